@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.18)
+project(husk VERSION 0.1.0 LANGUAGES C)
+
+option(USE_OPENCL "Build the OpenCL device" ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+add_compile_options(-Wall -Wextra -Wshadow -ffp-contract=off)
+add_compile_definitions(_XOPEN_SOURCE=700)
+
+find_package(Threads REQUIRED)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS core/*.c device/reference/*.c layers/*.c io/*.c)
+file(GLOB more_sources CONFIGURE_DEPENDS device/*.c train/*.c)
+add_library(husk_static STATIC ${sources} ${more_sources})
+target_include_directories(husk_static PUBLIC include .)
+target_link_libraries(husk_static PUBLIC Threads::Threads m)

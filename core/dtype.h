@@ -1,0 +1,37 @@
+/* Element types on the host. */
+#ifndef HK_DTYPE_H
+#define HK_DTYPE_H
+
+#include "husk/tensor.h"
+
+/* One element of any type, widened: `f` for floating-point types, `i` for integers and bool. */
+typedef union hk_cell {
+    double f;
+    int64_t i;
+} hk_cell;
+
+static inline bool hk_is_float(husk_dtype dtype) {
+    return dtype == HUSK_F32 || dtype == HUSK_F16 || dtype == HUSK_BF16;
+}
+
+/* Conversions round to nearest even. */
+uint16_t hk_f16_from_float(float value);
+float hk_f16_to_float(uint16_t bits);
+uint16_t hk_bf16_from_float(float value);
+float hk_bf16_to_float(uint16_t bits);
+
+/* Widens and narrows `count` elements; `data` needs no alignment. Narrowing rounds floats (through fp32)
+ * and wraps integers. */
+void hk_cells_load(hk_cell *cells, const void *data, husk_dtype dtype, int64_t count);
+void hk_cells_store(void *data, const hk_cell *cells, husk_dtype dtype, int64_t count);
+/* Narrows and widens again, in place. */
+void hk_cells_round(hk_cell *cells, husk_dtype dtype, int64_t count);
+
+/* `value` as a cell of `dtype`. Integers truncate and saturate at the range of i64; NaN gives 0. */
+hk_cell hk_cell_from_double(double value, husk_dtype dtype);
+
+static inline double hk_cell_to_double(hk_cell cell, husk_dtype dtype) {
+    return hk_is_float(dtype) ? cell.f : (double)cell.i;
+}
+
+#endif

@@ -1,0 +1,33 @@
+/* Two-dimensional convolution and its two gradients. Each is a gradient of the others.
+ * Operands are f32, and none is empty by the time it reaches a device. */
+#ifndef HK_OPS_CONV_H
+#define HK_OPS_CONV_H
+
+#include "core/ops/window.h"
+
+typedef struct hk_conv_attrs {
+    hk_window window; /* by the time it reaches a device, `kernel` is set and the padding is explicit */
+    int64_t groups;
+    int64_t input_size[2]; /* height and width of x, for hk_op_conv_data_grad */
+} hk_conv_attrs;
+
+/* (x [n, c, h, w], weight [k, c / groups, r, s]) -> y [n, k, p, q] */
+extern const hk_op hk_op_conv;
+/* (dy, weight) -> dx; also the transposed convolution */
+extern const hk_op hk_op_conv_data_grad;
+/* (x, dy) -> dweight */
+extern const hk_op hk_op_conv_weight_grad;
+
+extern hk_op_list hk_conv_ops;
+
+typedef struct hk_conv_geometry {
+    int64_t n, c, h, w; /* x */
+    int64_t k, p, q;    /* y */
+    int64_t groups;
+    hk_window window;
+} hk_conv_geometry;
+
+/* For a concrete node of any of the three ops. */
+hk_conv_geometry hk_conv_geometry_of(const husk_tensor *node);
+
+#endif

@@ -1,0 +1,33 @@
+/* Compiled requests, cached in their graph and replayed. */
+#ifndef HK_PLAN_H
+#define HK_PLAN_H
+
+#include "core/program.h"
+
+typedef struct hk_plan hk_plan;
+
+/* The plan for `request` and the shapes that the inputs have now: from the cache, which allocates nothing,
+ * or else compiled. Valid until the next hk_plan_get() on this graph. */
+husk_status hk_plan_get(husk_graph *graph, const hk_request *request, hk_plan **plan);
+
+/* Starts a run and does not wait for it. `args` may be NULL. */
+husk_status hk_plan_run(hk_plan *plan, const hk_run_args *args);
+/* Runs, waits, and fills in hk_plan_launch_count() entries. */
+husk_status hk_plan_profile(hk_plan *plan, const hk_run_args *args, hk_launch_profile *profile);
+
+/* After a run: waits, reports a fault, and copies an output that has no destination. */
+husk_status hk_plan_read(hk_plan *plan, int output, void *data, size_t bytes);
+
+husk_shape hk_plan_output_shape(const hk_plan *plan, int output);
+int hk_plan_launch_count(const hk_plan *plan);
+husk_precision hk_plan_precision(const hk_plan *plan);
+
+/* What the graph's precision option comes to on its device. */
+husk_precision hk_resolve_precision(const husk_graph *graph, bool is_step);
+
+/* Drops the cached plans that write to `variable`, and with them their hold on it. NULL drops all. */
+void hk_plans_forget(husk_graph *graph, const hk_variable *variable);
+
+void hk_runtime_free(struct hk_runtime *runtime);
+
+#endif

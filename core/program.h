@@ -1,0 +1,90 @@
+/* What to compute (a request), and the same lowered to primitive ops on concrete shapes (a program). */
+#ifndef HK_PROGRAM_H
+#define HK_PROGRAM_H
+
+#include "core/graph.h"
+
+typedef struct hk_output {
+    husk_tensor *tensor;
+    /* Where the value goes, resized to fit; the request must not read it. NULL: readable until the next run.
+     */
+    hk_variable *destination;
+} hk_output;
+
+typedef enum hk_update_rule { HK_UPDATE_ASSIGN, HK_UPDATE_ADD, HK_UPDATE_OPTIMIZE } hk_update_rule;
+
+/* A change to an f32 variable. All of a run's updates happen after all else, and none after a fault. */
+typedef struct hk_update {
+    hk_update_rule rule;
+    hk_variable *target; /* at most once in a request */
+    husk_tensor *value;  /* of the target's shape; for HK_UPDATE_OPTIMIZE, the gradient */
+
+    /* For HK_UPDATE_OPTIMIZE. */
+    hk_variable *state[2]; /* from hk_variable_new_like(target), or NULL; see hk_optimizer_kind */
+    float rate_scale, weight_decay;
+} hk_update;
+
+typedef struct hk_request {
+    husk_mode mode;
+    const hk_output *outputs;
+    int output_count;
+    const hk_update *updates;
+    int update_count;
+    husk_tensor *gradient_scale; /* an optional f32 scalar that multiplies every optimizer's gradient */
+
+    /* Whether layers in training mode add their own updates, such as running statistics. */
+    bool updates_state;
+    /* Whether HUSK_PRECISION_AUTO may mean TF32. */
+    bool is_step;
+} hk_request;
+
+typedef struct hk_program {
+    husk_graph *graph; /* private; holds only what the outputs and updates need */
+    hk_output *outputs;
+    int output_count;
+    hk_update *updates; /* the request's, then the layers' */
+    int update_count;
+    husk_tensor *gradient_scale;
+    husk_precision precision; /* never automatic */
+    bool fuse;
+
+    /* What the lowering took from the user's graph; the program is valid while these hold. */
+    struct hk_assumption *assumptions;
+    int assumption_count;
+} hk_program;
+
+/* Instantiates, differentiates, decomposes, folds constants and prunes. */
+husk_status hk_program_lower(husk_graph *graph, const hk_request *request, hk_program *program);
+bool hk_program_still_holds(hk_program *program, husk_graph *graph);
+void hk_program_free(hk_program *program);
+
+/* Rebuilds the program in order, and prunes it. `rule` gets each node, remade over its rewritten inputs, with
+ * the node that it was made from, and returns it or a replacement of the same type and shape. What a
+ * rule emits is not offered to it again. */
+typedef struct hk_rewriter hk_rewriter;
+typedef husk_tensor *(*hk_rewrite_rule)(hk_rewriter *rewriter, husk_tensor *node,
+                                        const husk_tensor *original);
+husk_status hk_program_rewrite(hk_program *program, hk_rewrite_rule rule, void *context);
+void *hk_rewriter_context(const hk_rewriter *rewriter);
+/* How often an original node is an input, an output or an update's value. Its siblings' uses do not count. */
+int hk_rewriter_uses(const hk_rewriter *rewriter, const husk_tensor *original);
+
+/* --- For hk_op.lower ---------------------------------------------------------------------------------- */
+
+/* Whether the node is being lowered in training mode. */
+bool hk_lowering_trains(const husk_tensor *node);
+/* Whether the plan may use forms that give the same result faster; never on the reference device. */
+bool hk_lowering_optimizes(const husk_tensor *node);
+/* Whether the user's tensor that is being lowered starts with HUSK_ANY. */
+bool hk_lowering_has_batch(const husk_tensor *node);
+
+/* If the run updates state: sets the variable behind the leaf `state` to `value` at its end. For a layer that
+ * is applied twice, hk_lowering_state() gives the value so far. Both return NULL on failure. */
+husk_tensor *hk_lowering_assign(husk_tensor *state, husk_tensor *value);
+husk_tensor *hk_lowering_state(husk_tensor *state);
+
+/* Computes a tensor that decides a shape, into hk_count(tensor) cells. The inputs and variables that it
+ * depends on become part of the plan's key. */
+husk_status hk_lowering_evaluate(husk_tensor *tensor, hk_cell *cells);
+
+#endif

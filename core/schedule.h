@@ -1,0 +1,100 @@
+/* A program cut into tasks, each the work of one kernel, with a layout and a place for every value. */
+#ifndef HK_SCHEDULE_H
+#define HK_SCHEDULE_H
+
+#include "core/program.h"
+
+/* What a kernel asks of an operand. Dense operands also start on an HK_ALIGNMENT boundary. */
+typedef enum hk_layout_rule {
+    HK_ROW_MAJOR,
+    HK_CHANNELS_LAST,
+    HK_STRIDED /* any strides and offset, negative and zero strides too; as a result, input 0's order */
+} hk_layout_rule;
+
+#define HK_TRAIT_INPUTS 6
+
+/* What the kernel chosen for an HK_KERNEL node needs and offers. Zero is row-major with no fusion. */
+typedef struct hk_traits {
+    hk_layout_rule inputs[HK_TRAIT_INPUTS]; /* further inputs follow the last rule */
+    hk_layout_rule result, sibling;         /* with an epilogue, `result` is only the order that suits it */
+    bool epilogue;      /* hands each result to fused elementwise ops instead of storing it */
+    int64_t sums_axes;  /* nonzero: the epilogue may also hold reductions over exactly this mask of axes */
+    const void *kernel; /* the device's own note of its choice */
+} hk_traits;
+
+/* A piece of memory: a variable, or a temporary that the memory planner places. */
+typedef struct hk_storage {
+    hk_variable *variable;
+    size_t bytes;
+    int first_task, last_task;
+    bool kept; /* filled by a cached task: it lies in the plan's own memory, not in the shared arena */
+    hk_location location;
+} hk_storage;
+
+typedef struct hk_value {
+    hk_layout layout;
+    int storage;    /* -1 for a value that lives only in registers */
+    bool stored;    /* the task that computes it writes it to memory */
+    bool invariant; /* depends only on variables that the program does not change */
+    int task;       /* the task that owns it; -1 for leaves, views, and maps that every user computes anew */
+    hk_traits traits;
+} hk_value;
+
+typedef struct hk_node_list {
+    husk_tensor **nodes;
+    int count;
+} hk_node_list;
+
+/* A task is a kernel with its epilogue, a loop of maps, or either with reductions and their epilogue. */
+typedef struct hk_task {
+    husk_tensor *kernel;     /* or NULL */
+    husk_tensor *sibling;    /* or NULL; the kernel stores it */
+    husk_shape domain;       /* the shape of `kernel` and of `maps` */
+    hk_order order;          /* the order in which to walk the domain */
+    hk_node_list maps;       /* in order of computation; sources are left to the code generator */
+    hk_node_list reductions; /* of values over the domain, all over the same axes and to one shape */
+    hk_node_list finish;     /* maps over the reductions' shape */
+    bool cached;             /* invariant: runs only after one of the program's variables has changed */
+} hk_task;
+
+typedef struct hk_scheduled_update {
+    husk_tensor *value; /* dense, in the target's order; with parts, that many such arrays side by side */
+    int64_t parts;      /* the value is the sum of this many, taken in order */
+} hk_scheduled_update;
+
+typedef struct hk_schedule {
+    hk_program *program;
+    hk_pool pool;
+    hk_value *values; /* by node id */
+    hk_task *tasks;   /* in the order of running; the updates follow as one more step */
+    int task_count;
+    hk_storage *storages;
+    int storage_count, storage_capacity;
+    hk_scheduled_update *updates; /* parallel to program->updates */
+    hk_arena_sizes arenas, kept_arenas;
+} hk_schedule;
+
+/* The device's part in scheduling. */
+typedef struct hk_scheduler {
+    husk_status (*choose_kernel)(void *context, const husk_tensor *node, hk_traits *traits);
+    void *context;
+    int max_operands;         /* tensors and scalars that one task may touch */
+    int64_t max_update_parts; /* the longest sum over a leading axis that an update takes over */
+} hk_scheduler;
+
+/* Chooses layouts, adding copies to the program where they differ, and fuses. */
+husk_status hk_schedule_build(hk_program *program, const hk_scheduler *scheduler, hk_schedule *schedule);
+
+/* Memory that lives while one task runs. Returns its storage, or -1. */
+int hk_schedule_scratch(hk_schedule *schedule, int task, size_t bytes);
+
+/* Places the temporaries. A `guard_bytes` above zero leaves that gap after each, and reuses none. */
+husk_status hk_schedule_place(hk_schedule *schedule, size_t max_buffer_bytes, size_t guard_bytes);
+
+void hk_schedule_free(hk_schedule *schedule);
+
+static inline const hk_value *hk_value_of(const hk_schedule *schedule, const husk_tensor *node) {
+    return &schedule->values[node->id];
+}
+
+#endif

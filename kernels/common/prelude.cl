@@ -1,0 +1,54 @@
+/* The start of every program. The host defines FAMILY_CPU (0 or 1), NVIDIA_SM, SUBGROUPS and `idx` before it.
+ */
+#ifndef PRELUDE_CL
+#define PRELUDE_CL
+
+/* Every operation rounds by itself, so a result does not depend on what was fused with it. Kernels that want
+ * a fused multiply-add ask for one. */
+#pragma OPENCL FP_CONTRACT OFF
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("unroll")
+
+#define PASTE_(a, b) a##b
+#define PASTE(a, b) PASTE_(a, b)
+
+/* Width 1 is spelled like the others, so that VECTOR(float, N) and LOAD(N, p) work for every N. */
+typedef float float1;
+typedef int int1;
+typedef uint uint1;
+typedef long long1;
+typedef ulong ulong1;
+typedef char char1;
+typedef uchar uchar1;
+typedef ushort ushort1;
+#define vload1(offset, pointer) ((pointer)[offset])
+#define vstore1(value, offset, pointer) ((pointer)[offset] = (value))
+
+#define VECTOR(type, width) PASTE(type, width)
+#define LOAD(width, pointer) PASTE(vload, width)(0, pointer)
+#define STORE(width, value, pointer) PASTE(vstore, width)(value, 0, pointer)
+
+/* The suffix that built-in functions take for a width. */
+#define SUFFIX_1
+#define SUFFIX_2 2
+#define SUFFIX_4 4
+#define SUFFIX_8 8
+#define SUFFIX_16 16
+#define WITH_WIDTH(name, width) PASTE(name, PASTE(SUFFIX_, width))
+#define CONVERT(type, width, value) WITH_WIDTH(PASTE(convert_, type), width)(value)
+#define AS(type, width, value) WITH_WIDTH(PASTE(as_, type), width)(value)
+
+#define CEIL_DIV(a, b) (((a) + (b)-1) / (b))
+
+/* Runs its body for this work-item's share of what hk_cl_launch_items() was given. */
+#if FAMILY_CPU
+#define FOR_EACH_ITEM(i)                                                                                     \
+    for (idx i = (idx)get_group_id(0) * ITEM_RUN, i##_end = min(i + ITEM_RUN, (idx)ITEM_COUNT); i < i##_end; \
+         i++)
+#else
+#define FOR_EACH_ITEM(i)                                                                                     \
+    for (idx i = (idx)get_global_id(0), i##_end = min(i + 1, (idx)ITEM_COUNT); i < i##_end; i++)
+#endif
+
+#endif
