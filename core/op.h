@@ -58,12 +58,25 @@ typedef struct hk_op {
 
     /* Floating-point operations of a concrete node, for reports. Optional. */
     double (*flops)(const husk_tensor *node);
+
+    /* For an op that a program defined: its definition. Devices send all such ops to their kernel for
+     * hk_op_custom. */
+    const struct hk_custom *custom;
 } hk_op;
 
-/* The ops of one topic that files may name, ended by NULL. core/op_table.c lists the topics. */
+extern const hk_op hk_op_custom;
+
+/* The ops of one topic that files may name, ended by NULL. */
 typedef const hk_op *const hk_op_list[];
 
-/* The op with that name, or NULL. */
+/* The topics, ended by NULL: core/ops/tensor_ops.c and core/ops/layer_ops.c. */
+extern const hk_op *const *const hk_tensor_op_lists[];
+extern const hk_op *const *const hk_layer_op_lists[];
+
+/* The built-in or registered op with that name, or NULL. */
 const hk_op *hk_op_find(const char *name);
+
+/* Adds an op that lives as long as the process. Fails if its name is taken. */
+husk_status hk_op_register(const hk_op *op);
 
 #endif

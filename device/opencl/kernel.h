@@ -69,12 +69,19 @@ typedef struct hk_cl_kernel {
 } hk_cl_kernel;
 
 /* A topic's kernels, best first, and its rewrites of the program into ops of the device's own (packing,
- * split sums, fused pairs). kernel_table.c lists the topics, best first. */
+ * split sums, fused pairs). */
 typedef struct hk_cl_topic {
     const hk_cl_kernel *kernels; /* ended by a NULL name; or NULL */
     hk_cl_family rewrite_family;
     hk_rewrite_rule rewrite; /* one pass over the program; its context is the hk_cl_target. Or NULL. */
 } hk_cl_topic;
+
+/* Lists of topics, ended by NULL. Rewrites run, and kernels are tried, in this order. */
+extern const hk_cl_topic *const hk_cl_cpu_topics[];      /* cpu/: convolution and matmul */
+extern const hk_cl_topic *const hk_cl_gpu_topics[];      /* gpu/: the same */
+extern const hk_cl_topic *const hk_cl_fallback_topics[]; /* im2col and CLBlast */
+extern const hk_cl_topic *const hk_cl_layer_topics[];    /* layers/ */
+extern const hk_cl_topic *const hk_cl_tensor_topics[];   /* tensor/ */
 
 /* Whether `kernel` is of the device's family and has not been struck off. A rewrite asks before it emits. */
 bool hk_cl_usable(const hk_cl_target *target, const hk_cl_kernel *kernel);

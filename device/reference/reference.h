@@ -9,22 +9,9 @@ typedef struct hk_reference_kernel {
     hk_evaluator evaluate;
 } hk_reference_kernel;
 
-/* Each topic's kernels, ended by a NULL op. kernel_table.c lists the topics. */
-extern const hk_reference_kernel hk_reference_leaf[];
-
-extern const hk_reference_kernel hk_reference_elementwise[];
-
-extern const hk_reference_kernel hk_reference_view[];
-
-extern const hk_reference_kernel hk_reference_reduce[];
-
-extern const hk_reference_kernel hk_reference_random[];
-
-extern const hk_reference_kernel hk_reference_matmul[];
-
-extern const hk_reference_kernel hk_reference_conv[];
-
-extern const hk_reference_kernel hk_reference_pool[];
+/* Lists of topics, ended by NULL. A topic is an array of kernels, ended by a NULL op. */
+extern const hk_reference_kernel *const hk_reference_tensor_topics[];
+extern const hk_reference_kernel *const hk_reference_layer_topics[];
 
 /* Finds the node's kernel and runs it. */
 husk_status hk_reference_evaluate(const hk_evaluation *evaluation);

@@ -3,11 +3,26 @@
 #define HUSK_H
 
 #include "base.h"
-
+#include "blas.h"
+#include "classifier.h"
+#include "custom.h"
+#include "data.h"
 #include "device.h"
-
+#include "gradcheck.h"
 #include "graph.h"
-
+#include "image.h"
+#include "layers.h"
+#include "loss.h"
+#include "math.h"
+#include "model.h"
+#include "networks.h"
+#include "nn.h"
+#include "npy.h"
+#include "random.h"
+#include "reduce.h"
+#include "report.h"
+#include "shape.h"
 #include "tensor.h"
+#include "train.h"
 
 #endif

@@ -1,0 +1,3 @@
+#include "device/opencl/kernel.h"
+
+const hk_cl_topic *const hk_cl_gpu_topics[] = {NULL};

@@ -1,0 +1,3 @@
+#include "device/reference/reference.h"
+
+const hk_reference_kernel *const hk_reference_tensor_topics[] = {NULL};

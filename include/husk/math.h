@@ -1,0 +1,7 @@
+/* Elementwise maths. */
+#ifndef HUSK_MATH_H
+#define HUSK_MATH_H
+
+#include "graph.h"
+
+#endif
