@@ -1,7 +1,118 @@
-/* Datasets. */
+/* Datasets: samples of one shape, each with a class label, a float target or neither.
+ * A dataset never changes once it is open, and any number of threads may read it. */
 #ifndef HUSK_DATA_H
 #define HUSK_DATA_H
 
-#include "graph.h"
+#include "image.h"
+
+typedef struct husk_dataset husk_dataset;
+
+/* Where the data has no split of the kind asked for, HUSK_TEST and HUSK_VALIDATION stand in for each other.
+ * Where it has neither, both give the training split, and husk_dataset_info.is_training_data says so. */
+typedef enum husk_split {
+    HUSK_TRAIN = 0,     /* without what `val_split` holds out */
+    HUSK_TEST = 1,      /* `test` or `t10k` files, or a subfolder `test` */
+    HUSK_VALIDATION = 2 /* a subfolder `val`, or what `val_split` holds out */
+} husk_split;
+
+typedef struct husk_dataset_opts {
+    husk_split split;
+    /* The seeded, stratified part of the training data to hold out, below 1. Negative: none. Default: a
+     * tenth of class folders that have no other split, and none of other data. */
+    float val_split;
+    uint64_t split_seed;
+
+    /* The model that will see the data. Labels follow its stored class names, and a class that it lacks is an
+     * error. The picture options, `val_split` and `split_seed` default to what it was trained with. */
+    const husk_graph *model;
+
+    /* Pictures in class folders, and byte pictures in other formats, are fitted to this size. Default: their
+     * own; 64 x 64 for class folders whose pictures differ in size or pass 256 x 256. */
+    int channels, height, width;
+    husk_image_fit fit;
+    husk_image_filter filter;
+    float crop_fraction;
+    bool skip_broken; /* name a broken picture in a notice and go on, instead of failing */
+
+    bool regression;          /* CSV and .npy: the labels are numbers to predict, not classes */
+    bool coarse_labels;       /* CIFAR-100: its 20 superclasses */
+    const char *label_column; /* CSV: its name; default: `label`, `class` or `target`, else the first */
+
+    uint64_t memory_limit; /* bytes of samples beyond which they are streamed; default: a quarter of RAM */
+} husk_dataset_opts;
+
+/* Opens one split of the data at `path`, which is recognised by its content: a folder of IDX files, of CIFAR
+ * batches, of class folders with JPEG and PNG pictures, or with x.npy and y.npy; or a CSV file. Subfolders
+ * `train`, `val` and `test` are splits. Returns NULL on failure. */
+HUSK_API husk_dataset *husk_dataset_open_sized(const char *path, const husk_dataset_opts *opts, size_t size);
+static inline husk_dataset *husk_dataset_open(const char *path, const husk_dataset_opts *opts) {
+    return husk_dataset_open_sized(path, opts, sizeof *opts);
+}
+
+/* Writes sample `index` and its target: an int32_t label, the floats of `target_shape`, or nothing. Called by
+ * one thread at a time, not always the program's own. Any status but HUSK_OK fails the read. */
+typedef husk_status (*husk_sample_fn)(void *user, int64_t index, void *sample, void *target);
+
+/* The program's own data: either `samples` with `labels`, `targets` or neither, or `read`. */
+typedef struct husk_dataset_source {
+    int64_t count;
+    husk_shape shape; /* of one sample; a picture is [channels, height, width] */
+    husk_dtype dtype; /* HUSK_F32, or HUSK_U8, which training scales to 0..1 */
+
+    int class_count;                /* default: the largest of `labels` plus 1; `read` gives labels if set */
+    const char *const *class_names; /* default: "0", "1", ... */
+    husk_shape target_shape;        /* of one float target; `read` gives those if its rank is above 0 */
+
+    const void *samples;
+    const int32_t *labels;
+    const float *targets;
+
+    husk_sample_fn read;
+    void *user;
+} husk_dataset_source;
+
+/* A dataset of copies of the arrays, or one that calls `read` whenever a sample is needed. Of `opts`, the
+ * split, `val_split`, `split_seed` and `model` apply. Returns NULL on failure. */
+HUSK_API husk_dataset *husk_dataset_new_sized(const husk_dataset_source *source, size_t source_size,
+                                              const husk_dataset_opts *opts, size_t size);
+static inline husk_dataset *husk_dataset_new(const husk_dataset_source *source,
+                                             const husk_dataset_opts *opts) {
+    return husk_dataset_new_sized(source, sizeof *source, opts, sizeof *opts);
+}
+
+/* Gives up the caller's hold; a trainer that uses the dataset keeps it alive. NULL is ignored. */
+HUSK_API void husk_dataset_free(husk_dataset *dataset);
+
+typedef struct husk_dataset_info {
+    int64_t count;
+    husk_shape shape;        /* of one sample */
+    husk_dtype dtype;        /* HUSK_U8 or HUSK_F32 */
+    int class_count;         /* 0 without labels */
+    husk_shape target_shape; /* of one float target; rank 0 without */
+    int64_t skipped;         /* broken pictures that were left out */
+    bool is_training_data;   /* the split asked for does not exist, so this is the training split */
+    bool streamed;           /* samples are fetched when they are read, not held in memory */
+} husk_dataset_info;
+
+/* Describes a dataset. */
+HUSK_API husk_status husk_dataset_get_info_sized(const husk_dataset *dataset, husk_dataset_info *info,
+                                                 size_t size);
+static inline husk_status husk_dataset_get_info(const husk_dataset *dataset, husk_dataset_info *info) {
+    return husk_dataset_get_info_sized(dataset, info, sizeof *info);
+}
+
+/* The numbers of samples and of classes; 0 for NULL. */
+HUSK_API int64_t husk_dataset_count(const husk_dataset *dataset);
+HUSK_API int husk_dataset_class_count(const husk_dataset *dataset);
+/* The name of a class, and the file of a sample from class folders. NULL where there is none. */
+HUSK_API const char *husk_dataset_class_name(const husk_dataset *dataset, int label);
+HUSK_API const char *husk_dataset_sample_name(const husk_dataset *dataset, int64_t index);
+
+/* Copies `count` samples as they are stored, unscaled, and their int32_t labels or float targets. Either
+ * destination may be NULL. The first form reads from sample `first` on, the second the samples listed. */
+HUSK_API husk_status husk_dataset_read(const husk_dataset *dataset, int64_t first, int64_t count,
+                                       void *samples, void *targets);
+HUSK_API husk_status husk_dataset_gather(const husk_dataset *dataset, const int64_t *indices, int64_t count,
+                                         void *samples, void *targets);
 
 #endif

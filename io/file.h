@@ -1,0 +1,83 @@
+/* Files and numbers as text, for every format. A failure's message starts with the path. */
+#ifndef HK_FILE_H
+#define HK_FILE_H
+
+#include "core/memory.h"
+
+#include <stdio.h>
+
+/* Sets the cause to "PATH: cannot ACTION: <errno as text>" and returns HUSK_ERR_IO. */
+void hk_set_errno_error(const char *path, const char *action);
+#define hk_fail_errno(path, action) (hk_set_errno_error((path), (action)), HUSK_ERR_IO)
+
+/* --- Reading ----------------------------------------------------------------------------------------- */
+
+/* A file's content, read-only. A zeroed struct is empty; after a successful call `data` is never NULL. */
+typedef struct hk_bytes {
+    const uint8_t *data;
+    size_t size;
+    bool mapped;
+} hk_bytes;
+
+/* Opens a regular file for reading; a pipe or a device is refused without blocking. */
+husk_status hk_file_open(const char *path, int *descriptor, uint64_t *size);
+/* Reads exactly `size` bytes at `offset`. Safe from several threads. */
+husk_status hk_file_read_at(int descriptor, const char *path, uint64_t offset, void *data, size_t size);
+
+/* All of a regular file: small ones are read, large ones mapped. */
+husk_status hk_file_map(const char *path, hk_bytes *bytes);
+void hk_bytes_free(hk_bytes *bytes);
+
+bool hk_is_gzip(const uint8_t *data, size_t size);
+/* Unpacks gzip data. More than `limit` bytes is an error, and so is a bomb: beyond 64 MiB, more than 200
+ * times the packed size. Messages do not name the file. */
+husk_status hk_gunzip(const uint8_t *data, size_t size, uint64_t limit, hk_bytes *unpacked);
+/* Unpacks only the first `wanted` bytes; returns how many there were. */
+size_t hk_gunzip_head(const uint8_t *data, size_t size, uint8_t *head, size_t wanted);
+
+/* --- Writing atomically ------------------------------------------------------------------------------ */
+
+/* Writes a temporary file beside `path`, which takes its place only when it is whole and on disk. */
+typedef struct hk_writer {
+    FILE *stream;
+    char *path, *temporary;
+    uint64_t offset; /* bytes written so far */
+    int error;       /* errno of the first failed write; later ones do nothing */
+} hk_writer;
+
+/* After success, end with exactly one of commit and abandon; both release the writer. */
+husk_status hk_writer_open(hk_writer *writer, const char *path);
+void hk_writer_put(hk_writer *writer, const void *data, size_t size);
+/* Appends zeros up to a multiple of `alignment`. */
+void hk_writer_align(hk_writer *writer, size_t alignment);
+husk_status hk_writer_commit(hk_writer *writer);
+void hk_writer_abandon(hk_writer *writer);
+
+/* The above in one call. */
+husk_status hk_file_write(const char *path, const void *data, size_t size);
+/* Makes a folder and its missing parents. */
+husk_status hk_make_folders(const char *path);
+
+/* --- Paths ------------------------------------------------------------------------------------------- */
+
+/* "folder/name" in `pool`. */
+char *hk_path_join(hk_pool *pool, const char *folder, const char *name);
+/* ASCII comparisons that ignore case and the locale. */
+bool hk_equal_ignoring_case(const char *a, const char *b);
+bool hk_ends_with_ignoring_case(const char *text, const char *suffix);
+
+/* --- Numbers, the same in every locale ---------------------------------------------------------------- */
+
+/* Parses all of `length` chars as a decimal number with `point` as its decimal mark: an optional sign,
+ * digits, a fraction, an exponent. No blanks, hexadecimal, "inf" or "nan"; overflow gives an infinity. */
+bool hk_parse_double(const char *chars, size_t length, char point, double *value);
+
+/* printf's "%.*g" and "%.*f" with a decimal point: hk_number_text(x, 9).chars lives to the end of the full
+ * expression. */
+typedef struct hk_number_chars {
+    char chars[48];
+} hk_number_chars;
+hk_number_chars hk_number_text(double value, int digits);
+hk_number_chars hk_fixed_text(double value, int decimals);
+
+#endif
