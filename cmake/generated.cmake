@@ -1,0 +1,45 @@
+# Kernel headers and protobuf code, written under HUSK_GENERATED at the paths of their sources.
+
+set(HUSK_GENERATED ${PROJECT_BINARY_DIR}/generated)
+
+if(CMAKE_CROSSCOMPILING AND NOT CMAKE_CROSSCOMPILING_EMULATOR)
+  find_program(HUSK_CLSRC_TO_HEADER clsrc_to_header REQUIRED DOC "clsrc_to_header, built for the build machine")
+else()
+  add_executable(clsrc_to_header tool/clsrc_to_header.c)
+  set(HUSK_CLSRC_TO_HEADER clsrc_to_header)
+endif()
+
+set(generated_files "")
+if(USE_OPENCL)
+  file(GLOB_RECURSE kernels RELATIVE ${PROJECT_SOURCE_DIR}/kernels CONFIGURE_DEPENDS kernels/*.cl)
+  foreach(kernel IN LISTS kernels)
+    set(header ${HUSK_GENERATED}/kernels/${kernel}.h)
+    cmake_path(GET header PARENT_PATH folder)
+    file(MAKE_DIRECTORY ${folder})
+    add_custom_command(
+      OUTPUT ${header}
+      COMMAND ${HUSK_CLSRC_TO_HEADER} ${PROJECT_SOURCE_DIR}/kernels ${kernel} ${header} ${header}.d
+      DEPENDS ${HUSK_CLSRC_TO_HEADER} kernels/${kernel}
+      DEPFILE ${header}.d
+      COMMENT "Embedding kernels/${kernel}"
+      VERBATIM)
+    list(APPEND generated_files ${header})
+  endforeach()
+endif()
+
+set(HUSK_PROTOBUF_SOURCES "")
+file(GLOB_RECURSE schemas RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS io/*.proto)
+file(MAKE_DIRECTORY ${HUSK_GENERATED})
+foreach(schema IN LISTS schemas)
+  string(REGEX REPLACE "proto$" "pb-c" stem ${HUSK_GENERATED}/${schema})
+  add_custom_command(
+    OUTPUT ${stem}.c ${stem}.h
+    COMMAND ${PROTOC_C} --proto_path=${PROJECT_SOURCE_DIR} --c_out=${HUSK_GENERATED} ${PROJECT_SOURCE_DIR}/${schema}
+    DEPENDS ${schema}
+    COMMENT "Compiling ${schema}"
+    VERBATIM)
+  list(APPEND generated_files ${stem}.c ${stem}.h)
+  list(APPEND HUSK_PROTOBUF_SOURCES ${stem}.c)
+endforeach()
+
+add_custom_target(husk_generated DEPENDS ${generated_files})

@@ -1,0 +1,44 @@
+# libhusk, static and shared from one set of objects, and libhusk_mpi.
+
+file(GLOB_RECURSE sources RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS core/*.c device/*.c layers/*.c io/*.c train/*.c)
+list(FILTER sources EXCLUDE REGEX "^train/mpi/")
+if(USE_OPENCL)
+  file(GLOB device_list CONFIGURE_DEPENDS device/*.c)
+  set_source_files_properties(${device_list} PROPERTIES COMPILE_DEFINITIONS USE_OPENCL)
+else()
+  list(FILTER sources EXCLUDE REGEX "^device/opencl/")
+endif()
+
+# What code with access to the private headers is compiled with.
+add_library(husk_private INTERFACE)
+target_include_directories(husk_private INTERFACE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR} ${HUSK_GENERATED})
+target_link_libraries(husk_private INTERFACE husk_dependencies)
+add_dependencies(husk_private husk_generated)
+
+add_library(husk_objects OBJECT ${sources} ${HUSK_PROTOBUF_SOURCES})
+target_link_libraries(husk_objects PRIVATE husk_private)
+
+function(husk_library target kind file_name export_name)
+  add_library(${target} ${kind} ${ARGN})
+  add_library(husk::${export_name} ALIAS ${target})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${file_name} EXPORT_NAME ${export_name}
+                                             VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                              $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  if(kind STREQUAL "SHARED" AND NOT APPLE)
+    target_link_options(${target} PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+  endif()
+endfunction()
+
+husk_library(husk_static STATIC husk static $<TARGET_OBJECTS:husk_objects>)
+husk_library(husk_shared SHARED husk husk $<TARGET_OBJECTS:husk_objects>)
+target_link_libraries(husk_static PRIVATE ${HUSK_DEPENDENCIES})
+target_link_libraries(husk_shared PRIVATE ${HUSK_DEPENDENCIES})
+
+# libhusk_mpi is static, so that it goes with either libhusk; a program names the one that it wants after it.
+file(GLOB mpi_sources CONFIGURE_DEPENDS train/mpi/*.c)
+if(HUSK_USE_MPI AND MPI_C_FOUND AND mpi_sources)
+  husk_library(husk_mpi STATIC husk_mpi mpi ${mpi_sources})
+  target_include_directories(husk_mpi PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(husk_mpi PUBLIC MPI::MPI_C)
+endif()

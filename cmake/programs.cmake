@@ -1,0 +1,40 @@
+# The husk command, the examples and the benchmark programs.
+
+# Adds the one-file program PREFIX_NAME, built to FOLDER/NAME, and returns its target in `program`.
+function(husk_program prefix folder source)
+  cmake_path(GET source STEM name)
+  add_executable(${prefix}_${name} ${source})
+  set_target_properties(${prefix}_${name} PROPERTIES OUTPUT_NAME ${name}
+                                                     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
+  set(program ${prefix}_${name} PARENT_SCOPE)
+endfunction()
+
+file(GLOB command_sources CONFIGURE_DEPENDS tool/husk/*.c)
+if(HUSK_BUILD_COMMAND AND command_sources)
+  add_executable(husk ${command_sources})
+  target_link_libraries(husk PRIVATE husk_static husk_private)
+endif()
+
+if(HUSK_BUILD_EXAMPLES)
+  file(GLOB examples RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS examples/*.c)
+  foreach(source IN LISTS examples)
+    set(extra "")
+    if(source MATCHES "/mpi_")
+      set(extra husk_mpi)
+    elseif(source MATCHES "/opencl_")
+      set(extra OpenCL::OpenCL)
+    endif()
+    if(NOT extra OR TARGET "${extra}")
+      husk_program(example examples ${source})
+      target_link_libraries(${program} PRIVATE ${extra} husk_static m)
+    endif()
+  endforeach()
+
+  file(GLOB benchmarks CONFIGURE_DEPENDS tool/bench/*.c)
+  if(USE_OPENCL)
+    foreach(source IN LISTS benchmarks)
+      husk_program(bench bench ${source})
+      target_link_libraries(${program} PRIVATE husk_static husk_private)
+    endforeach()
+  endif()
+endif()
