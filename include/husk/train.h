@@ -1,7 +1,324 @@
-/* Optimizers, trainers and husk_fit. */
+/* Optimizers, schedules, trainers that a program steps itself, husk_fit and husk_evaluate.
+ *
+ * Patterns choose parameters by name. A pattern is a list of globs (`*` and `?`) with commas between them.
+ * A glob matches a whole name or its start up to a dot, so "layer1" covers "layer1.0.conv1.weight". A glob
+ * that starts with `!` takes names out again: "*,!fc", or just "!fc", is all but the layer fc. A glob that
+ * matches nothing is an error. */
 #ifndef HUSK_TRAIN_H
 #define HUSK_TRAIN_H
 
+#include "data.h"
 #include "graph.h"
+
+/* --- Optimizers, with PyTorch's formulas ------------------------------------------------------------- */
+
+typedef enum husk_optimizer_kind {
+    HUSK_OPTIMIZER_DEFAULT = 0, /* husk_adamw(3e-3); the other fields must be zero */
+    HUSK_OPTIMIZER_SGD = 1,
+    HUSK_OPTIMIZER_ADAGRAD = 2,
+    HUSK_OPTIMIZER_RMSPROP = 3,
+    HUSK_OPTIMIZER_ADAM = 4,
+    HUSK_OPTIMIZER_ADAMW = 5
+} husk_optimizer_kind;
+
+/* Start from a constructor below and change what differs. */
+typedef struct husk_optimizer {
+    husk_optimizer_kind kind;
+    bool nesterov;       /* SGD with momentum only */
+    double rate;         /* the learning rate; under a schedule, its peak */
+    double momentum;     /* of SGD and RMSProp, and Adam's beta1; zero means zero */
+    double beta2;        /* how slowly squared gradients are forgotten: Adam's 0.999, RMSProp's 0.99 */
+    double epsilon;      /* 1e-8; for AdaGrad 1e-10 */
+    double weight_decay; /* zero means zero; AdamW shrinks the weights, the others add it to the gradient */
+    uint64_t reserved[4];
+} husk_optimizer;
+
+static inline husk_optimizer husk_optimizer_of(husk_optimizer_kind kind, double rate, double momentum,
+                                               double weight_decay) {
+    husk_optimizer optimizer = {kind, false, rate, momentum, 0, 0, weight_decay, {0}};
+    return optimizer;
+}
+
+static inline husk_optimizer husk_sgd(double rate, double momentum) {
+    return husk_optimizer_of(HUSK_OPTIMIZER_SGD, rate, momentum, 0);
+}
+
+static inline husk_optimizer husk_adagrad(double rate) {
+    return husk_optimizer_of(HUSK_OPTIMIZER_ADAGRAD, rate, 0, 0);
+}
+
+static inline husk_optimizer husk_rmsprop(double rate) {
+    return husk_optimizer_of(HUSK_OPTIMIZER_RMSPROP, rate, 0, 0);
+}
+
+static inline husk_optimizer husk_adam(double rate) {
+    return husk_optimizer_of(HUSK_OPTIMIZER_ADAM, rate, 0.9, 0);
+}
+
+static inline husk_optimizer husk_adamw(double rate) {
+    return husk_optimizer_of(HUSK_OPTIMIZER_ADAMW, rate, 0.9, 0.01);
+}
+
+/* Other settings for some parameters. A parameter belongs to the first group that matches it. */
+typedef struct husk_group {
+    const char *pattern;
+    double rate;         /* instead of the optimizer's; a schedule scales it in proportion */
+    double weight_decay; /* instead of the optimizer's */
+    bool no_decay;
+    uint64_t reserved[4];
+} husk_group;
+
+/* --- Schedules: the factor on the rate at update t, counted from 0 ----------------------------------- */
+
+typedef enum husk_schedule_kind {
+    HUSK_SCHEDULE_DEFAULT = 0, /* one-cycle in husk_fit, constant in a trainer */
+    HUSK_SCHEDULE_CONSTANT = 1,
+    HUSK_SCHEDULE_STEP = 2,        /* gamma ^ floor(t / period) */
+    HUSK_SCHEDULE_EXPONENTIAL = 3, /* gamma ^ (t / period) */
+    HUSK_SCHEDULE_COSINE = 4,      /* a straight rise over the warm-up, then half a cosine down to `end` */
+    HUSK_SCHEDULE_ONE_CYCLE = 5    /* half a cosine up from 1/25, and one down; momentum stays as it is */
+} husk_schedule_kind;
+
+typedef struct husk_schedule {
+    husk_schedule_kind kind;
+    int64_t updates; /* its length; husk_fit fills in that of the run */
+    int64_t period;  /* in updates; a third of the length */
+    double gamma;    /* 0.1 */
+    double warmup;   /* the share of the length spent rising: for one-cycle 0.3, for cosine none */
+    double end;      /* the last factor: for one-cycle 1/250000, for cosine 0 */
+    uint64_t reserved[4];
+} husk_schedule;
+
+/* The factor at `update`, or NaN, with a cause, if the schedule is not valid. */
+HUSK_API double husk_schedule_factor(husk_schedule schedule, int64_t update);
+
+/* --- Several processes ------------------------------------------------------------------------------- */
+
+/* How the ranks of a data-parallel job add up arrays; husk/mpi.h has one. Every rank makes the same calls in
+ * the same order, from the thread that trains. Each returns NULL, or a message that says why it failed and
+ * stays valid until the next call. After a failure no pending sum touches its array again. */
+typedef struct husk_collective {
+    int rank, size;
+    void *context;
+    /* Starts to replace `count` values (f32, i32 or i64) by their sums over the ranks, which must come out
+     * the same on all. Several sums may be pending. */
+    const char *(*start_sum)(void *context, void *values, size_t count, husk_dtype dtype);
+    /* Gives pending sums a chance to advance, without waiting. May be NULL. */
+    const char *(*advance)(void *context);
+    /* Returns when all pending sums are complete. */
+    const char *(*wait)(void *context);
+    uint64_t reserved[4];
+} husk_collective;
+
+/* --- Trainers ---------------------------------------------------------------------------------------- */
+
+typedef struct husk_trainer husk_trainer;
+
+typedef struct husk_trainer_opts {
+    husk_optimizer optimizer;
+    husk_schedule schedule;
+
+    const char *only;   /* a pattern: update just these parameters; the default is all that the loss uses */
+    const char *freeze; /* a pattern: leave these alone; a frozen batch norm also keeps its statistics */
+    const husk_group *groups;
+    int group_count;
+
+    int accumulate;   /* steps to an update; their gradients are averaged, weighted by batch size */
+    double clip_norm; /* scales the gradients down so that their joint 2-norm is at most this */
+
+    /* For the accuracy in husk_trainer_metrics(): scores [batch, classes, ...] and labels [batch, ...]. */
+    husk_tensor *scores, *labels;
+
+    /* Tensors whose values each step keeps for husk_trainer_read(). */
+    husk_tensor *const *keep;
+    int keep_count;
+
+    /* Makes this one rank of a job. All ranks start from rank 0's variables, and each steps on its own share
+     * of the batch. The struct is copied; its context must outlive the trainer. */
+    const husk_collective *collective;
+} husk_trainer_opts;
+
+/* A trainer that lowers `loss`, an f32 tensor of one element. It keeps the loss's graph alive. */
+HUSK_API husk_trainer *husk_trainer_new_sized(husk_tensor *loss, const husk_trainer_opts *opts, size_t size);
+static inline husk_trainer *husk_trainer_new(husk_tensor *loss, const husk_trainer_opts *opts) {
+    return husk_trainer_new_sized(loss, opts, sizeof *opts);
+}
+
+/* NULL is ignored. */
+HUSK_API void husk_trainer_free(husk_trainer *trainer);
+
+/* Starts a step, in training mode, on the inputs as last written, and advances the graph's random tensors.
+ * It does not wait for the result. A loss that is not finite or a bad label stops all updates from that step
+ * on, until a later call that waits has reported it as HUSK_ERR_FAULT. */
+HUSK_API husk_status husk_trainer_step(husk_trainer *trainer);
+
+/* Updates now from the gradients accumulated so far, if there are any. */
+HUSK_API husk_status husk_trainer_flush(husk_trainer *trainer);
+
+/* Waits, and gives the latest step's loss, or its value of a tensor in `keep`. Neither computes anything. */
+HUSK_API husk_status husk_trainer_loss(husk_trainer *trainer, float *loss);
+HUSK_API husk_status husk_trainer_read(husk_trainer *trainer, const husk_tensor *kept, void *data,
+                                       size_t bytes);
+
+/* Means over samples. What was not measured is NaN. */
+typedef struct husk_metrics {
+    int64_t samples;
+    double loss, accuracy;
+    uint64_t reserved[4];
+} husk_metrics;
+
+/* Waits, and gives the means over the steps since the last reset, on all ranks together. */
+HUSK_API husk_status husk_trainer_metrics(husk_trainer *trainer, husk_metrics *metrics);
+HUSK_API husk_status husk_trainer_reset_metrics(husk_trainer *trainer);
+
+/* The number of steps so far, and the learning rate of the next update. 0 for NULL. */
+HUSK_API int64_t husk_trainer_steps(const husk_trainer *trainer);
+HUSK_API double husk_trainer_rate(const husk_trainer *trainer);
+/* Replaces the optimizer's rate; the schedule still applies, and groups follow in proportion. */
+HUSK_API husk_status husk_trainer_set_rate(husk_trainer *trainer, double rate);
+
+/* Writes the graph and the trainer's state as a .husk file, which replaces `path` atomically. It refuses
+ * weights that are not finite. All ranks call it, and rank 0 writes. */
+HUSK_API husk_status husk_trainer_save(husk_trainer *trainer, const char *path);
+/* Takes the variables and the trainer's state from such a file, to go on exactly where it was saved. */
+HUSK_API husk_status husk_trainer_load(husk_trainer *trainer, const char *path);
+
+/* --- Evaluation -------------------------------------------------------------------------------------- */
+
+/* Records a batch's mean loss, from the model's output and the dataset's targets. These lie in a private
+ * graph that shares the model's variables under their names. */
+typedef husk_tensor *(*husk_loss_fn)(husk_tensor *output, husk_tensor *target, void *user);
+
+typedef struct husk_evaluate_opts {
+    int batch;          /* 128 */
+    int top_k;          /* 5 */
+    const char *output; /* the name of the tensor to judge; the graph's first output */
+    husk_loss_fn loss;  /* cross-entropy for class labels, the mean squared error for other targets */
+    void *loss_user;
+    const husk_collective *collective; /* the ranks share the work, and all get the whole result */
+    bool per_sample;
+} husk_evaluate_opts;
+
+typedef struct husk_prediction {
+    int32_t label, predicted;                       /* classes of the model */
+    float label_probability, predicted_probability; /* after softmax */
+} husk_prediction;
+
+/* Made by the library only, so later releases may append fields. */
+typedef struct husk_evaluation {
+    int64_t samples;
+    double loss, seconds;
+
+    /* Without class labels, the accuracies are NaN, `classes` is 0 and the arrays are NULL. */
+    double accuracy, top_k_accuracy;
+    int top_k, classes;
+    const int64_t *confusion;           /* [label * classes + predicted]; NULL above 4096 classes */
+    const husk_prediction *predictions; /* with `per_sample`, in the dataset's order */
+} husk_evaluation;
+
+/* Runs a model with one input over a dataset, with the model's stored preprocessing. NULL on failure. */
+HUSK_API husk_evaluation *husk_evaluate_sized(husk_graph *model, husk_dataset *data,
+                                              const husk_evaluate_opts *opts, size_t size);
+static inline husk_evaluation *husk_evaluate(husk_graph *model, husk_dataset *data,
+                                             const husk_evaluate_opts *opts) {
+    return husk_evaluate_sized(model, data, opts, sizeof *opts);
+}
+
+/* NULL is ignored. */
+HUSK_API void husk_evaluation_free(husk_evaluation *evaluation);
+
+/* --- husk_fit ---------------------------------------------------------------------------------------- */
+
+typedef struct husk_epoch {
+    husk_metrics train, validation; /* without validation data, validation.samples is 0 */
+    int64_t step;                   /* steps of the run at its end */
+    double rate, seconds;           /* its last learning rate, and its time without validation and saving */
+    uint64_t reserved[4];
+} husk_epoch;
+
+typedef enum husk_fit_event {
+    HUSK_FIT_BEGIN = 0,    /* before the first step; after resuming, `step` is above 0 */
+    HUSK_FIT_PROGRESS = 1, /* within an epoch */
+    HUSK_FIT_EPOCH = 2,    /* an epoch is validated and saved; it is the last of `history` */
+    HUSK_FIT_END = 3       /* the run is complete or was ended early, but has not failed */
+} husk_fit_event;
+
+/* Valid during the callback. Made by the library only, so later releases may append fields. */
+typedef struct husk_progress {
+    husk_fit_event event;
+    int epoch, epochs;        /* `epoch` counts from 1 */
+    int64_t step, steps;      /* done, and in all, over the whole run */
+    int64_t epoch_samples;    /* the size of an epoch; train.samples of them are done */
+    husk_metrics train;       /* over this epoch so far */
+    double recent_loss, rate; /* the mean loss since the previous event, and the latest learning rate */
+    double seconds;           /* since husk_fit was called */
+    double samples_per_second, seconds_left; /* 0 until they are known */
+    husk_precision precision;                /* of the steps; never automatic */
+    const husk_epoch *history;               /* the finished epochs, those before a resume too */
+    int history_count;
+    int best_epoch; /* by `monitor`, from 1; 0 before the first has finished */
+} husk_progress;
+
+/* Returns true to go on. False saves the checkpoint and ends the run with HUSK_OK. Only rank 0 is called. */
+typedef bool (*husk_fit_callback)(const husk_progress *progress, void *user);
+
+/* A callback that prints a line for each epoch to `user`, a FILE *, or for NULL to standard error. */
+HUSK_API bool husk_print_epochs(const husk_progress *progress, void *user);
+
+/* What makes an epoch the best. It is measured on the validation data, or without any on the training data.
+ */
+typedef enum husk_monitor { HUSK_MONITOR_LOSS = 0, HUSK_MONITOR_ACCURACY = 1 } husk_monitor;
+
+typedef struct husk_fit_opts {
+    int epochs; /* 1 */
+    int batch;  /* 128, over all ranks together; a shorter last batch counts */
+    husk_optimizer optimizer;
+    husk_schedule schedule;
+
+    /* As in husk_trainer_opts. An epoch ends with an update, whatever has accumulated. */
+    const char *freeze;
+    const husk_group *groups;
+    int group_count;
+    int accumulate;
+    double clip_norm;
+
+    /* As in husk_evaluate_opts. */
+    const char *output;
+    husk_loss_fn loss;
+    void *loss_user;
+    double label_smoothing; /* of the default cross-entropy, in training only */
+
+    uint64_t seed; /* of shuffling, augmentation and dropout; the graph's */
+    bool no_shuffle;
+    bool flip;               /* mirrors half of the training images, left to right */
+    int crop_padding;        /* shifts each by up to this many pixels each way, filling with black */
+    uint64_t resident_bytes; /* larger data streams to the device; a quarter of the device's memory */
+
+    husk_dataset *validation; /* evaluated after each epoch */
+    husk_monitor monitor;
+    int patience;     /* ends the run after this many epochs in a row that were not the best; 0: never */
+    double min_delta; /* by how much an epoch must beat the best */
+    bool keep_best;   /* the graph at the end, and the checkpoint's model, are those of the best epoch */
+
+    bool resume;              /* goes on from `checkpoint` if that file exists */
+    const char *checkpoint;   /* a .husk file, replaced atomically after each epoch and on a stop */
+    int64_t checkpoint_steps; /* also after every so many steps */
+
+    husk_fit_callback callback;
+    void *user;
+    int64_t progress_steps; /* HUSK_FIT_PROGRESS after every so many steps; otherwise a few times a second */
+
+    const husk_collective *collective; /* every rank passes the same model, data and options */
+} husk_fit_opts;
+
+/* Trains a model with one input. The defaults are AdamW under a one-cycle schedule that peaks at 3e-3.
+ * The graph gains no tensors, but takes the dataset's class names and preprocessing if it has none.
+ * After husk_request_stop() it saves and returns HUSK_STOPPED. A loss that is not finite ends it with
+ * HUSK_ERR_FAULT, and the last checkpoint stays. A resumed run ends with the same bits as an unbroken one. */
+HUSK_API husk_status husk_fit_sized(husk_graph *model, husk_dataset *data, const husk_fit_opts *opts,
+                                    size_t size);
+static inline husk_status husk_fit(husk_graph *model, husk_dataset *data, const husk_fit_opts *opts) {
+    return husk_fit_sized(model, data, opts, sizeof *opts);
+}
 
 #endif
