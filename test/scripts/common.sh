@@ -1,0 +1,42 @@
+# shellcheck shell=bash
+# Sourced by script tests. Sets `build` from the first argument and moves to a scratch folder.
+set -euo pipefail
+
+build=$(cd "$1" && pwd)
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+
+fail() {
+    echo "FAILED at line ${BASH_LINENO[${#BASH_LINENO[@]} - 2]}: $*" >&2
+    tail -n 20 out err >&2 2>/dev/null || true
+    exit 1
+}
+
+# exits STATUS COMMAND...: runs the command with its output in the files `out` and `err`.
+exits() {
+    local status=0
+    "${@:2}" >out 2>err || status=$?
+    [[ $status == "$1" ]] || fail "status $status, not $1, from: ${*:2}"
+}
+
+# contains FILE TEXT
+contains() {
+    grep -qF -- "$2" "$1" || fail "$1 lacks '$2'"
+}
+
+# refuses STATUS TEXT COMMAND...: the command fails, and its last line names the cause.
+refuses() {
+    exits "$1" "${@:3}"
+    tail -n 1 err | grep -qF -- "$2" || fail "the last line lacks '$2', from: ${*:3}"
+}
+
+husk() {
+    "$build/husk" "$@"
+}
+
+# json FILTER: the file `out` is one JSON object for which the jq filter is true.
+json() {
+    command -v jq >/dev/null || exit 77
+    jq -e -s "length == 1 and (.[0] | type == \"object\" and ($1))" out >/dev/null || fail "not true: $1"
+}
