@@ -29,6 +29,11 @@ typedef struct hk_checkpoint_extras {
  * named parameter and variable, its seed, random counter and model info. `extras` may be NULL. */
 husk_status hk_checkpoint_save(husk_graph *graph, const char *path, const hk_checkpoint_extras *extras);
 
+/* Whether a file starts like a checkpoint. */
+bool hk_is_checkpoint(const uint8_t *data, size_t size);
+/* Opens the file, builds its graph in the empty `graph`, and closes it. */
+husk_status hk_checkpoint_load(husk_graph *graph, const char *path);
+
 typedef struct hk_checkpoint hk_checkpoint;
 
 /* Checks the header. Each tensor's checksum is checked when it is used. */
