@@ -47,6 +47,11 @@ typedef struct hk_run_args {
     int32_t step;                  /* named when a fault is reported; 0 outside training */
     int32_t scalars[HK_RUN_SCALARS];
     hk_optimizer_step optimizer;
+
+    /* Optional. Called for each output with a destination as soon as the work that writes it has been asked
+     * for, so that its transfer can overlap the rest of the run. */
+    husk_status (*output_ready)(void *context, int output);
+    void *context;
 } hk_run_args;
 
 /* kernels/common/fault.cl has the same numbers. */
@@ -125,6 +130,11 @@ typedef struct hk_backend {
                         size_t pattern_bytes);
     husk_status (*finish)(husk_device *device);
 
+    /* A read that does not wait; both are NULL on a device whose reads never do. `await` must be called until
+     * it sets `*done` or fails, and then has released the ticket. */
+    husk_status (*start_read)(hk_buffer *from, size_t offset, void *data, size_t bytes, void **ticket);
+    husk_status (*await)(husk_device *device, void *ticket, bool block, bool *done);
+
     /* May rewrite the program, which outlives the executable. */
     husk_status (*compile)(husk_device *device, struct hk_program *program, hk_executable **executable);
     /* Before the first run, and again after an arena or a variable has moved. */
@@ -143,9 +153,13 @@ struct husk_device {
     atomic_uint_fast64_t held_bytes, peak_bytes;
     /* Rises when a kernel has failed and is replaced by a portable one: plans are then compiled anew. */
     atomic_int kernel_generation;
+    uint64_t tuning; /* names the stored kernel choices in use; 0 for the defaults */
 };
 
 husk_device *hk_device_retain(husk_device *device);
+
+/* Fails with the memory that is needed: what is held and `more_bytes`. */
+husk_status hk_out_of_device_memory(const husk_device *device, size_t more_bytes);
 
 /* A buffer of undefined content, with one reference. */
 hk_buffer *hk_buffer_new(husk_device *device, size_t bytes);

@@ -3,6 +3,7 @@
 #ifndef HK_GRAPH_H
 #define HK_GRAPH_H
 
+#include "core/index.h"
 #include "core/memory.h"
 #include "core/op.h"
 #include "core/variable.h"
@@ -36,12 +37,6 @@ typedef struct hk_named_list {
     hk_named *items;
     int count, capacity;
 } hk_named_list;
-
-/* An open-addressed index into an array that lies elsewhere: slots hold a position plus one. */
-typedef struct hk_index {
-    int *slots;
-    int capacity;
-} hk_index;
 
 /* Symbol i is the dimension HUSK_ANY - i. */
 typedef struct hk_symbol {
@@ -81,6 +76,9 @@ struct husk_graph {
 /* Another hold on the graph, which husk_graph_free() gives up. */
 husk_graph *hk_graph_retain(husk_graph *graph);
 
+/* The place of a symbol in graph->symbols, or -1 for another dimension. */
+int hk_symbol_index(const husk_graph *graph, int64_t dim);
+
 /* --- Making nodes. Each returns NULL, keeping the first cause, if an input is NULL. -------------------- */
 
 typedef struct hk_node_spec {
@@ -107,6 +105,9 @@ husk_tensor *hk_node_new(const hk_node_spec *spec);
 /* The spec that would make `node` again; change its graph, inputs or attributes to make a variant. */
 hk_node_spec hk_spec_of(const husk_tensor *node);
 
+/* Adds a checked node to its graph as it is. */
+husk_tensor *hk_node_append(const husk_tensor *node);
+
 uint32_t hk_new_stream(husk_graph *graph);
 
 /* Makes the thread's cause the graph's first failure, with the current layer's name. Returns NULL. */
@@ -115,6 +116,9 @@ husk_tensor *hk_graph_failed(husk_graph *graph);
 
 /* Labels the nodes made from now on with a copy of `name`. Returns the label to put back in graph->layer. */
 const char *hk_enter_layer(husk_graph *graph, const char *name);
+
+/* Gives `tensor` a name that is new to its graph, and a role with it. Returns `tensor`. */
+husk_tensor *hk_add_name(husk_tensor *tensor, const char *name, husk_role role);
 
 /* husk_find() without setting a cause. */
 husk_tensor *hk_lookup(const husk_graph *graph, const char *name);

@@ -27,6 +27,9 @@ void *hk_pool_copy(hk_pool *pool, const void *items, size_t count, size_t item_s
 char *hk_pool_strdup(hk_pool *pool, const char *text);
 void hk_pool_free(hk_pool *pool);
 
+/* The machine's physical memory. */
+size_t hk_host_memory_bytes(void);
+
 /* For tests: the number of allocations so far, and failing the one with that number (-1: none). */
 int64_t hk_allocation_count(void);
 void hk_fail_allocation(int64_t number);

@@ -10,6 +10,9 @@ typedef struct hk_plan hk_plan;
  * or else compiled. Valid until the next hk_plan_get() on this graph. */
 husk_status hk_plan_get(husk_graph *graph, const hk_request *request, hk_plan **plan);
 
+/* Only looks in the cache; NULL if the plan is not there. */
+hk_plan *hk_plan_find(husk_graph *graph, const hk_request *request);
+
 /* Starts a run and does not wait for it. `args` may be NULL. */
 husk_status hk_plan_run(hk_plan *plan, const hk_run_args *args);
 /* Runs, waits, and fills in hk_plan_launch_count() entries. */
@@ -17,6 +20,9 @@ husk_status hk_plan_profile(hk_plan *plan, const hk_run_args *args, hk_launch_pr
 
 /* After a run: waits, reports a fault, and copies an output that has no destination. */
 husk_status hk_plan_read(hk_plan *plan, int output, void *data, size_t bytes);
+
+/* Reports and clears a fault of the graph's runs. Waits only if one of them could raise one. */
+husk_status hk_report_fault(husk_graph *graph);
 
 husk_shape hk_plan_output_shape(const hk_plan *plan, int output);
 int hk_plan_launch_count(const hk_plan *plan);

@@ -58,6 +58,10 @@ husk_status hk_program_lower(husk_graph *graph, const hk_request *request, hk_pr
 bool hk_program_still_holds(hk_program *program, husk_graph *graph);
 void hk_program_free(hk_program *program);
 
+/* The tensors that a program is for: its outputs, the values of its updates and the gradient scale. */
+int hk_program_root_count(const hk_program *program);
+husk_tensor **hk_program_root(hk_program *program, int index);
+
 /* Rebuilds the program in order, and prunes it. `rule` gets each node, remade over its rewritten inputs, with
  * the node that it was made from, and returns it or a replacement of the same type and shape. What a
  * rule emits is not offered to it again. */

@@ -46,6 +46,14 @@ husk_status hk_shape_check(husk_shape shape) {
     return HUSK_OK;
 }
 
+husk_status hk_check_bytes(husk_dtype dtype, husk_shape shape, const void *data, size_t bytes) {
+    size_t needed = (size_t)husk_shape_count(shape) * husk_dtype_size(dtype);
+    if (bytes != needed)
+        return hk_fail(HUSK_ERR_SHAPE, "%s %s takes %zu bytes, not %zu", husk_dtype_name(dtype),
+                       hk_shape_text(shape).chars, needed, bytes);
+    return data || bytes == 0 ? HUSK_OK : hk_fail(HUSK_ERR_ARGUMENT, "the data is NULL");
+}
+
 bool hk_shape_equal(husk_shape a, husk_shape b) {
     if (a.rank != b.rank) return false;
     for (int i = 0; i < a.rank; i++) {

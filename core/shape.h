@@ -21,6 +21,9 @@ bool hk_shape_equal(husk_shape a, husk_shape b);
 /* The product of dimensions [first, end), or HUSK_UNKNOWN if one of them is not a size. */
 int64_t hk_shape_product(husk_shape shape, int first, int end);
 
+/* Checks that a caller's memory is exactly a tensor of this type and concrete shape. */
+husk_status hk_check_bytes(husk_dtype dtype, husk_shape shape, const void *data, size_t bytes);
+
 /* Whether two dimensions can turn out equal, and the better known of two that must. */
 static inline bool hk_dims_agree(int64_t a, int64_t b) {
     return a < 0 || b < 0 || a == b;

@@ -25,7 +25,8 @@ typedef struct hk_variable {
     husk_init init;
     hk_stream stream;
 
-    uint64_t version; /* rises with every change of the value */
+    uint64_t version;    /* rises with every change of the value */
+    uint64_t placements; /* rises whenever it gets memory */
 } hk_variable;
 
 /* A row-major variable of zeros, with one reference. */
@@ -48,6 +49,16 @@ husk_status hk_variable_resize(hk_variable *variable, husk_shape shape);
 /* The whole value, row-major. A read waits for the device but does not look for faults. */
 husk_status hk_variable_write(hk_variable *variable, const void *data);
 husk_status hk_variable_read(hk_variable *variable, void *data);
+
+/* The same through cells. `scratch` holds hk_variable_bytes(), so these allocate nothing. */
+husk_status hk_variable_write_cells(hk_variable *variable, const hk_cell *cells, void *scratch);
+husk_status hk_variable_read_cells(hk_variable *variable, hk_cell *cells, void *scratch);
+
+/* Through the host, so between any devices and layouts. Type and shape must be equal. */
+husk_status hk_variable_copy_value(hk_variable *to, hk_variable *from);
+
+/* To be called by whoever changes the value in device memory. */
+void hk_variable_changed(hk_variable *variable);
 
 /* Checks an initializer, and writes its row-major draw. */
 husk_status hk_init_check(husk_init init, husk_dtype dtype, husk_shape shape);
