@@ -21,6 +21,9 @@ typedef struct hk_reduce_attrs {
 } hk_reduce_attrs;
 extern const hk_op hk_op_reduce;
 
+/* A composite of floats with the same attributes, whose kind is HK_REDUCE_SUM: the sum over the count. */
+extern const hk_op hk_op_mean;
+
 extern hk_op_list hk_reduce_ops;
 
 husk_tensor *hk_reduce(husk_tensor *x, hk_reduce_kind kind, int64_t axes, bool keep_dims);

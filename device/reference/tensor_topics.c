@@ -1,3 +1,5 @@
-#include "device/reference/reference.h"
+#include "device/reference/tensor_topics.h"
 
-const hk_reference_kernel *const hk_reference_tensor_topics[] = {NULL};
+const hk_reference_kernel *const hk_reference_tensor_topics[] = {
+    hk_reference_elementwise, hk_reference_movement, hk_reference_reduce, hk_reference_products,
+    hk_reference_random,      hk_reference_gather,   hk_reference_scan,   NULL};
