@@ -12,6 +12,7 @@ option(HUSK_USE_MPI "Build libhusk_mpi, where MPI is found" ${PROJECT_IS_TOP_LEV
 option(HUSK_BUILD_COMMAND "Build the husk command" ${PROJECT_IS_TOP_LEVEL})
 option(HUSK_BUILD_EXAMPLES "Build the examples and the benchmark programs" ${PROJECT_IS_TOP_LEVEL})
 option(HUSK_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(HUSK_INSTALL "Set up the install target" ${PROJECT_IS_TOP_LEVEL})
 option(HUSK_WERROR "Treat warnings as errors" OFF)
 set(HUSK_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -26,6 +27,7 @@ set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
 # Without contraction the host rounds alike on every processor.
 add_compile_options(-Wall -Wextra -Wshadow -ffp-contract=off $<$<BOOL:${HUSK_WERROR}>:-Werror>)
@@ -43,4 +45,7 @@ include(cmake/programs.cmake)
 if(HUSK_BUILD_TESTS)
   enable_testing()
   include(cmake/tests.cmake)
+endif()
+if(HUSK_INSTALL)
+  include(cmake/install.cmake)
 endif()

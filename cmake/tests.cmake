@@ -40,7 +40,7 @@ if(NOT CMocka_FOUND)
 endif()
 
 add_library(husk_test_settings INTERFACE)
-target_link_libraries(husk_test_settings INTERFACE husk_static husk_private ${CMocka_LIBRARY})
+target_link_libraries(husk_test_settings INTERFACE husk_cases ${CMocka_LIBRARY})
 target_compile_definitions(husk_test_settings INTERFACE HUSK_TEST_DATA="${PROJECT_SOURCE_DIR}/test/data")
 set(test_libraries husk_test_settings)
 file(GLOB_RECURSE support_sources CONFIGURE_DEPENDS test/support/*.c)
