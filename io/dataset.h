@@ -29,15 +29,15 @@ struct husk_dataset {
     /* Private to io/. */
     hk_pool pool;
     const char **sample_names;
-    struct hk_source *source; /* of a streamed dataset */
-    int64_t *rows;            /* each sample's row in the source */
+    struct hk_source *source; /* what fetches the samples, or lends them */
 };
 
 /* Another hold on the dataset, which husk_dataset_free() gives up. */
 husk_dataset *hk_dataset_retain(husk_dataset *dataset);
 
-/* The same samples with labels that follow the graph's stored class names: `dataset` with another hold if
- * they do already, or if the graph has none. NULL, naming the class, if the graph lacks one. */
+/* The same samples with labels that follow the graph's stored class names, and in the shape of its first
+ * input if the two differ only by flattening or by dimensions of 1. That is `dataset` with another hold if
+ * nothing changes. NULL, naming the class, if the graph lacks one. */
 husk_dataset *hk_dataset_for_model(husk_dataset *dataset, const husk_graph *model);
 
 /* Splits off a seeded, stratified `fraction` as two new datasets. */

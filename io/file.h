@@ -10,6 +10,19 @@
 void hk_set_errno_error(const char *path, const char *action);
 #define hk_fail_errno(path, action) (hk_set_errno_error((path), (action)), HUSK_ERR_IO)
 
+/* Unsigned integers of up to 8 bytes, from any address. */
+static inline uint64_t hk_load_little(const uint8_t *bytes, int count) {
+    uint64_t value = 0;
+    for (int i = count - 1; i >= 0; i--) value = value << 8 | bytes[i];
+    return value;
+}
+
+static inline uint64_t hk_load_big(const uint8_t *bytes, int count) {
+    uint64_t value = 0;
+    for (int i = 0; i < count; i++) value = value << 8 | bytes[i];
+    return value;
+}
+
 /* --- Reading ----------------------------------------------------------------------------------------- */
 
 /* A file's content, read-only. A zeroed struct is empty; after a successful call `data` is never NULL. */
@@ -32,6 +45,9 @@ bool hk_is_gzip(const uint8_t *data, size_t size);
 /* Unpacks gzip data. More than `limit` bytes is an error, and so is a bomb: beyond 64 MiB, more than 200
  * times the packed size. Messages do not name the file. */
 husk_status hk_gunzip(const uint8_t *data, size_t size, uint64_t limit, hk_bytes *unpacked);
+/* The same, handing each piece to `take`. */
+typedef husk_status (*hk_sink_fn)(void *sink, const uint8_t *data, size_t size);
+husk_status hk_gunzip_to(const uint8_t *data, size_t size, uint64_t limit, hk_sink_fn take, void *sink);
 /* Unpacks only the first `wanted` bytes; returns how many there were. */
 size_t hk_gunzip_head(const uint8_t *data, size_t size, uint8_t *head, size_t wanted);
 
@@ -62,11 +78,21 @@ husk_status hk_make_folders(const char *path);
 
 /* "folder/name" in `pool`. */
 char *hk_path_join(hk_pool *pool, const char *folder, const char *name);
-/* ASCII comparisons that ignore case and the locale. */
+bool hk_is_folder(const char *path);
+
+/* Case is that of ASCII, whatever the locale. */
+static inline char hk_lower(char c) {
+    return c >= 'A' && c <= 'Z' ? (char)(c - 'A' + 'a') : c;
+}
+
 bool hk_equal_ignoring_case(const char *a, const char *b);
 bool hk_ends_with_ignoring_case(const char *text, const char *suffix);
 
 /* --- Numbers, the same in every locale ---------------------------------------------------------------- */
+
+static inline bool hk_is_digit(char c) {
+    return c >= '0' && c <= '9';
+}
 
 /* Parses all of `length` chars as a decimal number with `point` as its decimal mark: an optional sign,
  * digits, a fraction, an exponent. No blanks, hexadecimal, "inf" or "nan"; overflow gives an infinity. */

@@ -7,6 +7,8 @@
 #include "husk/data.h"
 
 #define HK_MAX_CLASSES (1 << 20)
+#define HK_MAX_FITTED_SIDE 8192
+#define HK_MIN_FLAT_SIDE 8
 
 typedef struct hk_model_info {
     int class_count;
@@ -25,6 +27,17 @@ husk_status hk_model_info_copy(husk_graph *to, const husk_graph *from);
 /* Records what training on `dataset` implies: its class names, split, and the size and fit of its pictures.
  * Scale, mean and std stay as they are. */
 husk_status hk_model_info_adopt(husk_graph *graph, const husk_dataset *dataset);
+
+husk_status hk_class_names_check(int count, const char *const *names);
+
+/* The shape of the graph's first input without its batch dimension; rank 0 if there is none. */
+husk_shape hk_model_sample_shape(const husk_graph *graph);
+
+/* Whether a sample can only be meant as [height, width, channels]. */
+bool hk_is_channels_last(husk_shape shape);
+/* A sample as [channels, height, width], with 1 or 3 channels; rank 0 if it is no picture. A flat sample
+ * counts if it makes a square of at least HK_MIN_FLAT_SIDE. */
+husk_shape hk_picture_shape(husk_shape sample);
 
 /* Checks the ranges of all fields. */
 husk_status hk_preprocess_check(const husk_preprocess *preprocess);

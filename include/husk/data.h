@@ -9,21 +9,21 @@ typedef struct husk_dataset husk_dataset;
 
 /* Where the data has no split of the kind asked for, HUSK_TEST and HUSK_VALIDATION stand in for each other.
  * Where it has neither, both give the training split, and husk_dataset_info.is_training_data says so. */
-typedef enum husk_split {
+typedef enum husk_data_split {
     HUSK_TRAIN = 0,     /* without what `val_split` holds out */
     HUSK_TEST = 1,      /* `test` or `t10k` files, or a subfolder `test` */
     HUSK_VALIDATION = 2 /* a subfolder `val`, or what `val_split` holds out */
-} husk_split;
+} husk_data_split;
 
 typedef struct husk_dataset_opts {
-    husk_split split;
+    husk_data_split split;
     /* The seeded, stratified part of the training data to hold out, below 1. Negative: none. Default: a
      * tenth of class folders that have no other split, and none of other data. */
     float val_split;
     uint64_t split_seed;
 
     /* The model that will see the data. Labels follow its stored class names, and a class that it lacks is an
-     * error. The picture options, `val_split` and `split_seed` default to what it was trained with. */
+     * error. The picture options, and for class folders the split, default to what it was trained with. */
     const husk_graph *model;
 
     /* Pictures in class folders, and byte pictures in other formats, are fitted to this size. Default: their
@@ -35,6 +35,7 @@ typedef struct husk_dataset_opts {
     bool skip_broken; /* name a broken picture in a notice and go on, instead of failing */
 
     bool regression;          /* CSV and .npy: the labels are numbers to predict, not classes */
+    bool no_bytes;            /* CSV: rows that look like pictures of bytes are floats all the same */
     bool coarse_labels;       /* CIFAR-100: its 20 superclasses */
     const char *label_column; /* CSV: its name; default: `label`, `class` or `target`, else the first */
 

@@ -1,0 +1,53 @@
+/* Folders, and the readers of the formats that they can hold. */
+#ifndef HK_READER_H
+#define HK_READER_H
+
+#include "io/data/source.h"
+#include "io/file.h"
+
+typedef struct hk_entry {
+    const char *path, *name;
+    bool is_folder;
+} hk_entry;
+
+/* A folder's content without hidden entries, sorted by the bytes of the names. A zeroed struct is empty. */
+typedef struct hk_listing {
+    const char *path;
+    hk_entry *entries;
+    int count, capacity;
+    hk_pool pool;
+} hk_listing;
+
+/* Free the listing on failure too. `path` must outlive it. */
+husk_status hk_list_folder(hk_listing *listing, const char *path);
+void hk_listing_free(hk_listing *listing);
+
+/* Whether `word`, in any case, is in `name` with no letter or digit beside it. */
+bool hk_name_has_word(const char *name, const char *word);
+/* Whether the name ends like that of a JPEG or PNG file. */
+bool hk_is_picture_name(const char *name);
+
+/* One split, to be read from the entries of `folder` that the format claimed for it. */
+typedef struct hk_request {
+    const hk_listing *folder;
+    const hk_entry *entries;
+    int count;
+    const husk_dataset_opts *opts;
+} hk_request;
+
+typedef struct hk_reader {
+    bool (*claims)(const hk_entry *entry);
+    size_t source_bytes;
+    /* Describes a new dataset and sets its source up. On failure the source's `close` is called, if set. */
+    husk_status (*open)(husk_dataset *dataset, const hk_request *request);
+} hk_reader;
+
+extern const hk_reader hk_idx_reader, hk_npy_reader, hk_cifar_reader, hk_folders_reader, hk_csv_reader;
+
+/* Puts "path: " before the cause of a failure. */
+static inline husk_status hk_in_file(const char *path, husk_status status) {
+    if (status != HUSK_OK) hk_add_context("%s", path);
+    return status;
+}
+
+#endif

@@ -1,0 +1,251 @@
+#include "io/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define MAP_THRESHOLD ((uint64_t)16 << 20)
+#define MAX_READ_BYTES ((size_t)1 << 30)
+#define TEMPORARY_SUFFIX_BYTES 48
+#define TEMPORARY_ATTEMPTS 100
+
+void hk_set_errno_error(const char *path, const char *action) {
+    char cause[128];
+    int error = errno;
+    if (strerror_r(error, cause, sizeof cause) != 0) snprintf(cause, sizeof cause, "error %d", error);
+    cause[0] = hk_lower(cause[0]);
+    hk_set_error(HUSK_ERR_IO, "%s: cannot %s: %s", path, action, cause);
+}
+
+static husk_status regular_file_size(int descriptor, const char *path, uint64_t *size) {
+    struct stat status;
+    if (fstat(descriptor, &status) != 0) return hk_fail_errno(path, "read");
+    if (S_ISDIR(status.st_mode)) return hk_fail(HUSK_ERR_IO, "%s: is a folder, not a file", path);
+    if (!S_ISREG(status.st_mode)) return hk_fail(HUSK_ERR_IO, "%s: is not a regular file", path);
+    *size = (uint64_t)status.st_size;
+    return HUSK_OK;
+}
+
+husk_status hk_file_open(const char *path, int *descriptor, uint64_t *size) {
+    if (!path) return hk_fail(HUSK_ERR_ARGUMENT, "the path is NULL");
+    int opened = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (opened < 0) return hk_fail_errno(path, "open");
+    husk_status status = regular_file_size(opened, path, size);
+    if (status == HUSK_OK)
+        *descriptor = opened;
+    else
+        close(opened);
+    return status;
+}
+
+husk_status hk_file_read_at(int descriptor, const char *path, uint64_t offset, void *data, size_t size) {
+    for (size_t done = 0; done < size;) {
+        size_t wanted = size - done < MAX_READ_BYTES ? size - done : MAX_READ_BYTES;
+        ssize_t got = pread(descriptor, (char *)data + done, wanted, (off_t)(offset + done));
+        if (got < 0 && errno == EINTR) continue;
+        if (got < 0) return hk_fail_errno(path, "read");
+        if (got == 0) return hk_fail(HUSK_ERR_IO, "%s: became shorter while it was being read", path);
+        done += (size_t)got;
+    }
+    return HUSK_OK;
+}
+
+static husk_status map_open_file(int descriptor, const char *path, uint64_t size, hk_bytes *bytes) {
+    if (size > PTRDIFF_MAX) return hk_fail(HUSK_ERR_MEMORY, "%s: is too large for this platform", path);
+    if (size >= MAP_THRESHOLD) {
+        void *mapping = mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+        if (mapping == MAP_FAILED) return hk_fail_errno(path, "map");
+        *bytes = (hk_bytes){mapping, (size_t)size, true};
+        return HUSK_OK;
+    }
+    uint8_t *data = hk_resize(NULL, (size_t)size, 1);
+    if (!data) return HUSK_ERR_MEMORY;
+    husk_status status = hk_file_read_at(descriptor, path, 0, data, (size_t)size);
+    if (status == HUSK_OK)
+        *bytes = (hk_bytes){data, (size_t)size, false};
+    else
+        free(data);
+    return status;
+}
+
+husk_status hk_file_map(const char *path, hk_bytes *bytes) {
+    *bytes = (hk_bytes){0};
+    int descriptor;
+    uint64_t size;
+    HK_TRY(hk_file_open(path, &descriptor, &size));
+    husk_status status = map_open_file(descriptor, path, size, bytes);
+    close(descriptor);
+    return status;
+}
+
+void hk_bytes_free(hk_bytes *bytes) {
+    if (bytes->mapped)
+        munmap((void *)bytes->data, bytes->size);
+    else
+        free((void *)bytes->data);
+    *bytes = (hk_bytes){0};
+}
+
+/* --- Writing ----------------------------------------------------------------------------------------- */
+
+static void release_writer(hk_writer *writer) {
+    free(writer->path);
+    free(writer->temporary);
+    *writer = (hk_writer){0};
+}
+
+static husk_status create_temporary(hk_writer *writer, const struct stat *replaced) {
+    static atomic_uint serial;
+    size_t capacity = strlen(writer->path) + TEMPORARY_SUFFIX_BYTES;
+    writer->temporary = hk_alloc(capacity, 1);
+    if (!writer->temporary) return HUSK_ERR_MEMORY;
+
+    int descriptor = -1;
+    for (int attempt = 0; descriptor < 0 && attempt < TEMPORARY_ATTEMPTS; attempt++) {
+        snprintf(writer->temporary, capacity, "%s.%ld-%u.tmp", writer->path, (long)getpid(),
+                 atomic_fetch_add(&serial, 1));
+        descriptor = open(writer->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (descriptor < 0 && errno != EEXIST) break;
+    }
+    if (descriptor < 0) return hk_fail_errno(writer->path, "write");
+    if (replaced) fchmod(descriptor, replaced->st_mode & 0777); /* some file systems have no modes */
+
+    writer->stream = fdopen(descriptor, "wb");
+    if (writer->stream) return HUSK_OK;
+    hk_set_errno_error(writer->path, "write");
+    close(descriptor);
+    unlink(writer->temporary);
+    return HUSK_ERR_IO;
+}
+
+static husk_status open_stream(hk_writer *writer) {
+    struct stat existing;
+    if (stat(writer->path, &existing) != 0) return create_temporary(writer, NULL);
+    if (S_ISREG(existing.st_mode)) return create_temporary(writer, &existing);
+    /* Renaming would replace a device or a pipe, so these are written to directly. */
+    writer->stream = fopen(writer->path, "wb");
+    return writer->stream ? HUSK_OK : hk_fail_errno(writer->path, "write");
+}
+
+/* A link stays a link: the file that it points to is replaced. */
+static char *link_target(const char *path) {
+    struct stat status;
+    char *target = lstat(path, &status) == 0 && S_ISLNK(status.st_mode) ? realpath(path, NULL) : NULL;
+    return target ? target : hk_strdup(path);
+}
+
+husk_status hk_writer_open(hk_writer *writer, const char *path) {
+    *writer = (hk_writer){0};
+    if (!path || !*path) return hk_fail(HUSK_ERR_ARGUMENT, "the path to write to is empty");
+    writer->path = link_target(path);
+    husk_status status = writer->path ? open_stream(writer) : HUSK_ERR_MEMORY;
+    if (status != HUSK_OK) release_writer(writer);
+    return status;
+}
+
+static void note_error(hk_writer *writer) {
+    if (!writer->error) writer->error = errno ? errno : EIO;
+}
+
+void hk_writer_put(hk_writer *writer, const void *data, size_t size) {
+    if (!writer->error && size > 0 && fwrite(data, 1, size, writer->stream) != size) note_error(writer);
+    writer->offset += size;
+}
+
+void hk_writer_align(hk_writer *writer, size_t alignment) {
+    while (writer->offset % alignment != 0) hk_writer_put(writer, "", 1);
+}
+
+/* Makes a rename durable. Not every file system can, and the file is whole either way. Cuts `path`. */
+static void sync_folder_of(char *path) {
+    char *slash = strrchr(path, '/');
+    if (slash) slash[1] = '\0';
+    int descriptor = open(slash ? path : ".", O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) return;
+    fsync(descriptor);
+    close(descriptor);
+}
+
+husk_status hk_writer_commit(hk_writer *writer) {
+    if (fflush(writer->stream) != 0) note_error(writer);
+    if (writer->temporary && !writer->error && fsync(fileno(writer->stream)) != 0 && errno != EINVAL)
+        note_error(writer);
+    if (fclose(writer->stream) != 0) note_error(writer);
+    writer->stream = NULL;
+    if (writer->temporary && !writer->error && rename(writer->temporary, writer->path) != 0)
+        note_error(writer);
+
+    if (writer->error) {
+        errno = writer->error;
+        hk_set_errno_error(writer->path, "write");
+        hk_writer_abandon(writer);
+        return HUSK_ERR_IO;
+    }
+    if (writer->temporary) sync_folder_of(writer->temporary);
+    release_writer(writer);
+    return HUSK_OK;
+}
+
+void hk_writer_abandon(hk_writer *writer) {
+    if (writer->stream) fclose(writer->stream);
+    if (writer->temporary) unlink(writer->temporary);
+    release_writer(writer);
+}
+
+husk_status hk_file_write(const char *path, const void *data, size_t size) {
+    hk_writer writer;
+    HK_TRY(hk_writer_open(&writer, path));
+    hk_writer_put(&writer, data, size);
+    return hk_writer_commit(&writer);
+}
+
+bool hk_is_folder(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static husk_status make_folder(const char *path) {
+    if (mkdir(path, 0777) == 0) return HUSK_OK;
+    int error = errno;
+    if (hk_is_folder(path)) return HUSK_OK;
+    errno = error == EEXIST ? ENOTDIR : error;
+    return hk_fail_errno(path, "make the folder");
+}
+
+husk_status hk_make_folders(const char *path) {
+    if (!path || !*path) return hk_fail(HUSK_ERR_ARGUMENT, "the name of the folder is empty");
+    char *partial = hk_strdup(path);
+    if (!partial) return HUSK_ERR_MEMORY;
+    husk_status status = HUSK_OK;
+    for (char *end = strchr(partial + 1, '/'); end && status == HUSK_OK; end = strchr(end + 1, '/')) {
+        *end = '\0';
+        status = make_folder(partial);
+        *end = '/';
+    }
+    free(partial);
+    return status == HUSK_OK ? make_folder(path) : status;
+}
+
+/* --- Paths ------------------------------------------------------------------------------------------- */
+
+char *hk_path_join(hk_pool *pool, const char *folder, const char *name) {
+    size_t length = strlen(folder), capacity = length + strlen(name) + 2;
+    char *path = hk_pool_alloc(pool, capacity, 1);
+    if (path) snprintf(path, capacity, length && folder[length - 1] != '/' ? "%s/%s" : "%s%s", folder, name);
+    return path;
+}
+
+bool hk_equal_ignoring_case(const char *a, const char *b) {
+    for (; *a && hk_lower(*a) == hk_lower(*b); a++) b++;
+    return *a == *b;
+}
+
+bool hk_ends_with_ignoring_case(const char *text, const char *suffix) {
+    size_t length = strlen(text), suffix_length = strlen(suffix);
+    return length >= suffix_length && hk_equal_ignoring_case(text + length - suffix_length, suffix);
+}
