@@ -1,5 +1,6 @@
 /* Ops that only move elements. Views are copied out here, without the strides that other devices use. */
 #include "core/ops/axes.h"
+#include "core/ops/join.h"
 #include "core/ops/pad.h"
 #include "core/ops/view.h"
 #include "device/reference/cursor.h"
@@ -72,8 +73,24 @@ static husk_status pad(const hk_evaluation *e) {
     return HUSK_OK;
 }
 
+static husk_status concat(const hk_evaluation *e) {
+    int axis = (int)((const hk_concat_attrs *)e->node->attrs)->axis;
+    hk_cell *next = e->result;
+    for (int64_t row = 0, rows = hk_lanes_of(e->node->shape, axis).outer; row < rows; row++) {
+        for (int part = 0; part < e->node->input_count; part++) {
+            int64_t length = hk_count(e->node->inputs[part]) / rows;
+            for (int64_t i = 0; i < length; i++) *next++ = e->inputs[part][row * length + i];
+        }
+    }
+    return HUSK_OK;
+}
+
 const hk_reference_kernel hk_reference_movement[] = {
-    {&hk_op_reshape, reshape}, {&hk_op_broadcast, broadcast},
-    {&hk_op_permute, permute}, {&hk_op_slice, slice},
-    {&hk_op_pad, pad},         {NULL, NULL},
+    {&hk_op_concat, concat},
+    {&hk_op_reshape, reshape},
+    {&hk_op_broadcast, broadcast},
+    {&hk_op_permute, permute},
+    {&hk_op_slice, slice},
+    {&hk_op_pad, pad},
+    {NULL, NULL},
 };

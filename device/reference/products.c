@@ -1,4 +1,5 @@
 /* Products of matrices. */
+#include "core/ops/kron.h"
 #include "core/ops/matmul.h"
 #include "device/reference/tensor_topics.h"
 
@@ -18,4 +19,23 @@ static husk_status matmul(const hk_evaluation *e) {
     return HUSK_OK;
 }
 
-const hk_reference_kernel hk_reference_products[] = {{&hk_op_matmul, matmul}, {NULL, NULL}};
+static husk_status kron(const hk_evaluation *e) {
+    const int64_t *left = e->node->inputs[0]->shape.dims, *right = e->node->inputs[1]->shape.dims;
+    int64_t rows = e->node->shape.dims[0], columns = e->node->shape.dims[1];
+    int parts = e->node->shape.rank == 3 ? 2 : 1;
+    for (int64_t row = 0; row < rows; row++) {
+        for (int64_t column = 0; column < columns; column++) {
+            const hk_cell *a = e->inputs[0] + (row / right[0] * left[1] + column / right[1]) * parts;
+            const hk_cell *b = e->inputs[1] + (row % right[0] * right[1] + column % right[1]) * parts;
+            hk_cell *y = e->result + (row * columns + column) * parts;
+            y[0].f = a[0].f * b[0].f;
+            if (parts == 1) continue;
+            y[0].f -= a[1].f * b[1].f;
+            y[1].f = a[0].f * b[1].f + a[1].f * b[0].f;
+        }
+    }
+    return HUSK_OK;
+}
+
+const hk_reference_kernel hk_reference_products[] = {
+    {&hk_op_kron, kron}, {&hk_op_matmul, matmul}, {NULL, NULL}};
