@@ -18,6 +18,17 @@ extern const hk_op hk_op_conv_data_grad;
 /* (x, dy) -> dweight */
 extern const hk_op hk_op_conv_weight_grad;
 
+/* As husk_conv_opts describes it. The window's kernel is left zero. */
+typedef struct hk_conv_transpose_attrs {
+    hk_window window;
+    int64_t groups;
+    int64_t output_padding[2];
+    int64_t output_size[2]; /* or zeros */
+} hk_conv_transpose_attrs;
+
+/* A composite: (x [n, k, p, q], weight [k, c / groups, r, s]) -> [n, c, h, w] */
+extern const hk_op hk_op_conv_transpose;
+
 extern hk_op_list hk_conv_ops;
 
 typedef struct hk_conv_geometry {

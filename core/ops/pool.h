@@ -21,6 +21,19 @@ extern const hk_op hk_op_max_pool_tap;
 /* (dy, tap) -> dx: sends each value to its window's tap. */
 extern const hk_op hk_op_unpool;
 
+/* (x, tap) -> y: the value at each window's tap. It and hk_op_unpool are each other's gradient. */
+extern const hk_op hk_op_pick;
+
+/* (x) -> y and (dy) -> dx, each the other's gradient. */
+extern const hk_op hk_op_avg_pool, hk_op_avg_unpool;
+
+/* (x >= 0, unit uniforms in the shape of y) -> the first tap at which the window's running sum, in fp32,
+ * passes uniform * total. Failing that the last one above zero, the first NaN, or the first of all. */
+extern const hk_op hk_op_sample_tap;
+
+/* Composites of (x): husk_max_pool_indices() and husk_stochastic_pool2d(). */
+extern const hk_op hk_op_max_pool_indices, hk_op_stochastic_pool;
+
 extern hk_op_list hk_pool_ops;
 
 #endif

@@ -1,0 +1,36 @@
+/* Normalization. These are composites over f32, so no device has a kernel for them. */
+#ifndef HK_OPS_NORM_H
+#define HK_OPS_NORM_H
+
+#include "core/graph.h"
+
+typedef struct hk_batch_norm_attrs {
+    double epsilon, momentum;
+    int64_t eval; /* pinned to evaluation */
+} hk_batch_norm_attrs;
+/* (x [n, c, ...], weight, bias, mean [c], variance [c]); the weight and the bias are [c] or scalars. */
+extern const hk_op hk_op_batch_norm;
+
+typedef struct hk_group_norm_attrs {
+    double epsilon;
+    int64_t groups;
+} hk_group_norm_attrs;
+/* (x [n, c, ...]), without a weight or a bias. */
+extern const hk_op hk_op_group_norm;
+
+/* A window runs from `before` channels below to size - 1 - before above. */
+typedef struct hk_lrn_attrs {
+    double alpha, beta, k;
+    int64_t size, before;
+} hk_lrn_attrs;
+extern const hk_op hk_op_lrn;
+
+extern hk_op_list hk_norm_ops;
+
+/* Replaces each of `tensors`, all of one graph, by a twin in which every batch norm that has parameters, none
+ * of them among `trained`, is pinned to evaluation and so keeps its statistics. Twins draw the same random
+ * values. A tensor that depends on no such layer stays as it is. */
+husk_status hk_pin_frozen_norms(husk_tensor **tensors, int count, husk_tensor *const *trained,
+                                int trained_count);
+
+#endif

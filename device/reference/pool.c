@@ -1,0 +1,132 @@
+#include "core/ops/pool.h"
+
+#include <math.h>
+
+#include "device/reference/layer_topics.h"
+
+/* One window: its place among the pooled values, and in its plane of the input. */
+typedef struct patch {
+    const hk_pool_attrs *attrs;
+    int64_t index, plane, output[2], taps;
+} patch;
+
+/* The flat index in the input that a tap reads, or -1 for padding. */
+static int64_t input_at(const patch *at, int64_t tap) {
+    const hk_window *window = &at->attrs->window;
+    const int64_t *size = at->attrs->input_size;
+    int64_t row = hk_window_position(window, 0, at->output[0], tap / window->kernel[1]);
+    int64_t column = hk_window_position(window, 1, at->output[1], tap % window->kernel[1]);
+    if (row < 0 || row >= size[0] || column < 0 || column >= size[1]) return -1;
+    return (at->plane * size[0] + row) * size[1] + column;
+}
+
+static int64_t winning_tap(const hk_cell *x, const patch *at) {
+    int64_t winner = -1;
+    double best = 0;
+    for (int64_t tap = 0; tap < at->taps && !isnan(best); tap++) {
+        int64_t i = input_at(at, tap);
+        if (i < 0 || (winner >= 0 && x[i].f <= best)) continue;
+        winner = tap;
+        best = x[i].f;
+    }
+    return winner;
+}
+
+static double divisor(const patch *at) {
+    const hk_window *window = &at->attrs->window;
+    int64_t counts[2] = {0};
+    for (int axis = 0; axis < 2; axis++) {
+        int64_t first = at->attrs->count_padding ? -window->pad_before[axis] : 0;
+        int64_t end = at->attrs->input_size[axis] + (at->attrs->count_padding ? window->pad_after[axis] : 0);
+        for (int64_t tap = 0; tap < window->kernel[axis]; tap++) {
+            int64_t position = hk_window_position(window, axis, at->output[axis], tap);
+            counts[axis] += position >= first && position < end;
+        }
+    }
+    return (double)(counts[0] * counts[1]);
+}
+
+static void max_pool(const hk_evaluation *evaluation, const patch *at) {
+    const hk_cell *x = evaluation->inputs[0];
+    evaluation->result[at->index] = x[input_at(at, winning_tap(x, at))];
+}
+
+static void max_pool_tap(const hk_evaluation *evaluation, const patch *at) {
+    evaluation->result[at->index].i = winning_tap(evaluation->inputs[0], at);
+}
+
+static void pick(const hk_evaluation *evaluation, const patch *at) {
+    evaluation->result[at->index] = evaluation->inputs[0][input_at(at, evaluation->inputs[1][at->index].i)];
+}
+
+static void unpool(const hk_evaluation *evaluation, const patch *at) {
+    int64_t i = input_at(at, evaluation->inputs[1][at->index].i);
+    evaluation->result[i].f += evaluation->inputs[0][at->index].f;
+}
+
+static void avg_pool(const hk_evaluation *evaluation, const patch *at) {
+    double sum = 0;
+    for (int64_t tap = 0; tap < at->taps; tap++) {
+        int64_t i = input_at(at, tap);
+        if (i >= 0) sum += evaluation->inputs[0][i].f;
+    }
+    evaluation->result[at->index].f = sum / divisor(at);
+}
+
+static void avg_unpool(const hk_evaluation *evaluation, const patch *at) {
+    double share = evaluation->inputs[0][at->index].f / divisor(at);
+    for (int64_t tap = 0; tap < at->taps; tap++) {
+        int64_t i = input_at(at, tap);
+        if (i >= 0) evaluation->result[i].f += share;
+    }
+}
+
+/* Sums in fp32, so that every device makes the same choice. */
+static void sample_tap(const hk_evaluation *evaluation, const patch *at) {
+    const hk_cell *x = evaluation->inputs[0];
+    float total = 0, sum = 0;
+    for (int64_t tap = 0; tap < at->taps; tap++) {
+        int64_t i = input_at(at, tap);
+        if (i >= 0) total += (float)x[i].f;
+    }
+    float threshold = (float)evaluation->inputs[1][at->index].f * total;
+    int64_t chosen = -1;
+    for (int64_t tap = 0; tap < at->taps && !(sum > threshold) && !isnan(sum); tap++) {
+        int64_t i = input_at(at, tap);
+        if (i < 0) continue;
+        if (chosen < 0 || x[i].f != 0) chosen = tap;
+        sum += (float)x[i].f;
+    }
+    evaluation->result[at->index].i = chosen;
+}
+
+static const struct {
+    const hk_op *op;
+    void (*visit)(const hk_evaluation *evaluation, const patch *at);
+    bool spreads; /* input 0, not the result, has a value for each window */
+} visitors[] = {{&hk_op_max_pool, max_pool, false},
+                {&hk_op_max_pool_tap, max_pool_tap, false},
+                {&hk_op_pick, pick, false},
+                {&hk_op_unpool, unpool, true},
+                {&hk_op_avg_pool, avg_pool, false},
+                {&hk_op_avg_unpool, avg_unpool, true},
+                {&hk_op_sample_tap, sample_tap, false}};
+
+static husk_status evaluate(const hk_evaluation *evaluation) {
+    const husk_tensor *node = evaluation->node;
+    int which = 0;
+    while (which + 1 < HK_COUNT(visitors) && visitors[which].op != node->op) which++;
+    const husk_tensor *pooled = visitors[which].spreads ? node->inputs[0] : node;
+    int64_t p = pooled->shape.dims[2], q = pooled->shape.dims[3], count = hk_count(pooled);
+    const hk_pool_attrs *attrs = node->attrs;
+    int64_t taps = attrs->window.kernel[0] * attrs->window.kernel[1];
+    for (int64_t i = 0; i < count; i++)
+        visitors[which].visit(evaluation, &(patch){attrs, i, i / q / p, {i / q % p, i % q}, taps});
+    return HUSK_OK;
+}
+
+const hk_reference_kernel hk_reference_pool[] = {
+    {&hk_op_max_pool, evaluate},   {&hk_op_max_pool_tap, evaluate},
+    {&hk_op_pick, evaluate},       {&hk_op_unpool, evaluate},
+    {&hk_op_avg_pool, evaluate},   {&hk_op_avg_unpool, evaluate},
+    {&hk_op_sample_tap, evaluate}, {0}};

@@ -1,0 +1,196 @@
+/* The built-in classifiers. Each function gives the features that the last layer, "fc", takes. */
+#include "husk/networks.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "core/text.h"
+#include "husk/layers.h"
+#include "husk/math.h"
+#include "husk/shape.h"
+#include "layers/common.h"
+
+/* --- Building blocks ----------------------------------------------------------------------------------- */
+
+/* The text lives to the end of the full expression, or of the variable that holds it. */
+typedef struct label {
+    char chars[96];
+} label;
+
+static label member(const char *prefix, const char *suffix) {
+    label result;
+    (void)snprintf(result.chars, sizeof result.chars, "%.40s.%.40s", prefix, suffix);
+    return result;
+}
+
+static husk_tensor *conv(husk_tensor *x, const char *layer, int64_t filters, int kernel, int padding) {
+    return husk_conv2d(
+        x, &(husk_conv2d_opts){
+               .name = layer, .filters = filters, .kernel = {kernel, kernel}, .padding = {padding, padding}});
+}
+
+static husk_tensor *dense(husk_tensor *x, const char *layer, int64_t units) {
+    return husk_dense(x, &(husk_dense_opts){.name = layer, .units = units});
+}
+
+static husk_tensor *pool(husk_tensor *x) {
+    return husk_max_pool2d(x, &(husk_pool2d_opts){.kernel = {2, 2}});
+}
+
+/* A convolution without bias, padded by half its kernel, and batch norm. No filters means depthwise. */
+static husk_tensor *conv_norm(husk_tensor *x, const char *conv_name, const char *norm_name, int64_t filters,
+                              int kernel, int stride) {
+    x = husk_conv2d(x, &(husk_conv2d_opts){.name = conv_name,
+                                           .filters = filters,
+                                           .depthwise = filters == 0,
+                                           .kernel = {kernel, kernel},
+                                           .stride = {stride, stride},
+                                           .padding = {kernel / 2, kernel / 2},
+                                           .no_bias = true});
+    return husk_batch_norm(x, &(husk_norm_opts){.name = norm_name});
+}
+
+/* The same, called "<layer>.conv" and "<layer>.bn", and ReLU. */
+static husk_tensor *unit(husk_tensor *x, const char *layer, int64_t filters, int kernel, int stride) {
+    label conv_name = member(layer, "conv"), norm_name = member(layer, "bn");
+    return husk_relu(conv_norm(x, conv_name.chars, norm_name.chars, filters, kernel, stride));
+}
+
+static husk_tensor *basic_block(husk_tensor *x, const char *layer, int64_t filters, int stride) {
+    husk_tensor *y =
+        conv_norm(x, member(layer, "conv1").chars, member(layer, "bn1").chars, filters, 3, stride);
+    y = conv_norm(husk_relu(y), member(layer, "conv2").chars, member(layer, "bn2").chars, filters, 3, 1);
+    if (stride > 1)
+        x = conv_norm(x, member(layer, "downsample.0").chars, member(layer, "downsample.1").chars, filters, 1,
+                      stride);
+    return husk_relu(husk_add(y, x));
+}
+
+/* Stages of basic blocks. Each but the first halves the image and doubles the filters. */
+static husk_tensor *residual_stages(husk_tensor *x, int stages, int blocks, int64_t filters) {
+    for (int stage = 0; stage < stages; stage++) {
+        for (int block = 0; block < blocks; block++) {
+            label layer;
+            (void)snprintf(layer.chars, sizeof layer.chars, "layer%d.%d", stage + 1, block);
+            x = basic_block(x, layer.chars, filters << stage, stage > 0 && block == 0 ? 2 : 1);
+        }
+    }
+    return husk_flatten(husk_global_avg_pool(x));
+}
+
+/* --- The networks -------------------------------------------------------------------------------------- */
+
+static husk_tensor *mlp(husk_tensor *x) {
+    x = husk_relu(dense(husk_flatten(x), "fc1", 256));
+    return husk_relu(dense(x, "fc2", 128));
+}
+
+static husk_tensor *lenet(husk_tensor *x) {
+    x = pool(husk_relu(conv(x, "conv1", 20, 5, 0)));
+    x = pool(husk_relu(conv(x, "conv2", 50, 5, 0)));
+    return husk_relu(dense(husk_flatten(x), "fc1", 500));
+}
+
+static husk_tensor *convnet(husk_tensor *x) {
+    x = pool(husk_relu(conv(x, "conv1", 32, 5, 2)));
+    x = pool(husk_relu(conv(x, "conv2", 64, 5, 2)));
+    return husk_dropout(husk_relu(dense(husk_flatten(x), "fc1", 1024)), 0.4);
+}
+
+static husk_tensor *resnet20(husk_tensor *x) {
+    return residual_stages(husk_relu(conv_norm(x, "conv1", "bn1", 16, 3, 1)), 3, 3, 16);
+}
+
+static husk_tensor *resnet9(husk_tensor *x) {
+    x = pool(unit(unit(x, "prep", 64, 3, 1), "layer1", 128, 3, 1));
+    x = husk_add(x, unit(unit(x, "res1.0", 128, 3, 1), "res1.1", 128, 3, 1));
+    x = pool(unit(x, "layer2", 256, 3, 1));
+    x = pool(unit(x, "layer3", 512, 3, 1));
+    x = husk_add(x, unit(unit(x, "res3.0", 512, 3, 1), "res3.1", 512, 3, 1));
+    if (!x) return NULL;
+    if (x->shape.dims[2] < 0 || x->shape.dims[3] < 0) return husk_flatten(husk_global_max_pool(x));
+    husk_pool2d_opts whole_image = {.kernel = {x->shape.dims[2], x->shape.dims[3]}};
+    return husk_flatten(husk_max_pool2d(x, &whole_image));
+}
+
+static husk_tensor *resnet18(husk_tensor *x) {
+    x = husk_relu(conv_norm(x, "conv1", "bn1", 64, 7, 2));
+    x = husk_max_pool2d(x, &(husk_pool2d_opts){.kernel = {3, 3}, .stride = {2, 2}, .padding = {1, 1}});
+    return residual_stages(x, 4, 2, 64);
+}
+
+static husk_tensor *mobilenet(husk_tensor *x) {
+    static const struct {
+        const char *name;
+        int filters, stride;
+    } blocks[] = {{"block1", 64, 1},  {"block2", 128, 2}, {"block3", 128, 1},
+                  {"block4", 256, 2}, {"block5", 256, 1}, {"block6", 512, 2}};
+    x = unit(x, "stem", 32, 3, 1);
+    for (int i = 0; i < HK_COUNT(blocks); i++) {
+        x = unit(x, member(blocks[i].name, "depthwise").chars, 0, 3, blocks[i].stride);
+        x = unit(x, member(blocks[i].name, "pointwise").chars, blocks[i].filters, 1, 1);
+    }
+    return husk_flatten(husk_global_avg_pool(x));
+}
+
+static husk_tensor *oddnet(husk_tensor *x) {
+    x = pool(husk_relu(conv(x, "conv1", 19, 5, 2)));
+    x = unit(x, "layer2", 37, 3, 1);
+    x = unit(x, "layer3", 53, 3, 2);
+    x = pool(unit(x, "layer4", 75, 3, 1));
+    return husk_relu(dense(husk_flatten(x), "fc1", 131));
+}
+
+#define IMAGES(channels, height, width)                                                                      \
+    {                                                                                                        \
+        4, {                                                                                                 \
+            HUSK_ANY, channels, height, width                                                                \
+        }                                                                                                    \
+    }
+
+static const struct network {
+    husk_network_info info;
+    husk_tensor *(*features)(husk_tensor *x);
+} networks[] = {
+    {{"mlp", "two hidden dense layers", IMAGES(1, 28, 28), 10, 128}, mlp},
+    {{"lenet", "two 5x5 convolutions and a hidden dense layer", IMAGES(1, 28, 28), 10, 64}, lenet},
+    {{"convnet", "a wider lenet with dropout", IMAGES(1, 28, 28), 10, 128}, convnet},
+    {{"resnet20", "the narrow residual network for small images", IMAGES(3, 32, 32), 10, 128}, resnet20},
+    {{"resnet9", "a wide, shallow residual network", IMAGES(3, 32, 32), 10, 512}, resnet9},
+    {{"resnet18", "the residual network for photographs", IMAGES(3, 224, 224), 1000, 32}, resnet18},
+    {{"mobilenet", "six depthwise-separable blocks", IMAGES(3, 32, 32), 10, 128}, mobilenet},
+    {{"oddnet", "odd widths on images that are not square", IMAGES(3, 37, 53), 11, 100}, oddnet},
+};
+
+static const struct network *find(const char *wanted) {
+    for (int i = 0; wanted && i < HK_COUNT(networks); i++)
+        if (strcmp(networks[i].info.name, wanted) == 0) return &networks[i];
+    hk_text names = {0};
+    for (int i = 0; i < HK_COUNT(networks); i++)
+        hk_text_printf(&names, "%s%s", i ? ", " : "", networks[i].info.name);
+    hk_set_error(HUSK_ERR_ARGUMENT, "there is no built-in network \"%s\"; there are %s", wanted ? wanted : "",
+                 hk_text_chars(&names));
+    hk_text_free(&names);
+    return NULL;
+}
+
+const char *husk_network_name(int index) {
+    return index >= 0 && index < HK_COUNT(networks) ? networks[index].info.name : NULL;
+}
+
+husk_status husk_network_describe_sized(const char *name, husk_network_info *info, size_t size) {
+    if (!info) return hk_fail(HUSK_ERR_ARGUMENT, "the place for the description is NULL");
+    const struct network *network = find(name);
+    if (!network) return hk_failure();
+    hk_write_result(info, size, &network->info, sizeof network->info);
+    return HUSK_OK;
+}
+
+husk_tensor *husk_network(husk_tensor *x, const char *name, int64_t classes) {
+    if (!x) return NULL;
+    const struct network *network = find(name);
+    if (!network) return hk_graph_failed(x->graph);
+    husk_tensor *features = network->features(x);
+    if (!hk_lookup(x->graph, "features")) features = husk_name(features, "features");
+    return dense(features, "fc", classes);
+}
