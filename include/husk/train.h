@@ -103,8 +103,8 @@ typedef struct husk_collective {
     /* Starts to replace `count` values (f32, i32 or i64) by their sums over the ranks, which must come out
      * the same on all. Several sums may be pending. */
     const char *(*start_sum)(void *context, void *values, size_t count, husk_dtype dtype);
-    /* Gives pending sums a chance to advance, without waiting. May be NULL. */
-    const char *(*advance)(void *context);
+    /* Lets pending sums advance without waiting, and says whether all are complete. May be NULL. */
+    const char *(*advance)(void *context, bool *complete);
     /* Returns when all pending sums are complete. */
     const char *(*wait)(void *context);
     uint64_t reserved[4];
@@ -148,8 +148,9 @@ static inline husk_trainer *husk_trainer_new(husk_tensor *loss, const husk_train
 HUSK_API void husk_trainer_free(husk_trainer *trainer);
 
 /* Starts a step, in training mode, on the inputs as last written, and advances the graph's random tensors.
- * It does not wait for the result. A loss that is not finite or a bad label stops all updates from that step
- * on, until a later call that waits has reported it as HUSK_ERR_FAULT. */
+ * It waits for the device only once in 1024 steps, and with several ranks at each update. A loss that is not
+ * finite or a bad label stops all updates from that step on, until a call that waits has reported it as
+ * HUSK_ERR_FAULT. The steps in between are lost, but still count for the schedule. */
 HUSK_API husk_status husk_trainer_step(husk_trainer *trainer);
 
 /* Updates now from the gradients accumulated so far, if there are any. */
@@ -178,7 +179,7 @@ HUSK_API double husk_trainer_rate(const husk_trainer *trainer);
 HUSK_API husk_status husk_trainer_set_rate(husk_trainer *trainer, double rate);
 
 /* Writes the graph and the trainer's state as a .husk file, which replaces `path` atomically. It refuses
- * weights that are not finite. All ranks call it, and rank 0 writes. */
+ * weights that are not finite. All ranks call it, between two updates, and rank 0 writes. */
 HUSK_API husk_status husk_trainer_save(husk_trainer *trainer, const char *path);
 /* Takes the variables and the trainer's state from such a file, to go on exactly where it was saved. */
 HUSK_API husk_status husk_trainer_load(husk_trainer *trainer, const char *path);
@@ -186,7 +187,7 @@ HUSK_API husk_status husk_trainer_load(husk_trainer *trainer, const char *path);
 /* --- Evaluation -------------------------------------------------------------------------------------- */
 
 /* Records a batch's mean loss, from the model's output and the dataset's targets. These lie in a private
- * graph that shares the model's variables under their names. */
+ * graph that shares the model's variables under their names. Data without targets is its own target. */
 typedef husk_tensor *(*husk_loss_fn)(husk_tensor *output, husk_tensor *target, void *user);
 
 typedef struct husk_evaluate_opts {

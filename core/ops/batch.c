@@ -1,0 +1,42 @@
+#include "core/ops/batch.h"
+
+static husk_status infer_batch(husk_tensor *node) {
+    const husk_tensor *samples = node->inputs[0], *picks = node->inputs[1];
+    if (picks->shape.dims[1] == HK_PICK_COLUMNS && samples->shape.rank < 3)
+        return hk_fail(HUSK_ERR_SHAPE, "only pictures can be shifted or mirrored");
+    return HUSK_OK;
+}
+
+static husk_status infer_targets(husk_tensor *node) {
+    node->dtype = node->inputs[2]->dtype;
+    node->shape = node->inputs[2]->shape;
+    node->shape.dims[0] = node->inputs[3]->shape.dims[0];
+    return HUSK_OK;
+}
+
+/* `random` says that the value changes from run to run while the inputs do not, so it is never kept. */
+const hk_op hk_op_batch = {.name = "batch",
+                           .op_class = HK_KERNEL,
+                           .input_count = 3,
+                           .given_type = true,
+                           .random = true,
+                           .infer = infer_batch};
+
+const hk_op hk_op_batch_targets = {
+    .name = "batch_targets", .op_class = HK_SIBLING, .input_count = 4, .infer = infer_targets};
+
+husk_tensor *hk_batch_samples(husk_tensor *samples, husk_tensor *picks, husk_tensor *targets) {
+    if (!samples) return NULL;
+    husk_shape shape = samples->shape;
+    shape.dims[0] = HUSK_ANY;
+    return hk_node_new(&(hk_node_spec){.op = &hk_op_batch,
+                                       .input_count = 3,
+                                       .inputs = (husk_tensor *[]){samples, picks, targets},
+                                       .dtype = HUSK_F32,
+                                       .shape = shape});
+}
+
+husk_tensor *hk_batch_targets(husk_tensor *batch) {
+    if (!batch) return NULL;
+    return hk_node(&hk_op_batch_targets, NULL, batch->inputs[0], batch->inputs[1], batch->inputs[2], batch);
+}

@@ -1,0 +1,22 @@
+/* A batch of samples and their targets, by the picks that start at the first run scalar (core/ops/batch.h).
+ * An item is one element of a sample, and the first items of each also copy its target. */
+KERNEL {
+    BIND_ARGS;
+    FOR_EACH_ITEM(item) {
+        idx row = item / sample_size, element = item - row * sample_size;
+        __global const int *pick = picks + ((idx)run.s6 + row) * PICK_COLUMNS;
+        idx source = pick[0], from = element;
+        bool inside = true;
+#if PICK_COLUMNS > 1
+        idx line = element / width, x = element - line * width;
+        idx from_y = line % height + pick[1], from_x = (pick[3] ? width - 1 - x : x) + pick[2];
+        inside = from_y >= 0 && from_y < height && from_x >= 0 && from_x < width;
+        from = (line + pick[1]) * width + from_x;
+#endif
+        epilogue(ARGS, row, element, inside ? (float)samples[source * sample_size + from] : 0.0f);
+#if HAS_TARGETS
+        for (idx i = element; i < target_size; i += sample_size)
+            batch_targets[row * target_size + i] = targets[source * target_size + i];
+#endif
+    }
+}

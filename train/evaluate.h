@@ -1,0 +1,15 @@
+/* Passes over a dataset that only measure. */
+#ifndef HK_TRAIN_EVALUATE_H
+#define HK_TRAIN_EVALUATE_H
+
+#include "train/lesson.h"
+
+typedef struct hk_evaluate_detail {
+    int top_k;
+    bool confusion, per_sample;
+} hk_evaluate_detail;
+
+/* One pass, shared by the ranks, which all get the same result or the same failure. */
+husk_evaluation *hk_evaluate(hk_lesson *lesson, const husk_collective *ranks, hk_evaluate_detail detail);
+
+#endif

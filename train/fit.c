@@ -1,0 +1,310 @@
+#include "train/fit.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "core/clock.h"
+#include "core/text.h"
+#include "io/dataset.h"
+#include "io/model_info.h"
+#include "train/evaluate.h"
+#include "train/optimizer.h"
+#include "train/snapshot.h"
+
+/* --- Setting up -------------------------------------------------------------------------------------- */
+
+static husk_status complete_opts(husk_fit_opts *opts) {
+    HK_TRY(hk_check_amount("the number of epochs", opts->epochs));
+    HK_TRY(hk_check_amount("the batch size", opts->batch));
+    HK_TRY(hk_check_amount("the number of steps to accumulate", opts->accumulate));
+    HK_TRY(hk_check_amount("the patience", opts->patience));
+    HK_TRY(hk_check_amount("min_delta", opts->min_delta));
+    HK_TRY(hk_check_amount("checkpoint_steps", (double)opts->checkpoint_steps));
+    HK_TRY(hk_check_amount("progress_steps", (double)opts->progress_steps));
+    if ((unsigned)opts->monitor > HUSK_MONITOR_ACCURACY)
+        return hk_fail(HUSK_ERR_ARGUMENT, "there is no metric %d to monitor", (int)opts->monitor);
+    if ((opts->resume || opts->checkpoint_steps) && !opts->checkpoint)
+        return hk_fail(HUSK_ERR_ARGUMENT, "`%s` needs a `checkpoint`",
+                       opts->resume ? "resume" : "checkpoint_steps");
+    if (opts->epochs == 0) opts->epochs = 1;
+    if (opts->batch == 0) opts->batch = HK_DEFAULT_BATCH;
+    if (opts->accumulate == 0) opts->accumulate = 1;
+    if (opts->schedule.kind == HUSK_SCHEDULE_DEFAULT) opts->schedule.kind = HUSK_SCHEDULE_ONE_CYCLE;
+    return HUSK_OK;
+}
+
+/* Names that cannot be those of the output belong to a head that has been replaced. */
+static husk_status drop_stale_classes(husk_graph *model, const char *output_name) {
+    const husk_tensor *output = hk_lesson_output(model, output_name);
+    if (!output) return hk_failure();
+    bool stale = output->shape.rank >= 2 && output->shape.dims[1] > 1 &&
+                 output->shape.dims[1] < husk_class_count(model);
+    return stale ? husk_set_class_names(model, 0, NULL) : HUSK_OK;
+}
+
+static husk_status make_lessons(hk_run *run, husk_dataset *data) {
+    const husk_fit_opts *opts = &run->opts;
+    hk_lesson_opts plain = {
+        .feed = {.batch = opts->batch, .ranks = run->ranks, .resident_bytes = opts->resident_bytes},
+        .output = opts->output,
+        .loss = opts->loss,
+        .loss_user = opts->loss_user};
+    hk_lesson_opts training = plain;
+    training.feed.shuffle = !opts->no_shuffle;
+    training.feed.flip = opts->flip;
+    training.feed.crop_padding = opts->crop_padding;
+    training.label_smoothing = opts->label_smoothing;
+
+    HK_TRY(drop_stale_classes(run->model, opts->output));
+    HK_TRY(hk_lesson_init(&run->training, run->model, data, &training));
+    HK_TRY(hk_model_info_adopt(run->model, run->training.data));
+    if (opts->seed) run->training.graph->opts.seed = opts->seed;
+    if (opts->validation &&
+        hk_lesson_init(&run->validation, run->model, opts->validation, &plain) != HUSK_OK) {
+        hk_add_context("validation data");
+        return hk_failure();
+    }
+    if (opts->monitor == HUSK_MONITOR_ACCURACY &&
+        !(opts->validation ? &run->validation : &run->training)->scores)
+        return hk_fail(HUSK_ERR_ARGUMENT,
+                       "there is no accuracy to monitor without class labels and a score for each class");
+    return HUSK_OK;
+}
+
+static husk_status prepare(hk_run *run, husk_dataset *data) {
+    if (!run->model || !data) return hk_null_handle(run->model ? "dataset" : "model");
+    HK_TRY(complete_opts(&run->opts));
+    return make_lessons(run, data);
+}
+
+uint64_t hk_run_batching(const hk_run *run) {
+    const husk_fit_opts *opts = &run->opts;
+    const double numbers[] = {opts->batch, opts->no_shuffle, opts->flip, opts->crop_padding,
+                              opts->label_smoothing};
+    return hk_hash(HK_HASH_START, numbers, sizeof numbers);
+}
+
+/* Ranks that differ in any of this would make different collective calls, or train on different batches. */
+static husk_status compare_ranks(const hk_run *run) {
+    const husk_fit_opts *opts = &run->opts;
+    const husk_graph *graph = run->training.graph;
+    const double numbers[] = {opts->epochs,
+                              opts->monitor,
+                              opts->patience,
+                              opts->min_delta,
+                              opts->keep_best,
+                              opts->resume,
+                              (double)opts->checkpoint_steps,
+                              (double)opts->progress_steps,
+                              opts->checkpoint != NULL,
+                              opts->validation != NULL};
+    const uint64_t random[] = {graph->opts.seed, graph->random_counter};
+    uint64_t hash = hk_hash(hk_hash(hk_run_batching(run), numbers, sizeof numbers), random, sizeof random);
+    HK_TRY(hk_lesson_compare(&run->training, &run->ranks, hash));
+    return opts->validation ? hk_lesson_compare(&run->validation, &run->ranks, 0) : HUSK_OK;
+}
+
+static husk_status make_trainer(hk_run *run) {
+    const husk_fit_opts *opts = &run->opts;
+    husk_trainer_opts how = {.optimizer = opts->optimizer,
+                             .schedule = opts->schedule,
+                             .freeze = opts->freeze,
+                             .groups = opts->groups,
+                             .group_count = opts->group_count,
+                             .accumulate = opts->accumulate,
+                             .clip_norm = opts->clip_norm,
+                             .scores = run->training.scores,
+                             .labels = run->training.labels,
+                             .collective = &run->ranks};
+    int64_t epoch_steps = hk_ceil_div(run->training.sample_count, opts->batch);
+    if (how.schedule.updates == 0)
+        how.schedule.updates = opts->epochs * hk_ceil_div(epoch_steps, opts->accumulate);
+    run->trainer = hk_trainer_new(run->training.loss, &how, false);
+    return run->trainer ? HUSK_OK : hk_failure();
+}
+
+/* --- An epoch's steps -------------------------------------------------------------------------------- */
+
+static hk_wishes own_wishes(const hk_run *run) {
+    return (hk_wishes){husk_stop_requested(), run->callback_is_done};
+}
+
+static husk_status pool_wishes(hk_run *run) {
+    hk_wishes own = own_wishes(run);
+    int32_t counts[] = {own.stop, own.finish};
+    HK_TRY(hk_ranks_sum(&run->ranks, counts, 2, HUSK_I32));
+    run->wishes = (hk_wishes){counts[0] > 0, counts[1] > 0};
+    return HUSK_OK;
+}
+
+static bool is_interrupted(const hk_run *run) {
+    return run->wishes.stop || run->wishes.finish;
+}
+
+/* Steps up to the next update. Only there can a run be saved or ended. */
+static husk_status take_update(hk_run *run, husk_status failure) {
+    hk_step step = {0};
+    while (!step.ends_update) {
+        hk_batch batch = {0};
+        if (failure == HUSK_OK) failure = hk_lesson_next(&run->training, &batch);
+        run->place.position += batch.rows;
+        step = (hk_step){.rows = batch.share.count,
+                         .first_row = batch.share.first,
+                         .position = batch.position,
+                         .ends_update = run->place.position == run->training.sample_count,
+                         .failure = failure,
+                         .wishes = own_wishes(run)};
+        HK_TRY(hk_trainer_advance(run->trainer, &step));
+        HK_TRY(hk_meter_step(run));
+    }
+    /* The exchange brought the ranks' wishes along. Ask again where the callback is known to have run since.
+     */
+    run->wishes = step.wishes;
+    return run->ranks.size == 1 || hk_meter_is_fixed_step(run) ? pool_wishes(run) : HUSK_OK;
+}
+
+static husk_status save_within_epoch(hk_run *run) {
+    husk_metrics metrics;
+    HK_TRY(hk_meter_look(run, &metrics));
+    HK_TRY(hk_run_save(run));
+    hk_meter_resume(run);
+    return HUSK_OK;
+}
+
+static husk_status take_steps(hk_run *run) {
+    hk_run_place *place = &run->place;
+    const husk_graph *graph = run->training.graph;
+    int64_t count = run->training.sample_count, interval = run->opts.checkpoint_steps;
+    hk_meter_resume(run);
+    husk_status status = HUSK_OK;
+    if (place->position == 0) {
+        place->epoch_counter = graph->random_counter;
+        status = husk_trainer_reset_metrics(run->trainer);
+    }
+    if (status == HUSK_OK)
+        status = hk_feed_start(run->training.feed, graph->opts.seed, place->epoch_counter, place->position);
+    while (place->position < count && !is_interrupted(run)) {
+        int64_t before = husk_trainer_steps(run->trainer);
+        HK_TRY(take_update(run, status));
+        bool due = interval > 0 && husk_trainer_steps(run->trainer) / interval > before / interval;
+        if (due && place->position < count && !is_interrupted(run)) HK_TRY(save_within_epoch(run));
+    }
+    return HUSK_OK;
+}
+
+/* --- An epoch's end ---------------------------------------------------------------------------------- */
+
+static husk_status validate(hk_run *run, husk_metrics *metrics) {
+    *metrics = (husk_metrics){.loss = NAN, .accuracy = NAN};
+    if (!run->opts.validation) return HUSK_OK;
+    husk_evaluation *result = hk_evaluate(&run->validation, &run->ranks, (hk_evaluate_detail){.top_k = 1});
+    if (!result) {
+        hk_add_context("validation after epoch %d", run->place.history_count + 1);
+        return hk_failure();
+    }
+    *metrics = (husk_metrics){.samples = result->samples, .loss = result->loss, .accuracy = result->accuracy};
+    husk_evaluation_free(result);
+    return HUSK_OK;
+}
+
+/* Higher is better. */
+static double merit(const hk_run *run, const husk_epoch *epoch) {
+    const husk_metrics *metrics = epoch->validation.samples ? &epoch->validation : &epoch->train;
+    return run->opts.monitor == HUSK_MONITOR_ACCURACY ? metrics->accuracy : -metrics->loss;
+}
+
+static husk_status record_epoch(hk_run *run, const husk_epoch *epoch) {
+    hk_run_place *place = &run->place;
+    if (!hk_reserve(&place->history, &place->history_capacity, place->history_count + 1, sizeof *epoch))
+        return hk_failure();
+    place->history[place->history_count++] = *epoch;
+    place->position = 0;
+    place->epoch_seconds = 0;
+    if (place->best_epoch > 0 &&
+        !(merit(run, epoch) > merit(run, &place->history[place->best_epoch - 1]) + run->opts.min_delta))
+        return HUSK_OK;
+    place->best_epoch = place->history_count;
+    return run->opts.keep_best ? hk_run_store_best(run) : HUSK_OK;
+}
+
+static husk_status end_epoch(hk_run *run, husk_metrics train) {
+    husk_epoch epoch = {.train = train,
+                        .step = husk_trainer_steps(run->trainer),
+                        .rate = hk_trainer_rate_at(run->trainer, run->trainer->counters.updates - 1),
+                        .seconds = run->place.epoch_seconds};
+    HK_TRY(hk_trainer_share_role(run->trainer, run->training.graph, HUSK_VARIABLES));
+    HK_TRY(validate(run, &epoch.validation));
+    HK_TRY(hk_ranks_agree(&run->ranks, record_epoch(run, &epoch)));
+    HK_TRY(hk_run_save(run));
+    hk_run_report(run, HUSK_FIT_EPOCH, train);
+    return HUSK_OK;
+}
+
+/* --- The run ----------------------------------------------------------------------------------------- */
+
+static bool is_complete(const hk_run *run) {
+    const hk_run_place *place = &run->place;
+    bool out_of_patience = run->opts.patience > 0 && place->best_epoch > 0 && place->position == 0 &&
+                           place->history_count - place->best_epoch >= run->opts.patience;
+    return place->history_count >= run->opts.epochs || out_of_patience;
+}
+
+static husk_status run_epochs(hk_run *run, husk_metrics *metrics) {
+    while (!is_complete(run)) {
+        HK_TRY(pool_wishes(run));
+        if (is_interrupted(run))
+            return run->place.position == 0 && run->place.history_count > 0 ? HUSK_OK : hk_run_save(run);
+        HK_TRY(take_steps(run));
+        HK_TRY(hk_meter_look(run, metrics));
+        if (run->wishes.stop || run->place.position < run->training.sample_count) return hk_run_save(run);
+        husk_status ended = end_epoch(run, *metrics);
+        run->wishes.stop = ended == HUSK_STOPPED;
+        if (run->wishes.stop) return hk_run_save(run);
+        HK_TRY(ended);
+    }
+    return HUSK_OK;
+}
+
+static husk_status fit(hk_run *run, husk_dataset *data) {
+    husk_status prepared = prepare(run, data);
+    HK_TRY(hk_ranks_agree(&run->ranks, prepared));
+    HK_TRY(prepared);
+    HK_TRY(compare_ranks(run));
+    HK_TRY(make_trainer(run));
+    HK_TRY(hk_run_open_checkpoint(run));
+
+    husk_metrics metrics;
+    HK_TRY(hk_ranks_agree(&run->ranks, husk_trainer_metrics(run->trainer, &metrics)));
+    hk_run_report(run, HUSK_FIT_BEGIN, metrics);
+    HK_TRY(run_epochs(run, &metrics));
+    HK_TRY(hk_trainer_share_role(run->trainer, run->training.graph, HUSK_VARIABLES));
+    if (run->wishes.stop && run->opts.checkpoint)
+        return hk_fail(HUSK_STOPPED, "stopped on request; the run can be resumed from %s",
+                       run->opts.checkpoint);
+    if (run->wishes.stop) return hk_fail(HUSK_STOPPED, "stopped on request");
+
+    husk_status ended = run->place.holds_best ? hk_run_recall_best(run) : HUSK_OK;
+    /* No loss has seen the last update. Saving checks it too. */
+    if (ended == HUSK_OK && !run->opts.checkpoint) ended = hk_check_weights(run->training.graph);
+    HK_TRY(hk_ranks_agree(&run->ranks, ended));
+    hk_run_report(run, HUSK_FIT_END, metrics);
+    return HUSK_OK;
+}
+
+husk_status husk_fit_sized(husk_graph *model, husk_dataset *data, const husk_fit_opts *opts, size_t size) {
+    hk_run run = {.model = model, .meter.start = hk_seconds()};
+    HK_TRY(hk_read_opts(&run.opts, sizeof run.opts, opts, size));
+    HK_TRY(hk_ranks_adopt(&run.ranks, run.opts.collective));
+    /* A callback may free what it was given. */
+    if (model) hk_graph_retain(model);
+    husk_status status = fit(&run, data);
+
+    if (run.trainer && model) model->random_counter = run.training.graph->random_counter;
+    hk_run_free_state(&run);
+    free(run.place.history);
+    husk_trainer_free(run.trainer);
+    hk_lesson_free(&run.validation);
+    hk_lesson_free(&run.training);
+    husk_graph_free(model);
+    return status;
+}

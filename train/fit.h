@@ -1,0 +1,75 @@
+/* A run of husk_fit: its loop is in fit.c, its checkpoints in fit_checkpoint.c and its callbacks in
+ * progress.c. */
+#ifndef HK_TRAIN_FIT_H
+#define HK_TRAIN_FIT_H
+
+#include "train/lesson.h"
+#include "train/trainer.h"
+
+/* Where a run stands. Checkpoints hold all of it. */
+typedef struct hk_run_place {
+    husk_epoch *history;
+    int history_count, history_capacity;
+    int64_t position;       /* samples done of the epoch under way */
+    uint64_t epoch_counter; /* the random counter at its start, which decides its order */
+    double epoch_seconds;
+    int64_t best_epoch; /* from 1 */
+    bool holds_best;    /* `state` has that epoch's values */
+} hk_run_place;
+
+/* Paces the waits for the device, and measures speed between them. */
+typedef struct hk_meter {
+    double start;
+    int64_t stride; /* steps between waits */
+    double look_time;
+    int64_t look_step, look_position;
+    bool warm;               /* the first steps, which build the kernels, are over */
+    double samples, seconds; /* recent ones weigh more */
+    double event_time;
+    husk_metrics event_metrics;
+} hk_meter;
+
+typedef struct hk_run {
+    husk_graph *model;
+    husk_fit_opts opts;
+    husk_collective ranks;
+    hk_lesson training, validation; /* the second has no graph without validation data */
+    husk_trainer *trainer;
+    hk_run_place place;
+    hk_meter meter;
+    hk_wishes wishes;      /* of all ranks */
+    bool callback_is_done; /* it returned false */
+
+    /* What checkpoints hold besides the model and the trainer: variables that the loss function made, and
+     * from `first_best` on a copy of each of the model's. */
+    hk_pool pool;
+    hk_state *state;
+    int first_best, state_count;
+    uint64_t data_fingerprint;
+} hk_run;
+
+/* A hash of the options that decide which batches an epoch has. */
+uint64_t hk_run_batching(const hk_run *run);
+
+/* Makes `state`, checks that the checkpoint can be written, and resumes from it if asked. */
+husk_status hk_run_open_checkpoint(hk_run *run);
+/* Does nothing for a run without a checkpoint. */
+husk_status hk_run_save(hk_run *run);
+void hk_run_free_state(hk_run *run);
+
+/* Copies the model's variables aside as the best so far, and back. */
+husk_status hk_run_store_best(hk_run *run);
+husk_status hk_run_recall_best(hk_run *run);
+
+/* Starts the meter for a stretch of steps. */
+void hk_meter_resume(hk_run *run);
+/* After each step: now and then waits for the device, and reports progress. */
+husk_status hk_meter_step(hk_run *run);
+/* Whether this step is one of those that `progress_steps` names. */
+bool hk_meter_is_fixed_step(const hk_run *run);
+/* Waits, and brings the epoch's metrics and time up to date. */
+husk_status hk_meter_look(hk_run *run, husk_metrics *metrics);
+/* Calls the callback, on rank 0. */
+void hk_run_report(hk_run *run, husk_fit_event event, husk_metrics metrics);
+
+#endif

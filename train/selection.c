@@ -1,0 +1,100 @@
+#include "train/selection.h"
+
+#include <stdlib.h>
+
+#include "core/ops/autodiff.h"
+#include "core/ops/leaf.h"
+#include "train/optimizer.h"
+#include "train/pattern.h"
+
+typedef struct node_marks {
+    bool used;           /* the loss is computed from it */
+    bool differentiable; /* and a gradient flows back to it */
+} node_marks;
+
+static husk_status check_patterns(const husk_graph *graph, const husk_trainer_opts *opts) {
+    HK_TRY(hk_pattern_check(opts->only, graph, "only"));
+    HK_TRY(hk_pattern_check(opts->freeze, graph, "freeze"));
+    if (opts->group_count < 0 || (opts->group_count > 0 && !opts->groups))
+        return hk_fail(HUSK_ERR_ARGUMENT, "`groups` does not hold the %d groups that are counted",
+                       opts->group_count);
+    for (int i = 0; i < opts->group_count; i++) {
+        const husk_group *group = &opts->groups[i];
+        if (!group->pattern) return hk_fail(HUSK_ERR_ARGUMENT, "group %d has no pattern", i);
+        HK_TRY(hk_pattern_check(group->pattern, graph, "group"));
+        HK_TRY(hk_check_amount("a group's rate", group->rate));
+        HK_TRY(hk_check_amount("a group's weight decay", group->weight_decay));
+        HK_TRY(hk_check_reserved("group", group->reserved));
+        if (group->rate > 0 && opts->optimizer.rate == 0)
+            return hk_fail(HUSK_ERR_ARGUMENT, "a group's rate needs an optimizer whose own rate is above 0");
+    }
+    return HUSK_OK;
+}
+
+static void mark_from_loss(hk_selection *selection, node_marks *marks, const husk_tensor *loss) {
+    marks[loss->id].used = marks[loss->id].differentiable = true;
+    for (int id = loss->id; id >= 0; id--) {
+        const husk_tensor *node = loss->graph->nodes[id];
+        if (!marks[id].used) continue;
+        if (node->shape.rank > 0 && node->shape.dims[0] == HUSK_ANY) selection->has_batch_symbol = true;
+        if (node->shape.rank > 0 && node->op == &hk_op_input) selection->first_input = node;
+
+        bool passes =
+            marks[id].differentiable && hk_is_float(node->dtype) && node->op != &hk_op_stop_gradient;
+        for (int i = 0; i < node->input_count; i++) {
+            marks[node->inputs[i]->id].used = true;
+            marks[node->inputs[i]->id].differentiable |= passes;
+        }
+    }
+}
+
+static hk_trained settings_of(hk_named parameter, const husk_trainer_opts *opts) {
+    hk_trained trained = {parameter.name, parameter.tensor, 1, (float)opts->optimizer.weight_decay};
+    for (int i = 0; i < opts->group_count; i++) {
+        const husk_group *group = &opts->groups[i];
+        if (!hk_pattern_matches(group->pattern, parameter.name)) continue;
+        if (group->rate > 0) trained.rate_scale = (float)(group->rate / opts->optimizer.rate);
+        if (group->weight_decay > 0) trained.weight_decay = (float)group->weight_decay;
+        if (group->no_decay) trained.weight_decay = 0;
+        break;
+    }
+    return trained;
+}
+
+static husk_status choose_parameters(hk_selection *selection, const node_marks *marks,
+                                     const husk_graph *graph, const husk_trainer_opts *opts) {
+    const hk_named_list *parameters = &graph->roles[HUSK_PARAMETERS];
+    for (int i = 0; i < parameters->count; i++) {
+        hk_named parameter = parameters->items[i];
+        if (opts->freeze && hk_pattern_matches(opts->freeze, parameter.name)) continue;
+        selection->unfrozen[selection->unfrozen_count++] = parameter.tensor;
+        if (!marks[parameter.tensor->id].differentiable) continue;
+        if (opts->only && !hk_pattern_matches(opts->only, parameter.name)) continue;
+        for (int j = 0; j < selection->trained_count; j++)
+            if (selection->trained[j].parameter->variable == parameter.tensor->variable)
+                return hk_fail(HUSK_ERR_UNSUPPORTED,
+                               "'%s' and '%s' are one borrowed parameter: use one name for it",
+                               selection->trained[j].name, parameter.name);
+        selection->trained[selection->trained_count++] = settings_of(parameter, opts);
+    }
+    if (selection->trained_count > 0) return HUSK_OK;
+    return hk_fail(HUSK_ERR_ARGUMENT, "there is nothing to train: the loss depends on no parameter%s",
+                   opts->only || opts->freeze ? " that is chosen and not frozen" : "");
+}
+
+husk_status hk_select(hk_selection *selection, hk_pool *pool, husk_tensor *loss,
+                      const husk_trainer_opts *opts) {
+    const husk_graph *graph = loss->graph;
+    HK_TRY(check_patterns(graph, opts));
+    *selection = (hk_selection){
+        .trained = hk_pool_alloc(pool, graph->roles[HUSK_PARAMETERS].count, sizeof(hk_trained)),
+        .unfrozen = hk_pool_alloc(pool, graph->roles[HUSK_PARAMETERS].count, sizeof(husk_tensor *))};
+    if (!selection->trained || !selection->unfrozen) return hk_failure();
+    node_marks *marks = hk_alloc(graph->node_count, sizeof *marks);
+    if (!marks) return hk_failure();
+
+    mark_from_loss(selection, marks, loss);
+    husk_status status = choose_parameters(selection, marks, graph, opts);
+    free(marks);
+    return status;
+}

@@ -1,0 +1,263 @@
+#include "train/snapshot.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/ops/leaf.h"
+#include "io/file.h"
+#include "train/codec.h"
+#include "train/optimizer.h"
+
+#define TRAINER_RECORD "trainer"
+
+/* All that decides a result's last bits, besides the data and the options. */
+enum { BUILD, DEVICE, DRIVER, KERNELS, PRECISION, TUNING, RANKS, CONDITION_COUNT };
+static const char *const condition_names[CONDITION_COUNT] = {
+    "build", "device", "driver", "kernels", "precision", "tuning", "number of ranks"};
+#define CONDITION_BYTES 128
+
+typedef struct trainer_record {
+    int64_t optimizer_kind;
+    uint64_t recipe, seed, random_counter;
+    hk_trainer_counters counters;
+    double device_totals[HK_TOTAL_COUNT];
+    char conditions[CONDITION_COUNT][CONDITION_BYTES];
+} trainer_record;
+
+static void code_record(hk_codec *codec, trainer_record *record) {
+    hk_trainer_counters *counters = &record->counters;
+    hk_code_count(codec, &record->optimizer_kind, INT32_MAX);
+    hk_code_word(codec, &record->recipe);
+    hk_code_word(codec, &record->seed);
+    hk_code_word(codec, &record->random_counter);
+    hk_code_count(codec, &counters->steps, HK_MOST_COUNT);
+    hk_code_count(codec, &counters->updates, HK_MOST_COUNT);
+    hk_code_count(codec, &counters->pending_steps, INT32_MAX);
+    hk_code_count(codec, &counters->pending_rows, INT32_MAX);
+    hk_code_count(codec, &counters->recent_steps, HK_MOST_COUNT);
+    hk_code_count(codec, &counters->recent_rows, HK_MOST_COUNT);
+    hk_code_real(codec, &counters->rate);
+    for (int i = 0; i < HK_TOTAL_COUNT; i++) {
+        hk_code_real(codec, &counters->totals[i]);
+        hk_code_real(codec, &record->device_totals[i]);
+    }
+    for (int i = 0; i < CONDITION_COUNT; i++) hk_code_chars(codec, record->conditions[i], CONDITION_BYTES);
+}
+
+static bool is_count(double value) {
+    return value >= 0 && value <= (double)HK_MOST_COUNT;
+}
+
+static void describe_conditions(const husk_trainer *trainer, char conditions[][CONDITION_BYTES]) {
+    const husk_graph *graph = trainer->graph;
+    const husk_device *device = graph->device;
+    snprintf(conditions[BUILD], CONDITION_BYTES, "%s, compiler %.80s", husk_version_string(), __VERSION__);
+    snprintf(conditions[DEVICE], CONDITION_BYTES, "%.100s, %d units", device->info.name,
+             device->info.compute_units);
+    snprintf(conditions[DRIVER], CONDITION_BYTES, "%s", device->info.driver);
+    snprintf(conditions[KERNELS], CONDITION_BYTES, "%s%s", device->info.kernels,
+             graph->opts.no_fusion ? " without fusion" : "");
+    snprintf(conditions[PRECISION], CONDITION_BYTES, "%s",
+             husk_precision_name(hk_resolve_precision(graph, true)));
+    snprintf(conditions[TUNING], CONDITION_BYTES, "%llx", (unsigned long long)device->tuning);
+    snprintf(conditions[RANKS], CONDITION_BYTES, "%d", trainer->ranks.size);
+}
+
+/* The optimizer's state, the sums if they hold something, and the companions'. The caller frees it. */
+static hk_state *list_state(const husk_trainer *trainer, bool with_sums, const hk_companions *companions,
+                            int *count) {
+    int own = with_sums ? trainer->state_count : trainer->optimizer_state_count;
+    *count = own + companions->state_count;
+    hk_state *state = hk_alloc(*count, sizeof *state);
+    for (int i = 0; state && i < *count; i++)
+        state[i] = i < own ? trainer->state[i] : companions->state[i - own];
+    return state;
+}
+
+/* --- Saving ------------------------------------------------------------------------------------------ */
+
+static husk_status check_finite(hk_named named) {
+    hk_variable *variable = named.tensor->variable;
+    if (variable->dtype != HUSK_F32) return HUSK_OK;
+    size_t count = hk_variable_bytes(variable) / sizeof(float);
+    float *values = hk_resize(NULL, count + 1, sizeof *values);
+    if (!values) return hk_failure();
+    husk_status status = hk_variable_read(variable, values);
+    /* A variable of the program's own may well hold an infinity, such as a mask. */
+    bool may_be_infinite = named.tensor->op != &hk_op_parameter;
+    for (size_t i = 0; i < count && status == HUSK_OK; i++)
+        if (isnan(values[i]) || (isinf(values[i]) && !may_be_infinite))
+            status =
+                hk_fail(HUSK_ERR_FAULT,
+                        "training has diverged: '%s' is not finite; try a lower learning rate", named.name);
+    free(values);
+    return status;
+}
+
+husk_status hk_check_weights(const husk_graph *graph) {
+    for (husk_role role = HUSK_PARAMETERS; role <= HUSK_VARIABLES; role++)
+        for (int i = 0; i < graph->roles[role].count; i++) HK_TRY(check_finite(graph->roles[role].items[i]));
+    return HUSK_OK;
+}
+
+static husk_status write_file(husk_trainer *trainer, const char *path, const hk_companions *companions,
+                              hk_record run) {
+    trainer_record record = {.optimizer_kind = trainer->optimizer.kind,
+                             .recipe = hk_trainer_recipe(trainer),
+                             .seed = trainer->graph->opts.seed,
+                             .random_counter = trainer->graph->random_counter,
+                             .counters = trainer->counters};
+    float totals[HK_TOTAL_COUNT];
+    HK_TRY(hk_trainer_device_totals(trainer, totals));
+    HK_TRY(hk_check_weights(trainer->graph));
+    for (int i = 0; i < HK_TOTAL_COUNT; i++) record.device_totals[i] = totals[i];
+    describe_conditions(trainer, record.conditions);
+
+    hk_codec codec = {0};
+    code_record(&codec, &record);
+    hk_record records[] = {{TRAINER_RECORD, codec.written.chars, codec.written.length}, run};
+    hk_checkpoint_extras extras = {.records = records, .record_count = run.data ? 2 : 1};
+    hk_state *state =
+        list_state(trainer, trainer->counters.pending_rows > 0, companions, &extras.state_count);
+    extras.state = state;
+    husk_status status =
+        state && !codec.written.failed ? hk_checkpoint_save(companions->model, path, &extras) : hk_failure();
+    free(state);
+    hk_text_free(&codec.written);
+    return status;
+}
+
+husk_status hk_snapshot_save(husk_trainer *trainer, const char *path, const hk_companions *companions,
+                             hk_record run) {
+    if (trainer->ranks.size > 1 && trainer->counters.pending_steps > 0)
+        return hk_fail(HUSK_ERR_ARGUMENT,
+                       "ranks can save only between updates: call husk_trainer_flush() first");
+    HK_TRY(hk_trainer_share_role(trainer, trainer->graph, HUSK_VARIABLES));
+    return hk_ranks_agree(&trainer->ranks,
+                          trainer->ranks.rank == 0 ? write_file(trainer, path, companions, run) : HUSK_OK);
+}
+
+husk_status husk_trainer_save(husk_trainer *trainer, const char *path) {
+    if (!trainer) return hk_null_handle("trainer");
+    if (!path) return hk_fail(HUSK_ERR_ARGUMENT, "the path to save to is NULL");
+    return hk_snapshot_save(trainer, path, &(hk_companions){.model = trainer->graph}, (hk_record){0});
+}
+
+/* --- Resuming ---------------------------------------------------------------------------------------- */
+
+static husk_status open_file(hk_snapshot *snapshot, bool optional) {
+    if (optional && access(snapshot->path, F_OK) != 0 && errno == ENOENT) return HUSK_OK;
+    snapshot->checkpoint = hk_checkpoint_open(snapshot->path);
+    if (!snapshot->checkpoint) return hk_failure();
+    snapshot->trainer = hk_checkpoint_record(snapshot->checkpoint, TRAINER_RECORD);
+    snapshot->run = hk_checkpoint_record(snapshot->checkpoint, HK_RUN_RECORD);
+    if (snapshot->trainer.data && snapshot->trainer.bytes > 0) return HUSK_OK;
+    return hk_fail(HUSK_ERR_FORMAT, "%s: it holds a model, but no training to resume", snapshot->path);
+}
+
+static husk_status share_record(hk_snapshot *snapshot, const husk_collective *ranks, hk_record *record) {
+    uint64_t bytes = record->data ? record->bytes : 0;
+    HK_TRY(hk_ranks_broadcast(ranks, &bytes, sizeof bytes));
+    void *copy = hk_pool_alloc(&snapshot->pool, bytes + sizeof(int32_t), 1);
+    HK_TRY(hk_ranks_agree(ranks, copy ? HUSK_OK : hk_failure()));
+    if (copy && record->data) memcpy(copy, record->data, bytes);
+    *record = (hk_record){.data = copy, .bytes = bytes};
+    return hk_ranks_broadcast(ranks, copy, bytes);
+}
+
+husk_status hk_snapshot_open(hk_snapshot *snapshot, const husk_collective *ranks, const char *path,
+                             bool optional) {
+    *snapshot = (hk_snapshot){.path = path};
+    HK_TRY(hk_ranks_agree(ranks, ranks->rank == 0 ? open_file(snapshot, optional) : HUSK_OK));
+    HK_TRY(share_record(snapshot, ranks, &snapshot->trainer));
+    HK_TRY(share_record(snapshot, ranks, &snapshot->run));
+    snapshot->exists = snapshot->trainer.bytes > 0;
+    return HUSK_OK;
+}
+
+void hk_snapshot_close(hk_snapshot *snapshot) {
+    if (snapshot->checkpoint) hk_checkpoint_close(snapshot->checkpoint);
+    hk_pool_free(&snapshot->pool);
+}
+
+static husk_status read_record(const hk_snapshot *snapshot, const husk_trainer *trainer,
+                               trainer_record *record) {
+    hk_codec codec = hk_codec_reading(snapshot->trainer);
+    code_record(&codec, record);
+    if (codec.damaged || !isfinite(record->counters.rate) ||
+        !is_count(record->counters.totals[HK_TOTAL_ROWS]) || !is_count(record->device_totals[HK_TOTAL_ROWS]))
+        return hk_fail(HUSK_ERR_FORMAT, "%s: the trainer's record is damaged", snapshot->path);
+    if (record->optimizer_kind != trainer->optimizer.kind)
+        return hk_fail(HUSK_ERR_ARGUMENT, "%s: it was trained with %s and cannot go on with %s",
+                       snapshot->path, hk_optimizer_name((husk_optimizer_kind)record->optimizer_kind),
+                       hk_optimizer_name(trainer->optimizer.kind));
+    if (record->counters.pending_steps > 0 && (trainer->accumulate == 1 || trainer->ranks.size > 1))
+        return hk_fail(
+            HUSK_ERR_ARGUMENT,
+            "%s: it holds accumulated gradients, so only a lone trainer that accumulates can go on",
+            snapshot->path);
+    return HUSK_OK;
+}
+
+static void notice_differences(const char *path, const husk_trainer *trainer, const trainer_record *record) {
+    char now[CONDITION_COUNT][CONDITION_BYTES];
+    describe_conditions(trainer, now);
+    for (int i = 0; i < CONDITION_COUNT; i++)
+        if (strcmp(now[i], record->conditions[i]) != 0)
+            hk_notice(
+                "%s: the %s was '%s' and is now '%s', so the run will not match an unbroken one bit for bit",
+                path, condition_names[i], record->conditions[i], now[i]);
+    if (record->recipe != hk_trainer_recipe(trainer))
+        hk_notice("%s: it was trained with other optimizer settings or another schedule; the new ones apply "
+                  "from here",
+                  path);
+}
+
+static husk_status restore_variables(const hk_snapshot *snapshot, husk_trainer *trainer, husk_graph *model,
+                                     const hk_state *state, int count) {
+    const husk_collective *ranks = &trainer->ranks;
+    HK_TRY(hk_ranks_agree(ranks, ranks->rank == 0
+                                     ? hk_checkpoint_restore(snapshot->checkpoint, model, state, count)
+                                     : HUSK_OK));
+    HK_TRY(hk_trainer_share_role(trainer, model, HUSK_PARAMETERS));
+    HK_TRY(hk_trainer_share_role(trainer, model, HUSK_VARIABLES));
+    for (int i = 0; i < count; i++) HK_TRY(hk_ranks_broadcast_variables(ranks, &state[i].variable, 1));
+    return HUSK_OK;
+}
+
+husk_status hk_snapshot_restore(const hk_snapshot *snapshot, husk_trainer *trainer,
+                                const hk_companions *companions) {
+    trainer_record record = {0};
+    HK_TRY(read_record(snapshot, trainer, &record));
+    int count = 0;
+    hk_state *state = list_state(trainer, record.counters.pending_rows > 0, companions, &count);
+    husk_status status = hk_ranks_agree(&trainer->ranks, state ? HUSK_OK : hk_failure());
+    if (status == HUSK_OK && state)
+        status = restore_variables(snapshot, trainer, companions->model, state, count);
+    free(state);
+    HK_TRY(status);
+
+    trainer->counters = record.counters;
+    trainer->graph->opts.seed = record.seed;
+    trainer->graph->random_counter = record.random_counter;
+    float totals[HK_TOTAL_COUNT] = {0};
+    if (trainer->ranks.rank == 0) {
+        for (int i = 0; i < HK_TOTAL_COUNT; i++) totals[i] = (float)record.device_totals[i];
+        notice_differences(snapshot->path, trainer, &record);
+    }
+    return hk_ranks_agree(&trainer->ranks, hk_trainer_set_device_totals(trainer, totals));
+}
+
+husk_status husk_trainer_load(husk_trainer *trainer, const char *path) {
+    if (!trainer) return hk_null_handle("trainer");
+    if (!path) return hk_fail(HUSK_ERR_ARGUMENT, "the path to load from is NULL");
+    hk_snapshot snapshot;
+    husk_status status = hk_snapshot_open(&snapshot, &trainer->ranks, path, false);
+    if (status == HUSK_OK)
+        status = hk_snapshot_restore(&snapshot, trainer, &(hk_companions){.model = trainer->graph});
+    hk_snapshot_close(&snapshot);
+    return status;
+}

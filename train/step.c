@@ -1,0 +1,145 @@
+/* Running a trainer's plans: gradients, exchange, update. */
+#include "train/optimizer.h"
+#include "train/profile.h"
+#include "train/trainer.h"
+
+/* The device's totals move to the host this often. That keeps fp32 sums accurate and counts exact, and bounds
+ * the work that waits in the device's queue. */
+#define MOST_RECENT_STEPS 1024
+#define MOST_RECENT_ROWS (1 << 23)
+
+/* What ranks add up besides gradients, after the totals. */
+enum { TALLY_ROWS = HK_TOTAL_COUNT, TALLY_FAILED, TALLY_STOP, TALLY_FINISH, TALLY_COUNT };
+
+static hk_run_args args_of(const husk_trainer *trainer, int64_t step_number, int64_t rows) {
+    return (hk_run_args){.step = (int32_t)hk_min(step_number, INT32_MAX),
+                         .scalars[HK_ROWS_SLOT] = (int32_t)rows,
+                         .optimizer = hk_optimizer_step_of(&trainer->optimizer, husk_trainer_rate(trainer),
+                                                           trainer->counters.updates)};
+}
+
+husk_status hk_trainer_plan(husk_trainer *trainer, hk_plan **plan) {
+    if (!trainer) return hk_null_handle("trainer");
+    return hk_plan_get(trainer->graph, trainer->counters.pending_rows ? &trainer->add_step : &trainer->step,
+                       plan);
+}
+
+static husk_status run_gradients(husk_trainer *trainer, const hk_step *step, hk_launch_profile *profile) {
+    hk_trainer_counters *counters = &trainer->counters;
+    if (step->rows == 0) return HUSK_OK;
+    if (step->first_row + step->rows + counters->pending_rows > INT32_MAX)
+        return hk_fail(HUSK_ERR_UNSUPPORTED, "an update cannot cover 2^31 samples or more");
+    hk_plan *plan = NULL;
+    HK_TRY(hk_trainer_plan(trainer, &plan));
+
+    hk_run_args args = args_of(trainer, counters->steps + 1, step->rows);
+    args.first_row = (int32_t)step->first_row;
+    args.scalars[HK_BATCH_POSITION_SLOT] = (int32_t)step->position;
+    if (trainer->exchange && step->ends_update && counters->pending_rows == 0) {
+        args.output_ready = hk_exchange_output_ready;
+        args.context = trainer->exchange;
+    }
+    HK_TRY(profile ? hk_plan_profile(plan, &args, profile) : hk_plan_run(plan, &args));
+    trainer->has_stepped = true;
+    counters->pending_rows += step->rows;
+    counters->recent_rows += step->rows;
+    counters->recent_steps++;
+    return HUSK_OK;
+}
+
+static husk_status take_device_totals(husk_trainer *trainer, float totals[HK_TOTAL_COUNT]) {
+    HK_TRY(hk_trainer_device_totals(trainer, totals));
+    trainer->counters.recent_steps = trainer->counters.recent_rows = 0;
+    return hk_trainer_set_device_totals(trainer, (const float[HK_TOTAL_COUNT]){0});
+}
+
+static void add_totals(husk_trainer *trainer, const float totals[HK_TOTAL_COUNT]) {
+    for (int i = 0; i < HK_TOTAL_COUNT; i++) trainer->counters.totals[i] += totals[i];
+}
+
+/* Replaces the sums, `*rows` and the wishes by those of all ranks. If one has failed, all fail. */
+static husk_status exchange(husk_trainer *trainer, husk_status own, int64_t *rows, hk_wishes *wishes) {
+    HK_TRY(hk_exchange_start(trainer->exchange, *rows > 0, &own));
+    float tally[TALLY_COUNT] = {
+        [TALLY_ROWS] = (float)*rows, [TALLY_STOP] = wishes->stop, [TALLY_FINISH] = wishes->finish};
+    if (own == HUSK_OK) own = take_device_totals(trainer, tally);
+    tally[TALLY_FAILED] = own != HUSK_OK;
+    HK_TRY(hk_ranks_sum(&trainer->ranks, tally, TALLY_COUNT, HUSK_F32));
+    if (tally[TALLY_FAILED] > 0) return hk_ranks_agree(&trainer->ranks, own);
+
+    add_totals(trainer, tally);
+    *rows = hk_min((int64_t)tally[TALLY_ROWS], INT32_MAX);
+    *wishes = (hk_wishes){tally[TALLY_STOP] > 0, tally[TALLY_FINISH] > 0};
+    return hk_exchange_store(trainer->exchange);
+}
+
+static husk_status apply_sums(husk_trainer *trainer, int64_t rows) {
+    /* They have changed under their other names. */
+    for (int i = 0; i < trainer->flat_sum_count; i++) hk_variable_changed(trainer->flat_sums[i]);
+    hk_plan *plan = NULL;
+    HK_TRY(hk_plan_get(trainer->graph, &trainer->apply, &plan));
+    hk_run_args args = args_of(trainer, trainer->counters.steps, rows);
+    return hk_plan_run(plan, &args);
+}
+
+static husk_status end_update(husk_trainer *trainer, husk_status own, hk_wishes *wishes) {
+    hk_trainer_counters *counters = &trainer->counters;
+    int64_t rows = counters->pending_rows;
+    counters->pending_steps = counters->pending_rows = 0;
+    if (trainer->exchange) HK_TRY(exchange(trainer, own, &rows, wishes));
+    if (rows == 0) return HUSK_OK;
+    if (trainer->sums) HK_TRY(apply_sums(trainer, rows));
+    counters->updates++;
+    return HUSK_OK;
+}
+
+static husk_status advance(husk_trainer *trainer, hk_step *step, hk_launch_profile *profile) {
+    hk_trainer_counters *counters = &trainer->counters;
+    if (counters->pending_steps + 1 >= trainer->accumulate) step->ends_update = true;
+    husk_status own = step->failure != HUSK_OK ? step->failure : run_gradients(trainer, step, profile);
+    if (own != HUSK_OK) return trainer->exchange ? end_update(trainer, own, &step->wishes) : own;
+
+    husk_graph_advance_random(trainer->graph);
+    counters->steps++;
+    counters->pending_steps++;
+    if (step->ends_update) HK_TRY(end_update(trainer, HUSK_OK, &step->wishes));
+
+    bool due = counters->recent_steps >= MOST_RECENT_STEPS || counters->recent_rows >= MOST_RECENT_ROWS;
+    if (!due || trainer->exchange) return HUSK_OK;
+    float totals[HK_TOTAL_COUNT];
+    HK_TRY(take_device_totals(trainer, totals));
+    add_totals(trainer, totals);
+    return HUSK_OK;
+}
+
+husk_status hk_trainer_advance(husk_trainer *trainer, hk_step *step) {
+    return advance(trainer, step, NULL);
+}
+
+/* The step on the inputs as written. Before they are, it has one row, and planning says what is missing. */
+static hk_step written_step(const husk_trainer *trainer) {
+    const hk_selection *selection = &trainer->selection;
+    int64_t rows = 1;
+    if (selection->has_batch_symbol)
+        rows = trainer->graph->symbols[0].size;
+    else if (selection->first_input && selection->first_input->variable->shape.rank > 0)
+        rows = selection->first_input->variable->shape.dims[0];
+    if (rows < 0) rows = 1;
+    return (hk_step){.rows = rows, .first_row = hk_min(rows, INT32_MAX) * trainer->ranks.rank};
+}
+
+husk_status hk_trainer_profile(husk_trainer *trainer, hk_launch_profile *profile) {
+    if (!trainer) return hk_null_handle("trainer");
+    hk_step step = written_step(trainer);
+    return advance(trainer, &step, profile);
+}
+
+husk_status husk_trainer_step(husk_trainer *trainer) {
+    return hk_trainer_profile(trainer, NULL);
+}
+
+husk_status husk_trainer_flush(husk_trainer *trainer) {
+    if (!trainer) return hk_null_handle("trainer");
+    if (trainer->counters.pending_steps == 0) return HUSK_OK;
+    return end_update(trainer, HUSK_OK, &(hk_wishes){0});
+}

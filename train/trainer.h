@@ -1,0 +1,96 @@
+/* A trainer is a few requests on its graph. Alone, and with no clipping or accumulation, a step is one plan
+ * that ends in the update. Otherwise steps leave their gradients in sums, and a second plan applies those. */
+#ifndef HK_TRAIN_TRAINER_H
+#define HK_TRAIN_TRAINER_H
+
+#include "core/ops/batch.h"
+#include "core/plan.h"
+#include "io/checkpoint.h"
+#include "train/exchange.h"
+#include "train/selection.h"
+
+/* The run scalar with the rows of a step, or in an update those of all the steps and ranks behind it. */
+#define HK_ROWS_SLOT 1
+
+/* Sums over samples, which the metrics are means of. */
+enum { HK_TOTAL_LOSS, HK_TOTAL_CORRECT, HK_TOTAL_ROWS, HK_TOTAL_COUNT };
+
+/* What a trainer remembers on the host. Checkpoints hold all of it. */
+typedef struct hk_trainer_counters {
+    int64_t steps, updates;
+    int64_t pending_steps, pending_rows; /* since the last update; without rows the sums hold nothing */
+    double rate;                         /* from husk_trainer_set_rate(), or negative */
+    /* The device adds in fp32. Its totals move here at steps that these two decide, never the clock. */
+    double totals[HK_TOTAL_COUNT];
+    int64_t recent_steps, recent_rows;
+} hk_trainer_counters;
+
+struct husk_trainer {
+    husk_graph *graph;
+    hk_pool pool;
+    husk_optimizer optimizer;
+    husk_schedule schedule;
+    int accumulate;
+    double clip_norm;
+    husk_collective ranks;
+    hk_selection selection;
+    hk_trainer_counters counters;
+
+    hk_request step;     /* the whole step, or with sums the one that overwrites them */
+    hk_request add_step; /* adds to the sums */
+    hk_request apply;    /* updates from the sums */
+
+    hk_variable **sums;      /* for each trained parameter, its gradients times their rows; or NULL */
+    hk_variable **flat_sums; /* the same memory as a few vectors, for clipping */
+    int flat_sum_count;
+    hk_exchange *exchange; /* NULL for a lone process */
+
+    hk_variable *totals[HK_TOTAL_COUNT]; /* no HK_TOTAL_CORRECT without scores */
+    hk_output *kept;                     /* the program's tensors, then the loss if it is kept */
+    const husk_tensor **kept_as_given;
+    int kept_count;
+    bool keeps_loss, has_stepped;
+
+    /* The optimizer's state, and after it the sums. */
+    hk_state *state;
+    int optimizer_state_count, state_count;
+
+    hk_variable **owned; /* every variable above */
+    int owned_count, owned_capacity;
+};
+
+/* husk_trainer_new() on options that have been read. Not keeping the loss can save a launch. */
+husk_trainer *hk_trainer_new(husk_tensor *loss, const husk_trainer_opts *opts, bool keep_loss);
+
+/* Makes the variables and requests of a trainer whose settings and selection are in place. */
+husk_status hk_trainer_build(husk_trainer *trainer, husk_tensor *loss, const husk_trainer_opts *opts);
+
+/* Reasons to end a run that any rank may have. */
+typedef struct hk_wishes {
+    bool stop, finish;
+} hk_wishes;
+
+typedef struct hk_step {
+    int64_t rows, first_row; /* this rank's share of the batch, which may be empty */
+    int64_t position;        /* for hk_op_batch */
+    bool ends_update;        /* whatever has accumulated */
+    husk_status failure;     /* of this rank, in getting the batch: the step then only tells the others */
+    hk_wishes wishes;        /* an update replaces them by those of all ranks */
+} hk_step;
+
+husk_status hk_trainer_advance(husk_trainer *trainer, hk_step *step);
+
+/* Waits, reports a fault, and gives the totals that are still on the device. */
+husk_status hk_trainer_device_totals(husk_trainer *trainer, float totals[HK_TOTAL_COUNT]);
+husk_status hk_trainer_set_device_totals(husk_trainer *trainer, const float totals[HK_TOTAL_COUNT]);
+
+/* A hash of the settings that decide what an update does. */
+uint64_t hk_trainer_recipe(const husk_trainer *trainer);
+
+/* The learning rate of the update that follows `done` others. */
+double hk_trainer_rate_at(const husk_trainer *trainer, int64_t done);
+
+/* Gives every rank rank 0's values of the graph's tensors with a role. */
+husk_status hk_trainer_share_role(husk_trainer *trainer, const husk_graph *graph, husk_role role);
+
+#endif
