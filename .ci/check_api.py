@@ -106,7 +106,7 @@ def main() -> int:
         return 0
     promised = set(LIST.read_text().splitlines())
     problems = [f"gone or changed, which breaks programs: {line}" for line in sorted(promised - current)]
-    problems += [f"new; list it with .ci/check_api.py --update: {line}" for line in sorted(current - promised)]
+    problems += [f"new; run .ci/check_api.py --update: {line}" for line in sorted(current - promised)]
     problems += export_problems(nodes)
     print("\n".join(problems) or f"all {len(promised)} entries of the public API hold")
     return 1 if problems else 0

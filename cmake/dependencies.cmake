@@ -18,7 +18,12 @@ find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 husk_find(Jansson jansson.h jansson REQUIRED)
 husk_find(ProtobufC protobuf-c/protobuf-c.h protobuf-c REQUIRED)
-find_program(PROTOC_C protoc-c REQUIRED)
+# Newer protobuf-c comes only as a plugin for protoc.
+find_program(PROTOC_C NAMES protoc-c protoc NAMES_PER_DIR REQUIRED)
+if(NOT PROTOC_C MATCHES "protoc-c$")
+  find_program(PROTOC_GEN_C protoc-gen-c REQUIRED)
+  set(PROTOC_C ${PROTOC_C} --plugin=${PROTOC_GEN_C})
+endif()
 set(HUSK_DEPENDENCIES ${Jansson_LIBRARY} ${ProtobufC_LIBRARY} ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS} m)
 
 if(USE_OPENCL)

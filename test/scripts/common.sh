@@ -1,8 +1,10 @@
 # shellcheck shell=bash
-# Sourced by script tests. Sets `build` from the first argument and moves to a scratch folder.
+# Sourced by script tests. Sets `build` (the first argument) and `tests` (test/), and moves to a scratch folder.
 set -euo pipefail
 
 build=$(cd "$1" && pwd)
+tests=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+export tests
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"

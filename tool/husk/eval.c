@@ -1,0 +1,69 @@
+/* husk eval */
+#include "tool/husk/session.h"
+
+bool evaluate(session *s, bool per_sample) {
+    husk_dataset_info data;
+    if (!is_ok(husk_dataset_get_info(s->data[HUSK_TEST], &data))) return false;
+    s->evaluation = husk_evaluate(s->model, s->data[HUSK_TEST],
+                                  &(husk_evaluate_opts){.batch = s->args.batch, .per_sample = per_sample});
+    const husk_evaluation *e = s->evaluation;
+    if (!is_made(e)) return false;
+
+    if (e->classes > 0) show("accuracy %.2f%%, ", 100 * e->accuracy);
+    show("loss %.4g on %lld %s\n", e->loss, (long long)e->samples,
+         data.is_training_data ? "samples of training data" : "test samples");
+    if (data.is_training_data) say("note: the accuracy is on training data; --val-split holds some out");
+    put("accuracy", real_json(e->accuracy));
+    put("loss", real_json(e->loss));
+    put("samples", json_integer(e->samples));
+    put("on_training_data", json_boolean(data.is_training_data));
+    return true;
+}
+
+static const char *class_name(const session *s, int index) {
+    const char *name = husk_class_name(s->model, index);
+    return name ? name : husk_dataset_class_name(s->data[HUSK_TEST], index);
+}
+
+static void show_classes(const session *s) {
+    const husk_evaluation *e = s->evaluation;
+    json_t *list = json_array();
+    show("\n%5s %9s %8s %10s  %s\n", "class", "samples", "recall", "precision", "name");
+    for (int i = 0; i < e->classes; i++) {
+        int64_t samples = 0, predicted = 0;
+        for (int j = 0; j < e->classes; j++) {
+            samples += e->confusion[i * e->classes + j];
+            predicted += e->confusion[j * e->classes + i];
+        }
+        double right = (double)e->confusion[i * e->classes + i];
+        double recall = samples ? right / (double)samples : NAN;
+        double precision = predicted ? right / (double)predicted : NAN;
+        const char *name = class_name(s, i);
+        json_array_append_new(list, json_pack("{so sI so so}", "name", text_json(name), "samples",
+                                              (json_int_t)samples, "recall", real_json(recall), "precision",
+                                              real_json(precision)));
+        if (samples == 0) continue;
+        show("%5d %9lld %7.2f%% ", i, (long long)samples, 100 * recall);
+        if (predicted)
+            show("%9.2f%%", 100 * precision);
+        else
+            show("%10s", "-");
+        show("  %s\n", name ? name : "");
+    }
+    put("classes", list);
+}
+
+bool run_eval(session *s) {
+    if (!open_device(s) || !open_model_and_data(s, HUSK_TEST)) return false;
+    warn_if_untrained(s);
+    if (!evaluate(s, false)) return false;
+    const husk_evaluation *e = s->evaluation;
+    put("seconds", real_json(e->seconds));
+    if (e->classes > e->top_k) {
+        show("top-%d accuracy %.2f%%\n", e->top_k, 100 * e->top_k_accuracy);
+        put("top_k", json_integer(e->top_k));
+        put("top_k_accuracy", real_json(e->top_k_accuracy));
+    }
+    if (e->confusion) show_classes(s);
+    return true;
+}

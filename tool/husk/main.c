@@ -1,0 +1,70 @@
+/* The husk command. docs/command.md is its manual. */
+#include <string.h>
+
+#include "tool/husk/session.h"
+
+const command commands[] = {
+    {DEVICES, "devices", "", "List the devices, or check one", 0, 0, run_devices},
+    {TRAIN, "train", "MODEL --data PATH", "Train a model, and test it", 1, 1, run_train},
+    {EVAL, "eval", "MODEL --data PATH", "Measure the accuracy, and the recall of each class", 1, 1, run_eval},
+    {RUN, "run", "MODEL INPUT...", "Run a model on pictures, or on one .npy file for each input", 1,
+     ANY_COUNT, run_run},
+    {CONVERT, "convert", "MODEL OUT", "Write a model as .husk, .onnx or .safetensors", 2, 2, run_convert},
+    {INSPECT, "inspect", "MODEL", "List layers, tensors, parameters and FLOPs", 1, 1, run_inspect},
+    {BENCH, "bench", "MODEL", "Time a training step or inference", 1, 1, run_bench},
+    {0}};
+
+static void print_notice(const char *message, void *user) {
+    (void)user;
+    say("note: %s", message);
+}
+
+static const command *find_command(const char *name) {
+    for (const command *cmd = commands; cmd->name; cmd++)
+        if (strcmp(cmd->name, name) == 0) return cmd;
+    report_failure(2, "unknown command '%s'; see 'husk --help'", name);
+    return NULL;
+}
+
+/* Known before parsing, so that wrong usage is reported as JSON too. */
+static bool wants_json(int count, char **words) {
+    bool json = false;
+    for (int i = 0; i < count && strcmp(words[i], "--") != 0; i++) {
+        if (strcmp(words[i], "--help") == 0 || strcmp(words[i], "-h") == 0) return false;
+        json |= strcmp(words[i], "--json") == 0;
+    }
+    return json;
+}
+
+static void run_command(int count, char **words) {
+    output_start(wants_json(count, words));
+    const command *cmd = find_command(words[0]);
+    session s = {0};
+    if (!cmd || !parse_arguments(cmd, count - 1, words + 1, &s.args)) return;
+    if (s.args.help) {
+        print_help(cmd);
+        return;
+    }
+    husk_set_notice_handler(print_notice, NULL);
+    cmd->run(&s);
+    husk_evaluation_free(s.evaluation);
+    for (int i = 0; i < COUNT_OF(s.data); i++) husk_dataset_free(s.data[i]);
+    husk_graph_free(s.model);
+    husk_device_free(s.device);
+}
+
+int main(int argc, char **argv) {
+    if (argc < 2) {
+        print_overview(stderr);
+        return 2;
+    }
+    if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 || strcmp(argv[1], "help") == 0)
+        print_overview(stdout);
+    else if (strcmp(argv[1], "--version") == 0)
+        printf("husk %s\n", husk_version_string());
+    else if (strcmp(argv[1], "--man") == 0)
+        print_manual();
+    else
+        run_command(argc - 1, argv + 1);
+    return output_finish();
+}

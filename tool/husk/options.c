@@ -1,0 +1,83 @@
+#include "tool/husk/arguments.h"
+
+#define AT(field) offsetof(arguments, field)
+
+enum {
+    ALL = ~0,
+    WITH_MODEL = ALL & ~DEVICES,
+    WITH_DATA = TRAIN | EVAL,
+    WITH_PICTURES = TRAIN | EVAL | RUN | CONVERT
+};
+
+/* The words of a choice are in the order of the library's enum. */
+const option options[] = {
+    {"data", "PATH", VALUE_TEXT, WITH_DATA, AT(data),
+     "a CSV file, or a folder of IDX files, CIFAR batches, class folders, or x.npy and y.npy"},
+    {"epochs", "N", VALUE_COUNT, TRAIN, AT(epochs), "passes over the data (3)"},
+    {"batch", "N", VALUE_COUNT, WITH_DATA, AT(batch), "samples in a step (128)"},
+    {"batch", "N", VALUE_COUNT, BENCH, AT(batch),
+     "samples in a step (a network's own; for a file 128, or 1 with --infer)"},
+    {"optimizer", "sgd|adagrad|rmsprop|adam|adamw", VALUE_CHOICE, TRAIN, AT(optimizer), "the update (adamw)"},
+    {"lr", "X", VALUE_POSITIVE, TRAIN, AT(rate), "the peak learning rate (0.003)"},
+    {"momentum", "X", VALUE_FRACTION, TRAIN, AT(momentum), "of sgd and rmsprop (0), or Adam's beta1 (0.9)"},
+    {"nesterov", NULL, VALUE_NONE, TRAIN, AT(nesterov), "Nesterov's momentum, for sgd"},
+    {"weight-decay", "X", VALUE_NOT_NEGATIVE, TRAIN, AT(weight_decay), "0.01 for adamw, otherwise 0"},
+    {"schedule", "constant|step|exponential|cosine|one-cycle", VALUE_CHOICE, TRAIN, AT(schedule),
+     "of the learning rate (one-cycle)"},
+    {"clip-norm", "X", VALUE_POSITIVE, TRAIN, AT(clip_norm), "limit the joint norm of the gradients"},
+    {"accumulate", "N", VALUE_COUNT, TRAIN, AT(accumulate), "steps to an update (1)"},
+    {"label-smoothing", "X", VALUE_FRACTION, TRAIN, AT(label_smoothing), "the share spread over all classes"},
+    {"flip", NULL, VALUE_NONE, TRAIN, AT(flip), "mirror half of the training pictures"},
+    {"crop", "N", VALUE_COUNT, TRAIN, AT(crop), "shift training pictures by up to N pixels"},
+    {"no-shuffle", NULL, VALUE_NONE, TRAIN, AT(no_shuffle), "keep the order of the data"},
+    {"freeze", "PATTERN", VALUE_TEXT, TRAIN, AT(freeze),
+     "parameters to leave alone: 'conv1,layer1' or '!fc'"},
+    {"patience", "N", VALUE_COUNT, TRAIN, AT(patience),
+     "stop after N epochs without a lower validation loss"},
+    {"keep-best", NULL, VALUE_NONE, TRAIN, AT(keep_best), "end with the epoch of the lowest validation loss"},
+    {"out", "FILE.husk", VALUE_TEXT, TRAIN, AT(out),
+     "the checkpoint, written after every epoch and on Ctrl-C"},
+    {"checkpoint-steps", "N", VALUE_COUNT, TRAIN, AT(checkpoint_steps), "also write it every N steps"},
+    {"resume", NULL, VALUE_NONE, TRAIN, AT(resume), "go on from --out, if that file exists"},
+    {"report", "FILE.html", VALUE_TEXT, TRAIN, AT(report), "write a page with the curves and the mistakes"},
+    {"log-dir", "DIR", VALUE_TEXT, TRAIN, AT(log_dir), "write scalars for TensorBoard"},
+
+    {"out", "DIR", VALUE_TEXT, RUN, AT(out), "write the outputs there, as 0.npy, 1.npy, ..."},
+    {"top", "N", VALUE_COUNT, RUN, AT(top), "the classes to list for a picture (5)"},
+    {"store", "f32|f16|bf16", VALUE_CHOICE, CONVERT, AT(store), "the type of a safetensors file's weights"},
+    {"infer", NULL, VALUE_NONE, BENCH, AT(infer), "time inference, not training"},
+    {"profile", NULL, VALUE_NONE, BENCH, AT(profile), "list each launch with its time, GFLOP/s and GB/s"},
+    {"trace", "FILE.json", VALUE_TEXT, BENCH, AT(trace), "write the profile as a trace that Perfetto opens"},
+    {"seconds", "X", VALUE_POSITIVE, BENCH, AT(seconds), "about how long to measure (2)"},
+    {"check", NULL, VALUE_NONE, DEVICES, AT(check), "compare the device's kernels with the reference"},
+
+    {"val-split", "X", VALUE_FRACTION, WITH_DATA, AT(val_split),
+     "the share of the training data to hold out (0.1 of class folders without splits, otherwise 0)"},
+    {"label-column", "NAME", VALUE_TEXT, WITH_DATA, AT(label_column),
+     "of a CSV file (label, class, target, or the first)"},
+    {"regression", NULL, VALUE_NONE, WITH_DATA, AT(regression), "the labels are numbers to predict"},
+    {"coarse-labels", NULL, VALUE_NONE, WITH_DATA, AT(coarse_labels), "use the superclasses of CIFAR-100"},
+    {"skip-broken", NULL, VALUE_NONE, WITH_DATA, AT(skip_broken), "name broken pictures and go on"},
+
+    {"weights", "FILE", VALUE_TEXT, WITH_MODEL, AT(weights), "take the weights from this file, by name"},
+    {"size", "HxW", VALUE_SIZE, WITH_MODEL, AT(size), "the size of the model's pictures"},
+    {"channels", "N", VALUE_COUNT, WITH_MODEL, AT(channels), "their channels: 1 is grey and 3 is RGB"},
+    {"classes", "N", VALUE_COUNT, WITH_MODEL & ~WITH_DATA, AT(classes), "the outputs of a built-in network"},
+    {"class-names", "FILE", VALUE_TEXT, WITH_PICTURES & ~TRAIN, AT(class_names), "one name a line"},
+    {"fit", "stretch|crop|letterbox", VALUE_CHOICE, WITH_PICTURES, AT(fit), "how pictures get that size"},
+    {"filter", "bilinear|bicubic", VALUE_CHOICE, WITH_PICTURES, AT(filter), "how they are resampled"},
+    {"crop-fraction", "X", VALUE_POSITIVE, WITH_PICTURES, AT(crop_fraction),
+     "the part of the shorter side that --fit crop keeps (1)"},
+    {"mean", "X,...", VALUE_LIST, WITH_PICTURES, AT(mean),
+     "subtracted from each channel, on a scale of 0..1"},
+    {"std", "X,...", VALUE_LIST, WITH_PICTURES, AT(std), "then divides each channel"},
+    {"seed", "N", VALUE_SEED, WITH_MODEL, AT(seed), "of the first weights, shuffling and dropout (0)"},
+    {"no-fusion", NULL, VALUE_NONE, WITH_DATA | RUN | BENCH, AT(no_fusion), "one launch for each op"},
+
+    {"device", "NAME", VALUE_TEXT, ALL, AT(device),
+     "an index, part of a name, cpu, gpu or reference ($HUSK_DEVICE, or the best)"},
+    {"precision", "fp32|tf32|bf16", VALUE_CHOICE, ALL, AT(precision),
+     "of products (tf32 for training on tensor cores, otherwise fp32)"},
+    {"json", NULL, VALUE_NONE, ALL, AT(json), "print the result as one JSON object"},
+    {"help", NULL, VALUE_NONE, ALL, AT(help), "print the options of the command"},
+    {0}};
