@@ -249,3 +249,18 @@ bool hk_ends_with_ignoring_case(const char *text, const char *suffix) {
     size_t length = strlen(text), suffix_length = strlen(suffix);
     return length >= suffix_length && hk_equal_ignoring_case(text + length - suffix_length, suffix);
 }
+
+size_t hk_utf8_length(const char *chars, size_t size) {
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    uint8_t lead = (uint8_t)chars[0];
+    if (lead < 0x80) return 1;
+    size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
+    if (lead < 0xc0 || lead >= 0xf8 || length > size) return 0;
+    uint32_t code = lead & (0x7fu >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((chars[i] & 0xc0) != 0x80) return 0;
+        code = code << 6 | (chars[i] & 0x3f);
+    }
+    bool is_surrogate = code >> 11 == 0x1b;
+    return code >= smallest[length] && code <= 0x10ffff && !is_surrogate ? length : 0;
+}

@@ -74,7 +74,7 @@ husk_status hk_file_write(const char *path, const void *data, size_t size);
 /* Makes a folder and its missing parents. */
 husk_status hk_make_folders(const char *path);
 
-/* --- Paths ------------------------------------------------------------------------------------------- */
+/* --- Paths and text ---------------------------------------------------------------------------------- */
 
 /* "folder/name" in `pool`. */
 char *hk_path_join(hk_pool *pool, const char *folder, const char *name);
@@ -87,6 +87,9 @@ static inline char hk_lower(char c) {
 
 bool hk_equal_ignoring_case(const char *a, const char *b);
 bool hk_ends_with_ignoring_case(const char *text, const char *suffix);
+
+/* The bytes of the well-formed UTF-8 character at the start of `size` > 0 chars, or 0 if there is none. */
+size_t hk_utf8_length(const char *chars, size_t size);
 
 /* --- Numbers, the same in every locale ---------------------------------------------------------------- */
 

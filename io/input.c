@@ -53,9 +53,7 @@ static husk_status open_content(hk_input *input, uint64_t size_limit, uint64_t m
     if (input->size >= sizeof magic) HK_TRY(hk_input_read(input, 0, magic, sizeof magic));
     if (!hk_is_gzip(magic, sizeof magic)) return HUSK_OK;
 
-    close(input->descriptor);
-    input->on_disk = false;
-    input->size = 0;
+    hk_input_replace(input, (hk_text){0});
     hk_bytes packed;
     HK_TRY(hk_file_map(input->path, &packed));
     unpacking job = {input, memory_limit};
@@ -83,9 +81,14 @@ husk_status hk_input_read(const hk_input *input, uint64_t offset, void *data, si
     return HUSK_OK;
 }
 
-void hk_input_close(hk_input *input) {
+void hk_input_replace(hk_input *input, hk_text content) {
     if (input->on_disk) close(input->descriptor);
     hk_text_free(&input->memory);
+    *input = (hk_input){.path = input->path, .size = content.length, .memory = content};
+}
+
+void hk_input_close(hk_input *input) {
+    hk_input_replace(input, (hk_text){0});
     free(input->path);
     *input = (hk_input){0};
 }

@@ -17,6 +17,8 @@ typedef struct hk_input {
 /* Gzip data may unpack to `size_limit` bytes. Beyond `memory_limit` it goes to a nameless temporary file. */
 husk_status hk_input_open(hk_input *input, const char *path, uint64_t size_limit, uint64_t memory_limit);
 husk_status hk_input_read(const hk_input *input, uint64_t offset, void *data, size_t size);
+/* Makes `content` the input's content, and its own. */
+void hk_input_replace(hk_input *input, hk_text content);
 void hk_input_close(hk_input *input);
 
 /* The first bytes of the content, without unpacking the rest. `*size` is what fits in `head` on entry, and

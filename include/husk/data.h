@@ -34,10 +34,13 @@ typedef struct husk_dataset_opts {
     float crop_fraction;
     bool skip_broken; /* name a broken picture in a notice and go on, instead of failing */
 
-    bool regression;          /* CSV and .npy: the labels are numbers to predict, not classes */
-    bool no_bytes;            /* CSV: rows that look like pictures of bytes are floats all the same */
-    bool coarse_labels;       /* CIFAR-100: its 20 superclasses */
-    const char *label_column; /* CSV: its name; default: `label`, `class` or `target`, else the first */
+    bool regression;    /* CSV and .npy: the labels are numbers to predict, not classes */
+    bool no_bytes;      /* CSV: rows that look like pictures of bytes are floats all the same */
+    bool coarse_labels; /* CIFAR-100: its 20 superclasses */
+    char decimal_mark;  /* CSV: '.' or ','; default: what the file's numbers show */
+    /* CSV: its name, its number from 1, or "last". Default: the one named `label`, `class` or `target`, else
+     * the first; or the only one of words, if the first holds fractions. */
+    const char *label_column;
 
     uint64_t memory_limit; /* bytes of samples beyond which they are streamed; default: a quarter of RAM */
 } husk_dataset_opts;

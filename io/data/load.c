@@ -3,16 +3,9 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#define FALLBACK_MEMORY_LIMIT ((uint64_t)1 << 30)
 #define TRIAL_BATCH 1024 /* pictures between two looks at the stop request */
 #define MAX_NAMED_BROKEN 20
-
-static uint64_t default_memory_limit(void) {
-    long pages = sysconf(_SC_PHYS_PAGES), page_bytes = sysconf(_SC_PAGESIZE);
-    return pages > 0 && page_bytes > 0 ? (uint64_t)pages * (uint64_t)page_bytes / 4 : FALLBACK_MEMORY_LIMIT;
-}
 
 husk_preprocess hk_dataset_wanted_fit(const husk_dataset_opts *opts) {
     const hk_model_info *info = opts->model ? opts->model->model_info : NULL;
@@ -33,7 +26,9 @@ husk_status hk_dataset_read_opts(husk_dataset_opts *opts, const husk_dataset_opt
     if (!(opts->val_split < 1)) return hk_fail(HUSK_ERR_ARGUMENT, "the part to hold out must be below 1");
     if ((opts->height == 0) != (opts->width == 0))
         return hk_fail(HUSK_ERR_ARGUMENT, "give both the height and the width of the pictures, or neither");
-    if (opts->memory_limit == 0) opts->memory_limit = default_memory_limit();
+    if (opts->decimal_mark != 0 && opts->decimal_mark != '.' && opts->decimal_mark != ',')
+        return hk_fail(HUSK_ERR_ARGUMENT, "the decimal mark is a point or a comma");
+    if (opts->memory_limit == 0) opts->memory_limit = hk_host_memory_bytes() / 4;
     husk_preprocess wanted = hk_dataset_wanted_fit(opts);
     return hk_preprocess_check(&wanted);
 }

@@ -36,7 +36,8 @@ static husk_data_split split_of_entry(const hk_entry *entry) {
 }
 
 static const hk_reader *recognise(const hk_listing *folder) {
-    static const hk_reader *const readers[] = {&hk_cifar_reader, &hk_npy_reader, &hk_idx_reader};
+    static const hk_reader *const readers[] = {&hk_cifar_reader, &hk_npy_reader, &hk_idx_reader,
+                                               &hk_folders_reader, &hk_csv_reader};
     for (int r = 0; r < HK_COUNT(readers); r++) {
         for (int i = 0; i < folder->count; i++) {
             if (readers[r]->claims(&folder->entries[i])) return readers[r];
@@ -98,7 +99,7 @@ static husk_dataset *read_split(const hk_reader *reader, const hk_request *reque
     husk_dataset *dataset = hk_dataset_new(reader->source_bytes);
     if (!dataset) return NULL;
     dataset = hk_dataset_or_null(dataset, reader->open(dataset, request));
-    return reader == NULL ? dataset : hk_dataset_shape_pictures(dataset, request->opts);
+    return reader == &hk_folders_reader ? dataset : hk_dataset_shape_pictures(dataset, request->opts);
 }
 
 static husk_dataset *read_stored_split(const survey *found, husk_data_split split,
@@ -150,7 +151,7 @@ static husk_dataset *read_surveyed(const survey *found, husk_dataset_opts *opts)
         else if (found->in_subfolders && found->subfolders[split].path && split == (int)opts->split)
             hk_notice("%s: is left out, as it holds no labelled data", found->subfolders[split].path);
     }
-    bool class_folders = found->readers[HUSK_TRAIN] == NULL;
+    bool class_folders = found->readers[HUSK_TRAIN] == &hk_folders_reader;
     if (class_folders && stored == 1u << HUSK_TRAIN) default_folder_split(opts);
 
     hk_split_choice choice = hk_choose_split(opts, stored);
@@ -170,6 +171,11 @@ husk_dataset *husk_dataset_open_sized(const char *path, const husk_dataset_opts 
     if (!path || !*path) {
         hk_set_error(HUSK_ERR_ARGUMENT, "the path of the data is empty");
         return NULL;
+    }
+    if (!hk_is_folder(path)) {
+        hk_request request = {NULL, &(hk_entry){path, path, false}, 1, &options};
+        return hk_dataset_finish(read_split(&hk_csv_reader, &request), &options,
+                                 hk_choose_split(&options, 1u << HUSK_TRAIN));
     }
     survey found = {0};
     husk_dataset *dataset = survey_folder(&found, path) == HUSK_OK ? read_surveyed(&found, &options) : NULL;
