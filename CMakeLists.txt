@@ -14,6 +14,7 @@ option(HUSK_BUILD_EXAMPLES "Build the examples and the benchmark programs" ${PRO
 option(HUSK_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(HUSK_INSTALL "Set up the install target" ${PROJECT_IS_TOP_LEVEL})
 option(HUSK_WERROR "Treat warnings as errors" OFF)
+option(HUSK_FUZZ "Build the libFuzzer targets, under ASan and UBSan; needs clang" OFF)
 set(HUSK_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -32,6 +33,10 @@ set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 # Without contraction the host rounds alike on every processor.
 add_compile_options(-Wall -Wextra -Wshadow -ffp-contract=off $<$<BOOL:${HUSK_WERROR}>:-Werror>)
 add_compile_definitions(_XOPEN_SOURCE=700 _FILE_OFFSET_BITS=64 $<$<PLATFORM_ID:Darwin>:_DARWIN_C_SOURCE>)
+if(HUSK_FUZZ)
+  set(HUSK_SANITIZE address,undefined)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
 if(HUSK_SANITIZE)
   add_compile_options(-fsanitize=${HUSK_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${HUSK_SANITIZE})

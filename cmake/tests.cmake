@@ -5,6 +5,7 @@
 #   test_*_families.c         run once for each kernel family
 #   test/test_*.sh            a script, given the build folder; test/opencl/ and test/mpi/ may hold some too
 #   test/runners/*.c          a program that is built but needs arguments to run
+#   test/fuzz/fuzz_*.c        a libFuzzer target, linked only with HUSK_FUZZ
 
 set(HUSK_TEST_CACHE ${PROJECT_BINARY_DIR}/cache CACHE PATH "Where tests keep built OpenCL programs")
 
@@ -30,7 +31,8 @@ endfunction()
 husk_test_files(scripts "test_*.sh")
 foreach(script IN LISTS scripts)
   cmake_path(GET script STEM name)
-  husk_test(${name} COMMAND bash ${PROJECT_SOURCE_DIR}/${script} ${PROJECT_BINARY_DIR})
+  husk_test(${name} COMMAND bash ${PROJECT_SOURCE_DIR}/${script} ${PROJECT_BINARY_DIR}
+            ENVIRONMENT HUSK_HAVE_PNG=${HUSK_HAVE_PNG})
 endforeach()
 
 husk_find(CMocka cmocka.h cmocka)
@@ -62,6 +64,18 @@ foreach(source IN LISTS test_sources runners)
     husk_test(${name}_gpu COMMAND ${name} ENVIRONMENT HUSK_KERNELS=gpu)
   elseif(NOT source MATCHES "^test/runners/")
     husk_test(${name} COMMAND ${name})
+  endif()
+  target_link_libraries(${name} PRIVATE ${test_libraries})
+endforeach()
+
+file(GLOB fuzzers CONFIGURE_DEPENDS test/fuzz/fuzz_*.c)
+foreach(source IN LISTS fuzzers)
+  cmake_path(GET source STEM name)
+  if(HUSK_FUZZ)
+    add_executable(${name} ${source})
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${name} OBJECT ${source})
   endif()
   target_link_libraries(${name} PRIVATE ${test_libraries})
 endforeach()

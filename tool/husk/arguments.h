@@ -30,7 +30,8 @@ typedef struct arguments {
 
     const char *data, *label_column;
     double val_split;
-    bool skip_broken, regression, coarse_labels;
+    int decimal_mark;
+    bool skip_broken, no_bytes, regression, coarse_labels;
 
     int epochs, batch, optimizer, schedule, accumulate, crop, patience, checkpoint_steps;
     double rate, momentum, weight_decay, clip_norm, label_smoothing;

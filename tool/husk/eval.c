@@ -1,11 +1,13 @@
 /* husk eval */
 #include "tool/husk/session.h"
 
-bool evaluate(session *s, bool per_sample) {
+bool evaluate(session *s, const husk_logger *logger) {
     husk_dataset_info data;
     if (!is_ok(husk_dataset_get_info(s->data[HUSK_TEST], &data))) return false;
-    s->evaluation = husk_evaluate(s->model, s->data[HUSK_TEST],
-                                  &(husk_evaluate_opts){.batch = s->args.batch, .per_sample = per_sample});
+    husk_evaluate_opts opts = {.batch = s->args.batch,
+                               .collective = husk_mpi_collective(s->job),
+                               .per_sample = s->args.report != NULL};
+    s->evaluation = husk_evaluate(s->model, s->data[HUSK_TEST], &opts);
     const husk_evaluation *e = s->evaluation;
     if (!is_made(e)) return false;
 
@@ -17,6 +19,15 @@ bool evaluate(session *s, bool per_sample) {
     put("loss", real_json(e->loss));
     put("samples", json_integer(e->samples));
     put("on_training_data", json_boolean(data.is_training_data));
+
+    if (!s->args.report || husk_mpi_rank(s->job) > 0) return true;
+    husk_report_opts report = {.title = s->args.model,
+                               .logger = logger,
+                               .evaluation = e,
+                               .data = s->data[HUSK_TEST],
+                               .model = s->model};
+    if (!is_ok(husk_write_report(s->args.report, &report))) return false;
+    say("wrote %s", s->args.report);
     return true;
 }
 
@@ -56,7 +67,7 @@ static void show_classes(const session *s) {
 bool run_eval(session *s) {
     if (!open_device(s) || !open_model_and_data(s, HUSK_TEST)) return false;
     warn_if_untrained(s);
-    if (!evaluate(s, false)) return false;
+    if (!evaluate(s, NULL)) return false;
     const husk_evaluation *e = s->evaluation;
     put("seconds", real_json(e->seconds));
     if (e->classes > e->top_k) {

@@ -5,6 +5,7 @@
 #include "core/clock.h"
 #include "core/ops/leaf.h"
 #include "core/plan.h"
+#include "io/file.h"
 #include "train/profile.h"
 
 /* Asks for every output of the graph, in evaluation mode. Free `outputs` with free(); it is NULL on

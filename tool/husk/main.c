@@ -36,21 +36,28 @@ static bool wants_json(int count, char **words) {
     return json;
 }
 
-static void run_command(int count, char **words) {
+static bool join_job(session *s) {
+#ifdef HUSK_HAVE_MPI
+    s->job = husk_mpi_open(NULL);
+    if (!s->job) return fail("MPI cannot start");
+    if (husk_mpi_rank(s->job) > 0) output_silence();
+#else
+    (void)s;
+#endif
+    return true;
+}
+
+static bool run_command(session *s, int count, char **words) {
     output_start(wants_json(count, words));
     const command *cmd = find_command(words[0]);
-    session s = {0};
-    if (!cmd || !parse_arguments(cmd, count - 1, words + 1, &s.args)) return;
-    if (s.args.help) {
+    if (!cmd || ((cmd->id & (TRAIN | EVAL)) && !join_job(s))) return false;
+    if (!parse_arguments(cmd, count - 1, words + 1, &s->args)) return false;
+    if (s->args.help) {
         print_help(cmd);
-        return;
+        return true;
     }
     husk_set_notice_handler(print_notice, NULL);
-    cmd->run(&s);
-    husk_evaluation_free(s.evaluation);
-    for (int i = 0; i < COUNT_OF(s.data); i++) husk_dataset_free(s.data[i]);
-    husk_graph_free(s.model);
-    husk_device_free(s.device);
+    return cmd->run(s);
 }
 
 int main(int argc, char **argv) {
@@ -58,6 +65,8 @@ int main(int argc, char **argv) {
         print_overview(stderr);
         return 2;
     }
+    session s = {0};
+    bool ok = true;
     if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 || strcmp(argv[1], "help") == 0)
         print_overview(stdout);
     else if (strcmp(argv[1], "--version") == 0)
@@ -65,6 +74,13 @@ int main(int argc, char **argv) {
     else if (strcmp(argv[1], "--man") == 0)
         print_manual();
     else
-        run_command(argc - 1, argv + 1);
-    return output_finish();
+        ok = run_command(&s, argc - 1, argv + 1);
+    int status = output_finish(ok || husk_mpi_fail(s.job));
+
+    husk_evaluation_free(s.evaluation);
+    for (int i = 0; i < COUNT_OF(s.data); i++) husk_dataset_free(s.data[i]);
+    husk_graph_free(s.model);
+    husk_device_free(s.device);
+    husk_mpi_close(s.job);
+    return status;
 }

@@ -10,6 +10,7 @@ static struct {
     json_t *result; /* NULL without --json */
     bool silent, line_is_open;
     int status;
+    char cause[8192]; /* of the latest failure, until it is printed */
 } output;
 
 void output_start(bool json) {
@@ -25,13 +26,22 @@ static void clear_open_line(void) {
     output.line_is_open = false;
 }
 
-int output_finish(void) {
+static void print_cause(void) {
     clear_open_line();
+    if (!output.cause[0]) return;
+    fflush(stdout);
+    fprintf(stderr, "husk: %s\n", output.cause);
+    output.cause[0] = '\0';
+}
+
+int output_finish(bool with_cause) {
     if (output.result && !output.silent) {
         json_dumpf(output.result, stdout, JSON_REAL_PRECISION(9));
         putchar('\n');
     }
+    if (!with_cause) output.cause[0] = '\0';
     if (fflush(stdout) != 0 || ferror(stdout)) report_failure(1, "standard output: %s", strerror(errno));
+    print_cause();
     json_decref(output.result);
     output.result = NULL;
     return output.status;
@@ -71,16 +81,12 @@ void say_for_now(const char *line) {
 }
 
 void report_failure(int status, const char *format, ...) {
-    char cause[8192];
+    print_cause();
     va_list values;
     va_start(values, format);
-    vsnprintf(cause, sizeof cause, format, values);
+    vsnprintf(output.cause, sizeof output.cause, format, values);
     va_end(values);
-
-    clear_open_line();
-    fflush(stdout);
-    fprintf(stderr, "husk: %s\n", cause);
-    put("error", text_json(cause));
+    put("error", text_json(output.cause));
     output.status = status;
 }
 

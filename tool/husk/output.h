@@ -11,8 +11,8 @@
 void output_start(bool json);
 /* From now on prints failures only. */
 void output_silence(void);
-/* Prints the result or the failure as JSON, if that was asked for, and returns the exit status. */
-int output_finish(void);
+/* Prints the JSON object, if it was asked for, and the cause of a failure. Returns the exit status. */
+int output_finish(bool with_cause);
 
 /* A result for people. */
 void show(const char *format, ...) PRINTF_LIKE;
@@ -23,7 +23,7 @@ void put(const char *key, json_t *value);
 void say(const char *format, ...) PRINTF_LIKE;
 void say_for_now(const char *line);
 
-/* Prints the cause of a failure, and makes `status` the exit status. */
+/* Sets the exit status. The cause is held back until the end, since of a job's ranks only one prints it. */
 void report_failure(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
 #define fail(...) (report_failure(1, __VA_ARGS__), false)
 #define wrong_usage(...) (report_failure(2, __VA_ARGS__), false)

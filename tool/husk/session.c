@@ -15,7 +15,7 @@ bool has_extension(const char *path, const char *extension) {
 
 bool open_device(session *s) {
     const char *selector = s->args.device ? s->args.device : getenv("HUSK_DEVICE");
-    s->device = husk_device_open(selector);
+    s->device = husk_mpi_open_device(s->job, selector);
     husk_device_info info;
     if (!is_made(s->device) || !is_ok(husk_device_get_info(s->device, &info))) return false;
     put("device", text_json(info.name));
@@ -24,9 +24,9 @@ bool open_device(session *s) {
         say("note: %s has no tensor cores, so %s gains nothing there", info.name,
             husk_precision_name((husk_precision)s->args.precision));
     if (selector && *selector) return true;
-    if (info.kind == HUSK_DEVICE_REFERENCE)
-        say("note: there is no OpenCL device; the reference device is slow");
     const char *advice = husk_device_advice();
+    if (info.kind == HUSK_DEVICE_REFERENCE && !(advice && strstr(advice, "slow")))
+        say("note: there is no OpenCL device, and the reference device is slow");
     if (advice) say("note: %s", advice);
     return true;
 }
@@ -187,6 +187,8 @@ bool open_data(session *s, husk_data_split split) {
                               .crop_fraction = (float)given_or(args->crop_fraction, 0),
                               .skip_broken = args->skip_broken,
                               .regression = args->regression,
+                              .no_bytes = args->no_bytes,
+                              .decimal_mark = "\0.,"[args->decimal_mark],
                               .coarse_labels = args->coarse_labels,
                               .label_column = args->label_column};
     s->data[split] = husk_dataset_open(args->data, &opts);

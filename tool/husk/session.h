@@ -6,11 +6,13 @@
 #include <math.h>
 
 #include "tool/husk/arguments.h"
+#include "tool/husk/job.h"
 #include "tool/husk/output.h"
 
 /* main() frees all that is here. */
 typedef struct session {
     arguments args;
+    husk_mpi *job; /* may be NULL */
     husk_device *device;
     husk_graph *model;
     husk_dataset *data[3]; /* by husk_data_split */
@@ -43,8 +45,8 @@ husk_tensor *model_output(const session *s);
 /* The shape of an input for `batch` samples and --size. Other dimensions may stay open. */
 husk_shape input_shape(const session *s, const husk_tensor *input, int64_t batch);
 
-/* Evaluates the model on the test split, and reports the loss and the accuracy. */
-bool evaluate(session *s, bool per_sample);
+/* Evaluates the model on the test split, shows the result, and writes --report. `logger` may be NULL. */
+bool evaluate(session *s, const husk_logger *logger);
 
 bool has_extension(const char *path, const char *extension);
 

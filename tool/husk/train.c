@@ -4,7 +4,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "tool/husk/internals.h"
@@ -14,13 +13,13 @@
 typedef struct training {
     const session *session;
     progress_display display;
+    husk_logger *logger; /* may be NULL */
 } training;
 
 /* Found out now, not after the first epoch. */
 static bool can_write(const char *path) {
     if (!path) return true;
-    struct stat file;
-    if (stat(path, &file) == 0 && S_ISDIR(file.st_mode)) return fail("%s: %s", path, strerror(EISDIR));
+    if (hk_is_folder(path)) return fail("%s: %s", path, strerror(EISDIR));
     char *copy = strdup(path);
     bool ok =
         (copy && access(dirname(copy), W_OK) == 0) || fail("cannot write %s: %s", path, strerror(errno));
@@ -34,7 +33,7 @@ static bool check_arguments(const arguments *args) {
                            args->out);
     if ((args->resume || args->checkpoint_steps) && !args->out)
         return wrong_usage("--%s needs --out FILE.husk", args->resume ? "resume" : "checkpoint-steps");
-    return can_write(args->out) && can_write(args->report);
+    return true;
 }
 
 static husk_optimizer optimizer_of(const arguments *args) {
@@ -52,6 +51,7 @@ static husk_optimizer optimizer_of(const arguments *args) {
 static void announce(const session *s, const husk_progress *p) {
     say("training %s on %lld samples, in %s on %s", s->args.model, (long long)p->epoch_samples,
         husk_precision_name(p->precision), husk_device_name(s->device));
+    if (husk_mpi_size(s->job) > 1) say("%d processes share each batch", husk_mpi_size(s->job));
     if (p->step > 0)
         say("resuming %s at step %lld of %lld", s->args.out, (long long)p->step, (long long)p->steps);
     put("precision", text_json(husk_precision_name(p->precision)));
@@ -80,7 +80,7 @@ static bool on_progress(const husk_progress *progress, void *user) {
     if (progress->event == HUSK_FIT_BEGIN) announce(t->session, progress);
     if (progress->event == HUSK_FIT_END) conclude(t->session, progress);
     display_progress(&t->display, progress);
-    return true;
+    return !t->logger || husk_log_progress(progress, t->logger);
 }
 
 static void request_stop(int signal_number) {
@@ -120,7 +120,8 @@ static bool fit(session *s, training *t) {
                           .checkpoint = args->out,
                           .checkpoint_steps = args->checkpoint_steps,
                           .callback = on_progress,
-                          .user = t};
+                          .user = t,
+                          .collective = husk_mpi_collective(s->job)};
     double start = hk_seconds();
     handle_signals(request_stop);
     husk_status status = husk_fit(s->model, s->data[HUSK_TRAIN], &opts);
@@ -134,11 +135,17 @@ static bool fit(session *s, training *t) {
 }
 
 bool run_train(session *s) {
-    if (!check_arguments(&s->args) || !open_device(s) || !open_model_and_data(s, HUSK_TRAIN) ||
-        !open_data(s, HUSK_VALIDATION) || !open_data(s, HUSK_TEST))
+    if (!check_arguments(&s->args)) return false;
+    if (husk_mpi_rank(s->job) == 0 && !(can_write(s->args.out) && can_write(s->args.report))) return false;
+    if (!open_device(s) || !open_model_and_data(s, HUSK_TRAIN) || !open_data(s, HUSK_VALIDATION) ||
+        !open_data(s, HUSK_TEST))
         return false;
     training t = {.session = s};
-    if (!fit(s, &t) || !evaluate(s, s->args.report != NULL)) return false;
-    if (s->args.out) say("saved %s", s->args.out);
-    return true;
+    if ((s->args.report || s->args.log_dir) && husk_mpi_rank(s->job) == 0) {
+        t.logger = husk_logger_open(s->args.log_dir);
+        if (!is_made(t.logger)) return false;
+    }
+    bool ok = fit(s, &t) && evaluate(s, t.logger);
+    if (ok && s->args.out) say("saved %s", s->args.out);
+    return is_ok(husk_logger_close(t.logger)) && ok;
 }
