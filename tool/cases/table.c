@@ -1,0 +1,26 @@
+/* The files of rows that make up the table. Each array ends with a row without a name. */
+#include "tool/cases/cases.h"
+
+extern const op_case elementwise_cases[];
+extern const op_case reduce_cases[];
+extern const op_case shape_cases[];
+extern const op_case blas_cases[];
+
+static const op_case *const topics[] = {
+    elementwise_cases, reduce_cases, shape_cases, blas_cases, NULL,
+};
+
+const op_case *case_at(int index) {
+    for (const op_case *const *topic = topics; *topic; topic++) {
+        for (const op_case *row = *topic; row->name; row++) {
+            if (index-- == 0) return row;
+        }
+    }
+    return NULL;
+}
+
+int case_count(void) {
+    int count = 0;
+    while (case_at(count)) count++;
+    return count;
+}
