@@ -44,9 +44,6 @@ husk_tensor *hk_lowering_add(husk_tensor *node, bool lower);
 /* The value of a fill or a constant. */
 husk_status hk_known_cells(const husk_tensor *tensor, hk_cell *cells);
 
-/* Drops what the program does not need, and renumbers. */
-husk_status hk_program_prune(hk_program *program);
-
 /* A new program whose one output is the primitive form of `tensor`, a node of a private graph. */
 husk_status hk_program_extract(husk_tensor *tensor, hk_program *program);
 

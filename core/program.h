@@ -62,6 +62,12 @@ void hk_program_free(hk_program *program);
 int hk_program_root_count(const hk_program *program);
 husk_tensor **hk_program_root(hk_program *program, int index);
 
+/* Adds to uses[id] how often each node is a root or an input; its siblings do not count. */
+void hk_program_count_uses(hk_program *program, int *uses);
+
+/* Drops what the program does not need, and renumbers. */
+husk_status hk_program_prune(hk_program *program);
+
 /* Rebuilds the program in order, and prunes it. `rule` gets each node, remade over its rewritten inputs, with
  * the node that it was made from, and returns it or a replacement of the same type and shape. What a
  * rule emits is not offered to it again. */

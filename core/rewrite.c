@@ -55,11 +55,11 @@ husk_status hk_program_prune(hk_program *program) {
     return HUSK_OK;
 }
 
-static void count_uses(hk_program *program, const bool *needed, int *uses) {
+void hk_program_count_uses(hk_program *program, int *uses) {
     for (int i = 0; i < hk_program_root_count(program); i++) uses[(*hk_program_root(program, i))->id]++;
     for (int id = 0; id < program->graph->node_count; id++) {
         const husk_tensor *node = program->graph->nodes[id];
-        if (!needed[id] || node->op->op_class == HK_SIBLING) continue;
+        if (node->op->op_class == HK_SIBLING) continue;
         for (int i = 0; i < node->input_count; i++) uses[node->inputs[i]->id]++;
     }
 }
@@ -102,7 +102,7 @@ static husk_status rebuild(hk_program *program, hk_rewrite_rule rule, void *cont
     husk_graph *graph = hk_lowering_begin(program->graph, &lowering);
     husk_status status = HUSK_ERR_MEMORY;
     if (graph && needed && rewriter.uses && rewriter.remade) {
-        count_uses(program, needed, rewriter.uses);
+        hk_program_count_uses(program, rewriter.uses);
         status = remake_all(program->graph, needed, graph, &rewriter, rule);
     }
     if (graph) hk_lowering_end(graph);

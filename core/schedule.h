@@ -2,6 +2,7 @@
 #ifndef HK_SCHEDULE_H
 #define HK_SCHEDULE_H
 
+#include "core/placement.h"
 #include "core/program.h"
 
 /* What a kernel asks of an operand. Dense operands also start on an HK_ALIGNMENT boundary. */
@@ -25,18 +26,18 @@ typedef struct hk_traits {
 /* A piece of memory: a variable, or a temporary that the memory planner places. */
 typedef struct hk_storage {
     hk_variable *variable;
-    size_t bytes;
-    int first_task, last_task;
-    bool kept; /* filled by a cached task: it lies in the plan's own memory, not in the shared arena */
-    hk_location location;
+    bool kept;      /* filled by a cached task: it lies in the plan's own memory, not in the shared arena */
+    hk_block block; /* its steps are tasks */
 } hk_storage;
 
 typedef struct hk_value {
     hk_layout layout;
-    int storage;    /* -1 for a value that lives only in registers */
-    bool stored;    /* the task that computes it writes it to memory */
-    bool invariant; /* depends only on variables that the program does not change */
-    int task;       /* the task that owns it; -1 for leaves, views, and maps that every user computes anew */
+    husk_tensor *base;        /* whose memory it lies in: itself, unless it is a view */
+    hk_variable *destination; /* the variable that it is computed into, if any */
+    int storage;              /* -1 for a value that lives only in registers */
+    bool stored;              /* the task that computes it writes it to memory */
+    bool invariant;           /* worth keeping from run to run while the variables behind it are unchanged */
+    int task;                 /* that owns it; -1 for leaves, views, and maps computed where they are used */
     hk_traits traits;
 } hk_value;
 
@@ -54,13 +55,9 @@ typedef struct hk_task {
     hk_node_list maps;       /* in order of computation; sources are left to the code generator */
     hk_node_list reductions; /* of values over the domain, all over the same axes and to one shape */
     hk_node_list finish;     /* maps over the reductions' shape */
+    hk_node_list operands;   /* what it reads from memory, each once */
     bool cached;             /* invariant: runs only after one of the program's variables has changed */
 } hk_task;
-
-typedef struct hk_scheduled_update {
-    husk_tensor *value; /* dense, in the target's order; with parts, that many such arrays side by side */
-    int64_t parts;      /* the value is the sum of this many, taken in order */
-} hk_scheduled_update;
 
 typedef struct hk_schedule {
     hk_program *program;
@@ -70,7 +67,9 @@ typedef struct hk_schedule {
     int task_count;
     hk_storage *storages;
     int storage_count, storage_capacity;
-    hk_scheduled_update *updates; /* parallel to program->updates */
+    /* An update's value is dense and in its target's order. It may hold several such arrays side by side,
+     * which the update sums in order: these are their numbers. */
+    int64_t *update_parts;
     hk_arena_sizes arenas, kept_arenas;
 } hk_schedule;
 

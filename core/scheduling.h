@@ -1,0 +1,19 @@
+/* The passes behind hk_schedule_build(). */
+#ifndef HK_SCHEDULING_H
+#define HK_SCHEDULING_H
+
+#include "core/schedule.h"
+
+/* Gives every node a layout, and every kernel its traits. Adds copies where a layout is not what a kernel, a
+ * view, an output or an update needs. Fills in schedule->values, and marks the roots' values as stored. */
+husk_status hk_choose_layouts(hk_schedule *schedule, const hk_scheduler *scheduler);
+
+/* Cuts the graph into tasks, and decides which values are stored. */
+husk_status hk_fuse(hk_schedule *schedule, const hk_scheduler *scheduler);
+
+/* The node whose memory a view looks at; any other node itself. */
+static inline husk_tensor *hk_base_of(const hk_schedule *schedule, const husk_tensor *node) {
+    return hk_value_of(schedule, node)->base;
+}
+
+#endif
