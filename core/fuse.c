@@ -175,10 +175,8 @@ static bool fits(const fuser *pass, const husk_tensor *head, int index, bool fin
 
     const hk_traits *traits = into->task.kernel ? &value_of(pass, into->task.kernel)->traits : NULL;
     if (traits && !traits->epilogue) return false;
-    if (is(head, HK_REDUCE)) {
-        if (into->reduction && !reduce_alike(into->reduction, head)) return false;
-        if (traits && traits->sums_axes != ((const hk_reduce_attrs *)head->attrs)->axes) return false;
-    }
+    if (is(head, HK_REDUCE) && (traits || (into->reduction && !reduce_alike(into->reduction, head))))
+        return false;
     for (int i = 0; i < pass->operand_count; i++) {
         const husk_tensor *operand = pass->operands[i];
         int producer = producer_of(pass, operand);

@@ -19,7 +19,6 @@ typedef struct hk_traits {
     hk_layout_rule inputs[HK_TRAIT_INPUTS]; /* further inputs follow the last rule */
     hk_layout_rule result, sibling;         /* with an epilogue, `result` is only the order that suits it */
     bool epilogue;      /* hands each result to fused elementwise ops instead of storing it */
-    int64_t sums_axes;  /* nonzero: the epilogue may also hold reductions over exactly this mask of axes */
     const void *kernel; /* the device's own note of its choice */
 } hk_traits;
 
@@ -46,7 +45,7 @@ typedef struct hk_node_list {
     int count;
 } hk_node_list;
 
-/* A task is a kernel with its epilogue, a loop of maps, or either with reductions and their epilogue. */
+/* A task is a kernel with its epilogue, or a loop of maps, perhaps with reductions and their epilogue. */
 typedef struct hk_task {
     husk_tensor *kernel;     /* or NULL */
     husk_tensor *sibling;    /* or NULL; the kernel stores it */

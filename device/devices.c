@@ -13,7 +13,7 @@ typedef struct device_list {
     int count;
 } device_list;
 
-#if defined(USE_OPENCL) && __has_include("device/opencl/opencl.h")
+#ifdef USE_OPENCL
 #include "device/opencl/opencl.h"
 #define HAVE_OPENCL true
 #else

@@ -148,14 +148,17 @@ typedef struct hk_cl_coordinates {
 
 /* Generates `void name(PARAMS, idx c0, ..., T value)`, which takes `width` (1, 2, 4, 8 or 16) neighbouring
  * results of the task's kernel, all in range, applies the task's maps and stores what must be stored, in
- * whatever layout and type. T is float, int or long, with the width. Declare one for each width used.
- * For a task with reductions (hk_traits.sums_axes) see reduce.h. */
+ * whatever layout and type. T is float, int or long, with the width. Declare one for each width used. */
 void hk_cl_epilogue(hk_cl_builder *builder, const char *name, const hk_cl_coordinates *coordinates,
                     int width);
 
 /* Generates `T name(PARAMS, idx c0, ...)`, which loads `width` neighbours of a tensor in any layout. */
 void hk_cl_loader(hk_cl_builder *builder, const char *name, const husk_tensor *tensor,
                   const hk_cl_coordinates *coordinates, int width);
+
+/* Promises for the epilogues and loaders declared after it: wherever the width divides the last coordinate's
+ * extent, that coordinate is a multiple of the width. Without this, GPU compilers split their vectors. */
+void hk_cl_promise_aligned(hk_cl_builder *builder);
 
 /* For profiles; by default the first launch of a task gets the op's flops and the bytes of its operands. */
 void hk_cl_cost(hk_cl_builder *builder, double flops, double bytes);

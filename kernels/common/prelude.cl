@@ -39,6 +39,14 @@ typedef ushort ushort1;
 #define CONVERT(type, width, value) WITH_WIDTH(PASTE(convert_, type), width)(value)
 #define AS(type, width, value) WITH_WIDTH(PASTE(as_, type), width)(value)
 
+/* The cpu family does its own vectorizing. Unless told so, Intel's compiler spends seconds on another copy.
+ */
+#if FAMILY_CPU
+#define KERNEL_OF_SIZE(x, y, z) __kernel __attribute__((reqd_work_group_size(x, y, z), vec_type_hint(float4)))
+#else
+#define KERNEL_OF_SIZE(x, y, z) __kernel __attribute__((reqd_work_group_size(x, y, z)))
+#endif
+
 #define CEIL_DIV(a, b) (((a) + (b)-1) / (b))
 
 /* Runs its body for this work-item's share of what hk_cl_launch_items() was given. */

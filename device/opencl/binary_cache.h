@@ -1,0 +1,15 @@
+/* Built programs on disk, under $XDG_CACHE_HOME/husk or ~/.cache/husk. The cache is only ever a shortcut: an
+ * entry that is missing, damaged or cannot be written is no error, and the folder may be deleted at any time.
+ */
+#ifndef HK_BINARY_CACHE_H
+#define HK_BINARY_CACHE_H
+
+#include "husk/base.h"
+
+/* The bytes stored under exactly `key`, to be freed; or NULL. */
+unsigned char *hk_binary_cache_load(const char *key, size_t *bytes);
+
+/* Atomic, so that processes may share the folder. */
+void hk_binary_cache_store(const char *key, const unsigned char *binary, size_t bytes);
+
+#endif

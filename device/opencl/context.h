@@ -1,0 +1,98 @@
+/* An open OpenCL device. */
+#ifndef HK_CL_CONTEXT_H
+#define HK_CL_CONTEXT_H
+
+#ifdef __APPLE__
+#include <OpenCL/opencl.h>
+#else
+#include <CL/cl.h>
+#endif
+#include <pthread.h>
+
+#include "device/opencl/kernel.h"
+
+#define HK_CL_MAX_DEVICES 64
+#define HK_CL_MAX_STRUCK_OFF 64
+
+/* Small writes wait in host memory for their turn in the queue. One half fills while the other drains. */
+typedef struct hk_cl_staging {
+    char *memory;
+    size_t used;
+    int half;
+    cl_event last_write[2];
+} hk_cl_staging;
+
+typedef struct hk_cl_device {
+    husk_device base;
+    hk_cl_hardware hardware;
+    cl_device_id id;
+    cl_context context;
+    cl_command_queue queue;
+    char build_options[160];
+    int max_argument_bytes;
+    bool baseline_only; /* HUSK_KERNELS=clblast */
+    bool guarded;       /* HUSK_GUARD=1 */
+    atomic_bool used_clblast;
+
+    pthread_mutex_t queue_lock; /* over the staging and the throttle */
+    hk_cl_staging staging;
+    cl_event throttle;
+    int launches_since_throttle;
+
+    pthread_mutex_t program_lock; /* over the programs and additions to the struck-off kernels */
+    struct hk_cl_program *programs;
+    int program_count, program_capacity;
+    const hk_cl_kernel *struck_off[HK_CL_MAX_STRUCK_OFF];
+    atomic_int struck_off_count;
+} hk_cl_device;
+
+static inline hk_cl_device *hk_cl_device_of(husk_device *device) {
+    return (hk_cl_device *)device;
+}
+
+/* HUSK_OK, or a failure that names what was being done and the driver's code. */
+husk_status hk_cl_check(const hk_cl_device *device, cl_int code, const char *action);
+
+/* --- discover.c ---------------------------------------------------------------------------------------- */
+
+/* The usable devices, best first. */
+int hk_cl_find_devices(cl_device_id ids[HK_CL_MAX_DEVICES]);
+/* Fills in all that follows from device->id and the environment. */
+husk_status hk_cl_describe(hk_cl_device *device);
+
+/* --- memory.c: the backend's functions of the same names ----------------------------------------------- */
+
+husk_status hk_cl_allocate(husk_device *device, size_t bytes, void **handle);
+void hk_cl_release(husk_device *device, void *handle);
+husk_status hk_cl_write(hk_buffer *to, size_t offset, const void *data, size_t bytes);
+husk_status hk_cl_read(hk_buffer *from, size_t offset, void *data, size_t bytes);
+husk_status hk_cl_start_read(hk_buffer *from, size_t offset, void *data, size_t bytes, void **ticket);
+husk_status hk_cl_await(husk_device *device, void *ticket, bool block, bool *done);
+husk_status hk_cl_copy(hk_buffer *to, size_t to_offset, hk_buffer *from, size_t from_offset, size_t bytes);
+husk_status hk_cl_fill(hk_buffer *to, size_t offset, size_t bytes, const void *pattern, size_t pattern_bytes);
+husk_status hk_cl_finish(husk_device *device);
+
+/* --- programs.c ---------------------------------------------------------------------------------------- */
+
+/* Appends the device's macros and the prelude, with which every program starts. */
+void hk_cl_start_source(const hk_cl_device *device, bool long_indices, hk_text *source);
+/* A new kernel object, from a program that is built only if no cache has it. */
+husk_status hk_cl_new_kernel(hk_cl_device *device, const char *source, const char *name, cl_kernel *kernel);
+void hk_cl_release_programs(hk_cl_device *device);
+
+/* --- kernel_table.c ------------------------------------------------------------------------------------ */
+
+/* Runs every topic's rewrite. */
+husk_status hk_cl_rewrite(hk_cl_target *target, hk_program *program);
+/* An hk_scheduler's choose_kernel, over an hk_cl_target. */
+husk_status hk_cl_choose_kernel(void *target, const husk_tensor *node, hk_traits *traits);
+/* After `kernel` has failed with the thread's cause: if it is a tuned one, no plan uses it from now on. */
+void hk_cl_strike_off(hk_cl_device *device, const hk_cl_kernel *kernel);
+
+/* --- clblast.c ----------------------------------------------------------------------------------------- */
+
+extern const hk_cl_topic hk_cl_clblast_topic;
+/* CLBlast's own cache holds on to contexts. */
+void hk_cl_release_clblast(hk_cl_device *device);
+
+#endif

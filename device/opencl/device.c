@@ -1,0 +1,91 @@
+/* Opening and closing an OpenCL device. */
+#include <stdlib.h>
+
+#include "device/opencl/executable.h"
+#include "device/opencl/opencl.h"
+
+static const char *code_name(cl_int code) {
+    switch (code) {
+    case CL_DEVICE_NOT_AVAILABLE: return "the device is not available";
+    case CL_OUT_OF_RESOURCES: return "the device is out of resources";
+    case CL_BUILD_PROGRAM_FAILURE: return "the program did not build";
+    case CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST: return "earlier work failed";
+    case CL_INVALID_COMMAND_QUEUE: return "the queue is no longer valid";
+    case CL_INVALID_BUFFER_SIZE: return "the buffer is too large";
+    case CL_INVALID_WORK_GROUP_SIZE:
+    case CL_INVALID_WORK_ITEM_SIZE: return "the work-group is too large";
+    default: return "the driver refused";
+    }
+}
+
+husk_status hk_cl_check(const hk_cl_device *device, cl_int code, const char *action) {
+    if (code == CL_SUCCESS) return HUSK_OK;
+    if (code == CL_MEM_OBJECT_ALLOCATION_FAILURE) return hk_out_of_device_memory(&device->base, 0);
+    if (code == CL_OUT_OF_HOST_MEMORY)
+        return hk_fail(HUSK_ERR_MEMORY, "%s on %s: the driver is out of host memory", action,
+                       device->base.info.name);
+    return hk_fail(HUSK_ERR_DEVICE, "%s on %s: %s (OpenCL error %d)", action, device->base.info.name,
+                   code_name(code), (int)code);
+}
+
+static void close_device(husk_device *base) {
+    hk_cl_device *device = hk_cl_device_of(base);
+    if (device->queue) clFinish(device->queue);
+    cl_event events[] = {device->throttle, device->staging.last_write[0], device->staging.last_write[1]};
+    for (int i = 0; i < HK_COUNT(events); i++) {
+        if (events[i]) clReleaseEvent(events[i]);
+    }
+    hk_cl_release_programs(device);
+    hk_cl_release_clblast(device);
+    if (device->queue) clReleaseCommandQueue(device->queue);
+    if (device->context) clReleaseContext(device->context);
+    pthread_mutex_destroy(&device->queue_lock);
+    pthread_mutex_destroy(&device->program_lock);
+    free(device->staging.memory);
+    free(device);
+}
+
+static const hk_backend opencl_backend = {
+    .close = close_device,
+    .allocate = hk_cl_allocate,
+    .release = hk_cl_release,
+    .write = hk_cl_write,
+    .read = hk_cl_read,
+    .copy = hk_cl_copy,
+    .fill = hk_cl_fill,
+    .finish = hk_cl_finish,
+    .start_read = hk_cl_start_read,
+    .await = hk_cl_await,
+    .compile = hk_cl_compile,
+    .bind = hk_cl_bind,
+    .run = hk_cl_run,
+    .destroy = hk_cl_destroy,
+};
+
+static husk_status connect_to(hk_cl_device *device) {
+    HK_TRY(hk_cl_describe(device));
+    cl_int code;
+    device->context = clCreateContext(NULL, 1, &device->id, NULL, NULL, &code);
+    HK_TRY(hk_cl_check(device, code, "creating a context"));
+    device->queue = clCreateCommandQueue(device->context, device->id, 0, &code);
+    return hk_cl_check(device, code, "creating a queue");
+}
+
+husk_device *hk_opencl_open(int index, hk_evaluator evaluate) {
+    cl_device_id ids[HK_CL_MAX_DEVICES];
+    if (index >= hk_cl_find_devices(ids)) {
+        hk_set_error(HUSK_ERR_DEVICE, "device %d is no longer there", index);
+        return NULL;
+    }
+    hk_cl_device *device = hk_alloc(1, sizeof *device);
+    if (!device) return NULL;
+    atomic_init(&device->base.references, 1);
+    device->base.backend = &opencl_backend;
+    device->base.evaluate = evaluate;
+    device->id = ids[index];
+    pthread_mutex_init(&device->queue_lock, NULL);
+    pthread_mutex_init(&device->program_lock, NULL);
+    if (connect_to(device) == HUSK_OK) return &device->base;
+    close_device(&device->base);
+    return NULL;
+}

@@ -1,0 +1,12 @@
+/* What the device list needs of OpenCL. */
+#ifndef HK_OPENCL_H
+#define HK_OPENCL_H
+
+#include "core/device.h"
+
+/* Describes the usable devices, best first, and returns their number. */
+int hk_opencl_list(husk_device_info *infos, int capacity);
+
+husk_device *hk_opencl_open(int index, hk_evaluator evaluate);
+
+#endif

@@ -1,0 +1,139 @@
+/* Building programs, and keeping them in memory and on disk. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "device/opencl/binary_cache.h"
+#include "device/opencl/context.h"
+#include "kernels/common/prelude.cl.h"
+
+#define MAX_CACHED_PROGRAMS 1024
+
+typedef struct hk_cl_program {
+    uint64_t hash;
+    char *source;
+    cl_program program;
+} hk_cl_program;
+
+void hk_cl_start_source(const hk_cl_device *device, bool long_indices, hk_text *source) {
+    const hk_cl_hardware *hardware = &device->hardware;
+    const char *index_type = long_indices ? "long" : "int";
+    hk_text_printf(source,
+                   "#define FAMILY_CPU %d\n#define NVIDIA_SM %d\n#define SUBGROUPS %d\ntypedef %s "
+                   "idx;\ntypedef u%s uidx;\n%s\n",
+                   hardware->family == HK_CL_CPU, hardware->nvidia_sm, (int)hardware->subgroups, index_type,
+                   index_type, kernel_common_prelude);
+}
+
+static husk_status report_build_log(const hk_cl_device *device, cl_program program) {
+    size_t bytes = 0;
+    clGetProgramBuildInfo(program, device->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &bytes);
+    char *log = hk_alloc(bytes + 1, 1);
+    if (!log) return HUSK_ERR_MEMORY;
+    clGetProgramBuildInfo(program, device->id, CL_PROGRAM_BUILD_LOG, bytes, log, NULL);
+    for (char *at = log; *at; at++) {
+        if (*at == '\n') *at = at[1] ? ' ' : '\0';
+    }
+    hk_set_error(HUSK_ERR_DEVICE, "it does not build on %s: %s", device->base.info.name, log);
+    free(log);
+    return HUSK_ERR_DEVICE;
+}
+
+static husk_status build_from_source(const hk_cl_device *device, const char *source, cl_program *program) {
+    cl_int code;
+    *program = clCreateProgramWithSource(device->context, 1, &source, NULL, &code);
+    HK_TRY(hk_cl_check(device, code, "building"));
+    code = clBuildProgram(*program, 1, &device->id, device->build_options, NULL, NULL);
+    if (code == CL_SUCCESS) return HUSK_OK;
+    husk_status status = code == CL_BUILD_PROGRAM_FAILURE ? report_build_log(device, *program)
+                                                          : hk_cl_check(device, code, "building");
+    clReleaseProgram(*program);
+    return status;
+}
+
+static cl_program load_binary(const hk_cl_device *device, const char *key) {
+    size_t bytes;
+    unsigned char *binary = hk_binary_cache_load(key, &bytes);
+    if (!binary) return NULL;
+    const unsigned char *list = binary;
+    cl_program program =
+        clCreateProgramWithBinary(device->context, 1, &device->id, &bytes, &list, NULL, NULL);
+    free(binary);
+    if (!program || clBuildProgram(program, 1, &device->id, device->build_options, NULL, NULL) == CL_SUCCESS)
+        return program;
+    clReleaseProgram(program);
+    return NULL;
+}
+
+static void store_binary(const char *key, cl_program program) {
+    size_t bytes = 0;
+    if (clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof bytes, &bytes, NULL) != CL_SUCCESS ||
+        bytes == 0)
+        return;
+    unsigned char *binary = hk_alloc(bytes, 1);
+    if (binary && clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL) == CL_SUCCESS)
+        hk_binary_cache_store(key, binary, bytes);
+    free(binary);
+}
+
+static husk_status build(const hk_cl_device *device, const char *source, cl_program *program) {
+    const husk_device_info *info = &device->base.info;
+    if (getenv("HUSK_XX")) return build_from_source(device, source, program);
+    hk_text key = {0};
+    hk_text_printf(&key, "%s\n%s\n%s\n%s\n%s", info->platform, info->name, info->driver,
+                   device->build_options, source);
+    husk_status status = key.failed ? HUSK_ERR_MEMORY : HUSK_OK;
+    *program = status == HUSK_OK ? load_binary(device, key.chars) : NULL;
+    if (status == HUSK_OK && !*program) {
+        status = build_from_source(device, source, program);
+        if (status == HUSK_OK) store_binary(key.chars, *program);
+    }
+    hk_text_free(&key);
+    return status;
+}
+
+static void release_program(hk_cl_program *entry) {
+    clReleaseProgram(entry->program);
+    free(entry->source);
+}
+
+static husk_status find_or_build(hk_cl_device *device, const char *source, cl_program *program) {
+    hk_cl_program entry = {.hash = hk_hash(HK_HASH_START, source, strlen(source))};
+    for (int i = 0; i < device->program_count; i++) {
+        *program = device->programs[i].program;
+        if (device->programs[i].hash == entry.hash && strcmp(device->programs[i].source, source) == 0)
+            return HUSK_OK;
+    }
+    if (device->program_count == MAX_CACHED_PROGRAMS) { /* its kernels keep a program alive */
+        release_program(&device->programs[0]);
+        memmove(device->programs, device->programs + 1, (size_t)--device->program_count * sizeof entry);
+    }
+    if (!hk_reserve(&device->programs, &device->program_capacity, device->program_count + 1, sizeof entry))
+        return HUSK_ERR_MEMORY;
+    entry.source = hk_strdup(source);
+    husk_status status = entry.source ? build(device, source, &entry.program) : HUSK_ERR_MEMORY;
+    if (status == HUSK_OK)
+        device->programs[device->program_count++] = entry;
+    else
+        free(entry.source);
+    *program = entry.program;
+    return status;
+}
+
+husk_status hk_cl_new_kernel(hk_cl_device *device, const char *source, const char *name, cl_kernel *kernel) {
+    cl_program program = NULL;
+    pthread_mutex_lock(&device->program_lock);
+    husk_status status = find_or_build(device, source, &program);
+    if (status == HUSK_OK) {
+        cl_int code;
+        *kernel = clCreateKernel(program, name, &code);
+        status = hk_cl_check(device, code, "creating it");
+    }
+    pthread_mutex_unlock(&device->program_lock);
+    if (status != HUSK_OK) hk_add_context("kernel %s", name);
+    return status;
+}
+
+void hk_cl_release_programs(hk_cl_device *device) {
+    for (int i = 0; i < device->program_count; i++) release_program(&device->programs[i]);
+    free(device->programs);
+}

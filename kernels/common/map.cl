@@ -1,0 +1,32 @@
+/* Runs the generated `compute` over ROWS x COLUMNS in vectors of WIDTH, and `compute_one` over a row's tail.
+ */
+
+INLINE void compute_tail(PARAMS, const idx row, idx column, const idx end) {
+#if HAS_TAIL
+    _Pragma("nounroll") for (; column < end; column++) compute_one(ARGS, row, column);
+#endif
+}
+
+KERNEL {
+    BIND_ARGS;
+#if FAMILY_CPU
+    const idx runs = CEIL_DIV(COLUMNS, COLUMN_RUN);
+    const idx first_row = (idx)get_group_id(0) / runs * ROW_RUN,
+              first = (idx)get_group_id(0) % runs * COLUMN_RUN;
+    const idx end = min(first + COLUMN_RUN, COLUMNS), end_row = min(first_row + ROW_RUN, ROWS);
+    for (idx row = first_row; row < end_row; row++) {
+        idx column = first;
+        for (; column + WIDTH <= end; column += WIDTH) compute(ARGS, row, column);
+        compute_tail(ARGS, row, column, end);
+    }
+#else
+    const uidx vectors = CEIL_DIV(COLUMNS, WIDTH);
+    FOR_EACH_ITEM(item) {
+        const idx row = (uidx)item / vectors, column = (uidx)item % vectors * WIDTH;
+        if (!HAS_TAIL || column + WIDTH <= COLUMNS)
+            compute(ARGS, row, column);
+        else
+            compute_tail(ARGS, row, column, COLUMNS);
+    }
+#endif
+}

@@ -1,0 +1,64 @@
+/* Maps of which one operand is contiguous along the rows, while the results are along the columns. A
+ * work-group reads a TILE x TILE piece of it one way and computes it the other way. `load` takes (batch,
+ * column, row), and `compute` takes (batch, row, column) and that operand's value. */
+
+#if FAMILY_CPU
+typedef VECTOR(TYPE, WIDTH) line;
+
+/* Each pass of sorting into even and odd elements moves one bit of the index from the lanes to the lines. */
+INLINE void transpose_block(line *block) {
+    UNROLL for (int pass = 1; pass < WIDTH; pass *= 2) {
+        line sorted[WIDTH];
+        UNROLL for (int i = 0; i < WIDTH / 2; i++) {
+            sorted[i] = (line)(block[2 * i].even, block[2 * i + 1].even);
+            sorted[WIDTH / 2 + i] = (line)(block[2 * i].odd, block[2 * i + 1].odd);
+        }
+        UNROLL for (int i = 0; i < WIDTH; i++) block[i] = sorted[i];
+    }
+}
+
+/* The tile passes through a buffer, since rows a power of two apart would evict each other from the cache. */
+INLINE void compute_tile(PARAMS, const idx batch, const idx top, const idx left) {
+    line tile[TILE][TILE / WIDTH];
+    const int rows = min((idx)TILE, ROWS - top), columns = min((idx)TILE, COLUMNS - left);
+    const int whole_rows = rows / WIDTH * WIDTH, whole_columns = columns / WIDTH * WIDTH;
+    for (int column = 0; column < whole_columns; column += WIDTH) {
+        for (int row = 0; row < whole_rows; row += WIDTH) {
+            line block[WIDTH];
+            UNROLL for (int i = 0; i < WIDTH; i++) block[i] = load(ARGS, batch, left + column + i, top + row);
+            transpose_block(block);
+            UNROLL for (int i = 0; i < WIDTH; i++) tile[row + i][column / WIDTH] = block[i];
+        }
+    }
+    for (int row = 0; row < rows; row++) {
+        int column = 0;
+        for (; row < whole_rows && column < whole_columns; column += WIDTH)
+            compute(ARGS, batch, top + row, left + column, tile[row][column / WIDTH]);
+        for (; column < columns; column++)
+            compute_one(ARGS, batch, top + row, left + column,
+                        load_one(ARGS, batch, left + column, top + row));
+    }
+}
+#endif
+
+KERNEL {
+    BIND_ARGS;
+    const idx across = CEIL_DIV(COLUMNS, TILE), down = CEIL_DIV(ROWS, TILE), group = get_group_id(0);
+    const idx left = group % across * TILE, top = group / across % down * TILE, batch = group / across / down;
+#if FAMILY_CPU
+    compute_tile(ARGS, batch, top, left);
+#else
+    __local TYPE tile[TILE][TILE + 1]; /* the odd length spreads a column over all banks */
+    UNROLL for (int first = 0; first < TILE * TILE; first += GROUP_SIZE) {
+        const int column = (first + (int)get_local_id(0)) / TILE, row = (first + (int)get_local_id(0)) % TILE;
+        if (top + row < ROWS && left + column < COLUMNS)
+            tile[column][row] = load_one(ARGS, batch, left + column, top + row);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    UNROLL for (int first = 0; first < TILE * TILE; first += GROUP_SIZE) {
+        const int row = (first + (int)get_local_id(0)) / TILE, column = (first + (int)get_local_id(0)) % TILE;
+        if (top + row < ROWS && left + column < COLUMNS)
+            compute_one(ARGS, batch, top + row, left + column, tile[column][row]);
+    }
+#endif
+}

@@ -1,0 +1,108 @@
+/* Reductions on a GPU: WORKERS work-items share a result, each taking every WORKERS-th term of the group's
+ * part, and merge as a tree in local memory. device/opencl/reduce.c explains the coordinates. */
+
+#define VECTORS (INNER / WIDTH)
+#define RESULTS_PER_GROUP (GROUP_SIZE / WORKERS)
+#if ALONG_LANES
+#define RESULTS OUTER
+#define TERMS (STEPS * VECTORS)
+#define PLACE(term) result, (idx)((uidx)(term) / VECTORS), (idx)((uidx)(term) % VECTORS * WIDTH)
+#define WORKER_STRIDE 1
+#else
+#define RESULTS (OUTER * VECTORS)
+#define TERMS STEPS
+#define PLACE(term) result / VECTORS, term, result % VECTORS *WIDTH
+#define WORKER_STRIDE RESULTS_PER_GROUP
+#endif
+
+INLINE TOTAL(state) reduce_terms(PARAMS, const idx result, const idx part, const int worker) {
+    const idx share = CEIL_DIV(CEIL_DIV(TERMS, PARTS), WORKERS) * WORKERS,
+              end = min((part + 1) * share, TERMS);
+    WIDE(state) lanes = {0};
+    for (idx at = part * share + worker; at < end; at += BLOCK * WORKERS) {
+        const int count = min(CEIL_DIV(end - at, WORKERS), (idx)BLOCK);
+        WIDE(state) block;
+        WIDE(start)(ARGS, PLACE(at), &block);
+#if NVIDIA_SM
+#pragma unroll 4
+#endif
+        for (int i = 1; i < count; i++) WIDE(add)(ARGS, PLACE(at + i * WORKERS), &block);
+        WIDE(close)(&block, count);
+        WIDE(merge)(&lanes, block);
+    }
+#if ALONG_LANES
+    state1 total = lane_of(&lanes, 0);
+    UNROLL for (int lane = 1; lane < WIDTH; lane++) merge1(&total, lane_of(&lanes, lane));
+    return total;
+#else
+    return lanes;
+#endif
+}
+
+/* Worker 0 ends up with the total. */
+INLINE void merge_workers(PARAMS, __local TOTAL(state) * shared, const int worker, TOTAL(state) * total) {
+    const int id = get_local_id(0);
+    for (int apart = WORKERS / 2; apart > 0; apart /= 2) {
+        if (worker >= apart && worker < 2 * apart) shared[id] = *total;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (worker < apart) TOTAL(merge)(total, shared[id + apart * WORKER_STRIDE]);
+    }
+}
+
+INLINE void finish_result(PARAMS, const idx result, const TOTAL(state) total) {
+#if ALONG_LANES
+    finish(ARGS, result, 0, total);
+#else
+    finish(ARGS, result / VECTORS, result % VECTORS * WIDTH, total);
+#endif
+}
+
+#if IN_PARTS
+#define PARTIAL(part) ((__global TOTAL(state) *)partial_memory)[(part)*RESULTS + result]
+
+INLINE TOTAL(state) merge_parts(PARAMS, const idx result, const int worker) {
+    TOTAL(state) total = {0};
+    for (idx part = worker; part < PARTS; part += WORKERS) TOTAL(merge)(&total, PARTIAL(part));
+    return total;
+}
+#endif
+
+KERNEL {
+    BIND_ARGS;
+    __local TOTAL(state) shared[GROUP_SIZE];
+    const int id = get_local_id(0), worker = id / WORKER_STRIDE % WORKERS;
+    const idx pieces = CEIL_DIV(RESULTS, RESULTS_PER_GROUP), piece = (idx)get_group_id(0) % pieces;
+    const idx part = (idx)get_group_id(0) / pieces;
+    const idx result = piece * RESULTS_PER_GROUP + (ALONG_LANES ? id / WORKERS : id % RESULTS_PER_GROUP);
+    const bool active = result < RESULTS, leads = active && worker == 0;
+    TOTAL(state) total = {0};
+
+#if !IN_PARTS
+    if (active) total = reduce_terms(ARGS, result, part, worker);
+    merge_workers(ARGS, shared, worker, &total);
+    if (leads) finish_result(ARGS, result, total);
+#elif NVIDIA_SM
+    /* OpenCL 1.2 orders no memory between groups, but PTX does. Whichever group is last, the order is the
+     * same. */
+    __local int arrived;
+    if (active) total = reduce_terms(ARGS, result, part, worker);
+    merge_workers(ARGS, shared, worker, &total);
+    if (leads) PARTIAL(part) = total;
+    __asm__ volatile("membar.gl;" ::: "memory");
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    if (id == 0) arrived = atomic_inc(&arrivals[piece]) + 1;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (arrived < PARTS) return;
+    __asm__ volatile("membar.gl;" ::: "memory");
+    if (id == 0) arrivals[piece] = 0;
+    if (active) total = merge_parts(ARGS, result, worker);
+    merge_workers(ARGS, shared, worker, &total);
+    if (leads) finish_result(ARGS, result, total);
+#else
+    if (active)
+        total = phase == 0 ? reduce_terms(ARGS, result, part, worker) : merge_parts(ARGS, result, worker);
+    merge_workers(ARGS, shared, worker, &total);
+    if (leads && phase == 0) PARTIAL(part) = total;
+    if (leads && phase == 1) finish_result(ARGS, result, total);
+#endif
+}
