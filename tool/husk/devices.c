@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tool/cases/cases.h"
 #include "tool/husk/session.h"
 
 static void show_device(int index, const husk_device_info *info, bool selected, json_t *list) {
@@ -45,6 +46,14 @@ static bool list_devices(session *s) {
     return ok;
 }
 
+static bool check_device(const session *s) {
+    say("comparing %s with the reference device", husk_device_name(s->device));
+    bool passed =
+        cases_check_device(s->device, given_or(s->args.seconds, 45), s->args.json ? stderr : stdout);
+    put("passed", json_boolean(passed));
+    return passed || fail("%s failed the check", husk_device_name(s->device));
+}
+
 bool run_devices(session *s) {
-    return open_device(s) && list_devices(s);
+    return open_device(s) && list_devices(s) && (!s->args.check || check_device(s));
 }

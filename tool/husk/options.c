@@ -51,6 +51,8 @@ const option options[] = {
     {"trace", "FILE.json", VALUE_TEXT, BENCH, AT(trace), "write the profile as a trace that Perfetto opens"},
     {"seconds", "X", VALUE_POSITIVE, BENCH, AT(seconds), "about how long to measure (2)"},
     {"check", NULL, VALUE_NONE, DEVICES, AT(check), "compare the device's kernels with the reference"},
+    {"seconds", "X", VALUE_POSITIVE, DEVICES, AT(seconds),
+     "the time after which --check starts no further case (45)"},
 
     {"val-split", "X", VALUE_FRACTION, WITH_DATA, AT(val_split),
      "the share of the training data to hold out (0.1 of class folders without splits, otherwise 0)"},
