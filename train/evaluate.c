@@ -145,7 +145,7 @@ husk_evaluation *hk_evaluate(hk_lesson *lesson, const husk_collective *ranks, hk
     }
     husk_status status = allocate(own, lesson, ranks->size, detail);
     if (status == HUSK_OK) status = measure(own, lesson, ranks->rank);
-    if (hk_ranks_agree(ranks, status) != HUSK_OK || status != HUSK_OK || join_ranks(own, ranks) != HUSK_OK) {
+    if (hk_ranks_agree(ranks, status) != HUSK_OK || join_ranks(own, ranks) != HUSK_OK) {
         husk_evaluation_free(&own->result);
         return NULL;
     }
@@ -174,8 +174,7 @@ husk_evaluation *husk_evaluate_sized(husk_graph *model, husk_dataset *data, cons
     hk_lesson lesson = {0};
     husk_evaluation *result = NULL;
     hk_evaluate_detail detail = {opts.top_k ? opts.top_k : DEFAULT_TOP_K, true, opts.per_sample};
-    husk_status prepared = prepare(&lesson, model, data, &opts, &ranks);
-    if (hk_ranks_agree(&ranks, prepared) == HUSK_OK && prepared == HUSK_OK &&
+    if (hk_ranks_agree(&ranks, prepare(&lesson, model, data, &opts, &ranks)) == HUSK_OK &&
         hk_lesson_compare(&lesson, &ranks, (uint64_t)detail.top_k * 2 + detail.per_sample) == HUSK_OK)
         result = hk_evaluate(&lesson, &ranks, detail);
     hk_lesson_free(&lesson);

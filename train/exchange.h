@@ -14,8 +14,9 @@ void hk_exchange_free(hk_exchange *exchange);
 /* A hash of the buckets' sizes, which must be the same on all ranks. */
 uint64_t hk_exchange_layout(const hk_exchange *exchange);
 
-/* For hk_run_args.output_ready, in a plan whose first outputs are the gradients. */
-husk_status hk_exchange_output_ready(void *exchange, int output);
+/* For hk_run_args.output_ready with the exchange as context, in a plan whose first outputs are the gradients.
+ */
+husk_status hk_exchange_output_ready(void *context, int output);
 
 /* Starts the sum of every bucket: of this rank's gradients if it `has_gradients` and `*own` is HUSK_OK, else
  * of zeros. A failure of this rank goes to `*own` and the sums still start, so that no other rank is left

@@ -266,9 +266,7 @@ static husk_status run_epochs(hk_run *run, husk_metrics *metrics) {
 }
 
 static husk_status fit(hk_run *run, husk_dataset *data) {
-    husk_status prepared = prepare(run, data);
-    HK_TRY(hk_ranks_agree(&run->ranks, prepared));
-    HK_TRY(prepared);
+    HK_TRY(hk_ranks_agree(&run->ranks, prepare(run, data)));
     HK_TRY(compare_ranks(run));
     HK_TRY(make_trainer(run));
     HK_TRY(hk_run_open_checkpoint(run));

@@ -56,7 +56,7 @@ static husk_status lowest_rank(const husk_collective *ranks, bool holds, int *lo
     return HUSK_OK;
 }
 
-husk_status hk_ranks_agree(const husk_collective *ranks, husk_status own) {
+husk_status hk_ranks_worst(const husk_collective *ranks, husk_status own) {
     if (ranks->size == 1) return own;
     bool failed = own != HUSK_OK && own != HUSK_STOPPED;
     struct {
@@ -104,7 +104,7 @@ husk_status hk_ranks_broadcast_variables(const husk_collective *ranks, hk_variab
         if (hk_variable_bytes(variables[i]) > largest) largest = hk_variable_bytes(variables[i]);
     void *staging = hk_alloc(largest + sizeof(int32_t), 1);
     husk_status status = hk_ranks_agree(ranks, staging ? HUSK_OK : hk_failure());
-    if (status == HUSK_OK && staging) status = broadcast_each(ranks, variables, count, staging);
+    if (status == HUSK_OK) status = broadcast_each(ranks, variables, count, staging);
     free(staging);
     return status;
 }

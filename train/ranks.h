@@ -15,7 +15,13 @@ husk_status hk_ranks_result(const husk_collective *ranks, const char *answer);
 husk_status hk_ranks_sum(const husk_collective *ranks, void *values, size_t count, husk_dtype dtype);
 
 /* Gives every rank the worst of all their statuses, with its cause, so that all go on or all give up. */
-husk_status hk_ranks_agree(const husk_collective *ranks, husk_status own);
+husk_status hk_ranks_worst(const husk_collective *ranks, husk_status own);
+
+/* The same in a form that shows analysers that a rank's own failure never turns into success. */
+static inline husk_status hk_ranks_agree(const husk_collective *ranks, husk_status own) {
+    husk_status worst = hk_ranks_worst(ranks, own);
+    return worst != HUSK_OK ? worst : own;
+}
 
 /* Fails on every rank, saying that `what` differs, unless all pass the same value. */
 husk_status hk_ranks_compare(const husk_collective *ranks, uint64_t value, const char *what);

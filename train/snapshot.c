@@ -163,7 +163,7 @@ static husk_status share_record(hk_snapshot *snapshot, const husk_collective *ra
     HK_TRY(hk_ranks_broadcast(ranks, &bytes, sizeof bytes));
     void *copy = hk_pool_alloc(&snapshot->pool, bytes + sizeof(int32_t), 1);
     HK_TRY(hk_ranks_agree(ranks, copy ? HUSK_OK : hk_failure()));
-    if (copy && record->data) memcpy(copy, record->data, bytes);
+    if (record->data) memcpy(copy, record->data, bytes);
     *record = (hk_record){.data = copy, .bytes = bytes};
     return hk_ranks_broadcast(ranks, copy, bytes);
 }
@@ -235,8 +235,7 @@ husk_status hk_snapshot_restore(const hk_snapshot *snapshot, husk_trainer *train
     int count = 0;
     hk_state *state = list_state(trainer, record.counters.pending_rows > 0, companions, &count);
     husk_status status = hk_ranks_agree(&trainer->ranks, state ? HUSK_OK : hk_failure());
-    if (status == HUSK_OK && state)
-        status = restore_variables(snapshot, trainer, companions->model, state, count);
+    if (status == HUSK_OK) status = restore_variables(snapshot, trainer, companions->model, state, count);
     free(state);
     HK_TRY(status);
 

@@ -67,7 +67,7 @@ husk_status hk_trainer_share_role(husk_trainer *trainer, const husk_graph *graph
     const hk_named_list *list = &graph->roles[role];
     hk_variable **variables = hk_alloc(list->count, sizeof *variables);
     husk_status status = hk_ranks_agree(&trainer->ranks, variables ? HUSK_OK : hk_failure());
-    if (status == HUSK_OK && variables) {
+    if (status == HUSK_OK) {
         for (int i = 0; i < list->count; i++) variables[i] = list->items[i].tensor->variable;
         status = hk_ranks_broadcast_variables(&trainer->ranks, variables, list->count);
     }
