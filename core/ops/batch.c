@@ -14,13 +14,8 @@ static husk_status infer_targets(husk_tensor *node) {
     return HUSK_OK;
 }
 
-/* `random` says that the value changes from run to run while the inputs do not, so it is never kept. */
-const hk_op hk_op_batch = {.name = "batch",
-                           .op_class = HK_KERNEL,
-                           .input_count = 3,
-                           .given_type = true,
-                           .random = true,
-                           .infer = infer_batch};
+const hk_op hk_op_batch = {
+    .name = "batch", .op_class = HK_KERNEL, .input_count = 3, .given_type = true, .infer = infer_batch};
 
 const hk_op hk_op_batch_targets = {
     .name = "batch_targets", .op_class = HK_SIBLING, .input_count = 4, .infer = infer_targets};
