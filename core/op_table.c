@@ -3,11 +3,12 @@
 #include <string.h>
 
 #include "core/ops/autodiff.h"
+#include "core/ops/dynamic.h"
 #include "core/ops/leaf.h"
 
 #define MAX_REGISTERED_OPS 1024
 
-static const hk_op *const *const core_lists[] = {hk_leaf_ops, hk_autodiff_ops, NULL};
+static const hk_op *const *const core_lists[] = {hk_leaf_ops, hk_autodiff_ops, hk_dynamic_ops, NULL};
 
 static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
 static const hk_op *registered[MAX_REGISTERED_OPS + 1];

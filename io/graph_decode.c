@@ -1,7 +1,6 @@
 /* A graph from a message. Nodes are recorded as a program would record them, so each op's shape rule checks
  * its attributes. */
 #include "core/text.h"
-#include "io/model_info.h"
 #include "io/stored.h"
 
 #define MAX_SYMBOLS 4096
@@ -31,7 +30,8 @@ static husk_status check_ops_are_known(const Hk__Graph *message) {
     hk_text list = {0};
     for (int i = 0; i < count; i++) hk_text_printf(&list, "%s'%.64s'", i ? ", " : "", unknown[i]);
     hk_set_error(HUSK_ERR_UNSUPPORTED,
-                 "unknown op%s %s: register a program's own ops before loading, or use a newer Husk",
+                 "unknown op%s %s: call husk_op_register() for a program's own ops before loading, or use a "
+                 "newer Husk",
                  count > 1 ? "s" : "", hk_text_chars(&list));
     hk_text_free(&list);
     return HUSK_ERR_UNSUPPORTED;
@@ -133,30 +133,6 @@ static husk_status decode_names(decoder *d, Hk__Name *const *names, size_t count
             return hk_fail(HUSK_ERR_FORMAT, "the name '%s' belongs to no node", names[i]->name);
         if (!give_name(d->nodes[names[i]->node], names[i]->name)) return hk_failure();
     }
-    return HUSK_OK;
-}
-
-husk_status hk_model_info_decode(const Hk__ModelInfo *message, husk_graph *graph) {
-    if (!message) return HUSK_OK;
-    if (message->n_mean > HUSK_MAX_CHANNELS || message->n_std > HUSK_MAX_CHANNELS ||
-        message->n_class_names > HK_MAX_CLASSES || !(message->val_split < 1))
-        return hk_fail(HUSK_ERR_FORMAT, "the classes, the preprocessing or the split are out of range");
-    husk_preprocess preprocess = {.channels = message->channels,
-                                  .height = message->height,
-                                  .width = message->width,
-                                  .fit = (husk_image_fit)message->fit,
-                                  .filter = (husk_image_filter)message->filter,
-                                  .crop_fraction = message->crop_fraction,
-                                  .scale = message->scale};
-    for (size_t i = 0; i < message->n_mean; i++) preprocess.mean[i] = message->mean[i];
-    for (size_t i = 0; i < message->n_std; i++) preprocess.std[i] = message->std[i];
-    HK_TRY(husk_set_preprocess(graph, &preprocess));
-    HK_TRY(
-        husk_set_class_names(graph, (int)message->n_class_names, (const char *const *)message->class_names));
-    hk_model_info *info = hk_model_info_of(graph);
-    if (!info) return hk_failure();
-    info->val_split = message->val_split;
-    info->split_seed = message->split_seed;
     return HUSK_OK;
 }
 

@@ -1,5 +1,4 @@
 /* A graph as a message. Every op is stored in the same way, so a new op needs no code here. */
-#include "io/model_info.h"
 #include "io/protobuf.h"
 #include "io/stored.h"
 
@@ -90,30 +89,6 @@ static husk_status encode_names(encoder *e, husk_role role, Hk__Name ***names, s
         name->name = (char *)named.name;
         name->node = e->positions[named.tensor->id];
     }
-    return HUSK_OK;
-}
-
-husk_status hk_model_info_encode(const husk_graph *graph, hk_pool *pool, Hk__ModelInfo **message) {
-    hk_model_info *info = graph->model_info;
-    *message = NULL;
-    if (!info) return HUSK_OK;
-    Hk__ModelInfo *stored = hk_protobuf_new(pool, &hk__model_info__descriptor);
-    if (!stored) return hk_failure();
-    stored->n_class_names = (size_t)info->class_count;
-    stored->class_names = info->class_names;
-    stored->channels = info->preprocess.channels;
-    stored->height = info->preprocess.height;
-    stored->width = info->preprocess.width;
-    stored->fit = info->preprocess.fit;
-    stored->filter = info->preprocess.filter;
-    stored->crop_fraction = info->preprocess.crop_fraction;
-    stored->scale = info->preprocess.scale;
-    stored->n_mean = stored->n_std = HUSK_MAX_CHANNELS;
-    stored->mean = info->preprocess.mean;
-    stored->std = info->preprocess.std;
-    stored->val_split = info->val_split;
-    stored->split_seed = info->split_seed;
-    *message = stored;
     return HUSK_OK;
 }
 

@@ -2,6 +2,7 @@
 #include "husk/model.h"
 
 #include "io/checkpoint.h"
+#include "io/onnx/onnx.h"
 #include "io/safetensors.h"
 #include "io/stored.h"
 
@@ -26,9 +27,15 @@ static husk_status save_safetensors(husk_graph *graph, const char *path, const h
     return hk_safetensors_save(graph, path, opts->weights);
 }
 
+static husk_status save_onnx(husk_graph *graph, const char *path, const husk_save_opts *opts) {
+    (void)opts;
+    return hk_onnx_save(graph, path);
+}
+
 static const format formats[] = {
     {".husk", hk_is_checkpoint, hk_checkpoint_load, save_checkpoint, false},
     {".safetensors", hk_is_safetensors, hk_safetensors_load, save_safetensors, true},
+    {".onnx", hk_is_onnx, hk_onnx_load, save_onnx, false},
 };
 
 static bool starts_with(const uint8_t *head, size_t size, const char *start) {

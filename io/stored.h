@@ -77,4 +77,8 @@ husk_status hk_graph_decode(const Hk__Graph *message, hk_tensor_source source, c
 husk_status hk_model_info_encode(const husk_graph *graph, hk_pool *pool, Hk__ModelInfo **message);
 husk_status hk_model_info_decode(const Hk__ModelInfo *message, husk_graph *graph);
 
+/* The same message in hexadecimal, for formats whose metadata are strings. `*text` lies in `pool`. */
+husk_status hk_model_info_to_text(const husk_graph *graph, hk_pool *pool, char **text);
+husk_status hk_model_info_from_text(const char *text, husk_graph *graph);
+
 #endif

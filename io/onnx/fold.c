@@ -1,0 +1,232 @@
+/* Shape arithmetic, done while importing. Exporters spell "[batch, 512]" as a chain of Shape, Gather and
+ * Concat nodes; following such lists, symbols and all, lets the op at their end know its shape. */
+#include "core/interpreter.h"
+#include "core/program.h"
+#include "io/onnx/import.h"
+
+/* --- Constants --------------------------------------------------------------------------------------- */
+
+static husk_status interpret(const hk_program *program, hk_cell *cells) {
+    husk_tensor *target = program->outputs[0].tensor;
+    hk_interpreter *interpreter = hk_interpreter_new(program->graph, &target, 1, false);
+    if (!interpreter) return hk_failure();
+    hk_fault fault = {0};
+    husk_status status = hk_interpreter_load(interpreter);
+    if (status == HUSK_OK) status = hk_interpreter_run(interpreter, &(hk_run_args){0}, &fault);
+    if (status == HUSK_OK) status = hk_fault_report(&fault);
+    if (status == HUSK_OK)
+        memcpy(cells, hk_interpreter_cells(interpreter, target), hk_count(target) * sizeof *cells);
+    hk_interpreter_free(interpreter);
+    return status;
+}
+
+static husk_status evaluate(husk_tensor *tensor, hk_cell *cells) {
+    if (hk_count(tensor) == 0) return HUSK_OK;
+    if (tensor->op == &hk_op_fill) {
+        for (int64_t i = 0; i < hk_count(tensor); i++)
+            cells[i] = ((const hk_fill_attrs *)tensor->attrs)->value;
+        return HUSK_OK;
+    }
+    if (tensor->op == &hk_op_constant) {
+        int64_t elements[HK_ONNX_SMALL];
+        HK_TRY(hk_variable_read(tensor->variable, elements));
+        hk_cells_load(cells, elements, tensor->dtype, hk_count(tensor));
+        return HUSK_OK;
+    }
+    hk_program program = {0};
+    HK_TRY(hk_program_lower(
+        tensor->graph, &(hk_request){.outputs = &(hk_output){tensor, NULL}, .output_count = 1}, &program));
+    husk_status status = interpret(&program, cells);
+    hk_program_free(&program);
+    return status;
+}
+
+static husk_tensor *constant_like(const husk_tensor *like, const hk_cell *cells) {
+    int64_t elements[HK_ONNX_SMALL], count = hk_count(like);
+    hk_cells_store(elements, cells, like->dtype, count);
+    return hk_onnx_constant(
+        like->graph, &(hk_stored){like->dtype, like->shape, elements, count * husk_dtype_size(like->dtype)});
+}
+
+const hk_cell *hk_onnx_cells(hk_onnx_importer *importer, hk_onnx_value *value) {
+    if (!value || !value->is_constant || !value->tensor || importer->graph->status != HUSK_OK) return NULL;
+    if (value->cells) return value->cells;
+    hk_cell *cells = hk_pool_alloc(&importer->pool, (size_t)hk_count(value->tensor), sizeof *cells);
+    if (!cells || evaluate(value->tensor, cells) != HUSK_OK) {
+        hk_graph_failed(importer->graph);
+        return NULL;
+    }
+    /* What is computed from this value later need not compute it again. */
+    husk_tensor *folded =
+        value->tensor->input_count > 0 ? constant_like(value->tensor, cells) : value->tensor;
+    if (!folded) return NULL;
+    value->tensor = folded;
+    return value->cells = cells;
+}
+
+bool hk_onnx_numbers(hk_onnx_importer *importer, hk_onnx_value *value, hk_numbers *numbers) {
+    if (hk_numbers_unknown(value->tensor, numbers) != HUSK_OK) {
+        hk_graph_failed(importer->graph);
+        return false;
+    }
+    if (value->sizes) *numbers = *value->sizes;
+    const hk_cell *cells = hk_onnx_cells(importer, value);
+    for (int i = 0; cells && i < numbers->count; i++) {
+        numbers->cells[i] = cells[i];
+        numbers->open[i] = false;
+    }
+    return importer->graph->status == HUSK_OK;
+}
+
+/* --- Lists with open dimensions ---------------------------------------------------------------------- */
+
+/* Each fills in what it can of `result`, which starts unknown, from the first inputs in `in`. */
+typedef void (*follower)(hk_onnx_node *node, const hk_numbers *in, hk_numbers *result);
+
+static void copy_entry(hk_numbers *to, int at, const hk_numbers *from, int64_t index) {
+    if (at >= to->count || index < 0 || index >= from->count) return;
+    to->cells[at] = from->cells[index];
+    to->open[at] = from->open[index];
+}
+
+static void set_entry(hk_numbers *to, int at, int64_t value) {
+    to->cells[at].i = value;
+    to->open[at] = false;
+}
+
+static int broadcast_index(const hk_numbers *list, int index) {
+    return list->count == 1 ? 0 : index;
+}
+
+static bool entry_is(const hk_numbers *list, int index, int64_t value) {
+    return !list->open[index] && list->cells[index].i == value;
+}
+
+static void follow_shape(hk_onnx_node *node, const hk_numbers *in, hk_numbers *result) {
+    (void)in;
+    husk_shape shape = node->inputs[0]->shape;
+    int64_t start = hk_onnx_int(node, "start", 0);
+    start = start < 0 ? hk_max(start + shape.rank, 0) : start;
+    for (int i = 0; i < result->count; i++) {
+        result->cells[i].i = shape.dims[start + i];
+        result->open[i] = shape.dims[start + i] < 0;
+    }
+}
+
+static void follow_same(hk_onnx_node *node, const hk_numbers *in, hk_numbers *result) {
+    (void)node;
+    for (int i = 0; i < result->count; i++) copy_entry(result, i, in, i);
+}
+
+static void follow_gather(hk_onnx_node *node, const hk_numbers *in, hk_numbers *result) {
+    (void)node;
+    for (int i = 0; i < result->count; i++) {
+        int64_t index = in[1].cells[i].i;
+        if (!in[1].open[i]) copy_entry(result, i, in, index < 0 ? index + in->count : index);
+    }
+}
+
+static void follow_slice(hk_onnx_node *node, const hk_numbers *in, hk_numbers *result) {
+    hk_onnx_argument starts = hk_onnx_argument_of(node, 1, "starts"),
+                     steps = hk_onnx_argument_of(node, 4, NULL);
+    if (starts.known.count != 1 || starts.known.open[0] || (steps.tensor && !entry_is(&steps.known, 0, 1)))
+        return;
+    int64_t start = starts.known.cells[0].i;
+    start = start < 0 ? hk_max(start + in->count, 0) : start;
+    for (int i = 0; i < result->count; i++) copy_entry(result, i, in, start + i);
+}
+
+static void follow_concat(hk_onnx_node *node, const hk_numbers *in, hk_numbers *result) {
+    (void)in;
+    hk_numbers part;
+    for (int i = 0, at = 0; i < node->input_count && hk_onnx_numbers(node->importer, node->values[i], &part);
+         i++)
+        for (int j = 0; j < part.count; j++) copy_entry(result, at++, &part, j);
+}
+
+static bool calculate(char operation, int64_t a, int64_t b, int64_t *result) {
+    if (operation == 'A') return !__builtin_add_overflow(a, b, result);
+    if (operation == 'S') return !__builtin_sub_overflow(a, b, result);
+    if (operation == 'M') return !__builtin_mul_overflow(a, b, result);
+    *result = b > 0 ? a / b : 0;
+    return b > 0;
+}
+
+static void follow_arithmetic(hk_onnx_node *node, const hk_numbers *in, hk_numbers *result) {
+    char operation = node->entry->name[0];
+    int64_t neutral = operation == 'M' || operation == 'D', value;
+    for (int i = 0; i < result->count; i++) {
+        int a = broadcast_index(&in[0], i), b = broadcast_index(&in[1], i);
+        if (entry_is(&in[1], b, neutral))
+            copy_entry(result, i, &in[0], a);
+        else if (entry_is(&in[0], a, neutral) && (operation == 'A' || operation == 'M'))
+            copy_entry(result, i, &in[1], b);
+        else if (!in[0].open[a] && !in[1].open[b] &&
+                 calculate(operation, in[0].cells[a].i, in[1].cells[b].i, &value))
+            set_entry(result, i, value);
+    }
+}
+
+/* PyTorch's expand compares a shape with -1, which no symbol equals. */
+static void follow_equal(hk_onnx_node *node, const hk_numbers *in, hk_numbers *result) {
+    (void)node;
+    for (int i = 0; i < result->count; i++) {
+        int a = broadcast_index(&in[0], i), b = broadcast_index(&in[1], i);
+        int64_t left = in[0].cells[a].i, right = in[1].cells[b].i;
+        if (in[1].open[b]) continue;
+        if (!in[0].open[a] || (left != HUSK_UNKNOWN && right < 0))
+            set_entry(result, i, !in[0].open[a] && left == right);
+    }
+}
+
+static void follow_where(hk_onnx_node *node, const hk_numbers *in, hk_numbers *result) {
+    (void)node;
+    for (int i = 0; i < result->count; i++) {
+        int condition = broadcast_index(in, i);
+        const hk_numbers *chosen = in->cells[condition].i ? &in[1] : &in[2];
+        if (!in->open[condition]) copy_entry(result, i, chosen, broadcast_index(chosen, i));
+    }
+}
+
+static const struct {
+    const char *name;
+    int lists; /* how many of the first inputs it reads */
+    follower follow;
+} followers[] = {
+    {"Shape", 0, follow_shape},    {"Identity", 1, follow_same},  {"Cast", 1, follow_same},
+    {"Reshape", 1, follow_same},   {"Squeeze", 1, follow_same},   {"Unsqueeze", 1, follow_same},
+    {"Gather", 2, follow_gather},  {"Slice", 1, follow_slice},    {"Concat", 0, follow_concat},
+    {"Add", 2, follow_arithmetic}, {"Sub", 2, follow_arithmetic}, {"Mul", 2, follow_arithmetic},
+    {"Div", 2, follow_arithmetic}, {"Equal", 2, follow_equal},    {"Where", 3, follow_where},
+};
+
+static bool is_short_list(const husk_tensor *tensor) {
+    return tensor->shape.rank <= 1 && hk_count(tensor) >= 0 && hk_count(tensor) <= HK_MAX_NUMBERS &&
+           !hk_is_float(tensor->dtype);
+}
+
+static void follow(hk_onnx_node *node, int rule, hk_onnx_value *output) {
+    bool wanted = followers[rule].follow == follow_shape;
+    for (int i = 0; i < node->input_count; i++) wanted |= node->values[i] && node->values[i]->sizes;
+    bool keeps_sizes = output->tensor->dtype == HUSK_I64 || followers[rule].follow == follow_equal;
+    if (!wanted || !keeps_sizes || !is_short_list(output->tensor)) return;
+
+    hk_numbers in[3], result;
+    for (int i = 0; i < followers[rule].lists; i++)
+        if (!is_short_list(node->inputs[i]) || !hk_onnx_numbers(node->importer, node->values[i], &in[i]))
+            return;
+    hk_numbers_unknown(output->tensor, &result);
+    followers[rule].follow(node, in, &result);
+    if (hk_numbers_closed(&result)) {
+        output->tensor = constant_like(output->tensor, result.cells);
+        output->is_constant = true;
+    } else {
+        output->sizes = hk_pool_copy(&node->importer->pool, &result, 1, sizeof result);
+        if (!output->sizes) hk_graph_failed(node->graph);
+    }
+}
+
+void hk_onnx_fold(hk_onnx_node *node, hk_onnx_value *output) {
+    for (int i = 0; i < HK_COUNT(followers) && !output->is_constant; i++)
+        if (strcmp(followers[i].name, node->entry->name) == 0) follow(node, i, output);
+}

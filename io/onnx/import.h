@@ -1,0 +1,156 @@
+/* What the builders of ONNX operators work with. A failure sticks to the graph, so a builder may go on after
+ * one, as with the public ops, as long as it looks into no tensor but its inputs. */
+#ifndef HK_ONNX_IMPORT_H
+#define HK_ONNX_IMPORT_H
+
+#include "core/ops/dynamic.h"
+#include "io/onnx/onnx.h"
+
+#define HK_ONNX_NEWEST_OPSET 25
+/* Constants up to this size are computed while importing, if they decide a shape. */
+#define HK_ONNX_SMALL 4096
+
+typedef struct hk_onnx_value {
+    const char *name;
+    husk_tensor *tensor; /* NULL until its node is built, or its initializer first used */
+    hk_stored stored;    /* an initializer's; `data` is NULL for other values */
+    bool is_weight;      /* some node takes it where weights go */
+    bool is_output, is_used;
+    bool is_constant;  /* small, and the same in every run */
+    hk_cell *cells;    /* a constant's elements, once they are known */
+    hk_numbers *sizes; /* for a list made of dimensions, some of them open */
+} hk_onnx_value;
+
+typedef struct hk_onnx_importer {
+    husk_graph *graph;
+    hk_pool pool;
+    int64_t opset;
+    hk_onnx_source *source;
+    hk_onnx_value *values; /* sorted by name */
+    size_t value_count;
+    uint64_t variable_budget; /* bytes; untying must not turn a small file into any amount of memory */
+
+    /* The batch size that the exporter baked in and that this import replaces by HUSK_ANY, or 0. */
+    int64_t baked_batch;
+    bool needs_baked_batch; /* some node works across samples, or hides where they lie */
+    bool is_trial;          /* only shapes matter, so weights get no values */
+} hk_onnx_importer;
+
+typedef struct hk_onnx_node {
+    hk_onnx_importer *importer;
+    husk_graph *graph;
+    const Hk__Onnx__Node *message;
+    const struct hk_onnx_operator *entry;
+    int64_t opset;
+    int input_count, output_count;
+    hk_onnx_value **values; /* NULL for an input that is left out */
+    husk_tensor **inputs;   /* the same; both have a place for every optional input */
+    husk_tensor **outputs;  /* for a builder to set from 1 on; optional ones have a place too */
+} hk_onnx_node;
+
+#define HK_ONNX_VARIADIC (-1)
+
+typedef struct hk_onnx_operator {
+    const char *name;
+    int min_inputs, max_inputs;
+    unsigned weights;       /* a bit for each input whose initializer is a parameter; the top one repeats */
+    const char *attributes; /* all that it knows, between blanks; any other is unsupported */
+
+    /* Returns the first output. For simple operators it is NULL, and one of the next two is set. */
+    husk_tensor *(*build)(hk_onnx_node *node);
+    husk_tensor *(*unary)(husk_tensor *x);
+    husk_tensor *(*binary)(husk_tensor *a, husk_tensor *b); /* applied from the left over all inputs */
+
+    /* What about the attributes is unsupported, or NULL. Optional. */
+    const char *(*refuses)(const Hk__Onnx__Node *message);
+    unsigned state_inputs; /* a bit for each input whose initializer becomes a variable of the node's own */
+    bool follows_mode;
+} hk_onnx_operator;
+
+#define HK_ONNX_ALL_WEIGHTS (~0u)
+
+/* Each ends with an entry without a name. */
+extern const hk_onnx_operator hk_onnx_math_operators[], hk_onnx_shape_operators[], hk_onnx_reduce_operators[],
+    hk_onnx_window_operators[], hk_onnx_layer_operators[];
+
+/* --- support.c ---------------------------------------------------------------------------------------- */
+
+/* ONNX's own operators have one of two domains. */
+bool hk_onnx_is_default_domain(const char *domain);
+const hk_onnx_operator *hk_onnx_find_operator(const Hk__Onnx__Node *message);
+/* Lists, in one cause, every operator, attribute and type of the graph that cannot be imported. */
+husk_status hk_onnx_check_support(const Hk__Onnx__Graph *graph);
+
+/* --- values.c ----------------------------------------------------------------------------------------- */
+
+/* Makes the table of all names. `initializers` are the graph's, read already. */
+husk_status hk_onnx_values_init(hk_onnx_importer *importer, const Hk__Onnx__Graph *graph,
+                                const hk_stored *initializers);
+hk_onnx_value *hk_onnx_value_find(const hk_onnx_importer *importer, const char *name);
+/* The value's tensor, made from its initializer on first use. */
+husk_tensor *hk_onnx_value_tensor(hk_onnx_importer *importer, hk_onnx_value *value);
+/* A variable of its own with an initializer's values, even if other nodes use the initializer too. */
+husk_tensor *hk_onnx_value_as_state(hk_onnx_importer *importer, const hk_onnx_value *value);
+/* `name`, or if the graph has that already, one like it that neither the graph nor the file has. */
+const char *hk_onnx_free_name(hk_onnx_importer *importer, const char *name);
+/* A tensor of one element costs no memory. */
+husk_tensor *hk_onnx_constant(husk_graph *graph, const hk_stored *stored);
+
+/* --- fold.c ------------------------------------------------------------------------------------------- */
+
+/* The elements of a constant. NULL for any other value, and on failure, which sticks to the graph. */
+const hk_cell *hk_onnx_cells(hk_onnx_importer *importer, hk_onnx_value *value);
+/* As much as is known of a short list. False on failure. */
+bool hk_onnx_numbers(hk_onnx_importer *importer, hk_onnx_value *value, hk_numbers *numbers);
+/* Works out what is known of the node's first output from its inputs. */
+void hk_onnx_fold(hk_onnx_node *node, hk_onnx_value *output);
+
+/* --- node.c ------------------------------------------------------------------------------------------- */
+
+#define hk_onnx_fail(node, ...) hk_graph_fail((node)->graph, HUSK_ERR_FORMAT, __VA_ARGS__)
+#define hk_onnx_unsupported(node, what)                                                                      \
+    hk_graph_fail((node)->graph, HUSK_ERR_UNSUPPORTED, "unsupported: %s", (what))
+
+const Hk__Onnx__Attribute *hk_onnx_attribute(const Hk__Onnx__Node *message, const char *name);
+/* These give NULL, or the fallback, for an attribute that is absent; one of another type is a failure. */
+const Hk__Onnx__Attribute *hk_onnx_typed(hk_onnx_node *node, const char *name, hk_onnx_attribute_type type);
+int64_t hk_onnx_int(hk_onnx_node *node, const char *name, int64_t fallback);
+float hk_onnx_float(hk_onnx_node *node, const char *name, float fallback);
+/* The place of a string attribute in `choices`, which end with NULL. */
+int hk_onnx_choice(hk_onnx_node *node, const char *name, const char *const *choices, int fallback);
+/* Exactly `count` numbers. `values` stay as they are if the attribute is absent. */
+void hk_onnx_ints(hk_onnx_node *node, const char *name, int count, int64_t *values);
+
+/* The attribute "axis", counted from 0, for an operator that works along it; -1 on failure. */
+int hk_onnx_axis(hk_onnx_node *node, const husk_tensor *x, int64_t fallback);
+/* Notes that the node combines or picks elements along an axis, in case that is the batch. */
+void hk_onnx_works_along(hk_onnx_node *node, const husk_tensor *x, int64_t axis);
+/* The axes from `first` on, for an operator that works along them. */
+husk_axes hk_onnx_axes_from(hk_onnx_node *node, const husk_tensor *x, int first);
+
+/* Whether the input is a constant with one element, and that. */
+bool hk_onnx_scalar(hk_onnx_node *node, int input, double *value);
+
+/* A tensor that decides a shape, with what is known of it. Its tensor is NULL if absent, or on failure. */
+typedef struct hk_onnx_argument {
+    husk_tensor *tensor;
+    hk_numbers known;
+} hk_onnx_argument;
+
+/* The input, or else the list in the attribute that older opsets have in its place (which may be NULL). */
+hk_onnx_argument hk_onnx_argument_of(hk_onnx_node *node, int input, const char *attribute);
+hk_onnx_argument hk_onnx_argument_from(husk_tensor *tensor);
+/* The constant first, first + step, ... */
+hk_onnx_argument hk_onnx_counting(hk_onnx_node *node, int count, int64_t first, int64_t step);
+/* hk_onnx_works_along() for the first input and each of `axes`. */
+void hk_onnx_works_along_all(hk_onnx_node *node, const hk_onnx_argument *axes);
+/* hk_dynamic() on `x` and its arguments, or on the arguments alone for a NULL `x` and hk_op_range_by. */
+husk_tensor *hk_onnx_dynamic(const hk_op *op, const hk_dynamic_attrs *attrs, husk_tensor *x,
+                             const hk_onnx_argument *arguments);
+
+/* The i64 vector 0, 1, ... as long as an axis of `x`. */
+husk_tensor *hk_onnx_positions(hk_onnx_node *node, husk_tensor *x, int axis);
+/* A vector with axes of size 1 after it, so that it broadcasts along `axis` of a tensor of `rank`. */
+husk_tensor *hk_onnx_along(husk_tensor *vector, int axis, int rank);
+
+#endif
