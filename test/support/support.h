@@ -20,6 +20,7 @@ husk_device *open_reference_device(void);
 /* A CMocka setup and teardown: `*state` is a new graph on the device under test, which stays open. */
 int new_test_graph(void **state);
 int free_test_graph(void **state);
+#define device_test(test) cmocka_unit_test_setup_teardown(test, new_test_graph, free_test_graph)
 
 void seeded_floats(float *data, int64_t count, uint64_t seed, float low, float high);
 

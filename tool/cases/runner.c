@@ -1,6 +1,7 @@
 /* Building a row, and comparing what two devices make of it. */
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/clock.h"
 #include "core/graph.h"
@@ -13,6 +14,8 @@
 #include "tool/cases/compare.h"
 
 #define MAX_RESULTS (3 * CASE_MAX_TENSORS)
+/* The benchmark's values repeat after this prime, since drawing them all would take longer than timing. */
+#define LARGE_PERIOD 1000003
 
 /* --- Building ----------------------------------------------------------------------------------------- */
 
@@ -40,8 +43,12 @@ static husk_tensor *seeded_tensor(case_graph *c, husk_dtype dtype, husk_shape sh
     int64_t count = husk_shape_count(shape);
     void *data = input ? hk_alloc((size_t)count, husk_dtype_size(dtype)) : NULL;
     if (!data) return hk_graph_failed(c->graph);
-    seeded_values(data, dtype, count, (uint64_t)(seeded_fraction(&c->random_state) * 0x1p53), low, high);
-    husk_status status = husk_write(input, data, (size_t)count * husk_dtype_size(dtype));
+    size_t size = husk_dtype_size(dtype);
+    int64_t drawn = c->scale == CASE_LARGE ? hk_min(count, LARGE_PERIOD) : count;
+    seeded_values(data, dtype, drawn, (uint64_t)(seeded_fraction(&c->random_state) * 0x1p53), low, high);
+    for (int64_t at = drawn; at < count; at += drawn)
+        memcpy((char *)data + (size_t)at * size, data, (size_t)hk_min(drawn, count - at) * size);
+    husk_status status = husk_write(input, data, (size_t)count * size);
     free(data);
     return status == HUSK_OK ? input : hk_graph_failed(c->graph);
 }

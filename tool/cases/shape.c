@@ -14,7 +14,8 @@ static int option_of(const case_graph *c) {
 }
 
 static husk_tensor *values(case_graph *c, husk_shape shape) {
-    return case_values(c, ((const movement *)c->detail)->dtype, shape, -100, 100);
+    husk_dtype dtype = ((const movement *)c->detail)->dtype;
+    return dtype == HUSK_BOOL ? case_values(c, dtype, shape, 0, 2) : case_values(c, dtype, shape, -100, 100);
 }
 
 static husk_shape block_shape(case_graph *c) {
@@ -99,6 +100,15 @@ static void pad(case_graph *c) {
     case_output(c, husk_pad(values(c, shape), &opts));
 }
 
+/* Sizes that are multiples of every vector width, with offsets that are not. */
+static void misaligned(case_graph *c) {
+    husk_tensor *x = values(c, HUSK_SHAPE(3, 32));
+    husk_tensor *padded = husk_pad(x, &(husk_pad_opts){.before = {1, 3}, .after = {0, 13}, .value = 1});
+    case_output(c, husk_where(padded, husk_full(c->graph, HUSK_F32, HUSK_SCALAR, 2), husk_not(padded)));
+    case_output(
+        c, husk_concat(3, (husk_tensor *[]){husk_slice(x, 1, 1, 4, 1), x, husk_slice(x, 1, 2, 15, 1)}, 1));
+}
+
 static void pad_transposed(case_graph *c) {
     husk_tensor *x = husk_transpose(values(c, block_shape(c)), 1, 2);
     case_output(c, husk_pad(x, &(husk_pad_opts){.before = {0, 0, 2}, .after = {1}, .value = -1}));
@@ -173,6 +183,8 @@ const op_case shape_cases[] = {
     TYPED("pad_edge_u8", pad, HUSK_U8, HUSK_BORDER_EDGE, 0),
     TYPED("pad_wrap_f16", pad, HUSK_F16, HUSK_BORDER_WRAP, 0),
     TYPED("pad_transposed_i64", pad_transposed, HUSK_I64, 0, 0),
+    TYPED("misaligned", misaligned, HUSK_F32, 0, 0),
+    TYPED("misaligned_bool", misaligned, HUSK_BOOL, 0, CASE_WIDE_ONLY),
     FLOATS("gather_rows", gather_rows, 0, CASE_TIMED),
     TYPED("gather_and_scale", gather_and_scale, HUSK_U8, 0, 0),
     FLOATS("gather_middle", gather, 1, 0),

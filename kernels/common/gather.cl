@@ -1,0 +1,22 @@
+/* Selecting along the axis of x [outer, LENGTH, COLUMNS] into [outer, PICKS, COLUMNS]. A long row is many
+ * spans, so it is spread over work-groups. */
+#include "common/fault.cl"
+#include "common/spans.cl"
+
+KERNEL {
+    BIND_ARGS;
+    FOR_EACH_ITEM(item) {
+        span at = span_of(item, COLUMNS);
+        idx outer = at.row / PICKS, pick = at.row - outer * PICKS;
+        long index = load_index(ARGS, outer, pick, at.column);
+        long position = FROM_END && index < 0 ? index + LENGTH : index;
+        if (position >= 0 && position < LENGTH) {
+            FOR_VECTORS(at)
+            put_vector(ARGS, outer, pick, at.column, get_vector(ARGS, outer, (idx)position, at.column));
+            FOR_THE_REST(at) put(ARGS, outer, pick, at.column, get(ARGS, outer, (idx)position, at.column));
+        } else {
+            RAISE_FAULT(FAULT_INDEX, index, LENGTH);
+            FOR_THE_REST(at) put(ARGS, outer, pick, at.column, 0);
+        }
+    }
+}

@@ -1,0 +1,81 @@
+/* A stable merge sort of each lane, in which every entry works out its own place, and only the first K of a
+ * run are kept. The first pass sorts runs of SPAN elements by counting; each later one merges WAYS runs,
+ * which cover SPAN elements each, by bisection. A pass has no barriers and no order among its items. */
+
+/* The entries that a lane has in runs that cover `covered` elements each; the last run may be shorter. */
+INLINE idx lane_entries(PARAMS, idx covered) {
+    idx kept = min(covered, (idx)K);
+    return LENGTH / covered * kept + min(kept, (idx)(LENGTH % covered));
+}
+
+/* Writes an entry of a new run, each of which covers `covered` elements. */
+INLINE void place(PARAMS, idx lane, idx covered, idx run_index, idx rank, long key, long position) {
+    if (rank >= K) return;
+    if (covered >= LENGTH) {
+        result[(lane / INNER * K + rank) * INNER + lane % INNER] = position;
+        return;
+    }
+    idx at = lane * lane_entries(ARGS, covered) + run_index * min(covered, (idx)K) + rank;
+    new_keys[at] = key;
+    new_positions[at] = position;
+}
+
+#if FIRST_PASS
+
+/* An integer that rises in the order of the sort. */
+INLINE long key_at(PARAMS, idx lane, idx position) {
+#if IS_FLOAT
+    float value = get(ARGS, lane / INNER, position, lane % INNER);
+    int magnitude = as_int(value) & INT_MAX;
+    long key = isnan(value) ? INT_MAX : as_int(value) < 0 ? -magnitude : magnitude;
+#else
+    long key = get(ARGS, lane / INNER, position, lane % INNER);
+#endif
+    return SMALLEST ? key : ~key;
+}
+
+KERNEL {
+    BIND_ARGS;
+    FOR_EACH_ITEM(item) {
+        idx lane = item / LENGTH, position = item % LENGTH, first = position / SPAN * SPAN, rank = 0;
+        long key = key_at(ARGS, lane, position);
+        for (idx other = first; other < min(first + SPAN, (idx)LENGTH) && rank < K; other++) {
+            long other_key = key_at(ARGS, lane, other);
+            rank += other_key < key || (other_key == key && other < position);
+        }
+        place(ARGS, lane, SPAN, position / SPAN, rank, key, position);
+    }
+}
+
+#else
+
+/* How many of a run's keys go before `key`. Equal ones do if the run is an earlier one. */
+INLINE idx count_before(const __global long *sorted, idx count, long key, bool earlier) {
+    idx low = 0;
+    while (count > 0) {
+        idx half_count = count / 2;
+        long other = sorted[low + half_count];
+        bool before = other < key || (earlier && other == key);
+        low = before ? low + count - half_count : low;
+        count = half_count;
+    }
+    return low;
+}
+
+KERNEL {
+    BIND_ARGS;
+    const idx runs = CEIL_DIV(LENGTH, SPAN), kept = min((idx)SPAN, (idx)K),
+              entries = lane_entries(ARGS, SPAN);
+    FOR_EACH_ITEM(item) {
+        idx lane = item / entries, own = item % entries / kept, rank = item % entries % kept,
+            first = own / WAYS * WAYS;
+        long key = keys[item];
+        for (idx other = first; other < min(first + WAYS, runs) && rank < K; other++) {
+            idx count = other == own ? 0 : min(kept, (idx)(LENGTH - other * SPAN));
+            rank += count_before(keys + lane * entries + other * kept, count, key, other < own);
+        }
+        place(ARGS, lane, COVERED, own / WAYS, rank, key, positions[item]);
+    }
+}
+
+#endif
