@@ -1,0 +1,145 @@
+#include "device/opencl/cpu/pass.h"
+
+#include "core/ops/reduce.h"
+#include "core/ops/view.h"
+
+/* A part's result is written, read and added once more, which must stay small beside this many terms. */
+#define MIN_PART_PIXELS 512
+
+bool hk_cpu_is_conv(const husk_tensor *node) {
+    return node->op == &hk_op_conv || node->op == &hk_op_conv_data_grad ||
+           node->op == &hk_op_conv_weight_grad;
+}
+
+hk_cpu_conv hk_cpu_conv_of(const husk_tensor *node) {
+    hk_conv_geometry g = hk_conv_geometry_of(node);
+    bool transposed = node->op == &hk_op_conv_data_grad;
+    int64_t x_size[2] = {g.h, g.w}, y_size[2] = {g.p, g.q};
+    hk_cpu_pass pass = {.batch = g.n,
+                        .groups = g.groups,
+                        .inputs = (transposed ? g.k : g.c) / g.groups,
+                        .outputs = (transposed ? g.c : g.k) / g.groups,
+                        .transposed = transposed};
+    for (int i = 0; i < 2; i++) {
+        pass.in[i] = transposed ? y_size[i] : x_size[i];
+        pass.out[i] = transposed ? x_size[i] : y_size[i];
+        pass.kernel[i] = g.window.kernel[i];
+        pass.step[i] = transposed ? 1 : g.window.stride[i];
+        pass.phases[i] = transposed ? g.window.stride[i] : 1;
+        pass.origin[i] = transposed ? g.window.pad_before[i] : -g.window.pad_before[i];
+        pass.dilation[i] = transposed ? -g.window.dilation[i] : g.window.dilation[i];
+    }
+    double terms = (double)(hk_cpu_taps(&pass) * (g.c / g.groups));
+    return (hk_cpu_conv){.pass = pass, .pool = 1, .flops = 2.0 * terms * (double)(g.n * g.k * g.p * g.q)};
+}
+
+bool hk_cpu_pass_is_padded(const hk_cpu_pass *pass) {
+    for (int i = 0; i < 2; i++) {
+        int64_t reach = (pass->kernel[i] - 1) * pass->dilation[i];
+        int64_t last_step = (hk_ceil_div(pass->out[i], pass->phases[i]) - 1) * pass->step[i];
+        int64_t last_shift = (pass->phases[i] - 1 + pass->origin[i] + hk_max(reach, 0)) / pass->phases[i];
+        if (pass->origin[i] + hk_min(reach, 0) < 0 || last_step + last_shift >= pass->in[i]) return true;
+    }
+    return false;
+}
+
+husk_status hk_cpu_infer(husk_tensor *node) {
+    return hk_shape_check(node->shape);
+}
+
+double hk_cpu_conv_flops(const husk_tensor *node) {
+    return ((const hk_cpu_conv *)node->attrs)->flops;
+}
+
+husk_tensor *hk_cpu_node(const hk_op *op, const void *attrs, husk_shape shape, husk_tensor *const *inputs) {
+    return hk_node_new(&(hk_node_spec){.op = op,
+                                       .input_count = op->input_count,
+                                       .inputs = inputs,
+                                       .attrs = attrs,
+                                       .dtype = HUSK_F32,
+                                       .shape = shape});
+}
+
+husk_tensor *hk_cpu_weight_grad(const hk_cl_target *target, const hk_op *op, hk_cpu_conv conv,
+                                husk_tensor *const *inputs, int64_t count, int64_t unit, int64_t blocks) {
+    const hk_cpu_pass *pass = &conv.pass;
+    int64_t wanted = hk_ceil_div(hk_cpu_tasks_wanted(target->hardware, conv.flops, 4), blocks);
+    wanted = hk_min(wanted, hk_ceil_div(hk_cpu_out_pixels(pass), MIN_PART_PIXELS));
+    conv.part_size = hk_round_up(hk_ceil_div(count, wanted), unit);
+
+    husk_shape shape = HUSK_SHAPE(hk_ceil_div(count, conv.part_size), pass->groups * pass->outputs,
+                                  pass->kernel[0], pass->kernel[1], pass->inputs);
+    static const hk_permute_attrs logical_order = {{0, 1, 4, 2, 3}};
+    husk_tensor *parts = hk_node(&hk_op_permute, &logical_order, hk_cpu_node(op, &conv, shape, inputs));
+    return hk_reduce(parts, HK_REDUCE_SUM, 1, false);
+}
+
+bool hk_cpu_usable(const hk_cl_target *target, const hk_cl_kernel *kernels) {
+    for (; kernels->name; kernels++)
+        if (!hk_cl_usable(target, kernels)) return false;
+    return true;
+}
+
+static hk_cl_builder *begin(const hk_cl_job *job, const char *source) {
+    const hk_cpu_conv *conv = job->node->attrs;
+    hk_cl_builder *builder = hk_cpu_begin(job, job->kernel->name, source, conv->tile);
+    hk_cl_size(builder, "INPUTS", conv->pass.inputs);
+    hk_cl_size(builder, "OUTPUTS", conv->pass.outputs);
+    hk_cl_size(builder, "KERNEL_H", conv->pass.kernel[0]);
+    hk_cl_size(builder, "KERNEL_W", conv->pass.kernel[1]);
+    return builder;
+}
+
+static hk_cl_builder *begin_pass(const hk_cl_job *job, const char *source) {
+    const hk_cpu_pass *pass = &((const hk_cpu_conv *)job->node->attrs)->pass;
+    const struct {
+        const char *names[2];
+        const int64_t *values;
+    } pairs[] = {{{"IN_H", "IN_W"}, pass->in},
+                 {{"OUT_H", "OUT_W"}, pass->out},
+                 {{"STEP_H", "STEP_W"}, pass->step},
+                 {{"PHASES_H", "PHASES_W"}, pass->phases},
+                 {{"ORIGIN_H", "ORIGIN_W"}, pass->origin},
+                 {{"DILATION_H", "DILATION_W"}, pass->dilation}};
+    hk_cl_builder *builder = begin(job, source);
+    hk_cl_size(builder, "BATCH", pass->batch);
+    hk_cl_size(builder, "GROUPS", pass->groups);
+    for (int i = 0; i < HK_COUNT(pairs); i++)
+        for (int axis = 0; axis < 2; axis++) hk_cl_size(builder, pairs[i].names[axis], pairs[i].values[axis]);
+    hk_cl_reads(builder, "x", job->node->inputs[0]);
+    return builder;
+}
+
+hk_cl_builder *hk_cpu_begin_conv(const hk_cl_job *job, const char *source) {
+    static const hk_cl_coordinates coordinates = {2, {3, 1}, {{0, 2, 3}, {1}}};
+    const hk_cpu_conv *conv = job->node->attrs;
+    hk_cl_builder *builder = begin_pass(job, source);
+    hk_cl_reads(builder, "weights", job->node->inputs[1]);
+    hk_cl_epilogue(builder, "epilogue", &coordinates, (int)conv->tile.width);
+    return builder;
+}
+
+hk_cl_builder *hk_cpu_begin_weight_grad(const hk_cl_job *job, const char *source, int64_t width) {
+    static const hk_cl_coordinates coordinates = {3, {1, 1, 3}, {{0}, {1}, {2, 3, 4}}};
+    const hk_cpu_conv *conv = job->node->attrs;
+    hk_cl_builder *builder = begin_pass(job, source);
+    hk_cl_size(builder, "PART_SIZE", conv->part_size);
+    hk_cl_reads(builder, "dy", job->node->inputs[1]);
+    hk_cl_epilogue(builder, "epilogue", &coordinates, (int)width);
+    return builder;
+}
+
+hk_cl_builder *hk_cpu_begin_pack(const hk_cl_job *job, const char *source) {
+    const hk_cpu_pass *pass = &((const hk_cpu_conv *)job->node->attrs)->pass;
+    const husk_tensor *weights = job->node->inputs[0];
+    const int64_t *strides = hk_cl_layout(job, weights)->strides;
+    hk_cl_builder *builder = begin(job, source);
+    hk_cl_size(builder, "GROUP_STRIDE", weights->shape.dims[0] / pass->groups * strides[0]);
+    hk_cl_size(builder, "OUTPUT_STRIDE", strides[pass->transposed ? 1 : 0]);
+    hk_cl_size(builder, "INPUT_STRIDE", strides[pass->transposed ? 0 : 1]);
+    hk_cl_size(builder, "ROW_STRIDE", strides[2]);
+    hk_cl_size(builder, "COLUMN_STRIDE", strides[3]);
+    hk_cl_reads(builder, "weights", weights);
+    hk_cl_writes(builder, "packed", job->node);
+    return builder;
+}

@@ -1,0 +1,188 @@
+/* Winograd convolution, for filters of 3 to 7 taps a side with no stride, dilation or groups.
+ * kernels/cpu/winograd_points.cl has the mathematics. */
+#include "device/opencl/cpu/pass.h"
+#include "device/opencl/cpu/topics.h"
+#include "kernels/cpu/winograd.cl.h"
+#include "kernels/cpu/winograd_weight_grad.cl.h"
+#include "kernels/cpu/winograd_weights.cl.h"
+
+/* The most output channels, and in a weight gradient input channels, that one task takes. */
+#define BLOCK_OUTPUTS 128
+#define BLOCK_INPUTS 64
+
+static const hk_op weights_op = HK_CPU_PACK_OP("cpu_winograd_weights");
+static const hk_op conv_op = HK_CPU_CONV_OP("cpu_winograd", 2);
+static const hk_op weight_grad_op = HK_CPU_CONV_OP("cpu_winograd_weight_grad", 2);
+
+static int64_t points(const hk_cpu_conv *conv) {
+    return conv->side * conv->side;
+}
+
+static int64_t patches(const hk_cpu_conv *conv) {
+    const hk_cpu_pass *pass = &conv->pass;
+    return pass->batch * hk_ceil_div(pass->out[0], conv->side + 1 - pass->kernel[0]) *
+           hk_ceil_div(pass->out[1], conv->side + 1 - pass->kernel[1]);
+}
+
+/* Eight points lose more digits than six, so they are kept for the filters that gain much by them. */
+static bool applies(const hk_cpu_pass *pass, int64_t side) {
+    for (int i = 0; i < 2; i++) {
+        if (pass->kernel[i] < side - 3 || pass->kernel[i] >= side || pass->step[i] != 1 ||
+            pass->phases[i] != 1 || pass->dilation[i] != (pass->transposed ? -1 : 1))
+            return false;
+    }
+    return pass->groups == 1;
+}
+
+/* The number of points that is fastest, or 0 for the direct method. Costs are in multiply-adds of a vector.
+ */
+static int64_t best_side(const hk_cl_hardware *hardware, hk_cpu_conv conv, int64_t width) {
+    const double transform_cost = 10,
+                 weight_cost = 2; /* for one point of one vector, and to fetch one weight */
+    const hk_cpu_pass *pass = &conv.pass;
+    double weights = (double)(pass->inputs * pass->outputs);
+    double direct_vectors = (double)hk_cpu_out_pixels(pass) / (double)hk_cpu_width(hardware, pass->outputs);
+    double best_cost = (double)hk_cpu_taps(pass) * weights * (direct_vectors + weight_cost);
+    double per_patch = (weights + transform_cost * (double)(pass->inputs + pass->outputs)) / (double)width;
+    int64_t best = 0;
+    for (conv.side = 6; conv.side <= 8; conv.side += 2) {
+        if (!applies(pass, conv.side)) continue;
+        double cost = (double)points(&conv) * ((double)patches(&conv) * per_patch + weights * weight_cost);
+        if (cost >= best_cost) continue;
+        best = conv.side;
+        best_cost = cost;
+    }
+    return best;
+}
+
+static void define_points(hk_cl_builder *builder, const hk_cpu_conv *conv) {
+    hk_cl_define(builder, "POINTS", conv->side);
+    hk_cl_define(builder, "TAPS_H", conv->pass.kernel[0]);
+    hk_cl_define(builder, "TAPS_W", conv->pass.kernel[1]);
+}
+
+/* Declares what winograd_patch.cl needs, and scratch for `count` patches with rows of the given lengths.
+ * Returns its size. */
+static int64_t declare_patches(hk_cl_builder *builder, const hk_cpu_conv *conv, int64_t count,
+                               int64_t input_row, int64_t output_row) {
+    int64_t inputs_stride = hk_cpu_spread_stride(count * input_row);
+    int64_t outputs_stride = hk_cpu_spread_stride(count * output_row);
+    define_points(builder, conv);
+    hk_cl_counters(builder, "zeros", (int)(conv->side * conv->pass.inputs));
+    hk_cl_size(builder, "INPUTS_STRIDE", inputs_stride);
+    hk_cl_size(builder, "OUTPUTS_STRIDE", outputs_stride);
+    return points(conv) * (inputs_stride + outputs_stride);
+}
+
+static husk_status emit_weights(const hk_cl_job *job) {
+    const hk_cpu_conv *conv = job->node->attrs;
+    const hk_cpu_pass *pass = &conv->pass;
+    hk_cl_builder *builder = hk_cpu_begin_pack(job, kernel_cpu_winograd_weights);
+    define_points(builder, conv);
+    hk_cl_size(builder, "FLIPPED", pass->transposed);
+    hk_cl_size(builder, "WEIGHTS_STRIDE", job->node->shape.dims[1]);
+    return hk_cl_launch_items(builder, hk_cpu_panels(conv->tile, pass->outputs) * pass->inputs,
+                              points(conv) * hk_cpu_panel_floats(conv->tile));
+}
+
+static husk_status emit_conv(const hk_cl_job *job) {
+    const hk_cpu_conv *conv = job->node->attrs;
+    const hk_cpu_pass *pass = &conv->pass;
+    const hk_cl_hardware *hardware = job->target->hardware;
+    int64_t count = patches(conv), panels = hk_cpu_panels(conv->tile, pass->outputs);
+    int64_t panel_floats = hk_cpu_panel_floats(conv->tile);
+
+    /* Few patches at a time keep the scratch close; weights beyond the cache need many, to repay each visit.
+     */
+    int64_t weights = points(conv) * pass->inputs * pass->outputs;
+    int64_t limit = weights <= 4 * HK_CPU_BLOCK_FLOATS ? 12 : weights <= 16 * HK_CPU_BLOCK_FLOATS ? 24 : 48;
+    int64_t block_rows = hk_cpu_block(count, limit, conv->tile.rows);
+    int64_t blocks = hk_ceil_div(count, block_rows);
+
+    /* Each cut of the output channels transforms the inputs again, so it is the last way to find tasks. */
+    int64_t cuts = hk_ceil_div(hk_cpu_tasks_wanted(hardware, conv->flops, 2), blocks);
+    int64_t block_panels =
+        hk_cpu_block(panels, hk_min(hk_ceil_div(panels, cuts), BLOCK_OUTPUTS / panel_floats), 1);
+    int64_t run_size = block_rows * hk_ceil_div(blocks, hk_cpu_tasks_wanted(hardware, conv->flops, 16));
+
+    hk_cl_builder *builder = hk_cpu_begin_conv(job, kernel_cpu_winograd);
+    int64_t scratch = declare_patches(builder, conv, block_rows, hk_round_up(pass->inputs, conv->tile.width),
+                                      block_panels * panel_floats);
+    hk_cl_size(builder, "WEIGHTS_STRIDE", job->node->inputs[1]->shape.dims[1]);
+    hk_cl_size(builder, "BLOCK_ROWS", block_rows);
+    hk_cl_size(builder, "BLOCK_PANELS", block_panels);
+    hk_cl_size(builder, "RUN_SIZE", run_size);
+    return hk_cpu_launch(job, builder, hk_ceil_div(count, run_size) * hk_ceil_div(panels, block_panels),
+                         scratch);
+}
+
+/* The piece of the weights that one task sums, how many such there are, and the patches it takes at a time.
+ */
+typedef struct weight_block {
+    int64_t panels, slots, count, patches;
+} weight_block;
+
+static weight_block weight_block_of(const hk_cpu_conv *conv) {
+    int64_t panels = hk_cpu_panels(conv->tile, conv->pass.inputs);
+    int64_t slots = hk_ceil_div(conv->pass.outputs, conv->tile.width);
+    weight_block block = {.panels = hk_cpu_block(panels, BLOCK_INPUTS / hk_cpu_panel_floats(conv->tile), 1),
+                          .slots = hk_cpu_block(slots, BLOCK_OUTPUTS / conv->tile.width, 1)};
+    /* Totals that do not stay in the cache must be visited less often. */
+    int64_t totals =
+        points(conv) * block.panels * hk_cpu_panel_floats(conv->tile) * block.slots * conv->tile.width;
+    block.patches = totals <= HK_CPU_BLOCK_FLOATS ? 16 : 48;
+    block.count = hk_ceil_div(panels, block.panels) * hk_ceil_div(slots, block.slots);
+    return block;
+}
+
+static husk_status emit_weight_grad(const hk_cl_job *job) {
+    const hk_cpu_conv *conv = job->node->attrs;
+    weight_block block = weight_block_of(conv);
+    int64_t input_row = block.panels * hk_cpu_panel_floats(conv->tile),
+            output_row = block.slots * conv->tile.width;
+    int64_t totals_stride = hk_cpu_spread_stride(hk_round_up(output_row, conv->tile.rows) * input_row);
+
+    hk_cl_builder *builder = hk_cpu_begin_weight_grad(job, kernel_cpu_winograd_weight_grad, conv->tile.width);
+    int64_t scratch = declare_patches(builder, conv, block.patches, input_row, output_row);
+    hk_cl_size(builder, "TOTALS_STRIDE", totals_stride);
+    hk_cl_size(builder, "PATCH_BLOCK", block.patches);
+    hk_cl_size(builder, "BLOCK_PANELS", block.panels);
+    hk_cl_size(builder, "BLOCK_SLOTS", block.slots);
+    return hk_cpu_launch(job, builder, job->node->shape.dims[0] * block.count,
+                         scratch + points(conv) * totals_stride);
+}
+
+static const hk_cl_kernel kernels[] = {
+    {"cpu_winograd_weights", &weights_op, HK_CL_CPU, true, HK_CPU_PACK_TRAITS, NULL, emit_weights},
+    {"cpu_winograd", &conv_op, HK_CL_CPU, true, HK_CPU_CONV_TRAITS, NULL, emit_conv},
+    {"cpu_winograd_weight_grad", &weight_grad_op, HK_CL_CPU, true, HK_CPU_WEIGHT_GRAD_TRAITS, NULL,
+     emit_weight_grad},
+    {0},
+};
+
+static husk_tensor *rewrite(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original) {
+    (void)original;
+    const hk_cl_target *target = hk_rewriter_context(rewriter);
+    if (!hk_cpu_is_conv(node) || !hk_cpu_usable(target, kernels)) return node;
+    hk_cpu_conv conv = hk_cpu_conv_of(node);
+    hk_cpu_pass *pass = &conv.pass;
+    int64_t width = hk_cpu_width(target->hardware, hk_min(pass->inputs, pass->outputs));
+    conv.side = best_side(target->hardware, conv, width);
+    if (!conv.side) return node;
+
+    if (node->op == &hk_op_conv_weight_grad) {
+        conv.tile = hk_cpu_tile_for(target->hardware, width,
+                                    hk_cpu_block(pass->outputs, BLOCK_OUTPUTS, width), pass->inputs);
+        return hk_cpu_weight_grad(target, &weight_grad_op, conv, node->inputs, patches(&conv), 1,
+                                  weight_block_of(&conv).count);
+    }
+    /* A data gradient is a convolution with the taps in reverse order. */
+    for (int i = 0; i < 2 && pass->transposed; i++) pass->origin[i] -= pass->kernel[i] - 1;
+    conv.tile = hk_cpu_tile_for(target->hardware, width, patches(&conv), pass->outputs);
+    int64_t point_floats = hk_round_up(pass->outputs, hk_cpu_panel_floats(conv.tile)) * pass->inputs;
+    husk_shape packed = HUSK_SHAPE(points(&conv), hk_cpu_spread_stride(point_floats));
+    husk_tensor *weights = hk_cpu_node(&weights_op, &conv, packed, &node->inputs[1]);
+    return hk_cpu_node(&conv_op, &conv, node->shape, HK_CPU_INPUTS(node->inputs[0], weights));
+}
+
+const hk_cl_topic hk_cpu_winograd_topic = {kernels, HK_CL_CPU, rewrite};

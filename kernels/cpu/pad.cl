@@ -1,0 +1,20 @@
+/* Copies channels-last images into a frame of zeros, cutting off what does not fit. An item is one row of
+ * the result, and lengths along a row are in floats. */
+#include "cpu/vector.cl"
+
+KERNEL {
+    BIND_ARGS;
+    FOR_EACH_ITEM(item) {
+        idx image = item;
+        idx row = take(&image, OUT_H) - TOP;
+        target to = padded + item * OUT_LENGTH;
+        idx first = min((idx)LEFT, (idx)OUT_LENGTH);
+        idx end = within(row, IN_H) ? min(first + IN_LENGTH, (idx)OUT_LENGTH) : first;
+        idx from = (image * IN_H + row) * IN_LENGTH - first;
+        idx i = 0;
+        for (; i < first; i++) to[i] = 0.0f;
+        for (; i + WIDTH <= end; i += WIDTH) store(load(x + (from + i)), to + i);
+        for (; i < end; i++) to[i] = x[from + i];
+        for (; i < OUT_LENGTH; i++) to[i] = 0.0f;
+    }
+}

@@ -1,0 +1,84 @@
+/* Vectors of WIDTH floats, and how they cover a row of any length. */
+#ifndef CPU_VECTOR_CL
+#define CPU_VECTOR_CL
+
+typedef VECTOR(float, WIDTH) vec;
+typedef const __global float *source;
+typedef __global float *target;
+
+/* Unrolling the outer loops would only cost build time. */
+#define ROLLED _Pragma("nounroll")
+
+/* Where the compiler targets the processor itself, as in PoCL, vstore may come out as two halves. */
+#if defined(__x86_64__) || defined(__aarch64__)
+typedef vec __attribute__((aligned(4))) unaligned_vec;
+#define load(from) (*(const __global unaligned_vec *)(from))
+#define store(value, to) (*(__global unaligned_vec *)(to) = (value))
+#define request(from) __builtin_prefetch((const void *)(size_t)(from), 0, 2)
+#else
+#define load(from) LOAD(WIDTH, from)
+#define store(value, to) STORE(WIDTH, value, to)
+#define request(from) prefetch(from, 1)
+#endif
+
+/* Asks for memory that will be read soon. It may lie out of bounds. */
+INLINE void request_run(source from, idx count) {
+    for (idx i = 0; i < count; i += 16) request(from + i);
+}
+
+/* A run that is asked for in equal shares, between other work. Long runs would only crowd the cache. */
+typedef struct {
+    source next;
+    idx share;
+} requests;
+
+INLINE requests requests_for(source from, idx count, idx shares) {
+    requests r = {from, count > 16384 ? 0 : CEIL_DIV(count, shares * 16) * 16};
+    return r;
+}
+
+INLINE void request_share(requests *r) {
+    request_run(r->next, r->share);
+    r->next += r->share;
+}
+
+/* a * b + c, in one instruction wherever the processor has it. PoCL does not fuse mad(), and fma() is
+ * emulated at great cost on a processor without the instruction. */
+INLINE vec madd(vec a, vec b, vec c) {
+#pragma OPENCL FP_CONTRACT ON
+    return a * b + c;
+}
+
+INLINE vec gather(source from, idx stride) {
+    if (stride == 1) return load(from);
+    union {
+        float lanes[WIDTH];
+        vec whole;
+    } result;
+    UNROLL
+    for (int i = 0; i < WIDTH; i++) result.lanes[i] = from[i * stride];
+    return result.whole;
+}
+
+/* A row of `length` >= WIDTH floats is covered by numbered slots of one vector each. The last slot moves
+ * back to end with the row, so no access needs a mask, and a few results are computed twice, alike. */
+INLINE idx slot_count(idx length) {
+    return CEIL_DIV(length, WIDTH);
+}
+
+INLINE idx slot_start(idx slot, idx length) {
+    return min(slot * WIDTH, length - WIDTH);
+}
+
+/* Splits the fastest-running part, of `count` values, off an index. */
+INLINE idx take(idx *index, idx count) {
+    idx part = *index % count;
+    *index /= count;
+    return part;
+}
+
+INLINE bool within(idx position, idx size) {
+    return (position >= 0) & (position < size);
+}
+
+#endif

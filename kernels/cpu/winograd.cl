@@ -1,0 +1,81 @@
+/* Winograd convolution, and its data gradient. For a block of patches, a worker transforms the inputs, makes
+ * a matrix product for each point and transforms the results back, all in its own scratch memory.
+ * A tile's rows are patches, and its vectors are output channels. */
+#include "cpu/tile.cl"
+#include "cpu/winograd_patch.cl"
+#include "cpu/worker.cl"
+
+/* Scratch: inputs [point][patch][INPUT_ROW], then products [point][patch][OUTPUT_ROW]. */
+#define INPUT_ROW (slot_count(INPUTS) * WIDTH)
+#define OUTPUT_ROW (BLOCK_PANELS * PANEL)
+
+/* Spare rows of the last tile repeat the last patch. */
+INLINE void transform_inputs(PARAMS, idx first, idx count, target inputs) {
+    for (idx i = 0; i < CEIL_DIV(count, TILE_ROWS) * TILE_ROWS; i++) {
+        patch p = patch_at(ARGS, first + min(i, count - 1));
+        source rows[POINTS];
+        locate_inputs(ARGS, p, rows);
+        ROLLED for (idx slot = 0; slot < slot_count(INPUTS); slot++) {
+            idx channel = slot_start(slot, INPUTS);
+            spread_inputs(ARGS, p, rows, channel, inputs + i * INPUT_ROW + channel, INPUTS_STRIDE);
+        }
+    }
+}
+
+INLINE void multiply(PARAMS, source inputs, idx count, source panels, idx panel_count, target products) {
+    for (idx panel = 0; panel < panel_count; panel++) {
+        for (idx row = 0; row < count; row += TILE_ROWS) {
+            source rows[TILE_ROWS];
+            EACH_ROW(i) rows[i] = inputs + (row + i) * INPUT_ROW;
+            tile t;
+            tile_clear(&t);
+            tile_accumulate(&t, rows, 1, panels + panel * INPUTS * PANEL, PANEL, INPUTS);
+            tile_store(&t, products + row * OUTPUT_ROW + panel * PANEL, OUTPUT_ROW);
+        }
+    }
+}
+
+INLINE void finish_patch(PARAMS, patch p, idx channel, source products) {
+    vec results[POINTS][POINTS];
+    collect_both(products, OUTPUTS_STRIDE, PATCH_H, PATCH_W, false, results);
+    idx height = min((idx)PATCH_H, OUT_H - p.y);
+    ROLLED for (idx i = 0; i < height; i++) {
+        EACH(j, PATCH_W) {
+            if (OUT_W % PATCH_W == 0 || p.x + j < OUT_W)
+                epilogue(ARGS, (p.image * OUT_H + p.y + i) * OUT_W + p.x + j, channel, results[i][j]);
+        }
+    }
+}
+
+KERNEL {
+    BIND_ARGS;
+    const idx panels = CEIL_DIV(slot_count(OUTPUTS), TILE_VECTORS);
+    target inputs = OWN_SCRATCH;
+    target products = inputs + POINTS * POINTS * INPUTS_STRIDE;
+
+    FOR_EACH_TASK(task) {
+        idx rest = task;
+        idx first_patch = take(&rest, CEIL_DIV(PATCHES, RUN_SIZE)) * RUN_SIZE;
+        idx end_patch = min(first_patch + RUN_SIZE, (idx)PATCHES);
+        idx first_panel = rest * BLOCK_PANELS, panel_count = min((idx)BLOCK_PANELS, panels - first_panel);
+        idx first_slot = first_panel * TILE_VECTORS;
+        idx slots = min(panel_count * TILE_VECTORS, slot_count(OUTPUTS) - first_slot);
+
+        for (idx first = first_patch; first < end_patch; first += BLOCK_ROWS) {
+            idx count = min((idx)BLOCK_ROWS, end_patch - first);
+            transform_inputs(ARGS, first, count, inputs);
+            ROLLED for (int point = 0; point < POINTS * POINTS; point++) {
+                request_inputs(ARGS, first + count, min(first + 2 * count, end_patch), point);
+                multiply(ARGS, inputs + point * INPUTS_STRIDE, count,
+                         weights + point * WEIGHTS_STRIDE + first_panel * INPUTS * PANEL, panel_count,
+                         products + point * OUTPUTS_STRIDE);
+            }
+            for (idx i = 0; i < count; i++) {
+                patch p = patch_at(ARGS, first + i);
+                ROLLED for (idx slot = 0; slot < slots; slot++)
+                    finish_patch(ARGS, p, slot_start(first_slot + slot, OUTPUTS),
+                                 products + i * OUTPUT_ROW + slot * WIDTH);
+            }
+        }
+    }
+}

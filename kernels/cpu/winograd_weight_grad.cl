@@ -1,0 +1,109 @@
+/* The weight gradient by Winograd's method. A task sums one part of the patches for a block of the weights:
+ * at each point, a tile's rows are filters and its vectors are input channels. It transforms the
+ * totals back once, into [part][filter][tap][input channel]. */
+#include "cpu/tile.cl"
+#include "cpu/winograd_patch.cl"
+#include "cpu/worker.cl"
+
+/* Scratch: inputs [point][patch][INPUT_ROW], gradients [point][patch][OUTPUT_ROW], then totals
+ * [point][filter][INPUT_ROW]. Rows of the first two are whole slots. */
+#define INPUT_ROW (BLOCK_PANELS * PANEL)
+#define OUTPUT_ROW (BLOCK_SLOTS * WIDTH)
+
+typedef struct {
+    idx first_input, panels; /* the first slot of input channels, and how many panels of them */
+    idx first_output, output_slots;
+} block;
+
+INLINE void evaluate_gradients(PARAMS, patch p, idx filter, target to) {
+    vec values[POINTS][POINTS];
+    EACH(i, PATCH_H) {
+        EACH(j, PATCH_W) {
+            bool inside =
+                (OUT_H % PATCH_H == 0 || p.y + i < OUT_H) && (OUT_W % PATCH_W == 0 || p.x + j < OUT_W);
+            idx pixel = (p.image * OUT_H + p.y + i) * OUT_W + p.x + j;
+            values[i][j] = inside ? load(dy + pixel * OUTPUTS + filter) : (vec)0.0f;
+        }
+    }
+    evaluate_both(values, PATCH_H, PATCH_W, false, to, OUTPUTS_STRIDE);
+}
+
+INLINE void request_gradients(PARAMS, idx first, idx end, int point) {
+    if (OUTPUTS > REQUESTED_CHANNELS || point % POINTS >= PATCH_H) return;
+    for (idx i = first + point / POINTS; i < end; i += POINTS) {
+        patch p = patch_at(ARGS, i);
+        request_run(dy + ((p.image * OUT_H + p.y + point % POINTS) * OUT_W + p.x) * OUTPUTS,
+                    PATCH_W * OUTPUTS);
+    }
+}
+
+INLINE void transform_patch(PARAMS, block b, patch p, target inputs, target gradients) {
+    source rows[POINTS];
+    locate_inputs(ARGS, p, rows);
+    ROLLED for (idx slot = 0; slot < b.panels * TILE_VECTORS; slot++) spread_inputs(
+        ARGS, p, rows, slot_start(b.first_input + slot, INPUTS), inputs + slot * WIDTH, INPUTS_STRIDE);
+    ROLLED for (idx slot = 0; slot < b.output_slots; slot++)
+        evaluate_gradients(ARGS, p, slot_start(b.first_output + slot, OUTPUTS), gradients + slot * WIDTH);
+}
+
+INLINE void multiply(PARAMS, block b, source inputs, source gradients, idx count, target totals, bool first) {
+    idx filters = b.output_slots * WIDTH;
+    for (idx row = 0; row < filters; row += TILE_ROWS) {
+        source rows[TILE_ROWS];
+        EACH_ROW(i) rows[i] = gradients + min(row + i, filters - 1);
+        for (idx panel = 0; panel < b.panels; panel++) {
+            tile t;
+            tile_clear(&t);
+            tile_accumulate(&t, rows, OUTPUT_ROW, inputs + panel * PANEL, INPUT_ROW, count);
+            tile_merge(&t, totals + row * INPUT_ROW + panel * PANEL, INPUT_ROW, first);
+        }
+    }
+}
+
+INLINE void finish_block(PARAMS, block b, idx part, source totals) {
+    idx slots = min(b.panels * TILE_VECTORS, slot_count(INPUTS) - b.first_input);
+    for (idx row = 0; row < b.output_slots * WIDTH; row++) {
+        idx filter = slot_start(b.first_output + row / WIDTH, OUTPUTS) + row % WIDTH;
+        ROLLED for (idx slot = 0; slot < slots; slot++) {
+            vec taps[POINTS][POINTS];
+            collect_both(totals + row * INPUT_ROW + slot * WIDTH, TOTALS_STRIDE, TAPS_H, TAPS_W, true, taps);
+            idx channel = slot_start(b.first_input + slot, INPUTS);
+            ROLLED for (int tap = 0; tap < TAPS_H * TAPS_W; tap++)
+                epilogue(ARGS, part, filter, tap * INPUTS + channel, taps[tap / TAPS_W][tap % TAPS_W]);
+        }
+    }
+}
+
+KERNEL {
+    BIND_ARGS;
+    const idx panels = CEIL_DIV(slot_count(INPUTS), TILE_VECTORS);
+    target inputs = OWN_SCRATCH;
+    target gradients = inputs + POINTS * POINTS * INPUTS_STRIDE;
+    target totals = gradients + POINTS * POINTS * OUTPUTS_STRIDE;
+
+    FOR_EACH_TASK(task) {
+        idx part = task;
+        idx first_panel = take(&part, CEIL_DIV(panels, BLOCK_PANELS)) * BLOCK_PANELS;
+        block b;
+        b.first_input = first_panel * TILE_VECTORS;
+        b.panels = min((idx)BLOCK_PANELS, panels - first_panel);
+        b.first_output = take(&part, CEIL_DIV(slot_count(OUTPUTS), BLOCK_SLOTS)) * BLOCK_SLOTS;
+        b.output_slots = min((idx)BLOCK_SLOTS, slot_count(OUTPUTS) - b.first_output);
+        idx first_patch = part * PART_SIZE, end_patch = min(first_patch + PART_SIZE, (idx)PATCHES);
+
+        for (idx first = first_patch; first < end_patch; first += PATCH_BLOCK) {
+            idx count = min((idx)PATCH_BLOCK, end_patch - first);
+            for (idx i = 0; i < count; i++)
+                transform_patch(ARGS, b, patch_at(ARGS, first + i), inputs + i * INPUT_ROW,
+                                gradients + i * OUTPUT_ROW);
+            idx next_end = min(first + 2 * count, end_patch);
+            ROLLED for (int point = 0; point < POINTS * POINTS; point++) {
+                request_inputs(ARGS, first + count, next_end, point);
+                request_gradients(ARGS, first + count, next_end, point);
+                multiply(ARGS, b, inputs + point * INPUTS_STRIDE, gradients + point * OUTPUTS_STRIDE, count,
+                         totals + point * TOTALS_STRIDE, first == first_patch);
+            }
+        }
+        finish_block(ARGS, b, part, totals);
+    }
+}

@@ -1,0 +1,18 @@
+/* One work-item per core, which draws tasks from a queue and owns a piece of scratch memory that stays in
+ * that core's cache. What a task computes never depends on who runs it. */
+#ifndef CPU_WORKER_CL
+#define CPU_WORKER_CL
+
+/* Each worker draws exactly one ticket too many, so the last of those can reset the queue. */
+INLINE idx next_task(volatile __global int *queue, idx count) {
+    idx ticket = atomic_inc(queue);
+    if (ticket == count + (idx)get_num_groups(0) - 1) atomic_xchg(queue, 0);
+    return ticket;
+}
+
+#define FOR_EACH_TASK(task)                                                                                  \
+    for (idx task = next_task(queue, TASKS); task < TASKS; task = next_task(queue, TASKS))
+
+#define OWN_SCRATCH (scratch + get_group_id(0) * SCRATCH_FLOATS)
+
+#endif
