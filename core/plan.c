@@ -279,12 +279,18 @@ husk_status husk_graph_wait(husk_graph *graph) {
     return hk_report_fault(graph);
 }
 
+hk_buffer *hk_plan_output_memory(const hk_plan *plan, int output, size_t *offset) {
+    hk_location at = plan->executable->outputs[output];
+    *offset = at.offset;
+    return plan->graph->runtime->bindings.arenas[at.arena];
+}
+
 husk_status hk_plan_read(hk_plan *plan, int output, void *data, size_t bytes) {
     const husk_tensor *tensor = plan->program.outputs[output].tensor;
     HK_TRY(hk_check_bytes(tensor->dtype, tensor->shape, data, bytes));
-    hk_location at = plan->executable->outputs[output];
-    hk_buffer *arena = plan->graph->runtime->bindings.arenas[at.arena];
-    if (bytes > 0) HK_TRY(plan->graph->device->backend->read(arena, at.offset, data, bytes));
+    size_t offset;
+    hk_buffer *arena = hk_plan_output_memory(plan, output, &offset);
+    if (bytes > 0) HK_TRY(plan->graph->device->backend->read(arena, offset, data, bytes));
     return hk_report_fault(plan->graph);
 }
 

@@ -21,6 +21,9 @@ husk_status hk_plan_profile(hk_plan *plan, const hk_run_args *args, hk_launch_pr
 /* After a run: waits, reports a fault, and copies an output that has no destination. */
 husk_status hk_plan_read(hk_plan *plan, int output, void *data, size_t bytes);
 
+/* Where that output lies until the graph's next run. */
+hk_buffer *hk_plan_output_memory(const hk_plan *plan, int output, size_t *offset);
+
 /* Reports and clears a fault of the graph's runs. Waits only if one of them could raise one. */
 husk_status hk_report_fault(husk_graph *graph);
 

@@ -156,7 +156,8 @@ void hk_cl_emit_load(const hk_cl_walk *walk, const husk_tensor *tensor, const ch
     if (lanes == HK_CL_SAME_ELEMENT) hk_text_printf(out, "(%s%d)(%s[%s])", type, n, pointer.chars, at.chars);
     if (lanes == HK_CL_ALIGNED_VECTOR)
         hk_text_printf(out, "*(__global const %s%d *)(%s + %s)", type, n, pointer.chars, at.chars);
-    if (lanes == HK_CL_UNALIGNED_VECTOR) hk_text_printf(out, "LOAD(%d, %s + %s)", n, pointer.chars, at.chars);
+    if (lanes == HK_CL_UNALIGNED_VECTOR)
+        hk_text_printf(out, "LOAD_GLOBAL(%s, %d, %s + %s)", type, n, pointer.chars, at.chars);
     if (lanes == HK_CL_SCATTERED) {
         hk_text_printf(out, "(%s%d)(", type, n);
         for (int lane = 0; lane < n; lane++)
@@ -182,7 +183,8 @@ void hk_cl_emit_store(const hk_cl_walk *walk, const husk_tensor *tensor, const c
         hk_text_printf(out, "    *(__global %s%d *)(%s + %s) = %s_out;\n", type, n, pointer.chars, at.chars,
                        name);
     if (lanes == HK_CL_UNALIGNED_VECTOR)
-        hk_text_printf(out, "    STORE(%d, %s_out, %s + %s);\n", n, name, pointer.chars, at.chars);
+        hk_text_printf(out, "    STORE_GLOBAL(%s, %d, %s_out, %s + %s);\n", type, n, name, pointer.chars,
+                       at.chars);
     for (int lane = 0; lanes == HK_CL_SCATTERED && lane < n; lane++)
         hk_text_printf(out, "    %s[%s_%d] = %s_out%s;\n", pointer.chars, at.chars, lane, name,
                        hk_cl_lane(n, lane).chars);

@@ -50,6 +50,10 @@ static inline hk_cl_device *hk_cl_device_of(husk_device *device) {
     return (hk_cl_device *)device;
 }
 
+/* On the program's own `queue`, or with NULL on a new context. */
+husk_device *hk_cl_open(cl_device_id id, cl_command_queue queue, hk_evaluator evaluate);
+bool hk_cl_is_device(const husk_device *device);
+
 /* HUSK_OK, or a failure that names what was being done and the driver's code. */
 husk_status hk_cl_check(const hk_cl_device *device, cl_int code, const char *action);
 

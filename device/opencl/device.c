@@ -62,8 +62,19 @@ static const hk_backend opencl_backend = {
     .destroy = hk_cl_destroy,
 };
 
-static husk_status connect_to(hk_cl_device *device) {
-    HK_TRY(hk_cl_describe(device));
+static hk_cl_device *new_device(cl_device_id id, hk_evaluator evaluate) {
+    hk_cl_device *device = hk_alloc(1, sizeof *device);
+    if (!device) return NULL;
+    atomic_init(&device->base.references, 1);
+    device->base.backend = &opencl_backend;
+    device->base.evaluate = evaluate;
+    device->id = id;
+    pthread_mutex_init(&device->queue_lock, NULL);
+    pthread_mutex_init(&device->program_lock, NULL);
+    return device;
+}
+
+static husk_status create_queue(hk_cl_device *device) {
     cl_int code;
     device->context = clCreateContext(NULL, 1, &device->id, NULL, NULL, &code);
     HK_TRY(hk_cl_check(device, code, "creating a context"));
@@ -71,21 +82,34 @@ static husk_status connect_to(hk_cl_device *device) {
     return hk_cl_check(device, code, "creating a queue");
 }
 
+static husk_status share_queue(hk_cl_device *device, cl_command_queue queue) {
+    cl_context context;
+    cl_int code = clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof(cl_context), &context, NULL);
+    if (code == CL_SUCCESS) code = clRetainContext(context);
+    HK_TRY(hk_cl_check(device, code, "sharing a context"));
+    device->context = context;
+    HK_TRY(hk_cl_check(device, clRetainCommandQueue(queue), "sharing a queue"));
+    device->queue = queue;
+    return HUSK_OK;
+}
+
+husk_device *hk_cl_open(cl_device_id id, cl_command_queue queue, hk_evaluator evaluate) {
+    hk_cl_device *device = new_device(id, evaluate);
+    if (!device) return NULL;
+    husk_status status = hk_cl_describe(device);
+    if (status == HUSK_OK) status = queue ? share_queue(device, queue) : create_queue(device);
+    if (status == HUSK_OK) return &device->base;
+    close_device(&device->base);
+    return NULL;
+}
+
+bool hk_cl_is_device(const husk_device *device) {
+    return device->backend == &opencl_backend;
+}
+
 husk_device *hk_opencl_open(int index, hk_evaluator evaluate) {
     cl_device_id ids[HK_CL_MAX_DEVICES];
-    if (index >= hk_cl_find_devices(ids)) {
-        hk_set_error(HUSK_ERR_DEVICE, "device %d is no longer there", index);
-        return NULL;
-    }
-    hk_cl_device *device = hk_alloc(1, sizeof *device);
-    if (!device) return NULL;
-    atomic_init(&device->base.references, 1);
-    device->base.backend = &opencl_backend;
-    device->base.evaluate = evaluate;
-    device->id = ids[index];
-    pthread_mutex_init(&device->queue_lock, NULL);
-    pthread_mutex_init(&device->program_lock, NULL);
-    if (connect_to(device) == HUSK_OK) return &device->base;
-    close_device(&device->base);
+    if (index < hk_cl_find_devices(ids)) return hk_cl_open(ids[index], NULL, evaluate);
+    hk_set_error(HUSK_ERR_DEVICE, "device %d is no longer there", index);
     return NULL;
 }

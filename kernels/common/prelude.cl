@@ -26,8 +26,23 @@ typedef ushort ushort1;
 #define vstore1(value, offset, pointer) ((pointer)[offset] = (value))
 
 #define VECTOR(type, width) PASTE(type, width)
-#define LOAD(width, pointer) PASTE(vload, width)(0, pointer)
-#define STORE(width, value, pointer) PASTE(vstore, width)(value, 0, pointer)
+/* Not through PASTE, which would expand a driver's own macro called vload. */
+#define LOAD_(width, pointer) vload##width(0, pointer)
+#define STORE_(width, value, pointer) vstore##width(value, 0, pointer)
+#define LOAD(width, pointer) LOAD_(width, pointer)
+#define STORE(width, value, pointer) STORE_(width, value, pointer)
+
+/* The same for global memory of a known type. A compiler that targets the processor itself, as PoCL's does,
+ * may split vstore into halves, but not a plain access. */
+#if defined(__x86_64__) || defined(__aarch64__)
+#define UNALIGNED(type, width, pointer)                                                                      \
+    (((__global struct __attribute__((packed)) { VECTOR(type, width) value; } *)(pointer))->value)
+#define LOAD_GLOBAL(type, width, pointer) UNALIGNED(type, width, pointer)
+#define STORE_GLOBAL(type, width, value, pointer) (UNALIGNED(type, width, pointer) = (value))
+#else
+#define LOAD_GLOBAL(type, width, pointer) LOAD(width, pointer)
+#define STORE_GLOBAL(type, width, value, pointer) STORE(width, value, pointer)
+#endif
 
 /* The suffix that built-in functions take for a width. */
 #define SUFFIX_1

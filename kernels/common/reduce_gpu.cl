@@ -1,6 +1,8 @@
 /* Reductions on a GPU: WORKERS work-items share a result, each taking every WORKERS-th term of the group's
  * part, and merge as a tree in local memory. device/opencl/reduce.c explains the coordinates. */
 
+#include "common/subgroup.cl"
+
 #define VECTORS (INNER / WIDTH)
 #define RESULTS_PER_GROUP (GROUP_SIZE / WORKERS)
 #if ALONG_LANES
@@ -39,13 +41,36 @@ INLINE TOTAL(state) reduce_terms(PARAMS, const idx result, const idx part, const
 #endif
 }
 
+/* The last steps along a row stay within a sub-group, which needs no barrier where the device has shuffles.
+ */
+#if ALONG_LANES && (defined(SUBGROUPS_PTX) || defined(SUBGROUPS_INTEL))
+#define SHUFFLED_WORKERS SUBGROUP_SIZE
+#else
+#define SHUFFLED_WORKERS 1
+#endif
+
+INLINE TOTAL(state) state_of_lane(TOTAL(state) own, const int lane) {
+    union {
+        TOTAL(state) state;
+        uint words[sizeof(TOTAL(state)) / sizeof(uint)];
+    } moved = {own};
+    UNROLL for (int i = 0; i < sizeof moved / sizeof(uint); i++) moved.words[i] =
+        subgroup_shuffle(0, moved.words[i], lane);
+    return moved.state;
+}
+
 /* Worker 0 ends up with the total. */
 INLINE void merge_workers(PARAMS, __local TOTAL(state) * shared, const int worker, TOTAL(state) * total) {
     const int id = get_local_id(0);
-    for (int apart = WORKERS / 2; apart > 0; apart /= 2) {
+    int apart = WORKERS / 2;
+    for (; apart >= SHUFFLED_WORKERS; apart /= 2) {
         if (worker >= apart && worker < 2 * apart) shared[id] = *total;
         barrier(CLK_LOCAL_MEM_FENCE);
         if (worker < apart) TOTAL(merge)(total, shared[id + apart * WORKER_STRIDE]);
+    }
+    for (; SHUFFLED_WORKERS > 1 && apart > 0; apart /= 2) {
+        const TOTAL(state) other = state_of_lane(*total, SUBGROUP_LANE ^ apart);
+        if (worker < apart) TOTAL(merge)(total, other);
     }
 }
 

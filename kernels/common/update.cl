@@ -32,7 +32,7 @@ typedef struct {
 
 /* The first `count` lanes; all of them from an aligned address if `whole`. */
 INLINE floats load_some(__global const float *from, const int count, const bool whole) {
-    if (whole) return FAMILY_CPU ? LOAD(WIDTH, from) : *(__global const floats *)from;
+    if (whole) return FAMILY_CPU ? LOAD_GLOBAL(float, WIDTH, from) : *(__global const floats *)from;
     float lanes[WIDTH];
     UNROLL for (int i = 0; i < WIDTH; i++) lanes[i] = i < count ? from[i] : 0.0f;
     return LOAD(WIDTH, lanes);

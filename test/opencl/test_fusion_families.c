@@ -2,11 +2,11 @@
  * and the number of launches. */
 #include "test/support/support.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 #include "core/plan.h"
 #include "husk/husk.h"
+#include "test/support/random_graph.h"
 
 #define MAX_RESULTS 6
 
@@ -136,6 +136,22 @@ static void ties_go_to_the_first_position_across_lanes_and_parts(void **state) {
     compare(positions, HUSK_SHAPE(9001, 12), HUSK_AXES(0), false);
 }
 
+/* The seed and the number of ops travel as the shape. */
+static results tangle(husk_graph *graph, husk_shape shape, husk_axes axes) {
+    (void)axes;
+    results built = {{NULL}};
+    build_random_graph(graph, (uint64_t)shape.dims[0], (int)shape.dims[1], built.tensors);
+    return built;
+}
+
+/* Each costs several program builds; $HUSK_RANDOM_GRAPHS asks for more. */
+static void random_graphs_agree_with_the_reference(void **state) {
+    (void)state;
+    const char *asked = getenv("HUSK_RANDOM_GRAPHS");
+    for (long seed = 0; seed < (asked ? strtol(asked, NULL, 10) : 3); seed++)
+        compare(tangle, HUSK_SHAPE(seed, 8 + seed % 13), HUSK_ALL_AXES, false);
+}
+
 static int open_devices(void **state) {
     (void)state;
     device = open_test_device();
@@ -158,6 +174,7 @@ int main(void) {
         cmocka_unit_test(reductions_of_the_same_data_share_a_pass),
         cmocka_unit_test(long_reductions_are_cut_into_parts),
         cmocka_unit_test(ties_go_to_the_first_position_across_lanes_and_parts),
+        cmocka_unit_test(random_graphs_agree_with_the_reference),
     };
     return cmocka_run_group_tests(tests, open_devices, free_devices);
 }
