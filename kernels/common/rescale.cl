@@ -50,7 +50,11 @@ typedef VECTOR(float, WIDTH) floats;
 /* A team without a row passes 0 columns: it still has to reach the barriers. */
 INLINE void rescale_row(TEAM_PARAMS, idx row, idx columns) {
     const idx whole = columns / WIDTH * WIDTH;
-    float parts[WIDTH], largest = -INFINITY, total = 0;
+    union {
+        floats all;
+        float each[WIDTH];
+    } parts;
+    float largest = -INFINITY, total = 0;
 #if KIND != L2_NORMALIZE
     floats peaks = -INFINITY;
     FOR_OWN_VECTORS(column) {
@@ -58,8 +62,8 @@ INLINE void rescale_row(TEAM_PARAMS, idx row, idx columns) {
         peaks = x > peaks ? x : peaks;
     }
     FOR_OWN_REST(column) largest = fmax(largest, get(ARGS, row, column));
-    STORE(WIDTH, peaks, parts);
-    UNROLL for (int i = 0; i < WIDTH; i++) largest = parts[i] > largest ? parts[i] : largest;
+    parts.all = peaks;
+    UNROLL for (int i = 0; i < WIDTH; i++) largest = parts.each[i] > largest ? parts.each[i] : largest;
     largest = TEAM_REDUCE(SUBGROUP_MAX, largest);
 #endif
 
@@ -72,8 +76,8 @@ INLINE void rescale_row(TEAM_PARAMS, idx row, idx columns) {
         float x = get(ARGS, row, column);
         total += TERM(1, x);
     }
-    STORE(WIDTH, sums, parts);
-    UNROLL for (int i = 0; i < WIDTH; i++) total += parts[i];
+    parts.all = sums;
+    UNROLL for (int i = 0; i < WIDTH; i++) total += parts.each[i];
     total = TEAM_REDUCE(SUBGROUP_SUM, total);
 
 #if KIND == L2_NORMALIZE

@@ -112,11 +112,11 @@ INLINE float group_reduce(__local uint *scratch, int how, float value) {
     INLINE type##count block_read_##type##count(const __global type *pointer) {                              \
         type parts[count];                                                                                   \
         UNROLL for (int i = 0; i < count; i++) parts[i] = pointer[i * SUBGROUP_SIZE + SUBGROUP_LANE];        \
-        return LOAD(count, parts);                                                                           \
+        return vload##count(0, parts);                                                                       \
     }                                                                                                        \
     INLINE void block_write_##type##count(__global type *pointer, type##count value) {                       \
         type parts[count];                                                                                   \
-        STORE(count, value, parts);                                                                          \
+        vstore##count(value, 0, parts);                                                                      \
         UNROLL for (int i = 0; i < count; i++) pointer[i * SUBGROUP_SIZE + SUBGROUP_LANE] = parts[i];        \
     }
 

@@ -17,6 +17,15 @@ static husk_device *device, *reference;
 static bool is_tiny, is_wide;
 static long random_seeds = 3;
 
+static int notices;
+
+/* A kernel that fails to build is replaced by a portable one, whose right results would hide the failure. */
+static void count_notice(const char *message, void *user) {
+    (void)user;
+    print_error("%s\n", message);
+    notices++;
+}
+
 static void agrees_with_the_reference(void **state) {
     const op_case *row = case_at(*(const int *)*state);
     if (is_tiny || is_wide) assert_ok(case_compare(row, device, reference, CASE_TINY, 1));
@@ -30,6 +39,7 @@ static void agrees_with_the_reference(void **state) {
 static int open_devices(void **state) {
     (void)state;
     device = open_test_device();
+    husk_set_notice_handler(count_notice, NULL);
     reference = open_reference_device();
     print_message("%s\n", husk_device_name(device));
     return 0;
@@ -60,7 +70,9 @@ int main(int argc, char **argv) {
             .name = row->name, .test_func = agrees_with_the_reference, .initial_state = &indices[count]};
         count++;
     }
-    int failed = count == 0 || _cmocka_run_group_tests("ops", tests, count, open_devices, close_devices) != 0;
+    int failed = count == 0 ||
+                 _cmocka_run_group_tests("ops", tests, count, open_devices, close_devices) != 0 ||
+                 notices > 0;
     free(tests);
     free(indices);
     return failed;
