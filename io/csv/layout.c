@@ -13,6 +13,7 @@ typedef struct row {
     hk_span record;
     uint64_t offset;
     int64_t line;
+    bool is_comment; /* `record` is what follows the sign; NumPy writes its header as one */
     /* Under the delimiter last tried: */
     int width;                  /* up to the last cell that is not empty */
     int numbers, words, absent; /* `absent` are spelled out, such as "NA" */
@@ -36,8 +37,12 @@ static husk_status read_sample(hk_csv_cursor *cursor, hk_pool *pool, sample *hea
         hk_span copy = {hk_pool_copy(pool, cursor->record.chars, cursor->record.length, 1),
                         cursor->record.length};
         if (!copy.chars) return HUSK_ERR_MEMORY;
-        head->rows[head->count++] =
-            (row){.record = copy, .offset = cursor->record_offset, .line = cursor->line};
+        bool is_comment = hk_csv_is_comment(copy);
+        hk_span record = {copy.chars + is_comment, copy.length - is_comment};
+        head->rows[head->count++] = (row){.record = record,
+                                          .offset = cursor->record_offset,
+                                          .line = cursor->line,
+                                          .is_comment = is_comment};
         bytes += copy.length;
     }
     return head->count > 0 ? HUSK_OK : hk_fail(HUSK_ERR_FORMAT, "%s: is empty", head->path);
@@ -55,7 +60,11 @@ static bool has_mark(hk_span number) {
 }
 
 static void count_cells(row *self, char delimiter, const char *label_name) {
-    *self = (row){.record = self->record, .offset = self->offset, .line = self->line, .counts_up = true};
+    *self = (row){.record = self->record,
+                  .offset = self->offset,
+                  .line = self->line,
+                  .is_comment = self->is_comment,
+                  .counts_up = true};
     hk_span rest = self->record, cell;
     for (int column = 1; hk_csv_next_cell(&rest, delimiter, &cell); column++) {
         if (cell.length == 0) continue;
@@ -100,7 +109,7 @@ static int common_width(const sample *head) {
     for (int i = 0; i < head->count; i++) {
         int width = head->rows[i].width, votes = 0;
         for (int k = 0; k < head->count; k++)
-            votes += head->rows[k].width == width && head->rows[k].numbers > 0;
+            votes += head->rows[k].width == width && head->rows[k].numbers > 0 && !head->rows[k].is_comment;
         if (votes < best_votes || (votes == best_votes && width < best)) continue;
         best = width;
         best_votes = votes;
@@ -110,12 +119,18 @@ static int common_width(const sample *head) {
 
 /* pandas names columns 0, 1, 2, ... where they have no other names. */
 static bool is_header(const row *self, const row *next, int width) {
+    if (self->is_comment && self->width != width) return false;
     if (self->width < width || self->words + self->numbers < 2) return false;
     if (self->numbers == 0) return self->absent == 0 || self->names_label;
     if (self->names_label || (self->words > 1 && next && next->words < 2 && self->words > self->numbers))
         return true;
     return self->counts_up && self->numbers >= 3 && next &&
            (self->numbers >= SURE_SEQUENCE || next->has_fractions || next->words != self->words);
+}
+
+/* Of several rows that could be the header, such as a title with commas and a row of units. */
+static int header_rank(const row *self, int width) {
+    return 4 * (self->width == width) + 2 * self->names_label + !self->is_comment;
 }
 
 /* Rows above the header are a title. Below it, or without one, only a comment or a row without any number is
@@ -125,19 +140,20 @@ static husk_status find_data(const sample *head, int *width, int *header, int *d
     *header = NONE;
     for (int i = 0; i < head->count; i++) {
         bool heads = is_header(&rows[i], i + 1 < head->count ? &rows[i + 1] : NULL, *width);
-        if (heads && (*header == NONE || (rows[i].names_label && !rows[*header].names_label))) *header = i;
-        if (!heads && rows[i].width >= *width && rows[i].numbers > 0 && !hk_csv_is_comment(rows[i].record))
-            break;
+        if (heads && (*header == NONE || header_rank(&rows[i], *width) > header_rank(&rows[*header], *width)))
+            *header = i;
+        if (!heads && rows[i].width >= *width && rows[i].numbers > 0 && !rows[i].is_comment) break;
     }
     for (*data = *header + 1; *data < head->count; ++*data) {
         const row *each = &rows[*data];
         bool is_title = each->numbers == 0 && (each->words > 1 || (*header == NONE && each->absent == 0));
-        if (!is_title && !hk_csv_is_comment(each->record)) break;
+        if (!is_title && !each->is_comment) break;
     }
     if (*data == head->count) return hk_fail(HUSK_ERR_FORMAT, "%s: has no rows of numbers", head->path);
     if (*header != NONE) {
         *width = rows[*header].width;
-    } else if (*data > 0 && rows[*data - 1].words >= 2 && 2 * rows[*data - 1].words > *width) {
+    } else if (*data > 0 && !rows[*data - 1].is_comment && rows[*data - 1].words >= 2 &&
+               2 * rows[*data - 1].words > *width) {
         return hk_fail(HUSK_ERR_FORMAT, "%s: line %lld: the header has %d columns, but the rows have %d",
                        head->path, (long long)rows[*data - 1].line, rows[*data - 1].width, *width);
     }
@@ -294,9 +310,6 @@ static husk_status study_sample(sample *head, hk_pool *pool, hk_csv_layout *layo
     if (layout->width > HK_CSV_MAX_COLUMNS)
         return hk_fail(HUSK_ERR_UNSUPPORTED, "%s: has more than %d columns", head->path, HK_CSV_MAX_COLUMNS);
     if (header != NONE) layout->header = head->rows[header].record;
-    if (header != NONE && layout->header.length > 2 &&
-        memcmp(layout->header.chars, "# ", 2) == 0) /* NumPy's */
-        layout->header = (hk_span){layout->header.chars + 2, layout->header.length - 2};
     layout->numeric_header = header != NONE && head->rows[header].words == 0;
     layout->data_offset = head->rows[data].offset;
     layout->data_line = head->rows[data].line;

@@ -50,7 +50,7 @@ int hk_exif_orientation(const uint8_t *tiff, size_t size) {
     uint64_t at = load(tiff + 4, 4) + 2;
     if (at > size) return 0;
     for (uint64_t left = load(tiff + at - 2, 2); left > 0 && at + TIFF_ENTRY_BYTES <= size; left--) {
-        const int long_type = 4;
+        const uint64_t long_type = 4;
         if (load(tiff + at, 2) == ORIENTATION_TAG) {
             uint64_t orientation = load(tiff + at + 8, load(tiff + at + 2, 2) == long_type ? 4 : 2);
             return orientation <= 8 ? (int)orientation : 0;

@@ -1,0 +1,6 @@
+#include "test/support/fuzzing.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    fuzz_cifar(data, size);
+    return 0;
+}
