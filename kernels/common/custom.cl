@@ -1,0 +1,20 @@
+/* Runs an op that a program defined. The host appends its shapes, its attributes and then its source. */
+#ifndef CUSTOM_CL
+#define CUSTOM_CL
+
+void compute(long item, __global float *y, INPUT_PARAMETERS);
+
+KERNEL {
+    BIND_ARGS;
+    FOR_EACH_ITEM(item) compute(item, husk_result, INPUT_ARGUMENTS);
+}
+
+#define RANK(operand) ((int)husk_shapes[operand][0])
+#define COUNT(operand) husk_shapes[operand][1]
+#define DIM(operand, axis) husk_shapes[operand][2 + (axis)]
+#define ATTRS(type) ((__constant type *)husk_attrs)
+
+/* A name that a program may well want for itself. */
+#undef idx
+
+#endif
