@@ -1,4 +1,5 @@
-/* A layer of one's own: the snake activation x + sin(a x)^2 / a, with an OpenCL kernel and a gradient check. */
+/* A layer of one's own: the snake activation x + sin(a x)^2 / a, with an OpenCL kernel and a gradient check.
+ */
 #include <math.h>
 #include <stdio.h>
 
@@ -44,8 +45,8 @@ int main(void) {
     husk_gradcheck_result result;
     if (status == HUSK_OK) status = husk_gradcheck(y, NULL, &result);
     if (status == HUSK_OK)
-        printf("%d gradients agree on %s; the largest error is %.1e\n", (int)result.checked,
-               husk_device_name(device), result.error);
+        printf("%d gradients agree with finite differences on %s\n", (int)result.checked,
+               husk_device_name(device));
     else
         fprintf(stderr, "%s\n", husk_last_error());
     husk_graph_free(graph);

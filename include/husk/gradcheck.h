@@ -20,7 +20,7 @@ typedef struct husk_gradcheck_result {
     husk_tensor *tensor;
     int64_t index; /* row-major */
     double analytic, numeric;
-    double error;    /* their difference, relative to the larger one or to the tensor's typical gradient */
+    double error;    /* their difference beyond rounding, over the larger one or the tensor's typical one */
     int64_t checked; /* elements compared, in all tensors */
     bool in_double;
 } husk_gradcheck_result;
