@@ -5,9 +5,11 @@ extern const op_case elementwise_cases[];
 extern const op_case reduce_cases[];
 extern const op_case shape_cases[];
 extern const op_case blas_cases[];
+extern const op_case window_cases[];
+extern const op_case layer_cases[];
 
 static const op_case *const topics[] = {
-    elementwise_cases, reduce_cases, shape_cases, blas_cases, NULL,
+    elementwise_cases, reduce_cases, shape_cases, blas_cases, window_cases, layer_cases, NULL,
 };
 
 const op_case *case_at(int index) {

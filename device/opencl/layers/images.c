@@ -25,6 +25,7 @@ hk_cl_builder *hk_cl_begin_pixels(const hk_cl_job *job, const char *source) {
     hk_cl_size(builder, "ROWS", dims[2]);
     hk_cl_size(builder, "COLUMNS", dims[3]);
     hk_cl_reads(builder, "source", job->node->inputs[0]);
+    hk_cl_promise_aligned(builder);
     hk_cl_epilogue(builder, "finish", &image_pixel_channel, lanes);
     return builder;
 }
