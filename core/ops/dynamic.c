@@ -251,6 +251,21 @@ static bool pad_outline(const husk_tensor *x, const hk_dynamic_attrs *attrs, con
     return all_closed(arguments, 3);
 }
 
+/* A negative width may remove what the other side adds. */
+static husk_tensor *pad_then_crop(husk_tensor *x, husk_pad_opts added) {
+    husk_pad_opts removed = {0};
+    bool crops = false;
+    for (int i = 0; i < HUSK_MAX_RANK; i++) {
+        removed.before[i] = hk_min(added.before[i], 0);
+        removed.after[i] = hk_min(added.after[i], 0);
+        added.before[i] -= removed.before[i];
+        added.after[i] -= removed.after[i];
+        crops |= removed.before[i] < 0 || removed.after[i] < 0;
+    }
+    x = husk_pad(x, &added);
+    return crops ? husk_pad(x, &removed) : x;
+}
+
 static husk_tensor *pad_apply(husk_tensor *x, const hk_dynamic_attrs *attrs, const hk_numbers *arguments) {
     const hk_numbers *widths = &arguments[0], *value = &arguments[1];
     husk_axes axes = {0};
@@ -264,7 +279,7 @@ static husk_tensor *pad_apply(husk_tensor *x, const hk_dynamic_attrs *attrs, con
         opts.before[axes.axes[i]] = widths->cells[i].i;
         opts.after[axes.axes[i]] = widths->cells[axes.count + i].i;
     }
-    return husk_pad(x, &opts);
+    return opts.border == HUSK_BORDER_CONSTANT ? pad_then_crop(x, opts) : husk_pad(x, &opts);
 }
 
 static bool top_k_outline(const husk_tensor *x, const hk_dynamic_attrs *attrs, const hk_numbers *k,

@@ -124,9 +124,12 @@ static husk_tensor *build_expand(hk_onnx_node *node) {
     husk_tensor *x = node->inputs[0];
     hk_onnx_argument target = hk_onnx_argument_of(node, 1, NULL);
     int64_t batch = node->importer->baked_batch;
-    bool leads = x->shape.rank > 0 && x->shape.rank == target.known.count && x->shape.dims[0] == HUSK_ANY;
-    if (batch && leads && hk_numbers_closed(&target.known) && target.known.cells[0].i == batch)
-        target.known.cells[0].i = 1;
+    bool may_follow =
+        x->shape.rank < target.known.count || x->shape.dims[0] == 1 || x->shape.dims[0] == HUSK_ANY;
+    if (batch && may_follow && target.known.count > 1 && x->shape.rank <= target.known.count &&
+        hk_numbers_closed(&target.known) && target.known.cells[0].i == batch &&
+        (batch > 1 || x->shape.dims[0] == HUSK_ANY))
+        set_symbol(&target.known, 0, HUSK_ANY);
     return hk_onnx_dynamic(&hk_op_expand_by, NULL, x, &target);
 }
 
@@ -168,9 +171,22 @@ static husk_tensor *build_transpose(hk_onnx_node *node) {
 
 /* --- Selecting and joining --------------------------------------------------------------------------- */
 
+/* At a baked batch of 1, exporters drop the Expand that gives each sample a copy of, say, a class token. */
+static void copy_for_each_sample(hk_onnx_node *node) {
+    bool has_batch = false;
+    for (int i = 0; i < node->input_count; i++) has_batch |= node->inputs[i]->shape.dims[0] == HUSK_ANY;
+    for (int i = 0; i < node->input_count && has_batch; i++) {
+        husk_shape shape = node->inputs[i]->shape;
+        if (shape.dims[0] != 1 || hk_count(node->inputs[i]) < 0) continue;
+        shape.dims[0] = HUSK_ANY;
+        node->inputs[i] = husk_expand(node->inputs[i], shape);
+    }
+}
+
 static husk_tensor *build_concat(hk_onnx_node *node) {
     int axis = 0;
     for (int i = 0; i < node->input_count && axis >= 0; i++) axis = hk_onnx_axis(node, node->inputs[i], 1);
+    if (axis > 0 && node->importer->baked_batch == 1) copy_for_each_sample(node);
     return axis < 0 ? NULL : husk_concat(node->input_count, node->inputs, axis);
 }
 
@@ -185,6 +201,18 @@ static husk_tensor *build_gather(hk_onnx_node *node) {
     /* One known index is a view. */
     int64_t start = (int64_t)(index < 0 ? index + size : index);
     return husk_squeeze(husk_slice(x, axis, start, start + 1, 1), HUSK_AXES(axis));
+}
+
+/* Indices may cover only the start of the other axes. */
+static husk_tensor *build_gather_elements(hk_onnx_node *node) {
+    husk_tensor *x = node->inputs[0], *indices = node->inputs[1];
+    int axis = hk_onnx_axis(node, x, 0);
+    husk_shape shape = x->shape;
+    for (int i = 0; i < shape.rank && i < indices->shape.rank; i++) {
+        int64_t size = indices->shape.dims[i];
+        if (i != axis && size >= 0 && size < shape.dims[i]) x = husk_slice(x, i, 0, size, 1);
+    }
+    return axis < 0 ? NULL : husk_take_along(x, indices, axis);
 }
 
 static husk_tensor *build_slice(hk_onnx_node *node) {
@@ -266,6 +294,7 @@ const hk_onnx_operator hk_onnx_shape_operators[] = {
 
     {"Concat", 1, HK_ONNX_VARIADIC, HK_ONNX_ALL_WEIGHTS, "axis", .build = build_concat},
     {"Gather", 2, 2, 1, "axis", .build = build_gather},
+    {"GatherElements", 2, 2, 1, "axis", .build = build_gather_elements},
     {"Pad", 1, 4, 1, "mode pads value", .build = build_pad},
     {"Slice", 1, 5, 1, "starts ends axes", .build = build_slice},
     {"Split", 1, 2, 1, "axis split num_outputs", .build = build_split},

@@ -73,7 +73,7 @@ static void check_node(findings *found, const Hk__Onnx__Node *node) {
 
 static void check_input(findings *found, const Hk__Onnx__ValueInfo *input) {
     if (!input->type || !input->type->tensor_type)
-        note(found, "an input that is no tensor", " ", "(a sequence, a map or an optional)");
+        note(found, "inputs", " ", "that are no tensors");
     else
         check_type(found, input->type->tensor_type->elem_type);
 }

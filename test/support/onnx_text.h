@@ -1,0 +1,15 @@
+/* Small ONNX files for tests, from a text with one statement between semicolons:
+ *
+ *   in x 1,3,n           a float input; a word is a named dimension. "in:7" has ONNX's type 7.
+ *   float w 2,3 = ...    an initializer with the listed values, or seeded ones
+ *   ints shape = 1,-1    an int64 vector; "int" is a scalar
+ *   file w 2,3 = PATH    a float initializer in another file, from byte 8 on
+ *   Gemm x,w > y a=1     a node. A value is an integer, a float, a word, or [a list,of integers].
+ *   out y
+ */
+#ifndef TEST_ONNX_TEXT_H
+#define TEST_ONNX_TEXT_H
+
+void put_onnx(const char *path, int opset, const char *text);
+
+#endif
