@@ -45,7 +45,7 @@ INLINE void request_inputs(PARAMS, idx first, idx end, int point) {
 /* Transforms one vector of channels into POINTS x POINTS vectors that are `stride` apart. */
 INLINE void spread_inputs(PARAMS, patch p, const source *rows, idx channel, target to, idx stride) {
     vec down[POINTS][POINTS];
-    EACH(j, POINTS) {
+    EACH_LINE(j) {
         vec d[POINTS];
         if (within(p.x + ORIGIN_W + j, IN_W)) {
             EACH(i, POINTS) d[i] = load(rows[i] + (j * INPUTS + channel));
@@ -54,7 +54,7 @@ INLINE void spread_inputs(PARAMS, patch p, const source *rows, idx channel, targ
             EACH(i, POINTS) down[j][i] = 0.0f;
         }
     }
-    EACH(i, POINTS) {
+    EACH_LINE(i) {
         vec d[POINTS], v[POINTS];
         EACH(j, POINTS) d[j] = down[j][i];
         spread(d, v);

@@ -15,6 +15,8 @@
 #define PATCH_W (POINTS + 1 - TAPS_W)
 
 #define EACH(i, count) UNROLL for (int i = 0; i < (count); i++)
+/* Unrolling whole transforms along a line doubles the build time and gains nothing. */
+#define EACH_LINE(i) ROLLED for (int i = 0; i < POINTS; i++)
 
 /* A pair's positive point to a power. Points that lie nearly reciprocal lose the fewest digits, and these
  * have powers that are exact in a float. */
@@ -86,10 +88,8 @@ INLINE void collect(const vec *e, int count, vec *g) {
 INLINE void evaluate_both(vec values[POINTS][POINTS], int height, int width, bool scaled, target to,
                           idx stride) {
     vec across[POINTS][POINTS];
-    EACH(i, POINTS) {
-        if (i < height) evaluate(values[i], width, across[i]);
-    }
-    EACH(j, POINTS) {
+    EACH(i, height) evaluate(values[i], width, across[i]);
+    EACH_LINE(j) {
         vec column[POINTS], e[POINTS];
         EACH(i, POINTS) {
             if (i < height) column[i] = across[i][j];
@@ -103,7 +103,7 @@ INLINE void evaluate_both(vec values[POINTS][POINTS], int height, int width, boo
 INLINE void collect_both(source from, idx stride, int height, int width, bool scaled,
                          vec values[POINTS][POINTS]) {
     vec down[POINTS][POINTS];
-    EACH(j, POINTS) {
+    EACH_LINE(j) {
         vec e[POINTS], column[POINTS];
         EACH(i, POINTS) {
             e[i] = load(from + (i * POINTS + j) * stride);
@@ -114,9 +114,7 @@ INLINE void collect_both(source from, idx stride, int height, int width, bool sc
             if (i < height) down[i][j] = column[i];
         }
     }
-    EACH(i, POINTS) {
-        if (i < height) collect(down[i], width, values[i]);
-    }
+    EACH(i, height) collect(down[i], width, values[i]);
 }
 
 #endif

@@ -83,6 +83,8 @@ bool hk_cpu_usable(const hk_cl_target *target, const hk_cl_kernel *kernels) {
 static hk_cl_builder *begin(const hk_cl_job *job, const char *source) {
     const hk_cpu_conv *conv = job->node->attrs;
     hk_cl_builder *builder = hk_cpu_begin(job, job->kernel->name, source, conv->tile);
+    /* Packing is little work, so all layers share its programs. */
+    if (job->node->op->packs) hk_cl_specialize(builder, false);
     hk_cl_size(builder, "INPUTS", conv->pass.inputs);
     hk_cl_size(builder, "OUTPUTS", conv->pass.outputs);
     hk_cl_size(builder, "KERNEL_H", conv->pass.kernel[0]);
