@@ -1,0 +1,129 @@
+/* A model of a tiling's time. A launch is bound by the throughput of a compute unit, by the latency of one
+ * group's chain of steps, or by memory; the three are joined by a smooth maximum. */
+#include <math.h>
+
+#include "device/opencl/gpu/tiling.h"
+
+/* Fitted to some 3000 timings of shapes and tilings on an H100, with a median error of 7%. Times are in
+ * nanoseconds, for each of the things that they name. */
+typedef struct rates {
+    double registers, registers_per_sum, registers_per_turn; /* they bound the groups on a compute unit */
+
+    /* A step. */
+    double product_byte, read_byte, fetched_byte, transposed, work_item, turn, cache_line;
+    double pixel_turn;   /* more where each step finds new pixels, in a weight gradient */
+    double crowded_line; /* more where local memory leaves little of the L1 cache */
+    double uneven;       /* a share of the time lost if warps do not divide among the four schedulers */
+    double alone;        /* a share lost at barriers if no other group fits the unit */
+
+    double spilled, stored;                             /* a result */
+    double start, fill_byte, step, wait, serial, drain; /* one group's latency */
+    double memory_byte;
+} rates;
+
+static const rates tensor_rates = {.registers = 45.6,
+                                   .registers_per_sum = 1.25,
+                                   .registers_per_turn = 2.46,
+                                   .product_byte = 8.87e-05,
+                                   .read_byte = 0.0044,
+                                   .fetched_byte = 6.03e-06,
+                                   .cache_line = 0.347,
+                                   .turn = 0.0438,
+                                   .work_item = 0.013,
+                                   .transposed = 0.00619,
+                                   .spilled = 0.0487,
+                                   .stored = 0.233,
+                                   .start = 141,
+                                   .fill_byte = 0.0183,
+                                   .step = 70.9,
+                                   .wait = 147,
+                                   .serial = 52,
+                                   .drain = 94.5,
+                                   .memory_byte = 0.000255,
+                                   .pixel_turn = 0.0167,
+                                   .uneven = 1.05,
+                                   .alone = 0.122,
+                                   .crowded_line = 0.361};
+static const rates plain_rates = {.registers = 50.7,
+                                  .registers_per_sum = 1.34,
+                                  .registers_per_turn = 1.17,
+                                  .product_byte = 0.000909,
+                                  .read_byte = 0.00861,
+                                  .fetched_byte = 0.00932,
+                                  .cache_line = 0.00059,
+                                  .turn = 0.0384,
+                                  .work_item = 0.0897,
+                                  .transposed = 0.0167,
+                                  .spilled = 0.0109,
+                                  .stored = 0.00138,
+                                  .start = 380,
+                                  .fill_byte = 0.0921,
+                                  .step = 59.8,
+                                  .wait = 162,
+                                  .serial = 102,
+                                  .drain = 118,
+                                  .memory_byte = 0.000197,
+                                  .pixel_turn = 0.0161,
+                                  .uneven = 0.196,
+                                  .alone = 0.157,
+                                  .crowded_line = 1.57};
+
+static double resident_groups(const rates *r, const hk_gpu_limits *limits, const hk_gpu_footprint *f) {
+    double registers = fmin(255, r->registers + r->registers_per_sum * (double)f->sums +
+                                     r->registers_per_turn * (double)f->turns);
+    int64_t by_registers = (int64_t)(65536 / registers) / f->group_size;
+    int64_t by_memory = limits->unit_local_bytes / (f->local_bytes + 1024);
+    return (double)hk_max(1, hk_min(hk_min(by_registers, by_memory), 2048 / f->group_size));
+}
+
+static double result_bytes(const hk_gpu_problem *p) {
+    return (double)(p->batches * p->rows * p->columns) * (p->pooled ? 1 : 4);
+}
+
+static double operand_bytes(const hk_gpu_problem *p) {
+    const hk_conv_geometry *g = &p->conv;
+    int64_t a = p->batches * p->rows * p->depth, b = p->batches * p->columns * p->depth,
+            x = g->n * g->c * g->h * g->w;
+    if (p->kind == HK_GPU_CONV) a = x;
+    if (p->kind == HK_GPU_DATA_GRAD) a = g->n * g->k * g->p * g->q;
+    if (p->kind == HK_GPU_WEIGHT_GRAD) b = x;
+    return (double)a * (double)p->operands[0].bytes + (double)b * (double)p->operands[1].bytes;
+}
+
+static double step_time(const rates *r, const hk_gpu_problem *problem, const hk_gpu_tiling *t,
+                        const hk_gpu_footprint *f, bool crowded) {
+    int64_t product_bytes = t->m * t->n * t->k * (problem->precision == HUSK_PRECISION_BF16 ? 2 : 4);
+    double turn = r->turn + (problem->kind == HK_GPU_WEIGHT_GRAD ? r->pixel_turn : 0);
+    return r->product_byte * (double)product_bytes + r->read_byte * (double)f->read_bytes +
+           r->fetched_byte * (double)f->fetched_bytes + r->transposed * (double)f->transposed +
+           (r->cache_line + (crowded ? r->crowded_line : 0)) * (double)f->cache_lines +
+           (turn * (double)f->turns + r->work_item) * (double)f->group_size;
+}
+
+double hk_gpu_kernel_time(const hk_gpu_problem *problem, const hk_gpu_tiling *tiling,
+                          const hk_gpu_limits *limits, const hk_gpu_footprint *footprint) {
+    const rates *r = problem->precision == HUSK_PRECISION_FP32 ? &plain_rates : &tensor_rates;
+    const hk_gpu_footprint *f = footprint;
+    double size = (double)f->group_size, steps = (double)f->steps;
+    double groups = (double)hk_ceil_div(f->groups, limits->compute_units),
+           room = resident_groups(r, limits, f);
+    double resident = fmin(groups, room), warps_each = resident * size / 128;
+    double step = step_time(r, problem, tiling, f, resident * (double)(f->local_bytes + 1024) > 196 * 1024);
+    double leave = (double)(tiling->m * tiling->n) *
+                   (r->spilled * (double)tiling->spread_k + r->stored / (double)problem->result_width);
+
+    double waste = r->uneven * (ceil(warps_each) / warps_each - 1) + (room == 1 ? r->alone : 0);
+    double throughput = groups * (steps * step * (1 + waste) + leave);
+    double step_latency = r->step + r->wait / (double)hk_max(1, f->stages - 1) + r->serial * step / size;
+    double latency = ceil(groups / room) * (r->start + r->fill_byte * (double)f->fetched_bytes +
+                                            steps * step_latency + r->drain * leave / size);
+    double memory = r->memory_byte * (operand_bytes(problem) + result_bytes(problem) * (double)tiling->parts);
+    return 1.5 + sqrt(throughput * throughput + latency * latency + memory * memory) / 1000;
+}
+
+double hk_gpu_summing_time(const hk_gpu_problem *problem, int64_t parts) {
+    if (parts == 1) return 0;
+    /* The optimizer's launch adds up the parts of a weight's gradient; a dense layer's has a across k. */
+    bool for_update = !problem->operands[0].along_k && problem->kind != HK_GPU_CONV;
+    return (for_update ? 0 : HK_GPU_LAUNCH_TIME) + result_bytes(problem) * (double)parts / 2.5e6;
+}

@@ -1,0 +1,119 @@
+/* Turns convolutions and matmuls into tiled products, choosing their precision, operand types and tiling. */
+#include "core/ops/pool.h"
+#include "core/ops/view.h"
+#include "device/opencl/gpu/tiling.h"
+#include "husk/math.h"
+
+/* From here on, a launch that only casts an operand pays for itself. */
+#define CAST_LAUNCH_FLOPS 4e9
+
+/* An operand in fp32 is rounded to bf16 inside the product, but one that is bf16 already moves twice as fast.
+ * The cast costs nothing where the launch that makes the operand can take it as an epilogue. */
+static bool worth_narrowing(const hk_cl_target *target, const husk_tensor *node,
+                            const hk_gpu_problem *problem, int side) {
+    if (problem->operands[side].width == 1) return false;
+    const husk_tensor *operand = hk_gpu_operand_of(node, side);
+    if (hk_is_transposed(operand)) operand = operand->inputs[0];
+    bool fuses = operand->op->op_class == HK_MAP || operand->op == &hk_op_unpool;
+    if (target->fuse && fuses && problem->kind != HK_GPU_MATMUL) return true;
+    double flops = node->op->flops(node);
+    return flops > CAST_LAUNCH_FLOPS && flops > 1000 * (double)hk_count(operand);
+}
+
+/* Casting before a transpose lets a layer's three products share the result. */
+static husk_tensor *narrowed(husk_tensor *operand) {
+    if (!hk_is_transposed(operand)) return husk_cast(operand, HUSK_BF16);
+    return hk_node(operand->op, operand->attrs, husk_cast(operand->inputs[0], HUSK_BF16));
+}
+
+/* Plans `node` in one precision, and gives the modelled time. */
+static bool plan_in(const hk_cl_target *target, const husk_tensor *node, husk_precision precision,
+                    bool pooled, hk_gpu_attrs *attrs, double *time) {
+    hk_gpu_limits limits;
+    hk_gpu_problem *problem = &attrs->problem;
+    if (!hk_gpu_limits_for(target, precision, &limits) || !hk_gpu_describe(node, precision, problem))
+        return false;
+    if (pooled) hk_gpu_pool(problem);
+    for (int side = 0; side < 2 && precision == HUSK_PRECISION_BF16; side++)
+        if (worth_narrowing(target, node, problem, side)) hk_gpu_narrow(problem, side);
+    hk_gpu_candidate best;
+    if (hk_gpu_rank_tilings(problem, &limits, 0, &best, 1) == 0) return false;
+    attrs->tiling = best.tiling;
+    *time = best.time;
+    return true;
+}
+
+static bool plan(const hk_cl_target *target, const husk_tensor *node, bool pooled, hk_gpu_attrs *attrs,
+                 double *time) {
+    return plan_in(target, node, target->precision, pooled, attrs, time) ||
+           (target->precision != HUSK_PRECISION_FP32 &&
+            plan_in(target, node, HUSK_PRECISION_FP32, pooled, attrs, time));
+}
+
+static bool plan_depthwise(const hk_cl_target *target, const husk_tensor *node, hk_gpu_attrs *attrs) {
+    return hk_gpu_depthwise_usable(target) && hk_gpu_describe(node, HUSK_PRECISION_FP32, &attrs->problem) &&
+           hk_gpu_plan_depthwise(&attrs->problem, target->hardware, &attrs->tiling);
+}
+
+static husk_tensor *product_for(const husk_tensor *node, const hk_op *op, const hk_gpu_attrs *attrs,
+                                husk_shape shape) {
+    husk_tensor *operands[2];
+    for (int side = 0; side < 2; side++) {
+        operands[side] = hk_gpu_operand_of(node, side);
+        if (attrs->problem.operands[side].bytes == 2) operands[side] = narrowed(operands[side]);
+    }
+    return hk_gpu_multiply(op, attrs, operands[0], operands[1], shape);
+}
+
+husk_tensor *hk_gpu_rewrite_products(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original) {
+    (void)original;
+    const hk_cl_target *target = hk_rewriter_context(rewriter);
+    hk_gpu_attrs attrs;
+    double time = 0;
+    if (plan_depthwise(target, node, &attrs))
+        return product_for(node, &hk_gpu_op_depthwise, &attrs, node->shape);
+    if (plan(target, node, false, &attrs, &time))
+        return product_for(node, &hk_gpu_op_product, &attrs, node->shape);
+    return node;
+}
+
+/* --- Pooling in a convolution's epilogue -------------------------------------------------------------- */
+
+static bool halves_both_axes(const husk_tensor *pool) {
+    const hk_window *window = &((const hk_pool_attrs *)pool->attrs)->window;
+    for (int axis = 0; axis < 2; axis++) {
+        if (window->kernel[axis] != 2 || window->stride[axis] != 2 || window->dilation[axis] != 1)
+            return false;
+        if (window->pad_before[axis] != 0 ||
+            pool->shape.dims[2 + axis] != pool->inputs[0]->shape.dims[2 + axis] / 2)
+            return false;
+    }
+    return hk_count(pool) > 0;
+}
+
+static husk_tensor *pooled_product(const hk_cl_target *target, husk_tensor *pool) {
+    const husk_tensor *conv = pool->inputs[0];
+    hk_gpu_attrs fused, apart;
+    double fused_time = 0, apart_time = 0;
+    if (conv->op != &hk_op_conv || !halves_both_axes(pool) || plan_depthwise(target, conv, &apart))
+        return pool;
+    if (!plan(target, conv, true, &fused, &fused_time) || !plan(target, conv, false, &apart, &apart_time))
+        return pool;
+    /* A pooled product cannot be split, which a deep one with few pixels needs more. */
+    if (fused_time > 1.25 * apart_time + HK_GPU_LAUNCH_TIME) return pool;
+    return product_for(conv, &hk_gpu_op_product, &fused, pool->shape);
+}
+
+husk_tensor *hk_gpu_rewrite_pooling(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original) {
+    const hk_cl_target *target = hk_rewriter_context(rewriter);
+    if (node->op == &hk_op_max_pool && target->fuse && hk_rewriter_uses(rewriter, original->inputs[0]) == 1)
+        return pooled_product(target, node);
+    if (node->op != &hk_op_max_pool_tap || node->inputs[1]->op != &hk_gpu_op_product) return node;
+    husk_tensor *product = node->inputs[1];
+    return hk_node_new(
+        &(hk_node_spec){.op = &hk_gpu_op_pool_tap,
+                        .input_count = 3,
+                        .inputs = (husk_tensor *[]){product->inputs[0], product->inputs[1], product},
+                        .dtype = node->dtype,
+                        .shape = node->shape});
+}

@@ -1,0 +1,150 @@
+/* Convolutions in which each channel has one filter of its own. There is no sum over channels for a matrix
+ * product to speed up, and memory sets the pace. So a work-item takes RESULT_WIDTH channels of RUN neighbours
+ * in a row, and loads each pixel that they share once. All indices along a run are constants. */
+#include "gpu/window.cl"
+
+#define SPAN ((RUN - 1) * STRIDE_W + (TAPS_W - 1) * DILATION_W + 1)
+
+INLINE results load_pixel(__global const float *images, uint height, uint width, pixel p, uint channel) {
+    if (p.y >= height || p.x >= width) return 0.0f;
+    return *(__global const results *)(images + ((p.image * height + p.y) * width + p.x) * GROUPS + channel);
+}
+
+/* The pixels of one row of x under a run of windows. */
+INLINE void load_span(__global const float *x, pixel out, int row, uint channel, results span[SPAN]) {
+    UNROLL for (int i = 0; i < SPAN; i++) {
+        pixel in = {out.image, out.y * STRIDE_H + row * DILATION_H - PAD_H, out.x * STRIDE_W + i - PAD_W};
+        span[i] = load_pixel(x, IN_H, IN_W, in, channel);
+    }
+}
+
+INLINE pixel run_start(uint run, uint height, uint width) {
+    pixel p = pixel_at(run, height, CEIL_DIV(width, RUN));
+    p.x *= RUN;
+    return p;
+}
+
+/* A work-group takes LANES vectors of channels, and SLICES runs at a time. */
+#define VECTORS (GROUPS / RESULT_WIDTH)
+#define SLICES (GROUP_SIZE / LANES)
+#define GROUP_CHANNELS (LANES * RESULT_WIDTH)
+
+INLINE uint first_channel(void) {
+    return get_group_id(0) % CEIL_DIV(VECTORS, LANES) * GROUP_CHANNELS;
+}
+
+INLINE uint my_share(void) {
+    return get_group_id(0) / CEIL_DIV(VECTORS, LANES);
+}
+
+#if WEIGHT_GRAD
+
+KERNEL {
+    BIND_ARGS;
+    __local results partial[GROUP_SIZE * TAPS_W];
+    const uint runs = IMAGES * OUT_H * CEIL_DIV(OUT_W, RUN);
+    uint item = get_local_id(0), part = my_share();
+    uint channel = min(first_channel() + item % LANES * RESULT_WIDTH, (uint)GROUPS - RESULT_WIDTH);
+
+    results sums[TAPS];
+    UNROLL for (int tap = 0; tap < TAPS; tap++) sums[tap] = 0.0f;
+    NO_UNROLL for (uint run = part * SLICES + item / LANES; run < runs; run += PARTS * SLICES) {
+        pixel out = run_start(run, OUT_H, OUT_W);
+        results dy[RUN], span[SPAN];
+        UNROLL for (int i = 0; i < RUN; i++) {
+            pixel p = {out.image, out.y, out.x + i};
+            dy[i] = load_pixel(a, OUT_H, OUT_W, p, channel);
+        }
+        GPU_UNROLL for (int row = 0; row < TAPS_H; row++) {
+            load_span(b, out, row, channel, span);
+            UNROLL for (int j = 0; j < TAPS_W * RUN; j++) {
+                int i = j / TAPS_W, tap = row * TAPS_W + j % TAPS_W;
+                if (WITHIN(out.x + i, OUT_W, RUN))
+                    sums[tap] = fma(dy[i], span[i * STRIDE_W + j % TAPS_W * DILATION_W], sums[tap]);
+            }
+        }
+    }
+
+    __local const float *values = (__local const float *)partial;
+    GPU_UNROLL for (int row = 0; row < TAPS_H; row++) {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        UNROLL for (int j = 0; j < TAPS_W; j++) partial[j * GROUP_SIZE + item] = sums[row * TAPS_W + j];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        for (uint i = item; i < GROUP_CHANNELS * TAPS_W; i += GROUP_SIZE) {
+            uint filter = first_channel() + i % GROUP_CHANNELS, j = i / GROUP_CHANNELS;
+            float sum = 0.0f;
+            for (uint slice = 0; slice < SLICES; slice++)
+                sum += values[(j * SLICES + slice) * GROUP_CHANNELS + i % GROUP_CHANNELS];
+            if (filter < GROUPS) epilogue(ARGS, part, filter, row * TAPS_W + j, sum);
+        }
+    }
+}
+
+#else
+
+#if DATA_GRAD
+#define RESULT_H IN_H
+#define RESULT_W IN_W
+
+/* RUN is a multiple of the stride, so the taps that reach each pixel of a run are the same for all runs. They
+ * come from at most SOURCES outputs, of which the last lies LAST_SOURCE after the run's first pixel. */
+#define LAST_SOURCE ((RUN - 1 + PAD_W) / STRIDE_W)
+#define SOURCES ((RUN - 1 + (TAPS_W - 1) * DILATION_W) / STRIDE_W + 1)
+
+INLINE void add_row(__global const float *dy, __local const results *weights, pixel in, int row, uint channel,
+                    results sums[RUN]) {
+    int reach = (int)in.y + PAD_H - row * DILATION_H;
+    if (reach % STRIDE_H != 0) return;
+    results sources[SOURCES];
+    UNROLL for (int i = 0; i < SOURCES; i++) {
+        pixel out = {in.image, reach / STRIDE_H, in.x / STRIDE_W + LAST_SOURCE - i};
+        sources[i] = load_pixel(dy, OUT_H, OUT_W, out, channel);
+    }
+    UNROLL for (int j = 0; j < TAPS_W; j++) {
+        UNROLL for (int i = 0; i < RUN; i++) {
+            int distance = i + PAD_W - j * DILATION_W;
+            if (distance % STRIDE_W == 0)
+                sums[i] = fma(sources[LAST_SOURCE - distance / STRIDE_W], weights[j * LANES], sums[i]);
+        }
+    }
+}
+#else
+#define RESULT_H OUT_H
+#define RESULT_W OUT_W
+
+INLINE void add_row(__global const float *x, __local const results *weights, pixel out, int row, uint channel,
+                    results sums[RUN]) {
+    results span[SPAN];
+    load_span(x, out, row, channel, span);
+    UNROLL for (int j = 0; j < TAPS_W; j++) {
+        UNROLL for (int i = 0; i < RUN; i++) sums[i] =
+            fma(span[i * STRIDE_W + j * DILATION_W], weights[j * LANES], sums[i]);
+    }
+}
+#endif
+
+KERNEL {
+    BIND_ARGS;
+    /* In memory a channel's taps are neighbours; here a tap's channels are. */
+    __local results weights[TAPS * LANES];
+    uint item = get_local_id(0);
+    for (uint i = item; i < TAPS * GROUP_CHANNELS; i += GROUP_SIZE) {
+        uint at = first_channel() * TAPS + i;
+        ((__local float *)weights)[i % TAPS * GROUP_CHANNELS + i / TAPS] = at < GROUPS * TAPS ? b[at] : 0.0f;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+
+    uint channel = first_channel() + item % LANES * RESULT_WIDTH;
+    pixel first = run_start(my_share() * SLICES + item / LANES, RESULT_H, RESULT_W);
+    if (first.image >= IMAGES || channel >= GROUPS) return;
+    results sums[RUN];
+    UNROLL for (int i = 0; i < RUN; i++) sums[i] = 0.0f;
+    GPU_UNROLL for (int row = 0; row < TAPS_H; row++)
+        add_row(a, weights + row * TAPS_W * LANES + item % LANES, first, row, channel, sums);
+    UNROLL for (int i = 0; i < RUN; i++) {
+        if (WITHIN(first.x + i, RESULT_W, RUN))
+            epilogue(ARGS, 0, (first.image * RESULT_H + first.y) * RESULT_W + first.x + i, channel, sums[i]);
+    }
+}
+
+#endif

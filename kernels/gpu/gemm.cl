@@ -1,0 +1,94 @@
+/* The kernel for the product that product.cl describes. A work-group sums one of PARTS ranges of k for a tile
+ * of TILE_M x TILE_N results. They leave through local memory, in slabs of SLAB_ROWS rows, so that
+ * neighbouring work-items deliver neighbouring results whichever engine made them. */
+#ifndef GPU_GEMM_CL
+#define GPU_GEMM_CL
+
+#include "gpu/tiles.cl"
+#if TENSOR_CORES
+#include "gpu/mma_engine.cl"
+#else
+#include "gpu/fma_engine.cl"
+#endif
+
+#define SLAB_BYTES (SPREAD_K * SLAB_ROWS * SLAB_PITCH * 4)
+#define ROW_CHUNKS (TILE_N / RESULT_WIDTH)
+
+INLINE results slab_results(__local const float *slab, uint row, uint column) {
+    __local const float *first = slab + row * SLAB_PITCH + column;
+    results sum = *(__local const results *)first;
+    UNROLL for (int slice = 1; slice < SPREAD_K; slice++) {
+        sum += *(__local const results *)(first + slice * SLAB_ROWS * SLAB_PITCH);
+    }
+    return sum;
+}
+
+#if POOLED
+#define ROWS_PER_RESULT 4
+
+/* The first largest of four rows, or their first NaN. */
+INLINE void deliver_rows(PARAMS, __local const float *slab, uint part, tile t, uint first_row, uint row,
+                         uint column) {
+    results best = slab_results(slab, row, column);
+    VECTOR(int, RESULT_WIDTH) winner = 0;
+    UNROLL for (int tap = 1; tap < 4; tap++) {
+        results value = slab_results(slab, row + tap, column);
+        VECTOR(int, RESULT_WIDTH) wins = !(value <= best) & (best == best);
+        best = select(best, value, wins);
+        winner = select(winner, (VECTOR(int, RESULT_WIDTH))tap, wins);
+    }
+    deliver(ARGS, part, t.batch, (first_row + row) / 4, t.column + column, best);
+#if KEEPS_TAPS
+    uint at = ((first_row + row) / 4 * BATCHES + t.batch) * COLUMNS + t.column + column;
+    *(__global VECTOR(uchar, RESULT_WIDTH) *)(taps + at) = CONVERT(uchar, RESULT_WIDTH, winner);
+#endif
+}
+#else
+#define ROWS_PER_RESULT 1
+
+INLINE void deliver_rows(PARAMS, __local const float *slab, uint part, tile t, uint first_row, uint row,
+                         uint column) {
+    deliver(ARGS, part, t.batch, first_row + row, result_column(t, column), slab_results(slab, row, column));
+}
+#endif
+
+GPU_INLINE void deliver_slab(PARAMS, __local const float *slab, uint part, tile t, uint first_row) {
+    const uint rows_at_once = GROUP_SIZE / ROW_CHUNKS * ROWS_PER_RESULT;
+    uint item = t.item, column = item % ROW_CHUNKS * RESULT_WIDTH;
+    bool takes_part = WITHIN(item, GROUP_SIZE - GROUP_SIZE % ROW_CHUNKS, GROUP_SIZE) &&
+                      WITHIN(result_column(t, column), COLUMNS, TILE_N);
+
+    GPU_UNROLL_BY_4 for (uint turn = 0; turn < CEIL_DIV(SLAB_ROWS, rows_at_once); turn++) {
+        uint row = item / ROW_CHUNKS * ROWS_PER_RESULT + turn * rows_at_once;
+        if (takes_part && WITHIN(row, SLAB_ROWS, rows_at_once) && WITHIN(first_row + row, ROWS, TILE_M))
+            deliver_rows(ARGS, slab, part, t, first_row, row, column);
+    }
+}
+
+KERNEL {
+    BIND_ARGS;
+    __local float4 aligned_memory[MAX(ENGINE_BYTES, SLAB_BYTES) / 16];
+    __local float *memory = (__local float *)aligned_memory;
+
+    /* Groups that run together share their rows of a. */
+    const uint across = CEIL_DIV(COLUMNS, TILE_N), down = CEIL_DIV(ROWS, TILE_M);
+    uint group = get_group_id(0), part = group / (across * down * BATCHES) % PARTS;
+    tile t = {group / (across * down) % BATCHES, group / across % down * TILE_M, group % across * TILE_N};
+    uint all_steps = CEIL_DIV(depth_of(t.batch), TILE_K), share = all_steps / PARTS,
+         extra = all_steps % PARTS;
+    t.first_step = part * share + min(part, extra);
+    t.steps = share + (part < extra);
+
+    t.item = get_local_id(0);
+
+    sums s;
+    multiply_tile(a, b, t, memory, &s);
+    GPU_UNROLL for (uint slab = 0; slab < TILE_M / SLAB_ROWS; slab++) {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        spill_slab(&s, slab, memory);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        deliver_slab(ARGS, memory, part, t, t.row + slab * SLAB_ROWS);
+    }
+}
+
+#endif

@@ -1,0 +1,51 @@
+/* The terms in which every operation here is a matrix product: result[row, column] is the sum over k of
+ * a[row, k] * b[column, k], once for each of BATCHES. No operand is ever built in memory. An operation
+ * defines
+ *
+ *     place locate_a(batch, row, k), place locate_b(batch, column, k)
+ *     uint depth_of(batch)                  how far k runs
+ *     void deliver(PARAMS, part, batch, row, column, results)
+ *
+ * and then includes gemm.cl. If A_PATCHED or B_PATCHED, that operand comes from patch.cl instead. */
+#ifndef GPU_PRODUCT_CL
+#define GPU_PRODUCT_CL
+
+/* Conditions on the shape are meant to be constant. */
+#pragma clang diagnostic ignored "-Wconstant-logical-operand"
+
+/* Where an element of an operand lies. One that does not exist, such as padding, counts as zero. */
+typedef struct {
+    int offset;
+    bool exists;
+} place;
+
+INLINE place place_at(uint offset, bool exists) {
+    place result = {(int)offset, exists};
+    return result;
+}
+
+/* Whether `index` is under `size`, in a form that vanishes where tiles fit exactly. */
+#define WITHIN(index, size, tile) ((size) % (tile) == 0 || (index) < (size))
+
+#define NO_UNROLL _Pragma("unroll 1")
+
+/* A CPU runs these kernels only to test them, and takes ten times as long to build them fully unrolled.
+ * PoCL 3 also miscompiles loops that only some work-items enter, unless they are in a function that stays
+ * one, which must then not call get_local_id(). */
+#if ON_CPU
+#define GPU_INLINE __attribute__((noinline))
+#define GPU_UNROLL NO_UNROLL
+#define GPU_UNROLL_BY_4 NO_UNROLL
+#else
+#define GPU_INLINE INLINE
+#define GPU_UNROLL UNROLL
+#define GPU_UNROLL_BY_4 _Pragma("unroll 4")
+#endif
+
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+
+/* Neighbours in one row of the result. */
+typedef VECTOR(float, RESULT_WIDTH) results;
+
+#endif

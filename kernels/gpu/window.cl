@@ -1,0 +1,34 @@
+/* A convolution's input, seen as the matrix of its windows. CHANNELS and FILTERS count those of one group. */
+#ifndef GPU_WINDOW_CL
+#define GPU_WINDOW_CL
+
+#include "gpu/product.cl"
+
+#define TAPS (TAPS_H * TAPS_W)
+
+/* Whether some window reaches into the padding. */
+#define PADDED_H (PAD_H != 0 || (OUT_H - 1) * STRIDE_H + (TAPS_H - 1) * DILATION_H >= IN_H)
+#define PADDED_W (PAD_W != 0 || (OUT_W - 1) * STRIDE_W + (TAPS_W - 1) * DILATION_W >= IN_W)
+
+typedef struct {
+    uint image, y, x;
+} pixel;
+
+INLINE pixel pixel_at(uint index, uint height, uint width) {
+    pixel result = {index / (height * width), index / width % height, index % width};
+    return result;
+}
+
+/* Element `within` of the window of the output pixel `out`, counting channels first and then taps. The offset
+ * is a sum of one term for each, so that the one which a loop does not change is computed before it. */
+INLINE place locate_in_window(uint group, pixel out, uint within, bool exists) {
+    uint top = out.y * STRIDE_H - PAD_H, left = out.x * STRIDE_W - PAD_W;
+    uint tap = within / CHANNELS, down = tap / TAPS_W * DILATION_H, right = tap % TAPS_W * DILATION_W;
+    uint corner = out.image * X_IMAGE_STRIDE + top * X_ROW_STRIDE + left * X_PIXEL_STRIDE;
+    uint inner = down * X_ROW_STRIDE + right * X_PIXEL_STRIDE +
+                 (group * CHANNELS + within % CHANNELS) * X_CHANNEL_STRIDE;
+    return place_at(corner + inner,
+                    exists & (!PADDED_H || top + down < IN_H) & (!PADDED_W || left + right < IN_W));
+}
+
+#endif
