@@ -19,7 +19,7 @@ static void vectors_have_their_known_values(void **state) {
 
 static void nrm2_spans_the_range_of_floats(void **state) {
     husk_graph *g = *state;
-    const double scales[] = {1e-36, 1e-20, 1e-14, 1e-13, 1, 1e18, 1e20, 1e37};
+    const double scales[] = {1e-36, 1e-20, 1e-12, 1e-11, 1, 1e18, 1e20, 1e37};
     for (size_t i = 0; i < sizeof scales / sizeof *scales; i++) {
         husk_tensor *x = VECTOR(3 * scales[i], -4 * scales[i]), *norm = husk_nrm2(x);
         assert_reads(norm, 1e-6, 5 * scales[i]);

@@ -82,7 +82,7 @@ husk_tensor *husk_dot(husk_tensor *x, husk_tensor *y) {
 /* One pass sums the squares three times: as they are, and scaled by powers of two for when that sum has
  * overflowed or lost its low bits. */
 husk_tensor *husk_nrm2(husk_tensor *x) {
-    const double scale = 0x1p80, too_small = 0x1p-45;
+    const double scale = 0x1p70, too_small = 0x1p-36;
     husk_tensor *wide = husk_cast(x, HUSK_F32);
     husk_tensor *plain = husk_l2_norm(wide, HUSK_ALL_AXES);
     husk_tensor *shrunk = husk_l2_norm(husk_mul(wide, husk_scalar(wide, 1 / scale)), HUSK_ALL_AXES);

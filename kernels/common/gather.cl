@@ -3,6 +3,15 @@
 #include "common/fault.cl"
 #include "common/spans.cl"
 
+/* A CPU cannot guess which row comes next, so each step asks for its share of the row that is AHEAD picks on.
+ */
+#if AHEAD
+#include "cpu/vector.cl"
+#define REQUEST(column) request(coming + (column))
+#else
+#define REQUEST(column)
+#endif
+
 KERNEL {
     BIND_ARGS;
     FOR_EACH_ITEM(item) {
@@ -11,8 +20,15 @@ KERNEL {
         long index = load_index(ARGS, outer, pick, at.column);
         long position = FROM_END && index < 0 ? index + LENGTH : index;
         if (position >= 0 && position < LENGTH) {
-            FOR_VECTORS(at)
-            put_vector(ARGS, outer, pick, at.column, get_vector(ARGS, outer, (idx)position, at.column));
+#if AHEAD
+            long next =
+                clamp((long)load_index(ARGS, outer, min(pick + AHEAD, PICKS - 1), 0), 0l, (long)LENGTH - 1);
+            const __global table_type *coming = table + (outer * LENGTH + next) * COLUMNS;
+#endif
+            FOR_VECTORS(at) {
+                REQUEST(at.column);
+                put_vector(ARGS, outer, pick, at.column, get_vector(ARGS, outer, (idx)position, at.column));
+            }
             FOR_THE_REST(at) put(ARGS, outer, pick, at.column, get(ARGS, outer, (idx)position, at.column));
         } else {
             RAISE_FAULT(FAULT_INDEX, index, LENGTH);

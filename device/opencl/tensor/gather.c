@@ -35,12 +35,25 @@ static husk_status launch_lanes(const hk_cl_job *job, hk_cl_builder *builder, in
     return hk_cl_launch_spans(job, builder, spans);
 }
 
+/* How many picks ahead to prefetch, or 0. A row of several pages is long enough for the hardware to follow.
+ */
+static int picks_ahead(const hk_cl_job *job) {
+    const husk_tensor *x = job->node->inputs[0];
+    int64_t row_bytes = hk_lanes_of(x->shape, attrs_of(job)->axis).inner * (int64_t)husk_dtype_size(x->dtype);
+    if (job->target->hardware->family != HK_CL_CPU || job->node->op != &hk_op_gather || row_bytes < 64 ||
+        row_bytes > 8192 || !hk_layout_is_dense(hk_cl_layout(job, x), x->shape, hk_order_row_major()))
+        return 0;
+    return row_bytes < 1024 ? 8 : 1;
+}
+
 static husk_status emit_gather(const hk_cl_job *job) {
     const husk_tensor *x = job->node->inputs[0], *indices = job->node->inputs[1];
     int64_t axis = attrs_of(job)->axis;
     bool shared = job->node->op == &hk_op_gather;
     hk_cl_builder *builder = hk_cl_begin(job, job->node->op->name, kernel_common_gather);
     hk_cl_faults(builder);
+    hk_cl_define(builder, "AHEAD", picks_ahead(job));
+    if (picks_ahead(job) > 0) hk_cl_reads(builder, "table", x);
     hk_cl_define(builder, "FROM_END", attrs_of(job)->from_end != 0);
     hk_cl_size(builder, "LENGTH", x->shape.dims[axis]);
     hk_cl_size(builder, "PICKS", shared ? hk_count(indices) : indices->shape.dims[axis]);
