@@ -8,8 +8,8 @@ typedef VECTOR(int, LANES) ints;
 
 /* In the gpu family LANES divides the channels, so vectors are aligned and move as one. */
 #if FAMILY_CPU
-#define READ(type, pointer) LOAD(LANES, pointer)
-#define WRITE(type, pointer, value) STORE(LANES, value, pointer)
+#define READ(type, pointer) LOAD_GLOBAL(type, LANES, pointer)
+#define WRITE(type, pointer, value) STORE_GLOBAL(type, LANES, value, pointer)
 #else
 #define READ(type, pointer) (*(__global const VECTOR(type, LANES) *)(pointer))
 #define WRITE(type, pointer, value) (*(__global VECTOR(type, LANES) *)(pointer) = (value))
