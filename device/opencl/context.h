@@ -32,6 +32,7 @@ typedef struct hk_cl_device {
     int max_argument_bytes;
     bool baseline_only; /* HUSK_KERNELS=clblast */
     bool guarded;       /* HUSK_GUARD=1 */
+    bool caches_on_disk;
     atomic_bool used_clblast;
 
     pthread_mutex_t queue_lock; /* over the staging and the throttle */
@@ -82,6 +83,7 @@ husk_status hk_cl_finish(husk_device *device);
 void hk_cl_start_source(const hk_cl_device *device, bool long_indices, hk_text *source);
 /* A new kernel object, from a program that is built only if no cache has it. */
 husk_status hk_cl_new_kernel(hk_cl_device *device, const char *source, const char *name, cl_kernel *kernel);
+/* Also stores the new ones on disk. */
 void hk_cl_release_programs(hk_cl_device *device);
 
 /* --- kernel_table.c ------------------------------------------------------------------------------------ */

@@ -164,6 +164,8 @@ static husk_status apply_environment(hk_cl_device *device) {
     if (choice) hardware->subgroups = (hk_cl_subgroups)(choice - 1);
     HK_TRY(setting("HUSK_GUARD", "0 1", &choice));
     device->guarded = choice == 2;
+    HK_TRY(setting("HUSK_DISK_CACHE", "0 1", &choice));
+    device->caches_on_disk = choice != 1;
     HK_TRY(setting("HUSK_TENSOR_CORES", "emulate", &choice));
     device->base.info.tensor_cores =
         hardware->family == HK_CL_GPU && !device->baseline_only && (choice || hardware->nvidia_sm >= 80);
@@ -192,9 +194,12 @@ husk_status hk_cl_describe(hk_cl_device *device) {
     /* Denormals, which dying gradients reach, slow a CPU down many times. */
     bool exact_division =
         number(device->id, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
-    snprintf(device->build_options, sizeof device->build_options, "-w%s%s",
+    /* Oclgrind cannot simulate the intrinsics that optimizing and inlining bring in. */
+    bool simulated = strstr(info->platform, "Oclgrind") != NULL;
+    snprintf(device->build_options, sizeof device->build_options, "-w%s%s%s",
              hardware->is_cpu ? " -cl-denorms-are-zero" : "",
-             exact_division ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");
+             exact_division ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
+             simulated ? " -cl-opt-disable -Dalways_inline=unused" : "");
     return status;
 }
 

@@ -12,6 +12,7 @@ typedef struct hk_cl_program {
     uint64_t hash;
     char *source;
     cl_program program;
+    bool on_disk;
 } hk_cl_program;
 
 void hk_cl_start_source(const hk_cl_device *device, bool long_indices, hk_text *source) {
@@ -50,9 +51,20 @@ static husk_status build_from_source(const hk_cl_device *device, const char *sou
     return status;
 }
 
-static cl_program load_binary(const hk_cl_device *device, const char *key) {
+/* All that a binary depends on; NULL without a cache on disk. */
+static const char *disk_key(const hk_cl_device *device, const char *source, hk_text *key) {
+    const husk_device_info *info = &device->base.info;
+    if (!device->caches_on_disk) return NULL;
+    hk_text_printf(key, "%s\n%s\n%s\n%s\n%s", info->platform, info->name, info->driver, device->build_options,
+                   source);
+    return key->failed ? NULL : key->chars;
+}
+
+static cl_program load_binary(const hk_cl_device *device, const char *source) {
+    hk_text key = {0};
     size_t bytes;
-    unsigned char *binary = hk_binary_cache_load(key, &bytes);
+    unsigned char *binary = disk_key(device, source, &key) ? hk_binary_cache_load(key.chars, &bytes) : NULL;
+    hk_text_free(&key);
     if (!binary) return NULL;
     const unsigned char *list = binary;
     cl_program program =
@@ -64,31 +76,23 @@ static cl_program load_binary(const hk_cl_device *device, const char *key) {
     return NULL;
 }
 
-static void store_binary(const char *key, cl_program program) {
+static void store_binary(const hk_cl_device *device, const hk_cl_program *entry) {
+    hk_text key = {0};
     size_t bytes = 0;
-    if (clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof bytes, &bytes, NULL) != CL_SUCCESS ||
-        bytes == 0)
-        return;
-    unsigned char *binary = hk_alloc(bytes, 1);
-    if (binary && clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL) == CL_SUCCESS)
-        hk_binary_cache_store(key, binary, bytes);
+    if (disk_key(device, entry->source, &key))
+        clGetProgramInfo(entry->program, CL_PROGRAM_BINARY_SIZES, sizeof bytes, &bytes, NULL);
+    unsigned char *binary = bytes > 0 ? hk_alloc(bytes, 1) : NULL;
+    if (binary &&
+        clGetProgramInfo(entry->program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL) == CL_SUCCESS)
+        hk_binary_cache_store(key.chars, binary, bytes);
     free(binary);
+    hk_text_free(&key);
 }
 
-static husk_status build(const hk_cl_device *device, const char *source, cl_program *program) {
-    const husk_device_info *info = &device->base.info;
-    if (getenv("HUSK_XX")) return build_from_source(device, source, program);
-    hk_text key = {0};
-    hk_text_printf(&key, "%s\n%s\n%s\n%s\n%s", info->platform, info->name, info->driver,
-                   device->build_options, source);
-    husk_status status = key.failed ? HUSK_ERR_MEMORY : HUSK_OK;
-    *program = status == HUSK_OK ? load_binary(device, key.chars) : NULL;
-    if (status == HUSK_OK && !*program) {
-        status = build_from_source(device, source, program);
-        if (status == HUSK_OK) store_binary(key.chars, *program);
-    }
-    hk_text_free(&key);
-    return status;
+static husk_status build(const hk_cl_device *device, hk_cl_program *entry) {
+    entry->program = load_binary(device, entry->source);
+    entry->on_disk = entry->program != NULL;
+    return entry->on_disk ? HUSK_OK : build_from_source(device, entry->source, &entry->program);
 }
 
 static void release_program(hk_cl_program *entry) {
@@ -110,7 +114,7 @@ static husk_status find_or_build(hk_cl_device *device, const char *source, cl_pr
     if (!hk_reserve(&device->programs, &device->program_capacity, device->program_count + 1, sizeof entry))
         return HUSK_ERR_MEMORY;
     entry.source = hk_strdup(source);
-    husk_status status = entry.source ? build(device, source, &entry.program) : HUSK_ERR_MEMORY;
+    husk_status status = entry.source ? build(device, &entry) : HUSK_ERR_MEMORY;
     if (status == HUSK_OK)
         device->programs[device->program_count++] = entry;
     else
@@ -133,7 +137,12 @@ husk_status hk_cl_new_kernel(hk_cl_device *device, const char *source, const cha
     return status;
 }
 
+/* PoCL compiles a program a second time to give its binary, so asking earlier would delay the first step. */
 void hk_cl_release_programs(hk_cl_device *device) {
-    for (int i = 0; i < device->program_count; i++) release_program(&device->programs[i]);
+    for (int i = 0; i < device->program_count; i++) {
+        if (!device->programs[i].on_disk && !husk_stop_requested())
+            store_binary(device, &device->programs[i]);
+        release_program(&device->programs[i]);
+    }
     free(device->programs);
 }
