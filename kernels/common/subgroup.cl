@@ -2,7 +2,8 @@
  *
  * The work-group is one-dimensional and its size a power of two. All of its work-items make each call
  * together, since without hardware support a call holds barriers. `scratch` is GROUP_SIZE uints of local
- * memory. Nothing may assume the size of a sub-group. */
+ * memory. It is volatile because PoCL 7.1 otherwise reads it after the barrier that follows the read. Nothing
+ * may assume the size of a sub-group. */
 #ifndef SUBGROUP_CL
 #define SUBGROUP_CL
 
@@ -33,7 +34,7 @@
 #endif
 
 /* The value of another lane, which each work-item chooses for itself. */
-INLINE uint subgroup_shuffle(__local uint *scratch, uint value, int lane) {
+INLINE uint subgroup_shuffle(volatile __local uint *scratch, uint value, int lane) {
 #if defined(SUBGROUPS_PTX)
     uint result;
     asm volatile("shfl.sync.idx.b32 %0, %1, %2, 31, -1;" : "=r"(result) : "r"(value), "r"(lane));
@@ -52,7 +53,7 @@ INLINE uint subgroup_shuffle(__local uint *scratch, uint value, int lane) {
 }
 
 /* The value of one lane, the same for all. */
-INLINE uint subgroup_broadcast(__local uint *scratch, uint value, int lane) {
+INLINE uint subgroup_broadcast(volatile __local uint *scratch, uint value, int lane) {
 #ifdef SUBGROUPS_BUILT_IN
     return sub_group_broadcast(value, (uint)lane);
 #else
@@ -70,7 +71,7 @@ INLINE float subgroup_combine(int how, float a, float b) {
 }
 
 /* Combines `count` values from scratch[first] on, which other work-items have just written. */
-INLINE float subgroup_collect(__local uint *scratch, int how, int first, int count) {
+INLINE float subgroup_collect(volatile __local uint *scratch, int how, int first, int count) {
     barrier(CLK_LOCAL_MEM_FENCE);
     float result = as_float(scratch[first]);
     for (int i = 1; i < count; i++) result = subgroup_combine(how, result, as_float(scratch[first + i]));
@@ -78,7 +79,7 @@ INLINE float subgroup_collect(__local uint *scratch, int how, int first, int cou
     return result;
 }
 
-INLINE float subgroup_reduce(__local uint *scratch, int how, float value) {
+INLINE float subgroup_reduce(volatile __local uint *scratch, int how, float value) {
 #if defined(SUBGROUPS_BUILT_IN)
     return how == SUBGROUP_SUM ? sub_group_reduce_add(value) : sub_group_reduce_max(value);
 #elif defined(SUBGROUPS_PTX)
@@ -94,7 +95,7 @@ INLINE float subgroup_reduce(__local uint *scratch, int how, float value) {
 }
 
 /* The same over the whole work-group. */
-INLINE float group_reduce(__local uint *scratch, int how, float value) {
+INLINE float group_reduce(volatile __local uint *scratch, int how, float value) {
     value = subgroup_reduce(scratch, how, value);
     if (SUBGROUP_LANE == 0) scratch[SUBGROUP_ID] = as_uint(value);
     return subgroup_collect(scratch, how, 0, SUBGROUP_COUNT);

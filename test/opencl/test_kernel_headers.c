@@ -15,6 +15,7 @@ typedef struct findings {
     uint32_t read[2][4][GROUP_SIZE][8]; /* by type, block size, work-item and component */
     uint32_t words[BLOCK_WORDS], words_written[4][BLOCK_WORDS];
     uint16_t shorts[BLOCK_WORDS], shorts_written[4][BLOCK_WORDS];
+    uint32_t emulated; /* the compiler lacks the extension that the driver lists */
 } findings;
 
 static const char probe[] =
@@ -22,6 +23,7 @@ static const char probe[] =
     "    uint size[64], place[64], shuffled[64], broadcast[64], sum[64], largest[64], group_sum[64];\n"
     "    uint read[2][4][64][8], words[512], words_written[4][512];\n"
     "    ushort shorts[512], shorts_written[4][512];\n"
+    "    uint emulated;\n"
     "} findings;\n"
     "#define BLOCK(type, kind, source, log2, count) { \\\n"
     "    int start = SUBGROUP_ID * SUBGROUP_SIZE * 8; type parts[count]; \\\n"
@@ -33,6 +35,9 @@ static const char probe[] =
     "__kernel void probe(__global findings *out) {\n"
     "    __local uint scratch[GROUP_SIZE];\n"
     "    int me = SUBGROUP_ID * SUBGROUP_SIZE + SUBGROUP_LANE;\n"
+    "#if !defined(SUBGROUPS_BUILT_IN) && !defined(SUBGROUPS_PTX)\n"
+    "    if (me == 0) out->emulated = 1;\n"
+    "#endif\n"
     "    out->size[me] = SUBGROUP_SIZE;\n"
     "    out->place[me] = SUBGROUP_COUNT * 1000 + SUBGROUP_LANE;\n"
     "    out->shuffled[me] = subgroup_shuffle(scratch, me, SUBGROUP_SIZE - 1 - SUBGROUP_LANE);\n"
@@ -107,7 +112,7 @@ static void check_path(husk_device *device, hk_cl_subgroups path) {
     hk_cl_device_of(device)->hardware.subgroups = path;
     run_probe(device, kernel_common_subgroup, probe, &found, sizeof found);
     int size = (int)found.size[0];
-    print_message("%s: sub-groups of %d\n", names[path], size);
+    print_message("%s: sub-groups of %d\n", names[found.emulated ? HK_CL_SUBGROUPS_LOCAL : path], size);
     assert_in_range(size, 1, GROUP_SIZE);
     check_exchanges(&found, (int)hk_max(size, 1));
     check_blocks(&found, (int)hk_max(size, 1));
