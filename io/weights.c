@@ -15,7 +15,7 @@ typedef struct matcher {
     const husk_graph *file;
     husk_weights_opts opts;
     bool *in_head; /* by node of the model */
-    bool head_differs;
+    bool head_differs, head_is_missing;
     hk_text listed;
     int refused, unlisted;
 } matcher;
@@ -57,7 +57,7 @@ static husk_status mark_head(matcher *m, const husk_tensor *output) {
 /* The file's own head, where the model's has another name, is whatever it has beside a new head: at most one
  * layer for each output. */
 static bool is_old_head(const matcher *m, const char *name, const char **layers, int *layer_count) {
-    if (!m->head_differs) return false;
+    if (!m->head_is_missing) return false;
     for (int i = 0; i < *layer_count; i++)
         if (same_layer(layers[i], name)) return true;
     if (*layer_count == m->model->roles[HUSK_OUTPUTS].count) return false;
@@ -88,6 +88,7 @@ static void match_model(matcher *m) {
         else
             snprintf(line, sizeof line, "%.200s is missing from the file", weight.name);
         m->head_differs |= m->in_head[own->id];
+        m->head_is_missing |= m->in_head[own->id] && !stored;
         report(m, m->in_head[own->id] || (!stored && m->opts.allow_missing), line);
     }
 }

@@ -135,6 +135,16 @@ static void an_imported_model_trains_with_untied_weights(void **state) {
     husk_graph_free(graph);
 }
 
+static void fresh_weights_that_were_merged_come_apart(void **state) {
+    (void)state;
+    husk_graph *graph =
+        import(20, "in x 1,2; float ones 2 = 1,1; float shared 2,2; LayerNormalization x,ones > a;"
+                   "MatMul a,shared > b; LayerNormalization b,ones > c; MatMul c,shared > y; out y");
+    assert_int_equal(husk_graph_count(graph, HUSK_PARAMETERS), 3);
+    assert_reads(husk_graph_tensor(graph, HUSK_PARAMETERS, 2), 0, 1, 1);
+    husk_graph_free(graph);
+}
+
 static void a_program_can_put_its_own_head_on(void **state) {
     (void)state;
     husk_graph *model = import(20, "in x 1,2; float body 2,2 = 1,0,0,2; float fc 2,9; MatMul x,body > "
@@ -311,6 +321,7 @@ int main(void) {
         scratch_test(inputs_that_decide_a_shape_are_read_from_the_data),
         scratch_test(older_opsets_keep_their_meaning),
         scratch_test(an_imported_model_trains_with_untied_weights),
+        scratch_test(fresh_weights_that_were_merged_come_apart),
         scratch_test(a_program_can_put_its_own_head_on),
         scratch_test(external_weights_load_from_the_models_folder_only),
         scratch_test(all_that_is_unsupported_is_listed_at_once),

@@ -199,6 +199,8 @@ static husk_status import_graph(hk_onnx_importer *importer, const model_file *fi
 
 static husk_status run_importer(hk_onnx_importer *importer, model_file *file) {
     importer->opset = file->opset;
+    importer->is_from_pytorch =
+        file->model->producer_name && strcmp(file->model->producer_name, "pytorch") == 0;
     importer->source = &file->source;
     importer->variable_budget = 2 * file->initializer_bytes + UNTYING_ALLOWANCE;
     husk_status status = import_graph(importer, file);

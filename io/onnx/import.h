@@ -33,7 +33,8 @@ typedef struct hk_onnx_importer {
     /* The batch size that the exporter baked in and that this import replaces by HUSK_ANY, or 0. */
     int64_t baked_batch;
     bool needs_baked_batch; /* some node works across samples, or hides where they lie */
-    bool is_trial;          /* only shapes matter, so weights get no values */
+    bool is_from_pytorch;
+    bool is_trial; /* only shapes matter, so weights get no values */
 } hk_onnx_importer;
 
 typedef struct hk_onnx_node {

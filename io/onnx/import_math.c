@@ -48,6 +48,10 @@ static husk_tensor *build_cast(hk_onnx_node *node) {
     return husk_cast(node->inputs[0], dtype);
 }
 
+static husk_tensor *cast_like(husk_tensor *x, husk_tensor *like) {
+    return husk_cast(x, like->dtype);
+}
+
 static husk_tensor *build_where(hk_onnx_node *node) {
     return husk_where(node->inputs[0], node->inputs[1], node->inputs[2]);
 }
@@ -186,6 +190,7 @@ const hk_onnx_operator hk_onnx_math_operators[] = {
     {"Sum", 1, HK_ONNX_VARIADIC, HK_ONNX_ALL_WEIGHTS, .binary = husk_add},
 
     {"Cast", 1, 1, HK_ONNX_ALL_WEIGHTS, "to saturate round_mode", .build = build_cast},
+    {"CastLike", 2, 2, 1, "saturate round_mode", .binary = cast_like},
     {"Clip", 1, 3, 0, "min max", .build = build_clip},
     {"Elu", 1, 1, 0, "alpha", .build = build_elu},
     {"Gelu", 1, 1, 0, "approximate", .build = build_gelu},

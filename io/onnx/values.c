@@ -120,9 +120,19 @@ husk_tensor *hk_onnx_value_as_state(hk_onnx_importer *importer, const hk_onnx_va
     return named_variable(importer, value, false);
 }
 
+/* PyTorch's newer exporter merges equal initializers and leaves no trace of it. Weights are only ever equal
+ * by being fresh, all ones or all zeros, so each use of such a one gets a parameter of its own. */
+static bool was_merged(const hk_onnx_importer *importer, const hk_onnx_value *value) {
+    const char *data = value->stored.data;
+    return importer->is_from_pytorch && data && value->tensor->op == &hk_op_parameter &&
+           hk_count(value->tensor) > 1 && hk_count(value->tensor) <= HK_ONNX_SMALL &&
+           memcmp(data, data + sizeof(float), value->stored.bytes - sizeof(float)) == 0;
+}
+
 husk_tensor *hk_onnx_value_tensor(hk_onnx_importer *importer, hk_onnx_value *value) {
     const hk_stored *stored = &value->stored;
-    if (value->tensor) return value->tensor;
+    if (value->tensor)
+        return was_merged(importer, value) ? named_variable(importer, value, true) : value->tensor;
     if (!stored->data)
         return hk_graph_fail(importer->graph, HUSK_ERR_FORMAT, "no earlier node computes '%s'", value->name);
     int64_t count = husk_shape_count(stored->shape);

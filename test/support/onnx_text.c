@@ -168,6 +168,7 @@ void put_onnx(const char *path, int opset, const char *text) {
     Hk__Onnx__Model model = HK__ONNX__MODEL__INIT;
     model.has_ir_version = true;
     model.ir_version = 9;
+    model.producer_name = "pytorch";
     model.graph = &graph;
     model.opset_import = &sets;
     model.n_opset_import = 1;

@@ -1,4 +1,4 @@
-/* Small ONNX files for tests, from a text with one statement between semicolons:
+/* Small ONNX files for tests, marked as PyTorch's, from a text with one statement between semicolons:
  *
  *   in x 1,3,n           a float input; a word is a named dimension. "in:7" has ONNX's type 7.
  *   float w 2,3 = ...    an initializer with the listed values, or seeded ones
