@@ -81,6 +81,22 @@ static void models_of_other_makers_work_too(void **state) {
     husk_device_free(device);
 }
 
+static void an_onnx_softmax_is_not_applied_twice(void **state) {
+    (void)state;
+    husk_device *device = open_reference_device();
+    husk_graph *model = colour_model(device, HUSK_F32, HUSK_SHAPE(HUSK_ANY, 3, 2, 2), true);
+    assert_ok(husk_save(model, "model.onnx", NULL));
+    husk_graph_free(model);
+    husk_classifier *classifier =
+        husk_classifier_load("model.onnx", &(husk_classifier_opts){.device = device});
+    const husk_classification *result =
+        husk_classify(classifier, &(husk_image){"\xff\0\0", 1, 1, 0, HUSK_PIXELS_RGB});
+    assert_ok(status_of(result));
+    assert_close(&result->probability, &(float){expf(1) / (expf(1) + 2)}, 1, 1e-5);
+    husk_classifier_free(classifier);
+    husk_device_free(device);
+}
+
 static void other_models_are_refused(void **state) {
     husk_graph *model = *state;
     assert_fails(status_of(husk_classifier_new(model, NULL)), HUSK_ERR_ARGUMENT, "one input, not 0");
@@ -98,6 +114,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(a_loaded_model_preprocesses_and_then_allocates_nothing),
         cmocka_unit_test(models_of_other_makers_work_too),
+        scratch_test(an_onnx_softmax_is_not_applied_twice),
         cmocka_unit_test_setup_teardown(other_models_are_refused, new_test_graph, free_test_graph),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -19,7 +19,9 @@ static const char *page_of(const husk_report_opts *opts) {
 }
 
 static void log_run(husk_logger *logger, int64_t steps) {
-    husk_epoch epoch = {.train = {4, 0.75, 0.5}, .validation = {4, 1.25, 0.25}, .step = steps};
+    husk_epoch epoch = {.train = {.samples = 4, .loss = 0.75, .accuracy = 0.5},
+                        .validation = {.samples = 4, .loss = 1.25, .accuracy = 0.25},
+                        .step = steps};
     husk_progress progress = {.event = HUSK_FIT_BEGIN, .recent_loss = NAN, .rate = 0.01, .history = &epoch};
     assert_true(husk_log_progress(&progress, logger));
     for (progress.step = 1; progress.step <= steps; progress.step++) {

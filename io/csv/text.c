@@ -134,15 +134,15 @@ static husk_status refill(hk_csv_cursor *cursor) {
         return hk_fail(HUSK_ERR_FORMAT, "%s: line %lld: the row is longer than %zu MiB", cursor->input->path,
                        (long long)cursor->lines_done + 1, HK_CSV_MAX_RECORD_BYTES >> 20);
     size_t wanted = (size_t)hk_min((int64_t)(cursor->end - cursor->offset), (int64_t)(2 * held + READ_BYTES));
-    if (held > 0) memmove(cursor->buffer, cursor->buffer + cursor->start, held);
-    cursor->start = 0;
-    cursor->filled = held;
-    if (wanted > cursor->capacity) {
+    if (!cursor->buffer || wanted > cursor->capacity) {
         char *buffer = hk_resize(cursor->buffer, wanted, 1);
         if (!buffer) return HUSK_ERR_MEMORY;
         cursor->buffer = buffer;
         cursor->capacity = wanted;
     }
+    memmove(cursor->buffer, cursor->buffer + cursor->start, held);
+    cursor->start = 0;
+    cursor->filled = held;
     HK_TRY(hk_input_read(cursor->input, cursor->offset + held, cursor->buffer + held, wanted - held));
     cursor->filled = wanted;
     return HUSK_OK;

@@ -34,7 +34,7 @@ static husk_status read_callback(const husk_dataset *dataset, int64_t first, int
         if (status == HUSK_OK)
             status = check_rows(dataset, first + i, 1, sample, target);
         else
-            hk_set_error(status, "the dataset's callback failed for sample %lld", (long long)(first + i));
+            hk_set_error(status, "the dataset's callback failed for sample %lld", (long long)first + i);
     }
     pthread_mutex_unlock(&self->lock);
     return status;

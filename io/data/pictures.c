@@ -93,14 +93,17 @@ husk_dataset *hk_dataset_shape_pictures(husk_dataset *dataset, const husk_datase
                                                      : shape.dims[0],
                                    wanted.height ? wanted.height : shape.dims[1],
                                    wanted.width ? wanted.width : shape.dims[2]);
-    if (hk_shape_equal(shape, target)) return dataset;
-    if (!can_fit)
-        return hk_dataset_or_null(dataset,
-                                  hk_fail(HUSK_ERR_SHAPE, "only pictures of bytes can be resized, not %s %s",
-                                          husk_dtype_name(dataset->info.dtype), hk_shape_text(shape).chars));
-    wanted.channels = (int)target.dims[0];
-    wanted.height = (int)target.dims[1];
-    wanted.width = (int)target.dims[2];
-    dataset->fitted = wanted;
-    return converted(dataset, target, fit_picture);
+    bool has_size = hk_shape_equal(shape, target);
+    if (can_fit) {
+        wanted.channels = (int)target.dims[0];
+        wanted.height = (int)target.dims[1];
+        wanted.width = (int)target.dims[2];
+        dataset->fitted = wanted;
+        bool zooms = wanted.fit == HUSK_IMAGE_CROP && hk_preprocess_filled(wanted).crop_fraction < 1;
+        return has_size && !zooms ? dataset : converted(dataset, target, fit_picture);
+    }
+    if (has_size) return dataset;
+    return hk_dataset_or_null(dataset,
+                              hk_fail(HUSK_ERR_SHAPE, "only pictures of bytes can be resized, not %s %s",
+                                      husk_dtype_name(dataset->info.dtype), hk_shape_text(shape).chars));
 }

@@ -122,9 +122,9 @@ static void plan_fit(hk_fitter *fitter, int height, int width) {
     }
     bool wider = width * rows >= height * columns;
     if (to->fit == HUSK_IMAGE_CROP && wider)
-        columns = rows * width / height;
+        columns = rows * width / hk_max(height, 1);
     else if (to->fit == HUSK_IMAGE_CROP)
-        rows = columns * height / width;
+        rows = columns * height / hk_max(width, 1);
     else if (to->fit == HUSK_IMAGE_LETTERBOX && wider)
         rows = hk_max((int64_t)rint((double)height / width * (double)columns), 1);
     else if (to->fit == HUSK_IMAGE_LETTERBOX)

@@ -29,7 +29,7 @@ static void put_chunk(hk_text *file, const char *type, const uint8_t *data, size
 static husk_status encode_png(hk_text *file, const uint8_t *planes, const husk_preprocess *size,
                               hk_pool *pool) {
     int channels = size->channels, area = size->height * size->width;
-    uLong raw_size = (uLong)(size->height * ROW_FILTER_BYTES + channels * area),
+    uLong raw_size = (uLong)size->height * ROW_FILTER_BYTES + (uLong)channels * area,
           packed_size = compressBound(raw_size);
     uint8_t *raw = hk_pool_alloc(pool, raw_size, 1), *packed = hk_pool_alloc(pool, packed_size, 1);
     if (!raw || !packed) return HUSK_ERR_MEMORY;
