@@ -29,8 +29,8 @@ hk_cpu_conv hk_cpu_conv_of(const husk_tensor *node) {
         pass.origin[i] = transposed ? g.window.pad_before[i] : -g.window.pad_before[i];
         pass.dilation[i] = transposed ? -g.window.dilation[i] : g.window.dilation[i];
     }
-    double terms = (double)(hk_cpu_taps(&pass) * (g.c / g.groups));
-    return (hk_cpu_conv){.pass = pass, .pool = 1, .flops = 2.0 * terms * (double)(g.n * g.k * g.p * g.q)};
+    int64_t terms = hk_cpu_taps(&pass) * (g.c / g.groups);
+    return (hk_cpu_conv){.pass = pass, .pool = 1, .flops = 2.0 * (double)terms * (double)(g.n * g.k * g.p * g.q)};
 }
 
 bool hk_cpu_pass_is_padded(const hk_cpu_pass *pass) {
