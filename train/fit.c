@@ -273,7 +273,9 @@ static husk_status fit(hk_run *run, husk_dataset *data) {
 
     husk_metrics metrics;
     HK_TRY(hk_ranks_agree(&run->ranks, husk_trainer_metrics(run->trainer, &metrics)));
-    hk_run_report(run, HUSK_FIT_BEGIN, metrics);
+    /* Between epochs the trainer still has the metrics of the last. */
+    hk_run_report(run, HUSK_FIT_BEGIN,
+                  run->place.position ? metrics : (husk_metrics){.loss = NAN, .accuracy = NAN});
     HK_TRY(run_epochs(run, &metrics));
     HK_TRY(hk_trainer_share_role(run->trainer, run->training.graph, HUSK_VARIABLES));
     if (run->wishes.stop && run->opts.checkpoint)
@@ -293,8 +295,6 @@ husk_status husk_fit_sized(husk_graph *model, husk_dataset *data, const husk_fit
     hk_run run = {.model = model, .meter.start = hk_seconds()};
     HK_TRY(hk_read_opts(&run.opts, sizeof run.opts, opts, size));
     HK_TRY(hk_ranks_adopt(&run.ranks, run.opts.collective));
-    /* A callback may free what it was given. */
-    if (model) hk_graph_retain(model);
     husk_status status = fit(&run, data);
 
     if (run.trainer && model) model->random_counter = run.training.graph->random_counter;
@@ -303,6 +303,5 @@ husk_status husk_fit_sized(husk_graph *model, husk_dataset *data, const husk_fit
     husk_trainer_free(run.trainer);
     hk_lesson_free(&run.validation);
     hk_lesson_free(&run.training);
-    husk_graph_free(model);
     return status;
 }

@@ -313,7 +313,7 @@ typedef struct husk_fit_opts {
 } husk_fit_opts;
 
 /* Trains a model with one input. The defaults are AdamW under a one-cycle schedule that peaks at 3e-3.
- * The graph gains no tensors, but takes the dataset's class names and preprocessing if it has none.
+ * The graph gains no tensors, but records the dataset's class names, split and fit of pictures.
  * After husk_request_stop() it saves and returns HUSK_STOPPED. A loss that is not finite ends it with
  * HUSK_ERR_FAULT, and the last checkpoint stays. A resumed run ends with the same bits as an unbroken one. */
 HUSK_API husk_status husk_fit_sized(husk_graph *model, husk_dataset *data, const husk_fit_opts *opts,
