@@ -182,10 +182,10 @@ static void bytes_get_the_models_preprocessing(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        GRAPH_TEST(passes_shuffle_shift_and_mirror),
-        GRAPH_TEST(windows_ranks_and_restarts_give_the_same_rows),
-        GRAPH_TEST(every_order_is_equally_likely),
-        GRAPH_TEST(bytes_get_the_models_preprocessing),
+        device_test(passes_shuffle_shift_and_mirror),
+        device_test(windows_ranks_and_restarts_give_the_same_rows),
+        device_test(every_order_is_equally_likely),
+        device_test(bytes_get_the_models_preprocessing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -302,10 +302,10 @@ static void one_ranks_trouble_ends_them_all(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        GRAPH_TEST(ranks_train_as_one_process_does),
-        GRAPH_TEST(large_gradients_travel_in_several_buckets),
-        GRAPH_TEST(a_checkpoint_resumes_under_any_number_of_ranks),
-        GRAPH_TEST(one_ranks_trouble_ends_them_all),
+        device_test(ranks_train_as_one_process_does),
+        device_test(large_gradients_travel_in_several_buckets),
+        device_test(a_checkpoint_resumes_under_any_number_of_ranks),
+        device_test(one_ranks_trouble_ends_them_all),
     };
     return cmocka_run_group_tests(tests, NULL, remove_scratch_folder);
 }

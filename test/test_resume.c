@@ -182,9 +182,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(
             a_killed_run_goes_on_from_its_last_checkpoint), /* first: no driver has threads yet */
-        GRAPH_TEST(a_stopped_run_goes_on_exactly),
-        GRAPH_TEST(so_does_one_that_streams_accumulates_and_keeps_the_best),
-        GRAPH_TEST(divergence_leaves_the_last_good_checkpoint),
+        device_test(a_stopped_run_goes_on_exactly),
+        device_test(so_does_one_that_streams_accumulates_and_keeps_the_best),
+        device_test(divergence_leaves_the_last_good_checkpoint),
         cmocka_unit_test(other_conditions_are_noticed_or_refused),
     };
     return cmocka_run_group_tests(tests, NULL, remove_scratch_folder);

@@ -364,19 +364,19 @@ static void many_steps_allocate_nothing_and_count_exactly(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        GRAPH_TEST(each_optimizer_follows_its_formula),
-        GRAPH_TEST(schedules_have_their_shapes),
-        GRAPH_TEST(the_rate_follows_the_schedule_and_the_program),
-        GRAPH_TEST(patterns_match_names_and_layers),
-        GRAPH_TEST(groups_and_subsets_choose_what_changes),
-        GRAPH_TEST(clipping_bounds_the_joint_norm),
-        GRAPH_TEST(accumulated_steps_equal_one_large_batch),
-        GRAPH_TEST(a_frozen_batch_norm_keeps_its_statistics),
-        GRAPH_TEST(steps_keep_their_loss_outputs_and_metrics),
-        GRAPH_TEST(a_loss_that_is_not_finite_stops_the_updates),
-        GRAPH_TEST(a_saved_trainer_goes_on_exactly),
-        GRAPH_TEST(bad_options_are_named),
-        GRAPH_TEST(many_steps_allocate_nothing_and_count_exactly),
+        device_test(each_optimizer_follows_its_formula),
+        device_test(schedules_have_their_shapes),
+        device_test(the_rate_follows_the_schedule_and_the_program),
+        device_test(patterns_match_names_and_layers),
+        device_test(groups_and_subsets_choose_what_changes),
+        device_test(clipping_bounds_the_joint_norm),
+        device_test(accumulated_steps_equal_one_large_batch),
+        device_test(a_frozen_batch_norm_keeps_its_statistics),
+        device_test(steps_keep_their_loss_outputs_and_metrics),
+        device_test(a_loss_that_is_not_finite_stops_the_updates),
+        device_test(a_saved_trainer_goes_on_exactly),
+        device_test(bad_options_are_named),
+        device_test(many_steps_allocate_nothing_and_count_exactly),
     };
     return cmocka_run_group_tests(tests, NULL, remove_scratch_folder);
 }

@@ -5,9 +5,6 @@
 #include "husk/husk.h"
 #include "test/support/support.h"
 
-/* A test whose `*state` is a new graph on the device under test. */
-#define GRAPH_TEST(name) cmocka_unit_test_setup_teardown(name, new_test_graph, free_test_graph)
-
 #define TOY_CLASSES 3
 #define TOY_SIDE 4
 #define TOY_PIXELS (TOY_SIDE * TOY_SIDE)
