@@ -309,13 +309,13 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         device_test(an_epoch_is_the_steps_of_a_trainer),
         device_test(it_learns_and_the_seed_decides_the_bits),
-        device_test(evaluation_counts_every_sample),
+        reference_test(evaluation_counts_every_sample),
         device_test(early_stopping_returns_to_the_best_epoch),
-        device_test(patience_can_watch_the_accuracy),
+        reference_test(patience_can_watch_the_accuracy),
         device_test(a_callback_can_end_the_run),
-        device_test(float_targets_and_other_losses_are_fitted),
-        device_test(what_does_not_fit_is_named),
-        device_test(running_out_of_memory_anywhere_is_reported),
+        reference_test(float_targets_and_other_losses_are_fitted),
+        reference_test(what_does_not_fit_is_named),
+        reference_test(running_out_of_memory_anywhere_is_reported),
     };
     return cmocka_run_group_tests(tests, NULL, remove_scratch_folder);
 }

@@ -243,9 +243,7 @@ static void a_checkpoint_resumes_under_any_number_of_ranks(void **state) {
     check_resume(husk_graph_device(*state), TOY_SMOOTH, 2, 3, 1e-5);
     check_resume(husk_graph_device(*state), TOY_SMOOTH, 1, 2, 1e-5);
     check_resume(husk_graph_device(*state), TOY_SMOOTH, 3, 1, 1e-5);
-    husk_device *reference = open_reference_device();
-    check_resume(reference, TOY_RICH, 2, 2, 0);
-    husk_device_free(reference);
+    check_resume(husk_graph_device(*state), TOY_RICH, 2, 2, 0);
 }
 
 static husk_status read_until_broken(void *reads_left, int64_t index, void *sample, void *target) {
@@ -302,10 +300,10 @@ static void one_ranks_trouble_ends_them_all(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        device_test(ranks_train_as_one_process_does),
+        reference_test(ranks_train_as_one_process_does),
         device_test(large_gradients_travel_in_several_buckets),
-        device_test(a_checkpoint_resumes_under_any_number_of_ranks),
-        device_test(one_ranks_trouble_ends_them_all),
+        reference_test(a_checkpoint_resumes_under_any_number_of_ranks),
+        reference_test(one_ranks_trouble_ends_them_all),
     };
     return cmocka_run_group_tests(tests, NULL, remove_scratch_folder);
 }

@@ -165,15 +165,15 @@ static void accumulated_steps_equal_one_large_batch(void **state) {
         husk_trainer_new(toy_loss(whole), &(husk_trainer_opts){.optimizer = husk_sgd(0.5, 0.9)});
     husk_trainer *summing = husk_trainer_new(
         toy_loss(parts), &(husk_trainer_opts){.optimizer = husk_sgd(0.5, 0.9), .accumulate = 3});
-    const int64_t sizes[] = {3, 2, 3, 3, 0, 5, 5, 3};
+    const int64_t sizes[] = {3, 8, 0, 8, 0, 3, 3, 8};
     for (int64_t i = 0, first = 0; i < HK_COUNT(sizes); first += sizes[i++]) {
         write_toy_batch(parts, first, sizes[i]);
         assert_ok(husk_trainer_step(summing));
     }
     assert_ok(husk_trainer_flush(summing));
     assert_ok(husk_trainer_flush(summing));
-    for (int first = 0; first < 24; first += 8) {
-        write_toy_batch(whole, first, 8);
+    for (int first = 0; first < 33; first += 11) {
+        write_toy_batch(whole, first, 11);
         assert_ok(husk_trainer_step(plain));
     }
     assert_same_weights(parts, whole, 1e-5);
@@ -365,17 +365,17 @@ static void many_steps_allocate_nothing_and_count_exactly(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         device_test(each_optimizer_follows_its_formula),
-        device_test(schedules_have_their_shapes),
-        device_test(the_rate_follows_the_schedule_and_the_program),
-        device_test(patterns_match_names_and_layers),
-        device_test(groups_and_subsets_choose_what_changes),
+        reference_test(schedules_have_their_shapes),
+        reference_test(the_rate_follows_the_schedule_and_the_program),
+        reference_test(patterns_match_names_and_layers),
+        reference_test(groups_and_subsets_choose_what_changes),
         device_test(clipping_bounds_the_joint_norm),
         device_test(accumulated_steps_equal_one_large_batch),
-        device_test(a_frozen_batch_norm_keeps_its_statistics),
+        reference_test(a_frozen_batch_norm_keeps_its_statistics),
         device_test(steps_keep_their_loss_outputs_and_metrics),
         device_test(a_loss_that_is_not_finite_stops_the_updates),
-        device_test(a_saved_trainer_goes_on_exactly),
-        device_test(bad_options_are_named),
+        reference_test(a_saved_trainer_goes_on_exactly),
+        reference_test(bad_options_are_named),
         device_test(many_steps_allocate_nothing_and_count_exactly),
     };
     return cmocka_run_group_tests(tests, NULL, remove_scratch_folder);

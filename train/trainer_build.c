@@ -19,7 +19,8 @@ typedef struct building {
     husk_trainer *trainer;
     /* The program's tensors, or their twins with frozen batch norms. */
     husk_tensor *loss, *scores, *labels, **keep;
-    husk_tensor *rows; /* f32 */
+    husk_tensor *rows;         /* f32 */
+    husk_tensor *checked_loss; /* keeping this one takes no launch of its own */
     hk_update totals[HK_TOTAL_COUNT];
     int total_count;
     hk_update *optimizing; /* for each trained parameter; the gradient is still to be filled in */
@@ -92,8 +93,8 @@ static husk_tensor *count_correct(const building *build) {
 }
 
 static husk_status make_totals(building *build) {
-    husk_tensor *finite_loss = hk_node(&hk_op_check_finite, NULL, build->loss);
-    HK_TRY(add_total(build, HK_TOTAL_LOSS, husk_mul(finite_loss, build->rows)));
+    build->checked_loss = hk_node(&hk_op_check_finite, NULL, build->loss);
+    HK_TRY(add_total(build, HK_TOTAL_LOSS, husk_mul(build->checked_loss, build->rows)));
     HK_TRY(add_total(build, HK_TOTAL_ROWS, build->rows));
     return build->scores ? add_total(build, HK_TOTAL_CORRECT, count_correct(build)) : HUSK_OK;
 }
@@ -105,7 +106,7 @@ static husk_status make_kept(building *build, husk_tensor *loss, const husk_trai
     trainer->kept_as_given = hk_pool_alloc(&trainer->pool, count, sizeof *trainer->kept_as_given);
     if (!trainer->kept || !trainer->kept_as_given) return hk_failure();
     for (int i = 0; i < count; i++) {
-        husk_tensor *tensor = i < opts->keep_count ? build->keep[i] : build->loss;
+        husk_tensor *tensor = i < opts->keep_count ? build->keep[i] : build->checked_loss;
         trainer->kept_as_given[i] = i < opts->keep_count ? opts->keep[i] : loss;
         trainer->kept[i] = (hk_output){tensor, new_scalar(trainer, tensor->dtype)};
         if (!trainer->kept[i].destination) return hk_failure();

@@ -5,6 +5,13 @@
 #include <string.h>
 #include <unistd.h>
 
+int new_reference_graph(void **state) {
+    husk_device *device = open_reference_device();
+    *state = husk_graph_new(device, NULL);
+    husk_device_free(device);
+    return *state ? 0 : -1;
+}
+
 int32_t toy_sample(int64_t index, uint8_t pixels[TOY_PIXELS]) {
     uint64_t state = (uint64_t)index + 1;
     int32_t label = (int32_t)(seeded_fraction(&state) * TOY_CLASSES);

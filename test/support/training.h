@@ -5,6 +5,10 @@
 #include "husk/husk.h"
 #include "test/support/support.h"
 
+/* For tests of the host's logic: a device_test() on the reference device, which has no programs to build. */
+int new_reference_graph(void **state);
+#define reference_test(test) cmocka_unit_test_setup_teardown(test, new_reference_graph, free_test_graph)
+
 #define TOY_CLASSES 3
 #define TOY_SIDE 4
 #define TOY_PIXELS (TOY_SIDE * TOY_SIDE)
