@@ -71,18 +71,21 @@ static double error_of(const element *e, double numeric, double noise) {
 
 /* Right at a kink, any gradient between the two slopes is correct. Gives the one nearest to the analytic. */
 static double best_at_kink(const element *e, slopes at) {
-    double low = fmin(at.left, at.right), high = fmax(at.left, at.right);
-    bool kink = high - low > 4 * at.noise + 0.01 * fmax(fabs(low), fabs(high));
-    return kink ? fmin(fmax(e->analytic, low), high) : at.central;
+    return fmin(fmax(e->analytic, fmin(at.left, at.right)), fmax(at.left, at.right));
 }
 
 static husk_status check_element(checker *self, const element *e, husk_tensor *original) {
     double step = self->opts.step, noise = 0, numeric = NAN, error = INFINITY;
+    bool inconclusive = true;
     for (int attempt = 0; attempt < ATTEMPTS && error > self->opts.tolerance; attempt++) {
         slopes at;
         HK_TRY(measure(self, e, step, &at));
-        if (attempt == 0) noise = at.noise; /* the allowance of a smaller step could excuse a real fault */
-        double candidate = attempt + 1 < ATTEMPTS ? at.central : best_at_kink(e, at);
+        /* A smaller step's larger allowance could excuse a real fault. So it counts only where the slopes
+         * of the step before differed by enough to explain the miss. */
+        if (inconclusive) noise = at.noise;
+        inconclusive = inconclusive && !(fabs(e->analytic - at.central) > fabs(at.right - at.left) + noise);
+        bool at_kink = inconclusive && attempt + 1 == ATTEMPTS && isfinite(at.central);
+        double candidate = at_kink ? best_at_kink(e, at) : at.central;
         double candidate_error = error_of(e, candidate, noise);
         /* A later attempt replaces the first, the most accurate one, only if it passes. */
         if (!isfinite(numeric) || candidate_error <= self->opts.tolerance) {

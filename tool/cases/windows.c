@@ -68,7 +68,7 @@ static void pooling(case_graph *c) {
     case MAX: case_output(c, sequence ? husk_max_pool1d(x, opts) : husk_max_pool2d(x, opts)); break;
     case AVERAGE: case_output(c, sequence ? husk_avg_pool1d(x, opts) : husk_avg_pool2d(x, opts)); break;
     case STOCHASTIC: case_output(c, husk_stochastic_pool2d(x, opts)); break;
-    case INDICES: case_output(c, husk_max_pool_indices(husk_round(x), opts)); break; /* many ties */
+    case INDICES: case_output(c, husk_max_pool_indices(husk_relu(x), opts)); break; /* many ties */
     }
 }
 
@@ -87,6 +87,14 @@ static void pool_after_bias_and_relu(case_graph *c) {
 static void pool_large_window(case_graph *c) {
     husk_tensor *x = case_input(c, HUSK_SHAPE(1, case_size(c, 1, 4, 4), 18, 19));
     case_output(c, husk_max_pool2d(x, &(husk_pool2d_opts){.kernel = {17, 18}, .stride = {1, 1}}));
+}
+
+/* Large enough for the sizes to be compiled into the kernels. */
+static void pool_with_constant_sizes(case_graph *c) {
+    int64_t side = 4 + case_size(c, 1, 33, 108);
+    husk_tensor *x = case_input(c, HUSK_SHAPE(case_size(c, 1, 5, 8), case_size(c, 2, 20, 64), side, side));
+    case_output(
+        c, husk_max_pool2d(x, &(husk_pool2d_opts){.kernel = {3, 3}, .stride = {2, 2}, .padding = {1, 1}}));
 }
 
 static void pool_second_order(case_graph *c) {
@@ -179,6 +187,7 @@ const op_case window_cases[] = {
          .padding = {1, 1}, .ceil_mode = true),
     POOL("stochastic_pool_evaluating", WIDE, STOCHASTIC, 12, .kernel = {3, 2}, .stride = {2, 2},
          .padding = {1, 1}, .ceil_mode = true),
+    {"max_pool_constant_sizes", pool_with_constant_sizes, NULL, 0, 0},
     {"pool_second_order", pool_second_order, NULL, WIDE, 0},
     {"global_pools", global_pools, NULL, WIDE, 0},
 
