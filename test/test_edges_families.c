@@ -2,6 +2,7 @@
 #include <float.h>
 #include <stdlib.h>
 
+#include "core/plan.h"
 #include "husk/math.h"
 #include "husk/reduce.h"
 #include "husk/shape.h"
@@ -159,19 +160,33 @@ static void integer_division_by_zero_is_a_fault(void **state) {
     assert_reads(quotient, 0, -3, INT32_MIN);
 }
 
+static bool is_reference(const husk_graph *g) {
+    return g->device->info.kind == HUSK_DEVICE_REFERENCE;
+}
+
 /* A running sum in fp32 would stop growing at about two million. The tensor is a view, and takes no memory.
  */
 static void sums_of_a_hundred_million_are_accurate(void **state) {
     husk_graph *g = *state;
-    husk_device_info info;
-    assert_ok(husk_device_get_info(husk_graph_device(g), &info));
-    if (info.kind == HUSK_DEVICE_REFERENCE) skip(); /* it would take 800 MB */
+    if (is_reference(g)) skip(); /* it would take 800 MB */
     husk_tensor *row = seeded_input(g, "row", HUSK_F32, HUSK_SHAPE(10000), 1);
     float *values = read_all(row, NULL);
     double sum = 0;
     for (int i = 0; i < 10000; i++) sum += fabsf(values[i]);
     free(values);
     assert_reads(husk_l1_norm(husk_expand(row, HUSK_SHAPE(10000, 1)), HUSK_ALL_AXES), 1e-6, sum * 10000);
+}
+
+static void a_gather_and_a_chain_of_maps_are_one_launch(void **state) {
+    husk_graph *g = *state;
+    if (is_reference(g)) skip();
+    husk_tensor *table = seeded_input(g, "table", HUSK_U8, HUSK_SHAPE(5, 19), 1);
+    husk_tensor *x = husk_gather_rows(table, input_of(g, HUSK_I32, HUSK_SHAPE(2), 4, 0));
+    x = husk_mul(x, husk_scalar(x, 1.0 / 255));
+    x = husk_where(husk_gt(x, husk_scalar(x, 0.5)), husk_exp(x), husk_clamp(husk_neg(x), -0.25, 0));
+    hk_plan *plan = NULL;
+    assert_ok(hk_plan_get(g, &(hk_request){.outputs = &(hk_output){.tensor = x}, .output_count = 1}, &plan));
+    assert_int_equal(hk_plan_launch_count(plan), 1);
 }
 
 int main(void) {
@@ -183,6 +198,7 @@ int main(void) {
         device_test(bad_indices_are_faults),
         device_test(integer_division_by_zero_is_a_fault),
         device_test(sums_of_a_hundred_million_are_accurate),
+        device_test(a_gather_and_a_chain_of_maps_are_one_launch),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,6 @@
 /* Ops that only move elements. Views are copied out here, without the strides that other devices use. */
+#include <stdlib.h>
+
 #include "core/ops/axes.h"
 #include "core/ops/join.h"
 #include "core/ops/pad.h"
@@ -54,8 +56,9 @@ static int64_t padded_source(const hk_pad_attrs *attrs, int axis, int64_t at, in
         return at >= 0 && at % spacing == 0 && at / spacing < size ? at / spacing : -1;
     if (attrs->border == HUSK_BORDER_EDGE || size == 1) return hk_min(hk_max(at, 0), size - 1);
     if (attrs->border == HUSK_BORDER_WRAP) return (at % size + size) % size;
-    while (at < 0 || at >= size) at = at < 0 ? -at : 2 * (size - 1) - at;
-    return at;
+    /* Reflection is a triangle wave. */
+    int64_t top = size - 1;
+    return top - llabs(llabs(at) % (2 * top) - top);
 }
 
 static husk_status pad(const hk_evaluation *e) {
