@@ -4,21 +4,53 @@
 #include <string.h>
 
 #include "core/memory.h"
+#include "core/shape.h"
 
 static const struct {
     const char *name;
-    size_t size;
+    size_t unit_size;
+    int64_t block_bytes;
 } dtypes[] = {
-    [HUSK_F32] = {"f32", 4}, [HUSK_I32] = {"i32", 4},   [HUSK_I64] = {"i64", 8}, [HUSK_U8] = {"u8", 1},
-    [HUSK_I8] = {"i8", 1},   [HUSK_BOOL] = {"bool", 1}, [HUSK_F16] = {"f16", 2}, [HUSK_BF16] = {"bf16", 2},
+    [HUSK_F32] = {"f32", 4, 0},    [HUSK_I32] = {"i32", 4, 0},   [HUSK_I64] = {"i64", 8, 0},
+    [HUSK_U8] = {"u8", 1, 0},      [HUSK_I8] = {"i8", 1, 0},     [HUSK_BOOL] = {"bool", 1, 0},
+    [HUSK_F16] = {"f16", 2, 0},    [HUSK_BF16] = {"bf16", 2, 0}, [HUSK_Q8_0] = {"q8_0", 1, 34},
+    [HUSK_Q4_0] = {"q4_0", 1, 18},
 };
 
+size_t hk_unit_size(husk_dtype dtype) {
+    return (unsigned)dtype < (unsigned)HK_COUNT(dtypes) ? dtypes[dtype].unit_size : 0;
+}
+
 size_t husk_dtype_size(husk_dtype dtype) {
-    return (unsigned)dtype < (unsigned)HK_COUNT(dtypes) ? dtypes[dtype].size : 0;
+    return hk_is_quantized(dtype) ? 0 : hk_unit_size(dtype);
 }
 
 const char *husk_dtype_name(husk_dtype dtype) {
-    return husk_dtype_size(dtype) ? dtypes[dtype].name : "?";
+    return hk_unit_size(dtype) ? dtypes[dtype].name : "?";
+}
+
+static bool has_whole_blocks(husk_shape shape) {
+    return shape.rank > 0 && shape.dims[shape.rank - 1] >= 0 &&
+           shape.dims[shape.rank - 1] % HK_BLOCK_ELEMENTS == 0;
+}
+
+int64_t hk_unit_count(husk_dtype dtype, husk_shape shape) {
+    int64_t count = husk_shape_count(shape);
+    if (count < 0 || count > HK_MAX_ELEMENTS) return 0;
+    if (!hk_is_quantized(dtype)) return count;
+    return has_whole_blocks(shape) ? count / HK_BLOCK_ELEMENTS * dtypes[dtype].block_bytes : 0;
+}
+
+size_t husk_bytes_of(husk_dtype dtype, husk_shape shape) {
+    return (size_t)hk_unit_count(dtype, shape) * hk_unit_size(dtype);
+}
+
+husk_status hk_type_check(husk_dtype dtype, husk_shape shape) {
+    if (hk_unit_size(dtype) == 0) return hk_fail(HUSK_ERR_ARGUMENT, "there is no type %d", (int)dtype);
+    HK_TRY(hk_shape_check(shape));
+    if (!hk_is_quantized(dtype) || has_whole_blocks(shape)) return HUSK_OK;
+    return hk_fail(HUSK_ERR_SHAPE, "the rows of %s must be whole blocks of %d, and those of %s are not",
+                   husk_dtype_name(dtype), HK_BLOCK_ELEMENTS, hk_shape_text(shape).chars);
 }
 
 static uint32_t bits_of(float value) {
@@ -77,6 +109,8 @@ static hk_cell widen(element value, husk_dtype dtype) {
     case HUSK_F16: return (hk_cell){.f = hk_f16_to_float(value.half)};
     case HUSK_BF16: return (hk_cell){.f = hk_bf16_to_float(value.half)};
     case HUSK_I32: return (hk_cell){.i = value.i32};
+    case HUSK_Q8_0:
+    case HUSK_Q4_0:
     case HUSK_U8: return (hk_cell){.i = value.u8};
     case HUSK_I8: return (hk_cell){.i = value.u8 < 128 ? value.u8 : value.u8 - 256};
     case HUSK_BOOL: return (hk_cell){.i = value.u8 != 0};
@@ -90,6 +124,8 @@ static element narrow(hk_cell cell, husk_dtype dtype) {
     case HUSK_F16: return (element){.half = hk_f16_from_float((float)cell.f)};
     case HUSK_BF16: return (element){.half = hk_bf16_from_float((float)cell.f)};
     case HUSK_I32: return (element){.i32 = (int32_t)(uint32_t)cell.i};
+    case HUSK_Q8_0:
+    case HUSK_Q4_0:
     case HUSK_U8:
     case HUSK_I8: return (element){.u8 = (uint8_t)cell.i};
     case HUSK_BOOL: return (element){.u8 = cell.i != 0};
@@ -98,7 +134,7 @@ static element narrow(hk_cell cell, husk_dtype dtype) {
 }
 
 void hk_cells_load(hk_cell *cells, const void *data, husk_dtype dtype, int64_t count) {
-    size_t size = husk_dtype_size(dtype);
+    size_t size = hk_unit_size(dtype);
     for (int64_t i = 0; i < count; i++) {
         element value = {.i64 = 0};
         memcpy(&value, (const char *)data + (size_t)i * size, size);
@@ -107,7 +143,7 @@ void hk_cells_load(hk_cell *cells, const void *data, husk_dtype dtype, int64_t c
 }
 
 void hk_cells_store(void *data, const hk_cell *cells, husk_dtype dtype, int64_t count) {
-    size_t size = husk_dtype_size(dtype);
+    size_t size = hk_unit_size(dtype);
     for (int64_t i = 0; i < count; i++) {
         element value = narrow(cells[i], dtype);
         memcpy((char *)data + (size_t)i * size, &value, size);

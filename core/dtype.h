@@ -14,6 +14,19 @@ static inline bool hk_is_float(husk_dtype dtype) {
     return dtype == HUSK_F32 || dtype == HUSK_F16 || dtype == HUSK_BF16;
 }
 
+#define HK_BLOCK_ELEMENTS 32
+
+static inline bool hk_is_quantized(husk_dtype dtype) {
+    return dtype == HUSK_Q8_0 || dtype == HUSK_Q4_0;
+}
+
+/* Memory, kernels and cells see a tensor as units: its elements, or for a block type its bytes. */
+size_t hk_unit_size(husk_dtype dtype);
+int64_t hk_unit_count(husk_dtype dtype, husk_shape shape);
+
+/* Checks that the type exists, that the shape is within the limits, and that the two go together. */
+husk_status hk_type_check(husk_dtype dtype, husk_shape shape);
+
 /* Conversions round to nearest even. */
 uint16_t hk_f16_from_float(float value);
 float hk_f16_to_float(uint16_t bits);

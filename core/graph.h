@@ -126,6 +126,14 @@ husk_tensor *hk_lookup(const husk_graph *graph, const char *name);
 /* Marks in `needed` (graph->node_count flags) all that the marked nodes are computed from. */
 void hk_mark_ancestors(const husk_graph *graph, bool *needed);
 
+static inline size_t hk_tensor_bytes(const husk_tensor *tensor) {
+    return husk_bytes_of(tensor->dtype, tensor->shape);
+}
+
+static inline int64_t hk_units(const husk_tensor *tensor) {
+    return hk_unit_count(tensor->dtype, tensor->shape);
+}
+
 static inline int64_t hk_count(const husk_tensor *tensor) {
     return husk_shape_count(tensor->shape);
 }

@@ -7,6 +7,8 @@
 husk_status hk_init_check(husk_init init, husk_dtype dtype, husk_shape shape) {
     if ((unsigned)init.kind > HUSK_INIT_HE_NORMAL)
         return hk_fail(HUSK_ERR_ARGUMENT, "there is no initializer %d", (int)init.kind);
+    if (hk_is_quantized(dtype) && init.kind == HUSK_INIT_CONSTANT && init.a != 0)
+        return hk_fail(HUSK_ERR_ARGUMENT, "%s can only start as zeros", husk_dtype_name(dtype));
     if (init.kind <= HUSK_INIT_CONSTANT) return HUSK_OK;
     if (!hk_is_float(dtype))
         return hk_fail(HUSK_ERR_ARGUMENT, "a random initializer cannot fill %s", husk_dtype_name(dtype));
@@ -46,15 +48,15 @@ static double draw(husk_init init, hk_words block, int element) {
 }
 
 void hk_init_draw(husk_init init, hk_stream stream, husk_dtype dtype, husk_shape shape, void *data) {
-    int64_t count = husk_shape_count(shape);
-    if (count <= 0) return;
+    int64_t count = hk_unit_count(dtype, shape);
+    if (count == 0) return;
     init = without_fans(init, shape);
     for (int64_t first = 0; first < count; first += 4) {
         hk_words block = {{0}};
         if (init.kind > HUSK_INIT_CONSTANT) block = hk_stream_block(stream, (uint64_t)first / 4, 0);
         hk_cell cells[4];
         for (int i = 0; i < 4; i++) cells[i] = hk_cell_from_double(draw(init, block, i), dtype);
-        hk_cells_store((char *)data + (size_t)first * husk_dtype_size(dtype), cells, dtype,
+        hk_cells_store((char *)data + (size_t)first * hk_unit_size(dtype), cells, dtype,
                        hk_min(4, count - first));
     }
 }

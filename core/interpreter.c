@@ -25,7 +25,7 @@ static int list_blocks(hk_interpreter *self, husk_tensor *const *targets, int ta
     for (int id = 0; id < self->node_count; id++) {
         const husk_tensor *node = self->graph->nodes[id];
         if (!self->needed[id]) continue;
-        self->blocks[id] = (hk_block){.bytes = (size_t)hk_count(node) * sizeof(hk_cell),
+        self->blocks[id] = (hk_block){.bytes = (size_t)hk_units(node) * sizeof(hk_cell),
                                       .first = node->variable ? 0 : id,
                                       .last = node->variable ? INT_MAX : id};
         list[count++] = &self->blocks[id];
@@ -57,7 +57,7 @@ static husk_status plan_memory(hk_interpreter *self, husk_tensor *const *targets
         const husk_tensor *node = self->graph->nodes[id];
         most_inputs = hk_max(most_inputs, node->input_count);
         if (self->needed[id] && node->variable)
-            largest_leaf = hk_max(largest_leaf, hk_count(node) * (int64_t)husk_dtype_size(node->dtype));
+            largest_leaf = hk_max(largest_leaf, (int64_t)hk_tensor_bytes(node));
     }
     self->operands = hk_pool_alloc(&self->pool, (size_t)most_inputs, sizeof *self->operands);
     self->scratch = hk_pool_alloc(&self->pool, (size_t)largest_leaf, 1);
@@ -115,7 +115,7 @@ husk_status hk_interpreter_run(hk_interpreter *interpreter, const hk_run_args *a
         memset(evaluation.result, 0, interpreter->blocks[id].bytes);
         HK_TRY(interpreter->graph->device->evaluate(&evaluation));
         if (!interpreter->wide || !hk_is_float(node->dtype))
-            hk_cells_round(evaluation.result, node->dtype, hk_count(node));
+            hk_cells_round(evaluation.result, node->dtype, hk_units(node));
     }
     return HUSK_OK;
 }

@@ -5,9 +5,7 @@
 #include "core/lowering.h"
 
 static husk_status check_given_type(const husk_graph *graph, const hk_node_spec *spec) {
-    if (husk_dtype_size(spec->dtype) == 0)
-        return hk_fail(HUSK_ERR_ARGUMENT, "there is no type %d", (int)spec->dtype);
-    HK_TRY(hk_shape_check(spec->shape));
+    HK_TRY(hk_type_check(spec->dtype, spec->shape));
     for (int i = 0; i < spec->shape.rank; i++) {
         int64_t dim = spec->shape.dims[i];
         if (dim < HUSK_UNKNOWN && hk_symbol_index(graph, dim) < 0)
@@ -23,6 +21,9 @@ static husk_status check_inputs(const husk_graph *graph, const hk_node_spec *spe
     for (int i = 0; i < spec->input_count; i++) {
         if (spec->inputs[i]->graph != graph)
             return hk_fail(HUSK_ERR_ARGUMENT, "its inputs belong to different graphs");
+        if (hk_is_quantized(spec->inputs[i]->dtype) && !spec->op->blocks)
+            return hk_fail(HUSK_ERR_ARGUMENT, "it cannot take %s: dequantize that first",
+                           husk_dtype_name(spec->inputs[i]->dtype));
     }
     if ((spec->op->op_class == HK_LEAF) != (spec->variable != NULL))
         return hk_fail(HUSK_ERR_ARGUMENT, "only inputs, variables and constants have storage");
@@ -54,7 +55,9 @@ static husk_status prepare(husk_graph *graph, const hk_node_spec *spec, husk_ten
         node->shape = spec->inputs[0]->shape;
     }
     if (op->infer) HK_TRY(op->infer(node));
-    HK_TRY(hk_shape_check(node->shape));
+    HK_TRY(hk_type_check(node->dtype, node->shape));
+    if (hk_is_quantized(node->dtype) && !op->blocks && !node->variable)
+        return hk_fail(HUSK_ERR_ARGUMENT, "it cannot give %s", husk_dtype_name(node->dtype));
     node->shape = husk_shape_of(node->shape.rank, node->shape.dims);
     return HUSK_OK;
 }

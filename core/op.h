@@ -30,6 +30,7 @@ typedef struct hk_op {
 
     bool given_type; /* the maker supplies hk_node_spec.dtype and .shape; planning fills the symbols in */
     bool random;     /* draws from hk_node_spec.stream */
+    bool blocks;     /* may take or give a block type, which any other op refuses */
     bool cheap;      /* a map that costs less to compute twice than to store */
     bool packs; /* a kernel that only rearranges weights, so its result is kept while they are unchanged */
 

@@ -59,9 +59,7 @@ static husk_status assign_storage(hk_schedule *schedule) {
         hk_storage storage = {
             .variable = node->variable ? node->variable : value->destination,
             .kept = value->invariant,
-            .block = {.bytes = (size_t)hk_count(node) * husk_dtype_size(node->dtype),
-                      .first = value->task,
-                      .last = value->task},
+            .block = {.bytes = hk_tensor_bytes(node), .first = value->task, .last = value->task},
         };
         value->storage = add_storage(schedule, storage);
         if (value->storage < 0) return HUSK_ERR_MEMORY;

@@ -47,7 +47,7 @@ husk_status hk_shape_check(husk_shape shape) {
 }
 
 husk_status hk_check_bytes(husk_dtype dtype, husk_shape shape, const void *data, size_t bytes) {
-    size_t needed = (size_t)husk_shape_count(shape) * husk_dtype_size(dtype);
+    size_t needed = husk_bytes_of(dtype, shape);
     if (bytes != needed)
         return hk_fail(HUSK_ERR_SHAPE, "%s %s takes %zu bytes, not %zu", husk_dtype_name(dtype),
                        hk_shape_text(shape).chars, needed, bytes);

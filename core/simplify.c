@@ -115,8 +115,7 @@ static husk_tensor *fold_small(husk_tensor *node) {
     if (!evaluate(node, value_list, result)) return node;
     char bytes[sizeof result];
     hk_cells_store(bytes, result, node->dtype, hk_count(node));
-    return husk_constant(node->graph, node->dtype, node->shape, bytes,
-                         (size_t)hk_count(node) * husk_dtype_size(node->dtype));
+    return husk_constant(node->graph, node->dtype, node->shape, bytes, hk_tensor_bytes(node));
 }
 
 static husk_tensor *fold(husk_tensor *node) {
@@ -127,7 +126,7 @@ static husk_tensor *fold(husk_tensor *node) {
                                                        : NULL;
     }
     if (node->input_count == 0 || node->input_count > FOLDED_INPUTS || op_class == HK_COMPOSITE) return node;
-    if (node->op->random || node->op->custom) return node;
+    if (node->op->random || node->op->custom || node->op->blocks) return node;
 
     bool all_fills = true, all_known = true;
     for (int i = 0; i < node->input_count; i++) {

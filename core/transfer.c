@@ -57,22 +57,20 @@ husk_status husk_write_shaped(husk_tensor *tensor, husk_shape shape, const void 
 husk_status husk_write(husk_tensor *tensor, const void *data, size_t bytes) {
     HK_TRY(check_writable(tensor));
     husk_shape shape = tensor->shape;
-    size_t slice_bytes = husk_dtype_size(tensor->dtype);
     int open = -1;
     for (int i = 0; i < shape.rank; i++) {
         if (shape.dims[i] < 0 && open >= 0)
             return hk_fail(HUSK_ERR_SHAPE, "'%s' has several open dimensions: use husk_write_shaped",
                            husk_tensor_name(tensor));
-        if (shape.dims[i] < 0)
-            open = i;
-        else
-            slice_bytes *= (size_t)shape.dims[i];
+        if (shape.dims[i] < 0) open = i;
     }
     if (open >= 0) {
+        shape.dims[open] = 1;
+        size_t slice_bytes = husk_bytes_of(tensor->dtype, shape);
         if (slice_bytes == 0 || bytes % slice_bytes != 0 || bytes > (size_t)INT64_MAX)
             return hk_fail(HUSK_ERR_SHAPE, "writing '%s': %s %s takes a multiple of %zu bytes, not %zu",
                            husk_tensor_name(tensor), husk_dtype_name(tensor->dtype),
-                           hk_shape_text(shape).chars, slice_bytes, bytes);
+                           hk_shape_text(tensor->shape).chars, slice_bytes, bytes);
         shape.dims[open] = (int64_t)(bytes / slice_bytes);
     }
     return husk_write_shaped(tensor, shape, data, bytes);

@@ -38,7 +38,7 @@ void hk_variable_release(hk_variable *variable) {
 }
 
 size_t hk_variable_bytes(const hk_variable *variable) {
-    return (size_t)hk_max(husk_shape_count(variable->shape), 0) * husk_dtype_size(variable->dtype);
+    return husk_bytes_of(variable->dtype, variable->shape);
 }
 
 hk_order hk_variable_order(const hk_variable *variable) {
@@ -70,7 +70,7 @@ static size_t stored_index(const hk_variable *variable, int64_t index) {
 
 /* Transposes each of the variable's outermost slices, taken as `rows` x `columns` elements. */
 static void transpose_slices(const hk_variable *variable, char *to, const char *from, int64_t rows) {
-    size_t size = husk_dtype_size(variable->dtype);
+    size_t size = hk_unit_size(variable->dtype);
     int64_t slice = hk_shape_product(variable->shape, 1, variable->shape.rank), columns = slice / rows;
     for (int64_t outer = 0; outer < variable->shape.dims[0]; outer++, to += (size_t)slice * size) {
         for (int64_t row = 0; row < rows; row++) {
@@ -111,10 +111,10 @@ static husk_status upload_first_value(const hk_variable *variable) {
     if (bytes == 0) return HUSK_OK;
     if (variable->host) return upload(variable, variable->host);
     if (variable->init.kind == HUSK_INIT_DEFAULT || variable->init.kind == HUSK_INIT_CONSTANT) {
-        int64_t element;
+        int64_t element = 0;
         hk_init_draw(variable->init, variable->stream, variable->dtype, HUSK_SCALAR, &element);
         return variable->device->backend->fill(variable->buffer, variable->offset, bytes, &element,
-                                               husk_dtype_size(variable->dtype));
+                                               hk_unit_size(variable->dtype));
     }
     void *drawn = hk_alloc(bytes, 1);
     if (!drawn) return HUSK_ERR_MEMORY;
@@ -213,12 +213,12 @@ husk_status hk_variable_read(hk_variable *variable, void *data) {
 }
 
 husk_status hk_variable_write_cells(hk_variable *variable, const hk_cell *cells, void *scratch) {
-    int64_t count = husk_shape_count(variable->shape);
+    int64_t count = hk_unit_count(variable->dtype, variable->shape);
     if (count == 0 || !variable->buffer || !is_reordered(variable)) {
         hk_cells_store(scratch, cells, variable->dtype, count);
         return hk_variable_write(variable, scratch);
     }
-    size_t size = husk_dtype_size(variable->dtype);
+    size_t size = hk_unit_size(variable->dtype);
     for (int64_t i = 0; i < count; i++)
         hk_cells_store((char *)scratch + stored_index(variable, i) * size, &cells[i], variable->dtype, 1);
     hk_variable_changed(variable);
@@ -227,13 +227,13 @@ husk_status hk_variable_write_cells(hk_variable *variable, const hk_cell *cells,
 }
 
 husk_status hk_variable_read_cells(hk_variable *variable, hk_cell *cells, void *scratch) {
-    int64_t count = husk_shape_count(variable->shape);
+    int64_t count = hk_unit_count(variable->dtype, variable->shape);
     if (count == 0 || !variable->buffer || !is_reordered(variable)) {
         HK_TRY(hk_variable_read(variable, scratch));
         hk_cells_load(cells, scratch, variable->dtype, count);
         return HUSK_OK;
     }
-    size_t size = husk_dtype_size(variable->dtype);
+    size_t size = hk_unit_size(variable->dtype);
     HK_TRY(
         variable->device->backend->read(variable->buffer, variable->offset, scratch, (size_t)count * size));
     for (int64_t i = 0; i < count; i++)

@@ -136,8 +136,7 @@ husk_tensor *husk_input(husk_graph *graph, const char *name, husk_dtype dtype, h
 }
 
 static husk_status check_storable(husk_dtype dtype, husk_shape shape) {
-    if (husk_dtype_size(dtype) == 0) return hk_fail(HUSK_ERR_ARGUMENT, "there is no type %d", (int)dtype);
-    HK_TRY(hk_shape_check(shape));
+    HK_TRY(hk_type_check(dtype, shape));
     if (husk_shape_count(shape) >= 0) return HUSK_OK;
     return hk_fail(HUSK_ERR_SHAPE, "a stored tensor cannot have the open shape %s",
                    hk_shape_text(shape).chars);

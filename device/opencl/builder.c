@@ -20,8 +20,9 @@
 
 const char *hk_cl_storage_type(husk_dtype dtype) {
     static const char *const names[] = {
-        [HUSK_F32] = "float", [HUSK_I32] = "int",    [HUSK_I64] = "long",   [HUSK_U8] = "uchar",
-        [HUSK_I8] = "char",   [HUSK_BOOL] = "uchar", [HUSK_F16] = "ushort", [HUSK_BF16] = "ushort"};
+        [HUSK_F32] = "float",  [HUSK_I32] = "int",    [HUSK_I64] = "long",   [HUSK_U8] = "uchar",
+        [HUSK_I8] = "char",    [HUSK_BOOL] = "uchar", [HUSK_F16] = "ushort", [HUSK_BF16] = "ushort",
+        [HUSK_Q8_0] = "uchar", [HUSK_Q4_0] = "uchar"};
     return names[dtype];
 }
 
@@ -164,7 +165,7 @@ static void add_storage(hk_cl_builder *builder, const char *name, husk_dtype dty
     add_argument(
         builder, type, name,
         (hk_cl_argument){
-            .kind = HK_CL_STORAGE, .storage = storage, .offset = offset, .bytes = husk_dtype_size(dtype)});
+            .kind = HK_CL_STORAGE, .storage = storage, .offset = offset, .bytes = hk_unit_size(dtype)});
 }
 
 static void add_tensor(hk_cl_builder *builder, const char *name, const husk_tensor *tensor, bool writes) {

@@ -19,7 +19,7 @@ static const husk_tensor *main_node(const hk_task *task) {
 }
 
 static double bytes_of(const husk_tensor *tensor) {
-    return (double)hk_count(tensor) * (double)husk_dtype_size(tensor->dtype);
+    return (double)hk_tensor_bytes(tensor);
 }
 
 static double stored_bytes(const hk_schedule *schedule, const husk_tensor *node) {

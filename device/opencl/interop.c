@@ -51,7 +51,7 @@ husk_status husk_opencl_write(husk_tensor *input, husk_shape shape, cl_mem buffe
     if (input->op != &hk_op_input)
         return hk_fail(HUSK_ERR_ARGUMENT, "only an input can be set from a buffer");
     HK_TRY(hk_shape_check(shape));
-    size_t bytes = (size_t)hk_max(husk_shape_count(shape), 0) * husk_dtype_size(input->dtype);
+    size_t bytes = husk_bytes_of(input->dtype, shape);
     hk_buffer from;
     HK_TRY(borrow(input->graph->device, buffer, offset, bytes, &from));
     HK_TRY(hk_input_resize(input, shape));

@@ -79,10 +79,10 @@ static husk_status prepare(reference_executable *self) {
     for (int i = 0; i < root_count; i++) {
         roots[i] = *hk_program_root(program, i);
         if (i >= program->output_count || program->outputs[i].destination) {
-            scratch_cells = hk_max(scratch_cells, (i < program->output_count ? 1 : 4) * hk_count(roots[i]));
+            scratch_cells = hk_max(scratch_cells, (i < program->output_count ? 1 : 4) * hk_units(roots[i]));
         } else {
             self->base.outputs[i].offset = self->base.arenas.bytes[0];
-            self->base.arenas.bytes[0] += (size_t)hk_count(roots[i]) * husk_dtype_size(roots[i]->dtype);
+            self->base.arenas.bytes[0] += hk_tensor_bytes(roots[i]);
         }
     }
     self->interpreter = hk_interpreter_new(program->graph, roots, root_count, false);
@@ -118,7 +118,7 @@ static husk_status store_outputs(reference_executable *self) {
             HK_TRY(hk_variable_write_cells(output->destination, cells, self->scratch));
         else
             hk_cells_store(address(self->bindings.arenas[0], self->base.outputs[i].offset), cells,
-                           output->tensor->dtype, hk_count(output->tensor));
+                           output->tensor->dtype, hk_units(output->tensor));
     }
     return HUSK_OK;
 }

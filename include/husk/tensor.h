@@ -18,7 +18,12 @@ typedef enum husk_dtype {
     HUSK_I8 = 4,
     HUSK_BOOL = 5, /* one byte, 0 or 1 */
     HUSK_F16 = 6,  /* f16 and bf16 are storage: an op computes in fp32 and rounds its result */
-    HUSK_BF16 = 7
+    HUSK_BF16 = 7,
+
+    /* ggml's blocks of 32 weights along the last dimension, which must be a multiple of 32. They are written
+     * and read as those bytes, and only the ops of quantize.h take them. */
+    HUSK_Q8_0 = 8, /* 34 bytes */
+    HUSK_Q4_0 = 9  /* 18 bytes */
 } husk_dtype;
 
 #define HUSK_MAX_RANK 8
@@ -68,12 +73,16 @@ static inline List husk_list_of(List (*make)(int, const int64_t *), Items... ite
 #define HUSK_SCALAR husk_shape_of(0, NULL)
 #define HUSK_ALL_AXES husk_axes_of(0, NULL)
 
-/* Bytes of one element, and a name such as "f32". 0 and "?" for a value outside the enum. */
+/* Bytes of one element, and a name such as "f32". 0 and "?" for a value outside the enum;
+ * block types have no size either. */
 HUSK_API size_t husk_dtype_size(husk_dtype dtype);
 HUSK_API const char *husk_dtype_name(husk_dtype dtype);
 
 /* The number of elements, or -1 if a dimension is not a size or the product overflows. */
 HUSK_API int64_t husk_shape_count(husk_shape shape);
+
+/* The bytes of a tensor of any type, or 0 if the shape is open or does not suit the type. */
+HUSK_API size_t husk_bytes_of(husk_dtype dtype, husk_shape shape);
 
 /* What was recorded; the shape may hold symbols. For NULL: no graph, HUSK_F32, rank -1 and "". */
 HUSK_API husk_graph *husk_tensor_graph(const husk_tensor *tensor);
