@@ -45,7 +45,7 @@ typedef struct fuser {
     int max_operands;
     node_state *nodes;
     draft *drafts;
-    int draft_count, latest;
+    int draft_count, latest, latest_scalar; /* the last to run, and the last that maps single elements */
     int visit;
     husk_tensor **members, **operands; /* filled by gather() */
     int member_count, operand_count;
@@ -210,6 +210,8 @@ static void join(fuser *pass, const husk_tensor *head, int index, bool finishes)
         if (pass->drafts[producer].position > into->position) into->position = head->id;
     }
     if (into->position == head->id) pass->latest = index;
+    if (!into->task.kernel && !into->task.cached && husk_shape_count(into->task.domain) == 1)
+        pass->latest_scalar = index;
 }
 
 static bool join_producer(fuser *pass, const husk_tensor *head) {
@@ -229,7 +231,7 @@ static bool join_producer(fuser *pass, const husk_tensor *head) {
 }
 
 /* Reductions of the same data share a pass over it. Maps join only the task just before them, since moving
- * one far would keep its result alive for long. */
+ * one far would keep its result alive for long; for a scalar that does not matter. */
 static bool join_neighbour(fuser *pass, const husk_tensor *head) {
     int neighbour = NONE;
     if (is(head, HK_MAP) && pass->latest != NONE) {
@@ -240,6 +242,8 @@ static bool join_neighbour(fuser *pass, const husk_tensor *head) {
                                         hk_layout_order(layout, head->shape));
         if (alike) neighbour = pass->latest;
     }
+    if (is(head, HK_MAP) && pass->latest_scalar != NONE && fits(pass, head, pass->latest_scalar, false))
+        neighbour = pass->latest_scalar;
     for (int i = 0; is(head, HK_REDUCE) && neighbour == NONE && i < pass->operand_count; i++) {
         int reducer = pass->nodes[pass->operands[i]->id].reducer;
         bool shares_data = hk_shape_equal(pass->operands[i]->shape, domain_of(head));
@@ -378,6 +382,7 @@ husk_status hk_fuse(hk_schedule *schedule, const hk_scheduler *scheduler) {
         .members = hk_pool_alloc(&pool, count, sizeof *pass.members),
         .operands = hk_pool_alloc(&pool, count, sizeof *pass.operands),
         .latest = NONE,
+        .latest_scalar = NONE,
     };
     husk_status status =
         pass.nodes && pass.drafts && pass.members && pass.operands ? fuse(&pass) : HUSK_ERR_MEMORY;

@@ -85,7 +85,8 @@ void hk_cl_include(hk_cl_builder *builder, const char *source) {
     hk_text_printf(&builder->macros, "%s\n", source);
 }
 
-/* Declares `type name`, which a storage becomes only after BIND_ARGS has added its offset. */
+/* Declares `type name`, which a storage becomes only after BIND_ARGS has added its offset. Only the
+ * kernel's own parameter is restrict: Intel's compiler crashes on inlining a function with one. */
 static void add_argument(hk_cl_builder *builder, const char *type, const char *name,
                          hk_cl_argument argument) {
     if (builder->argument_count == HK_CL_MAX_ARGUMENTS) {
@@ -98,7 +99,8 @@ static void add_argument(hk_cl_builder *builder, const char *type, const char *n
     hk_text_printf(&builder->parameters, "%s%s %s", comma, type, name);
     hk_text_printf(&builder->names, "%s%s", comma, name);
     if (argument.kind == HK_CL_STORAGE) {
-        hk_text_printf(&builder->kernel_parameters, "%s%s %s_base, long %s_offset", comma, type, name, name);
+        hk_text_printf(&builder->kernel_parameters, "%s%srestrict %s_base, long %s_offset", comma, type, name,
+                       name);
         hk_text_printf(&builder->bindings, " %s %s = %s_base + %s_offset;", type, name, name, name);
     } else {
         hk_text_printf(&builder->kernel_parameters, "%s%s %s", comma, type, name);
@@ -160,7 +162,7 @@ void hk_cl_float(hk_cl_builder *builder, const char *name, float value) {
 static void add_storage(hk_cl_builder *builder, const char *name, husk_dtype dtype, bool writes, int storage,
                         int64_t offset) {
     char type[48];
-    snprintf(type, sizeof type, "__global %s%s *restrict", writes ? "" : "const ", hk_cl_storage_type(dtype));
+    snprintf(type, sizeof type, "__global %s%s *", writes ? "" : "const ", hk_cl_storage_type(dtype));
     hk_text_printf(&builder->macros, "typedef %s %s_type;\n", hk_cl_storage_type(dtype), name);
     add_argument(
         builder, type, name,

@@ -17,7 +17,7 @@
 #define CPU_MAX_VECTORS 64
 #define GPU_WIDTH 4
 #define GPU_STEPS_PER_WORKER 8
-#define GPU_TARGET_GROUPS 512
+#define GPU_TARGET_GROUPS 528
 
 typedef struct reduction_plan {
     const hk_cl_job *job;
@@ -228,6 +228,7 @@ static husk_status launch_phase(const reduction_plan *plan, int phase) {
                      builder->specialized ? hk_max(plan->vectors_per_item, 1) : CPU_MAX_VECTORS);
     } else {
         hk_cl_size(builder, "WORKERS", plan->workers);
+        hk_cl_define(builder, "BATCH", hardware->is_cpu ? 1 : 7);
     }
     if (plan->parts > 1) {
         hk_cl_long(builder, "phase", phase);

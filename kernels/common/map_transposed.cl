@@ -5,6 +5,10 @@
 #if FAMILY_CPU
 typedef VECTOR(TYPE, WIDTH) line;
 
+/* A tile's rows are too short for the processor to notice that they stream. */
+#define LINES_AHEAD 8
+#define LINE_FLOATS 16
+
 /* Each pass of sorting into even and odd elements moves one bit of the index from the lanes to the lines. */
 INLINE void transpose_block(line *block) {
     UNROLL for (int pass = 1; pass < WIDTH; pass *= 2) {
@@ -19,12 +23,16 @@ INLINE void transpose_block(line *block) {
 
 /* The tile passes through a buffer, since rows a power of two apart would evict each other from the cache. */
 INLINE void compute_tile(PARAMS, const idx batch, const idx top, const idx left) {
-    line tile[TILE][TILE / WIDTH];
+    line tile[TILE][TILE / WIDTH + 1];
     const int rows = min((idx)TILE, ROWS - top), columns = min((idx)TILE, COLUMNS - left);
     const int whole_rows = rows / WIDTH * WIDTH, whole_columns = columns / WIDTH * WIDTH;
     for (int column = 0; column < whole_columns; column += WIDTH) {
         for (int row = 0; row < whole_rows; row += WIDTH) {
             line block[WIDTH];
+            if (row % LINE_FLOATS == 0 && column + LINES_AHEAD < whole_columns) {
+                UNROLL for (int i = 0; i < WIDTH; i++)
+                    prefetch_operand(ARGS, batch, left + column + LINES_AHEAD + i, top + row);
+            }
             UNROLL for (int i = 0; i < WIDTH; i++) block[i] = load(ARGS, batch, left + column + i, top + row);
             transpose_block(block);
             UNROLL for (int i = 0; i < WIDTH; i++) tile[row + i][column / WIDTH] = block[i];
@@ -32,8 +40,11 @@ INLINE void compute_tile(PARAMS, const idx batch, const idx top, const idx left)
     }
     for (int row = 0; row < rows; row++) {
         int column = 0;
-        for (; row < whole_rows && column < whole_columns; column += WIDTH)
+        for (; row < whole_rows && column < whole_columns; column += WIDTH) {
+            if (column % LINE_FLOATS == 0 && row + LINES_AHEAD < rows)
+                prefetch_result(ARGS, batch, top + row + LINES_AHEAD, left + column);
             compute(ARGS, batch, top + row, left + column, tile[row][column / WIDTH]);
+        }
         for (; column < columns; column++)
             compute_one(ARGS, batch, top + row, left + column,
                         load_one(ARGS, batch, left + column, top + row));

@@ -37,9 +37,11 @@ typedef ushort ushort1;
 #if defined(__x86_64__) || defined(__aarch64__)
 #define UNALIGNED(type, width, pointer)                                                                      \
     (((__global struct __attribute__((packed)) { VECTOR(type, width) value; } *)(pointer))->value)
+#define PREFETCH(pointer) __builtin_prefetch((const void *)(size_t)(pointer), 0, 2)
 #define LOAD_GLOBAL(type, width, pointer) UNALIGNED(type, width, pointer)
 #define STORE_GLOBAL(type, width, value, pointer) (UNALIGNED(type, width, pointer) = (value))
 #else
+#define PREFETCH(pointer)
 #define LOAD_GLOBAL(type, width, pointer) LOAD(width, pointer)
 #define STORE_GLOBAL(type, width, value, pointer) STORE(width, value, pointer)
 #endif

@@ -62,6 +62,11 @@
 /* A block sums distances from its first term and their squares, so a large mean cancels before any square is
  * taken. Closed, it holds its mean, as a distance too, and its squares about that; Chan's formula merges
  * those. */
+#if NVIDIA_SM
+#define SHARE native_divide /* within 2 ulp there, and merges are a chain of latencies */
+#else
+#define SHARE(part, whole) ((part) / (whole))
+#endif
 #define VARIANCE_FIELDS(T, N, K) VECTOR(T, N) origin##K, mean##K, squares##K
 #define VARIANCE_start(T, N, K, term) s->origin##K = term, s->mean##K = s->squares##K = term - term
 #define VARIANCE_add(T, N, K, term)                                                                          \
@@ -73,7 +78,7 @@
     s->squares##K -= s->mean##K * average##K;                                                                \
     s->mean##K = average##K
 #define VARIANCE_MERGE(T, N, K)                                                                              \
-    const float share##K = t.count / (s->count + t.count);                                                   \
+    const float share##K = SHARE(t.count, s->count + t.count);                                               \
     const VECTOR(T, N) step##K = (t.origin##K - s->origin##K) + (t.mean##K - s->mean##K);                    \
     s->squares##K += t.squares##K + step##K * step##K * (s->count * share##K);                               \
     s->mean##K += step##K * share##K

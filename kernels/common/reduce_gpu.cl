@@ -25,10 +25,14 @@ INLINE TOTAL(state) reduce_terms(PARAMS, const idx result, const idx part, const
         const int count = min(CEIL_DIV(end - at, WORKERS), (idx)BLOCK);
         WIDE(state) block;
         WIDE(start)(ARGS, PLACE(at), &block);
+        int i = 1;
+        for (; i + BATCH <= count; i += BATCH) {
+            UNROLL for (int j = 0; j < BATCH; j++) WIDE(add)(ARGS, PLACE(at + (i + j) * WORKERS), &block);
+        }
 #if NVIDIA_SM
-#pragma unroll 4
+#pragma unroll 2
 #endif
-        for (int i = 1; i < count; i++) WIDE(add)(ARGS, PLACE(at + i * WORKERS), &block);
+        for (; i < count; i++) WIDE(add)(ARGS, PLACE(at + i * WORKERS), &block);
         WIDE(close)(&block, count);
         WIDE(merge)(&lanes, block);
     }
@@ -83,11 +87,19 @@ INLINE void finish_result(PARAMS, const idx result, const TOTAL(state) total) {
 }
 
 #if IN_PARTS
+#define PARTS_AT_ONCE (NVIDIA_SM ? 3 : 1)
 #define PARTIAL(part) ((__global TOTAL(state) *)partial_memory)[(part)*RESULTS + result]
 
 INLINE TOTAL(state) merge_parts(PARAMS, const idx result, const int worker) {
     TOTAL(state) total = {0};
-    for (idx part = worker; part < PARTS; part += WORKERS) TOTAL(merge)(&total, PARTIAL(part));
+    /* All loads of a round start before the first is needed. */
+    for (idx first = worker; first < PARTS; first += PARTS_AT_ONCE * WORKERS) {
+        TOTAL(state) some[PARTS_AT_ONCE];
+        UNROLL for (int i = 0; i < PARTS_AT_ONCE; i++) some[i] = PARTIAL(min(first + i * WORKERS, PARTS - 1));
+        UNROLL for (int i = 0; i < PARTS_AT_ONCE; i++) {
+            if (first + i * WORKERS < PARTS) TOTAL(merge)(&total, some[i]);
+        }
+    }
     return total;
 }
 #endif
@@ -113,12 +125,14 @@ KERNEL {
     if (active) total = reduce_terms(ARGS, result, part, worker);
     merge_workers(ARGS, shared, worker, &total);
     if (leads) PARTIAL(part) = total;
-    __asm__ volatile("membar.gl;" ::: "memory");
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-    if (id == 0) arrived = atomic_inc(&arrivals[piece]) + 1;
-    barrier(CLK_LOCAL_MEM_FENCE);
+    if (id == 0) {
+        __asm__ volatile("membar.gl;" ::: "memory");
+        arrived = atomic_inc(&arrivals[piece]) + 1;
+        if (arrived == PARTS) __asm__ volatile("membar.gl;" ::: "memory");
+    }
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
     if (arrived < PARTS) return;
-    __asm__ volatile("membar.gl;" ::: "memory");
     if (id == 0) arrivals[piece] = 0;
     if (active) total = merge_parts(ARGS, result, worker);
     merge_workers(ARGS, shared, worker, &total);
