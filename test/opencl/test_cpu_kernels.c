@@ -159,7 +159,7 @@ static void winograd_convolution_agrees(void **state) {
         /* Padding wider than the filter, so that the data gradient starts inside dy. */
         {2, 33, 13, 11, 17, {3, 4}, {.pad_before = {3, 0}, .pad_after = {0, 4}}, false},
         /* Several blocks of weights. */
-        {2, 67, 8, 7, 73, {3, 3}, {.padding = {1, 1}}, false},
+        {4, 67, 8, 7, 137, {3, 3}, {.padding = {1, 1}}, false},
         /* Eight points. */
         {3, 19, 15, 11, 17, {5, 5}, {.padding = {2, 2}}, false},
     };

@@ -30,7 +30,8 @@ hk_cpu_conv hk_cpu_conv_of(const husk_tensor *node) {
         pass.dilation[i] = transposed ? -g.window.dilation[i] : g.window.dilation[i];
     }
     int64_t terms = hk_cpu_taps(&pass) * (g.c / g.groups);
-    return (hk_cpu_conv){.pass = pass, .pool = 1, .flops = 2.0 * (double)terms * (double)(g.n * g.k * g.p * g.q)};
+    return (hk_cpu_conv){
+        .pass = pass, .pool = 1, .flops = 2.0 * (double)terms * (double)(g.n * g.k * g.p * g.q)};
 }
 
 bool hk_cpu_pass_is_padded(const hk_cpu_pass *pass) {

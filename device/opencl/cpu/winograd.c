@@ -41,9 +41,12 @@ static int64_t best_side(const hk_cl_hardware *hardware, hk_cpu_conv conv, int64
                  weight_cost = 2; /* for one point of one vector, and to fetch one weight */
     const hk_cpu_pass *pass = &conv.pass;
     double weights = (double)(pass->inputs * pass->outputs);
-    double direct_vectors = (double)hk_cpu_out_pixels(pass) / (double)hk_cpu_width(hardware, pass->outputs);
-    double best_cost = (double)hk_cpu_taps(pass) * weights * (direct_vectors + weight_cost);
-    double per_patch = (weights + transform_cost * (double)(pass->inputs + pass->outputs)) / (double)width;
+    int64_t direct_slots = hk_ceil_div(pass->outputs, hk_cpu_width(hardware, pass->outputs));
+    double per_tap = (double)hk_cpu_out_pixels(pass) * (double)(pass->inputs * direct_slots);
+    double best_cost = (double)hk_cpu_taps(pass) * (per_tap + weights * weight_cost);
+    int64_t input_slots = hk_ceil_div(pass->inputs, width), output_slots = hk_ceil_div(pass->outputs, width);
+    double per_patch =
+        (double)(pass->inputs * output_slots) + transform_cost * (double)(input_slots + output_slots);
     int64_t best = 0;
     for (conv.side = 6; conv.side <= 8; conv.side += 2) {
         if (!applies(pass, conv.side)) continue;
