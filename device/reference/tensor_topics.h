@@ -12,5 +12,6 @@ extern const hk_reference_kernel hk_reference_random[];
 extern const hk_reference_kernel hk_reference_gather[];
 extern const hk_reference_kernel hk_reference_scan[];
 extern const hk_reference_kernel hk_reference_batch[];
+extern const hk_reference_kernel hk_reference_quantize[];
 
 #endif

@@ -18,6 +18,7 @@
 #include "networks.h"
 #include "nn.h"
 #include "npy.h"
+#include "quantize.h"
 #include "random.h"
 #include "reduce.h"
 #include "report.h"
