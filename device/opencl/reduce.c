@@ -16,8 +16,11 @@
 #define CPU_TARGET_ITEMS 64
 #define CPU_MAX_VECTORS 64
 #define GPU_WIDTH 4
-#define GPU_STEPS_PER_WORKER 8
-#define GPU_TARGET_GROUPS 528
+#define GPU_STEPS_PER_WORKER 4
+#define GPU_LINE_FLOATS 32
+/* Terms whose loads are in flight together. A block's first term is apart, so 8, 64 and the like come out
+ * even. */
+#define GPU_BATCH 7
 
 typedef struct reduction_plan {
     const hk_cl_job *job;
@@ -115,17 +118,17 @@ static void split_for_gpu(reduction_plan *plan) {
         hk_cl_power_of_two(hk_min(hk_cl_group_size(hardware), hardware->local_bytes / state_bytes(plan)));
 
     /* Neighbouring work-items read neighbouring memory: at least a cache line of results, or of terms. */
-    int64_t line = 32 / plan->width;
+    int64_t line = GPU_LINE_FLOATS / plan->width, target_groups = hk_max(2 * hardware->compute_units, 256);
     int64_t workers = plan->along_lanes
                           ? hk_max(steps / 4, hk_min(steps, line))
                           : hk_min(plan->group_size / hk_cl_power_of_two(hk_min(2 * outputs - 1, line)),
                                    hk_max(steps / 2, 1));
-    int64_t enough = hk_ceil_div((int64_t)GPU_TARGET_GROUPS * plan->group_size, outputs);
+    int64_t enough = hk_ceil_div(target_groups * plan->group_size, outputs);
     if (!plan->along_lanes) workers = hk_min(workers, 2 * enough - 1);
     plan->workers = hk_cl_power_of_two(hk_min(workers, plan->group_size));
     plan->groups = hk_ceil_div(outputs, plan->group_size / plan->workers);
     plan->parts =
-        hk_min(steps / ((int64_t)plan->workers * GPU_STEPS_PER_WORKER), GPU_TARGET_GROUPS / plan->groups);
+        hk_min(steps / ((int64_t)plan->workers * GPU_STEPS_PER_WORKER), target_groups / plan->groups);
     if (plan->parts < 4) plan->parts = 1;
 }
 
@@ -228,7 +231,7 @@ static husk_status launch_phase(const reduction_plan *plan, int phase) {
                      builder->specialized ? hk_max(plan->vectors_per_item, 1) : CPU_MAX_VECTORS);
     } else {
         hk_cl_size(builder, "WORKERS", plan->workers);
-        hk_cl_define(builder, "BATCH", hardware->is_cpu ? 1 : 7);
+        hk_cl_define(builder, "BATCH", hardware->is_cpu ? 1 : GPU_BATCH);
     }
     if (plan->parts > 1) {
         hk_cl_long(builder, "phase", phase);

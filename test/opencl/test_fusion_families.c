@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+#include "core/interpreter.h"
 #include "core/plan.h"
 #include "husk/husk.h"
 #include "test/support/random_graph.h"
@@ -144,12 +145,48 @@ static results tangle(husk_graph *graph, husk_shape shape, husk_axes axes) {
     return built;
 }
 
+/* How far rounding to fp32 after each op moves the reference's own result. */
+static double rounding_error(husk_tensor *tensor) {
+    hk_program program;
+    hk_request request = {.outputs = &(hk_output){.tensor = tensor}, .output_count = 1};
+    assert_ok(hk_program_lower(tensor->graph, &request, &program));
+    hk_interpreter *wide = hk_interpreter_new(program.graph, &program.outputs[0].tensor, 1, true);
+    assert_non_null(wide);
+    assert_ok(hk_interpreter_load(wide));
+    assert_ok(hk_interpreter_run(wide, NULL, NULL));
+    int64_t count;
+    float *rounded = read_all(tensor, &count), *exact = read_all(tensor, NULL);
+    hk_cells_store(exact, hk_interpreter_cells(wide, program.outputs[0].tensor), HUSK_F32, count);
+    double error = largest_difference(rounded, exact, HUSK_F32, count).error;
+    free(rounded);
+    free(exact);
+    hk_interpreter_free(wide);
+    hk_program_free(&program);
+    return error;
+}
+
+/* Some graphs subtract nearly equal numbers, and then no fp32 result is the right one. */
+static bool is_well_conditioned(husk_shape recipe) {
+    husk_graph *oracle = husk_graph_new(reference, NULL);
+    results want = tangle(oracle, recipe, HUSK_ALL_AXES);
+    bool well = true;
+    for (int i = 0; i < RANDOM_GRAPH_RESULTS; i++) well = well && rounding_error(want.tensors[i]) < 1e-6;
+    husk_graph_free(oracle);
+    return well;
+}
+
 /* Each costs several program builds; $HUSK_RANDOM_GRAPHS asks for more. */
 static void random_graphs_agree_with_the_reference(void **state) {
     (void)state;
     const char *asked = getenv("HUSK_RANDOM_GRAPHS");
-    for (long seed = 0; seed < (asked ? strtol(asked, NULL, 10) : 3); seed++)
-        compare(tangle, HUSK_SHAPE(seed, 8 + seed % 13), HUSK_ALL_AXES, false);
+    long count = asked ? strtol(asked, NULL, 10) : 3;
+    for (long seed = 0, compared = 0; compared < count; seed++) {
+        husk_shape recipe = HUSK_SHAPE(seed, 8 + seed % 13);
+        if (!is_well_conditioned(recipe)) continue;
+        if (asked) print_message("seed %ld\n", seed);
+        compare(tangle, recipe, HUSK_ALL_AXES, false);
+        compared++;
+    }
 }
 
 static int open_devices(void **state) {
