@@ -9,6 +9,7 @@
 #include "husk/device.h"
 
 struct hk_program;
+struct hk_tuning_opts;
 
 /* Every variable and temporary starts on this boundary in its buffer. */
 #define HK_ALIGNMENT 256
@@ -142,6 +143,8 @@ typedef struct hk_backend {
     /* With `profile` (launch_count entries), it also waits and times each launch. */
     husk_status (*run)(hk_executable *executable, const hk_run_args *args, hk_launch_profile *profile);
     void (*destroy)(hk_executable *executable);
+    /* Optional; see device/tuning.h. */
+    husk_status (*tune)(hk_executable *executable, const struct hk_tuning_opts *opts);
 } hk_backend;
 
 /* A device embeds this at the start of its own struct. */

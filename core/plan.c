@@ -298,6 +298,11 @@ husk_shape hk_plan_output_shape(const hk_plan *plan, int output) {
     return plan->program.outputs[output].tensor->shape;
 }
 
+husk_status hk_plan_tune(hk_plan *plan, const struct hk_tuning_opts *opts) {
+    const hk_backend *backend = plan->graph->device->backend;
+    return backend->tune ? backend->tune(plan->executable, opts) : HUSK_OK;
+}
+
 int hk_plan_launch_count(const hk_plan *plan) {
     return plan->executable->launch_count;
 }

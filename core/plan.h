@@ -27,6 +27,9 @@ hk_buffer *hk_plan_output_memory(const hk_plan *plan, int output, size_t *offset
 /* Reports and clears a fault of the graph's runs. Waits only if one of them could raise one. */
 husk_status hk_report_fault(husk_graph *graph);
 
+/* Finds and stores the fastest kernels for the plan's shapes, where the device has a choice. */
+husk_status hk_plan_tune(hk_plan *plan, const struct hk_tuning_opts *opts);
+
 husk_shape hk_plan_output_shape(const hk_plan *plan, int output);
 int hk_plan_launch_count(const hk_plan *plan);
 husk_precision hk_plan_precision(const hk_plan *plan);

@@ -8,7 +8,7 @@ grep -qxE 'husk [0-9]+\.[0-9]+\.[0-9]+' out || fail "no version"
 exits 2 husk
 exits 0 husk --help
 contains out convnet
-for command in devices train eval run convert inspect bench; do
+for command in devices train eval run convert inspect bench tune; do
     exits 0 husk $command --json --help
     for option in --help --json --device --precision; do contains out $option; done
 done

@@ -9,6 +9,7 @@
 #endif
 #include <pthread.h>
 
+#include "device/opencl/gpu/tuner.h"
 #include "device/opencl/kernel.h"
 
 #define HK_CL_MAX_DEVICES 64
@@ -34,6 +35,7 @@ typedef struct hk_cl_device {
     bool guarded;       /* HUSK_GUARD=1 */
     bool caches_on_disk;
     atomic_bool used_clblast;
+    hk_gpu_tunings tunings;
 
     pthread_mutex_t queue_lock; /* over the staging and the throttle */
     hk_cl_staging staging;

@@ -14,6 +14,10 @@
 #define SLAB_BYTES (SPREAD_K * SLAB_ROWS * SLAB_PITCH * 4)
 #define ROW_CHUNKS (TILE_N / RESULT_WIDTH)
 
+#define MOMENT_BYTES (KEEPS_MOMENTS ? 2 * GROUP_SIZE * RESULT_WIDTH * 4 : 0)
+
+#include "gpu/moments.cl"
+
 INLINE results slab_results(__local const float *slab, uint row, uint column) {
     __local const float *first = slab + row * SLAB_PITCH + column;
     results sum = *(__local const results *)first;
@@ -28,7 +32,7 @@ INLINE results slab_results(__local const float *slab, uint row, uint column) {
 
 /* The first largest of four rows, or their first NaN. */
 INLINE void deliver_rows(PARAMS, __local const float *slab, uint part, tile t, uint first_row, uint row,
-                         uint column) {
+                         uint column, moments *m) {
     results best = slab_results(slab, row, column);
     VECTOR(int, RESULT_WIDTH) winner = 0;
     UNROLL for (int tap = 1; tap < 4; tap++) {
@@ -40,34 +44,38 @@ INLINE void deliver_rows(PARAMS, __local const float *slab, uint part, tile t, u
     deliver(ARGS, part, t.batch, (first_row + row) / 4, t.column + column, best);
 #if KEEPS_TAPS
     uint at = ((first_row + row) / 4 * BATCHES + t.batch) * COLUMNS + t.column + column;
-    *(__global VECTOR(uchar, RESULT_WIDTH) *)(taps + at) = CONVERT(uchar, RESULT_WIDTH, winner);
+    *(__global VECTOR(uchar, RESULT_WIDTH) *)(sibling + at) = CONVERT(uchar, RESULT_WIDTH, winner);
 #endif
 }
 #else
 #define ROWS_PER_RESULT 1
 
 INLINE void deliver_rows(PARAMS, __local const float *slab, uint part, tile t, uint first_row, uint row,
-                         uint column) {
-    deliver(ARGS, part, t.batch, first_row + row, result_column(t, column), slab_results(slab, row, column));
+                         uint column, moments *m) {
+    results value = slab_results(slab, row, column);
+    if (KEEPS_MOMENTS) add_to_moments(m, value);
+    deliver(ARGS, part, t.batch, first_row + row, result_column(t, column), value);
 }
 #endif
 
-GPU_INLINE void deliver_slab(PARAMS, __local const float *slab, uint part, tile t, uint first_row) {
+GPU_INLINE void deliver_slab(PARAMS, __local const float *slab, uint part, tile t, uint first_row,
+                             moments *m) {
     const uint rows_at_once = GROUP_SIZE / ROW_CHUNKS * ROWS_PER_RESULT;
     uint item = t.item, column = item % ROW_CHUNKS * RESULT_WIDTH;
     bool takes_part = WITHIN(item, GROUP_SIZE - GROUP_SIZE % ROW_CHUNKS, GROUP_SIZE) &&
                       WITHIN(result_column(t, column), COLUMNS, TILE_N);
 
-    GPU_UNROLL_BY_4 for (uint turn = 0; turn < CEIL_DIV(SLAB_ROWS, rows_at_once); turn++) {
+    if (KEEPS_MOMENTS && first_row == t.row) m->origin = slab_results(slab, 0, column);
+    GPU_UNROLL_BY_8 for (uint turn = 0; turn < CEIL_DIV(SLAB_ROWS, rows_at_once); turn++) {
         uint row = item / ROW_CHUNKS * ROWS_PER_RESULT + turn * rows_at_once;
         if (takes_part && WITHIN(row, SLAB_ROWS, rows_at_once) && WITHIN(first_row + row, ROWS, TILE_M))
-            deliver_rows(ARGS, slab, part, t, first_row, row, column);
+            deliver_rows(ARGS, slab, part, t, first_row, row, column, m);
     }
 }
 
 KERNEL {
     BIND_ARGS;
-    __local float4 aligned_memory[MAX(ENGINE_BYTES, SLAB_BYTES) / 16];
+    __local float4 aligned_memory[MAX(MAX(ENGINE_BYTES, SLAB_BYTES), MOMENT_BYTES) / 16];
     __local float *memory = (__local float *)aligned_memory;
 
     /* Groups that run together share their rows of a. */
@@ -83,12 +91,21 @@ KERNEL {
 
     sums s;
     multiply_tile(a, b, t, memory, &s);
+    moments m = {(results)0.0f, (results)0.0f, (results)0.0f};
     GPU_UNROLL for (uint slab = 0; slab < TILE_M / SLAB_ROWS; slab++) {
         barrier(CLK_LOCAL_MEM_FENCE);
         spill_slab(&s, slab, memory);
         barrier(CLK_LOCAL_MEM_FENCE);
-        deliver_slab(ARGS, memory, part, t, t.row + slab * SLAB_ROWS);
+        deliver_slab(ARGS, memory, part, t, t.row + slab * SLAB_ROWS, &m);
     }
+#if KEEPS_MOMENTS
+    __local results *shares = (__local results *)memory;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    shares[t.item] = m.sum;
+    shares[GROUP_SIZE + t.item] = m.squares;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    store_moments(sibling, shares, t, m.origin);
+#endif
 }
 
 #endif

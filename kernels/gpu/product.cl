@@ -32,14 +32,17 @@ INLINE place place_at(uint offset, bool exists) {
 /* A CPU runs these kernels only to test them, and takes ten times as long to build them fully unrolled.
  * PoCL 3 also miscompiles loops that only some work-items enter, unless they are in a function that stays
  * one, which must then not call get_local_id(). */
-#if ON_CPU
+#if ON_CPU && defined(POCL_DEVICE_ADDRESS_BITS)
 #define GPU_INLINE __attribute__((noinline))
-#define GPU_UNROLL NO_UNROLL
-#define GPU_UNROLL_BY_4 NO_UNROLL
 #else
 #define GPU_INLINE INLINE
+#endif
+#if ON_CPU
+#define GPU_UNROLL NO_UNROLL
+#define GPU_UNROLL_BY_8 NO_UNROLL
+#else
 #define GPU_UNROLL UNROLL
-#define GPU_UNROLL_BY_4 _Pragma("unroll 4")
+#define GPU_UNROLL_BY_8 _Pragma("unroll 8")
 #endif
 
 #define MAX(a, b) ((a) > (b) ? (a) : (b))

@@ -1,14 +1,19 @@
 /* The gpu family's convolutions and matmuls against the reference device, on whatever OpenCL device there is.
  * Operands are small integers, which every precision multiplies and sums exactly, so results must be equal.
  * $HUSK_GPU_SWEEP sets the number of random shapes and tilings, and $HUSK_GPU_SEED the first one's seed. */
+
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "core/ops/matmul.h"
 #include "core/ops/pool.h"
+#include "core/ops/reduce.h"
 #include "core/plan.h"
 #include "device/opencl/gpu/tiling.h"
+#include "device/opencl/gpu/tuner.h"
 #include "husk/husk.h"
+#include "test/support/data_files.h"
 #include "test/support/support.h"
 
 enum { FP32 = HUSK_PRECISION_FP32, TF32 = HUSK_PRECISION_TF32, BF16 = HUSK_PRECISION_BF16 };
@@ -284,6 +289,66 @@ static void operands_are_rounded_to_nearest(void **state) {
     }
 }
 
+/* --- Batch norm ----------------------------------------------------------------------------------------- */
+
+static husk_tensor *channel_statistic(husk_graph *graph, const layer *l, hk_reduce_kind kind) {
+    husk_tensor *conv = conv_node(graph, l, HK_GPU_CONV);
+    /* A mean of some thousand deviations. */
+    int64_t count = 0;
+    float *x = read_all(conv->inputs[0], &count);
+    for (int64_t i = 0; i < count; i++) x[i] += 8192;
+    assert_ok(husk_write(conv->inputs[0], x, (size_t)count * sizeof *x));
+    free(x);
+    husk_tensor *biased = husk_add(conv, integers(graph, "bias", HUSK_SHAPE(1, l->k, 1, 1)));
+    husk_tensor *wanted = hk_reduce(biased, kind, 0xd, true),
+                *variance = hk_reduce(biased, HK_REDUCE_VARIANCE, 0xd, true);
+    return husk_where(husk_gt(variance, husk_scalar(variance, 0)), wanted, variance);
+}
+
+static void statistics_come_from_the_tiles(void **state) {
+    (void)state;
+    const layer valid = {4, 4, 10, 10, 12, 2, {3, 3}, {1, 1}, {1, 1}, {0, 0}, {0, 0}};
+    const hk_reduce_kind kinds[] = {HK_REDUCE_SUM, HK_REDUCE_VARIANCE};
+    for (int i = 0; i < HK_COUNT(kinds); i++) {
+        pair p = new_pair(FP32);
+        husk_tensor *got = channel_statistic(p.graphs[0], &valid, kinds[i]);
+        assert_agree(got, channel_statistic(p.graphs[1], &valid, kinds[i]), 1e-4);
+        assert_int_equal(launches_named(got, "gpu_conv_moments"), 1);
+        free_pair(p);
+    }
+}
+
+/* The gradients for the filters and for the norm's weights, of which some are negative and one is zero. */
+static husk_tensor *normalized_pooling_gradients(husk_graph *graph) {
+    const layer l = {4, 8, 8, 8, 6, 1, {1, 1}, {1, 1}, {1, 1}, {0, 0}, {0, 0}};
+    husk_tensor *conv = conv_node(graph, &l, HK_GPU_CONV);
+    husk_tensor *y = husk_relu(husk_batch_norm(conv, &(husk_norm_opts){.name = "norm"}));
+    husk_tensor *scales = husk_find(graph, "norm.weight");
+    assert_ok(husk_write(scales, (float[]){1, -2, 0, 0.5f, -1, 2}, 6 * sizeof(float)));
+    assert_ok(husk_write(husk_find(graph, "norm.bias"), (float[]){0, 1, 1, -0.5f, -1, 2}, 6 * sizeof(float)));
+    y = husk_max_pool2d(y, &(husk_pool2d_opts){.kernel = {3, 3}, .stride = {2, 2}, .padding = {1, 1}});
+    husk_tensor *loss =
+        husk_sum(husk_mul(husk_square(y), integers(graph, "target", y->shape)), HUSK_AXES(0, 1, 2, 3));
+    husk_tensor *filters =
+        husk_reshape(husk_grad(loss, conv->inputs[1], HUSK_MODE_TRAIN), HUSK_SHAPE(l.k * l.c));
+    return husk_concat(2, (husk_tensor *[]){filters, husk_grad(loss, scales, HUSK_MODE_TRAIN)}, 0);
+}
+
+static void pooling_comes_before_normalizing(void **state) {
+    (void)state;
+    /* The convolution's results are exact in bf16 too; the gradient that reaches it is not. */
+    const int precisions[] = {FP32, BF16};
+    const double tolerances[] = {1e-5, 2e-2};
+    for (int i = 0; i < HK_COUNT(precisions); i++) {
+        pair p = new_pair(precisions[i]);
+        husk_tensor *got = normalized_pooling_gradients(p.graphs[0]);
+        assert_agree(got, normalized_pooling_gradients(p.graphs[1]), tolerances[i]);
+        assert_int_equal(launches_named(got, "gpu_scaled_pool"), 1);
+        assert_int_equal(launches_named(got, "max_pool"), 0);
+        free_pair(p);
+    }
+}
+
 /* --- Choosing ------------------------------------------------------------------------------------------- */
 
 static void small_devices_get_tilings_that_fit(void **state) {
@@ -301,6 +366,50 @@ static void small_devices_get_tilings_that_fit(void **state) {
         assert_agree(tiled(node, &v, &tiny), conv_node(p.graphs[1], &awkward, kind), 0);
         free_pair(p);
     }
+}
+
+static void count_result(const hk_tuning_result *result, void *context) {
+    assert_int_equal(result->tried, 2);
+    assert_int_equal(result->failed, 0);
+    assert_true(result->best_time > 0 && result->best_time <= result->default_time);
+    ++*(int *)context;
+}
+
+static void tunings_are_checked_stored_and_used(void **state) {
+    (void)state;
+    char folder[4096];
+    assert_non_null(getcwd(folder, sizeof folder));
+    const char *cache = getenv("XDG_CACHE_HOME");
+    char *usual_cache = hk_strdup(cache ? cache : "");
+    setenv("XDG_CACHE_HOME", folder, 1);
+    husk_device *device = open_test_device();
+    assert_int_equal(device->tuning, 0);
+    husk_graph *graph = husk_graph_new(device, NULL), *reference = husk_graph_new(devices[1], NULL);
+    husk_tensor *gradient = conv_node(graph, &common, HK_GPU_WEIGHT_GRAD);
+
+    hk_output output = {.tensor = gradient};
+    hk_program program;
+    hk_executable *executable = NULL;
+    int results = 0;
+    assert_ok(hk_program_lower(graph, &(hk_request){.outputs = &output, .output_count = 1}, &program));
+    assert_ok(device->backend->compile(device, &program, &executable));
+    assert_ok(hk_gpu_tune(executable,
+                          &(hk_tuning_opts){.candidates = 2, .report = count_result, .context = &results}));
+    device->backend->destroy(executable);
+    hk_program_free(&program);
+    assert_int_equal(results, 1);
+    assert_agree(gradient, conv_node(reference, &common, HK_GPU_WEIGHT_GRAD), 0);
+
+    husk_device *reopened = open_test_device();
+    hk_gpu_problem problem = problem_of(gradient, &(variant){.precision = FP32});
+    assert_true(reopened->tuning != 0 && reopened->tuning == device->tuning);
+    assert_non_null(hk_gpu_tuned((struct hk_cl_device *)reopened, &problem));
+
+    free_pair((pair){{graph, reference}});
+    husk_device_free(device);
+    husk_device_free(reopened);
+    setenv("XDG_CACHE_HOME", usual_cache ? usual_cache : "", 1);
+    free(usual_cache);
 }
 
 /* --- The sweep ------------------------------------------------------------------------------------------ */
@@ -401,6 +510,9 @@ int main(int argc, char **argv) {
         cmocka_unit_test(matmuls_in_every_order),
         cmocka_unit_test(views_and_epilogues_take_one_launch),
         cmocka_unit_test(operands_are_rounded_to_nearest),
+        cmocka_unit_test(statistics_come_from_the_tiles),
+        cmocka_unit_test(pooling_comes_before_normalizing),
+        scratch_test(tunings_are_checked_stored_and_used),
         cmocka_unit_test(small_devices_get_tilings_that_fit),
         cmocka_unit_test(random_shapes_and_tilings),
     };

@@ -38,7 +38,7 @@ typedef struct arguments {
     bool nesterov, no_shuffle, flip, keep_best, resume;
     const char *freeze, *out, *report, *log_dir;
 
-    int top, store;
+    int top, store, candidates;
     bool infer, profile;
     const char *trace;
     double seconds;
@@ -51,7 +51,8 @@ typedef enum command_id {
     RUN = 1 << 3,
     CONVERT = 1 << 4,
     INSPECT = 1 << 5,
-    BENCH = 1 << 6
+    BENCH = 1 << 6,
+    TUNE = 1 << 7
 } command_id;
 
 #define ANY_COUNT INT32_MAX

@@ -1,6 +1,7 @@
-/* husk bench: runs of steps on random data that is already on the device, by the wall clock, with one wait at
- * the end of each run. tool/bench/compare.py times PyTorch the same way. */
+/* husk bench and husk tune: runs of steps on random data that is already on the device, by the wall clock,
+ * with one wait at the end of each run. tool/bench/compare.py times PyTorch the same way. */
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 
 #include "tool/husk/profile.h"
@@ -191,12 +192,60 @@ static bool benchmark(const session *s, workload *w, double start) {
     return true;
 }
 
-bool run_bench(session *s) {
+static void show_tuning(const hk_tuning_result *result, void *products) {
+    const char *layer = result->layer ? result->layer : "";
+    if (json_array_size(products) == 0)
+        show("%10s %10s %10s  %s\n", "default us", "best us", "CLBlast us", "product");
+    show("%10.1f %10.1f ", result->default_time, result->best_time);
+    if (result->baseline_time > 0)
+        show("%10.1f", result->baseline_time);
+    else
+        show("%10s", "-");
+    show("  %s %lld x %lld x %lld %s\n", result->kernel, (long long)result->rows, (long long)result->columns,
+         (long long)result->depth, layer);
+    json_array_append_new(products,
+                          json_pack("{so so so so si si}", "kernel", text_json(result->kernel), "layer",
+                                    text_json(result->layer), "default_us", real_json(result->default_time),
+                                    "best_us", real_json(result->best_time), "tried", result->tried, "failed",
+                                    result->failed));
+}
+
+static bool tune(const session *s, workload *w, double start) {
+    (void)start;
+    if (strcmp(s->device->info.kernels, "gpu") != 0) {
+        show("nothing to tune: the %s kernels of %s follow from the shapes\n", s->device->info.kernels,
+             husk_device_name(s->device));
+        put("products", json_array());
+        return true;
+    }
+    double before, after;
+    hk_plan *plan;
+    if (!time_run(w, 1, &before) || !measure(w, 0.5, &before) || !is_ok(plan_of(w, &plan))) return false;
+    json_t *products = json_array();
+    hk_tuning_opts opts = {s->args.candidates ? s->args.candidates : 16, true, show_tuning, products};
+    bool ok = is_ok(hk_plan_tune(plan, &opts));
+    put("products", products);
+    if (!ok || !time_run(w, 1, &after) || !measure(w, 0.5, &after)) return false;
+    show("%.4g ms a step before, %.4g ms after\n", before * 1e3, after * 1e3);
+    put("default_ms", real_json(before * 1e3));
+    put("step_ms", real_json(after * 1e3));
+    return true;
+}
+
+static bool with_workload(session *s, bool (*action)(const session *s, workload *w, double start)) {
     double start = hk_seconds();
     if (!open_device(s) || !open_model(s)) return false;
     workload w = {.graph = s->model};
-    bool ok = prepare(s, &w) && benchmark(s, &w, start);
+    bool ok = prepare(s, &w) && action(s, &w, start);
     husk_trainer_free(w.trainer);
     free((void *)w.inference.outputs);
     return ok;
+}
+
+bool run_bench(session *s) {
+    return with_workload(s, benchmark);
+}
+
+bool run_tune(session *s) {
+    return with_workload(s, tune);
 }

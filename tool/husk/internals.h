@@ -5,6 +5,7 @@
 #include "core/clock.h"
 #include "core/ops/leaf.h"
 #include "core/plan.h"
+#include "device/tuning.h"
 #include "io/file.h"
 #include "train/profile.h"
 

@@ -12,6 +12,7 @@ const command commands[] = {
     {CONVERT, "convert", "MODEL OUT", "Write a model as .husk, .onnx or .safetensors", 2, 2, run_convert},
     {INSPECT, "inspect", "MODEL", "List layers, tensors, parameters and FLOPs", 1, 1, run_inspect},
     {BENCH, "bench", "MODEL", "Time a training step or inference", 1, 1, run_bench},
+    {TUNE, "tune", "MODEL", "Find and store the fastest GPU kernels for a model", 1, 1, run_tune},
     {0}};
 
 static void print_notice(const char *message, void *user) {

@@ -26,6 +26,7 @@ bool run_run(session *s);
 bool run_convert(session *s);
 bool run_inspect(session *s);
 bool run_bench(session *s);
+bool run_tune(session *s);
 
 /* Opens --device for computing: says if it is slow, and puts its name in the result. */
 bool open_device(session *s);

@@ -127,13 +127,23 @@ static void define_tiling(hk_cl_builder *builder, const hk_gpu_problem *problem,
     define_pair(builder, "PATCH_H", "PATCH_W", canvas.size);
 }
 
-static hk_cl_builder *begin_product(const hk_cl_job *job, const hk_gpu_problem *problem) {
+const char *hk_gpu_kernel_name(const hk_gpu_problem *problem) {
     static const char *const names[] = {"gpu_matmul", "gpu_conv", "gpu_conv_data_grad",
                                         "gpu_conv_weight_grad"};
+    return problem->pooled ? "gpu_conv_pool" : names[problem->kind];
+}
+
+static hk_cl_builder *begin_product(const hk_cl_job *job, const hk_gpu_problem *problem) {
     const char *sources[] = {kernel_gpu_matmul, kernel_gpu_conv, kernel_gpu_conv_data_grad,
                              kernel_gpu_conv_weight_grad};
-    const char *name = problem->pooled ? "gpu_conv_pool" : names[problem->kind];
-    return hk_gpu_begin(job, name, sources[problem->kind], (int)problem->result_width);
+    const husk_tensor *sibling = job->task->sibling;
+    bool keeps_moments = sibling && sibling->op == &hk_gpu_op_moments;
+    const char *name = keeps_moments ? "gpu_conv_moments" : hk_gpu_kernel_name(problem);
+    hk_cl_builder *builder = hk_gpu_begin(job, name, sources[problem->kind], (int)problem->result_width);
+    hk_cl_define(builder, "KEEPS_TAPS", sibling && !keeps_moments);
+    hk_cl_define(builder, "KEEPS_MOMENTS", keeps_moments);
+    if (sibling) hk_cl_writes(builder, "sibling", sibling);
+    return builder;
 }
 
 husk_status hk_gpu_emit_product(const hk_cl_job *job, const hk_gpu_limits *limits) {
@@ -155,8 +165,7 @@ husk_status hk_gpu_emit_product(const hk_cl_job *job, const hk_gpu_limits *limit
     hk_cl_builder *builder = begin_product(job, &problem);
     define_problem(builder, &problem);
     define_tiling(builder, &problem, &choice.tiling, &footprint);
-    hk_cl_define(builder, "KEEPS_TAPS", job->task->sibling != NULL);
-    if (job->task->sibling) hk_cl_writes(builder, "taps", job->task->sibling);
+
     husk_status status = HUSK_OK;
     for (int side = 0; side < 2 && problem.kind == HK_GPU_MATMUL && status == HUSK_OK; side++)
         status = define_strides(builder, job, side);

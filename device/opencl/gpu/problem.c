@@ -219,3 +219,9 @@ husk_tensor *hk_gpu_multiply(const hk_op *op, const hk_gpu_attrs *attrs, husk_te
     spec.shape = HUSK_SHAPE(parts, p->batches * p->rows, p->columns);
     return husk_reshape(hk_reduce(hk_node_new(&spec), HK_REDUCE_SUM, 1, false), shape);
 }
+
+husk_tensor *hk_gpu_sibling(const hk_op *op, husk_tensor *kernel, husk_dtype dtype, husk_shape shape) {
+    husk_tensor *inputs[] = {kernel->inputs[0], kernel->inputs[1], kernel};
+    return hk_node_new(
+        &(hk_node_spec){.op = op, .input_count = 3, .inputs = inputs, .dtype = dtype, .shape = shape});
+}

@@ -42,7 +42,7 @@ typedef struct hk_gpu_attrs {
 extern const hk_op hk_gpu_op_product;
 /* The same for a depthwise convolution. Of its tiling, only the parts count. */
 extern const hk_op hk_gpu_op_depthwise;
-/* The sibling of a pooled product, with the meaning of hk_op_max_pool_tap. */
+/* The sibling of a pooled product or of a scaled pooling, with the meaning of hk_op_max_pool_tap. */
 extern const hk_op hk_gpu_op_pool_tap;
 
 /* --- problem.c ---------------------------------------------------------------------------------------- */
@@ -81,6 +81,9 @@ int64_t hk_gpu_patch_pixels(const hk_gpu_problem *problem, const hk_gpu_canvas *
 husk_tensor *hk_gpu_multiply(const hk_op *op, const hk_gpu_attrs *attrs, husk_tensor *a, husk_tensor *b,
                              husk_shape shape);
 
+/* A second result of `kernel`, which has two inputs. */
+husk_tensor *hk_gpu_sibling(const hk_op *op, husk_tensor *kernel, husk_dtype dtype, husk_shape shape);
+
 /* --- Launches ----------------------------------------------------------------------------------------- */
 
 /* What a tiling may use. */
@@ -97,6 +100,7 @@ extern const hk_cl_kernel hk_gpu_kernels[];
 bool hk_gpu_limits_for(const hk_cl_target *target, husk_precision precision, hk_gpu_limits *limits);
 bool hk_gpu_depthwise_usable(const hk_cl_target *target);
 
+const char *hk_gpu_kernel_name(const hk_gpu_problem *problem);
 husk_status hk_gpu_emit_product(const hk_cl_job *job, const hk_gpu_limits *limits);
 
 /* Begins the launch of either op: its operands, geometry and an epilogue for `width` results at a time. */
@@ -111,5 +115,15 @@ husk_status hk_gpu_emit_depthwise(const hk_cl_job *job);
 
 husk_tensor *hk_gpu_rewrite_pooling(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original);
 husk_tensor *hk_gpu_rewrite_products(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original);
+
+/* --- norms.c ------------------------------------------------------------------------------------------ */
+
+extern const hk_op hk_gpu_op_moments, hk_gpu_op_scaled_pool;
+
+/* Whether the graph takes the variance of each channel of `x`, as a batch norm does in training. */
+bool hk_gpu_is_normalized(const husk_tensor *x);
+
+husk_tensor *hk_gpu_rewrite_norms(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original);
+husk_status hk_gpu_emit_scaled_pool(const hk_cl_job *job);
 
 #endif

@@ -2,6 +2,7 @@
 #include "core/ops/pool.h"
 #include "core/ops/view.h"
 #include "device/opencl/gpu/tiling.h"
+#include "device/opencl/gpu/tuner.h"
 #include "husk/math.h"
 
 /* From here on, a launch that only casts an operand pays for itself. */
@@ -26,7 +27,7 @@ static husk_tensor *narrowed(husk_tensor *operand) {
     return hk_node(operand->op, operand->attrs, husk_cast(operand->inputs[0], HUSK_BF16));
 }
 
-/* Plans `node` in one precision, and gives the modelled time. */
+/* Plans `node` in one precision, and gives the modelled time, which tunings leave alone. */
 static bool plan_in(const hk_cl_target *target, const husk_tensor *node, husk_precision precision,
                     bool pooled, hk_gpu_attrs *attrs, double *time) {
     hk_gpu_limits limits;
@@ -38,7 +39,11 @@ static bool plan_in(const hk_cl_target *target, const husk_tensor *node, husk_pr
         if (worth_narrowing(target, node, problem, side)) hk_gpu_narrow(problem, side);
     hk_gpu_candidate best;
     if (hk_gpu_rank_tilings(problem, &limits, 0, &best, 1) == 0) return false;
-    attrs->tiling = best.tiling;
+    const hk_gpu_tiling *tuned = hk_gpu_tuned(target->device, problem);
+    hk_gpu_footprint footprint;
+    bool usable =
+        tuned && (tuned->parts == 0 ? !pooled : hk_gpu_footprint_of(problem, tuned, &limits, &footprint));
+    attrs->tiling = usable ? *tuned : best.tiling;
     *time = best.time;
     return true;
 }
@@ -66,15 +71,18 @@ static husk_tensor *product_for(const husk_tensor *node, const hk_op *op, const 
 }
 
 husk_tensor *hk_gpu_rewrite_products(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original) {
-    (void)original;
+
     const hk_cl_target *target = hk_rewriter_context(rewriter);
     hk_gpu_attrs attrs;
     double time = 0;
     if (plan_depthwise(target, node, &attrs))
         return product_for(node, &hk_gpu_op_depthwise, &attrs, node->shape);
-    if (plan(target, node, false, &attrs, &time))
-        return product_for(node, &hk_gpu_op_product, &attrs, node->shape);
-    return node;
+    if (!plan(target, node, false, &attrs, &time) || attrs.tiling.parts == 0) return node;
+    husk_tensor *product = product_for(node, &hk_gpu_op_product, &attrs, node->shape);
+    /* Batch norm reads its input three times and keeps it for the backward pass. */
+    bool kept_narrow = attrs.problem.precision == HUSK_PRECISION_BF16 && node->op == &hk_op_conv &&
+                       hk_gpu_is_normalized(original);
+    return kept_narrow ? husk_cast(husk_cast(product, HUSK_BF16), HUSK_F32) : product;
 }
 
 /* --- Pooling in a convolution's epilogue -------------------------------------------------------------- */
@@ -109,11 +117,5 @@ husk_tensor *hk_gpu_rewrite_pooling(hk_rewriter *rewriter, husk_tensor *node, co
     if (node->op == &hk_op_max_pool && target->fuse && hk_rewriter_uses(rewriter, original->inputs[0]) == 1)
         return pooled_product(target, node);
     if (node->op != &hk_op_max_pool_tap || node->inputs[1]->op != &hk_gpu_op_product) return node;
-    husk_tensor *product = node->inputs[1];
-    return hk_node_new(
-        &(hk_node_spec){.op = &hk_gpu_op_pool_tap,
-                        .input_count = 3,
-                        .inputs = (husk_tensor *[]){product->inputs[0], product->inputs[1], product},
-                        .dtype = node->dtype,
-                        .shape = node->shape});
+    return hk_gpu_sibling(&hk_gpu_op_pool_tap, node->inputs[1], node->dtype, node->shape);
 }

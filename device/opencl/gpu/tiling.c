@@ -89,7 +89,8 @@ static void add_slabs(const hk_gpu_problem *problem, const hk_gpu_tiling *t, con
     int64_t room = hk_max(f->local_bytes, hk_min(limits->local_bytes, limits->unit_local_bytes / 6));
     f->slab_rows = t->m;
     while (f->slab_rows * row_bytes > room && f->slab_rows % (2 * unit) == 0) f->slab_rows /= 2;
-    f->local_bytes = hk_max(f->local_bytes, f->slab_rows * row_bytes);
+    int64_t moment_bytes = problem->kind == HK_GPU_CONV ? 2 * f->group_size * problem->result_width * 4 : 0;
+    f->local_bytes = hk_max(f->local_bytes, hk_max(f->slab_rows * row_bytes, moment_bytes));
 }
 
 static bool footprint_with(const hk_gpu_problem *problem, const hk_gpu_tiling *t, const hk_gpu_limits *limits,

@@ -78,11 +78,20 @@ const hk_cl_kernel hk_gpu_kernels[] = {
     [PLAIN] = ENTRY("gpu_product", &hk_gpu_op_product, accepts_plain, emit_product),
     [PLAIN_SMALL] = ENTRY("gpu_product_small", &hk_gpu_op_product, accepts_plain, emit_product),
     [DEPTHWISE] = ENTRY("gpu_depthwise", &hk_gpu_op_depthwise, accepts_any, hk_gpu_emit_depthwise),
+    {.name = "gpu_scaled_pool",
+     .op = &hk_gpu_op_scaled_pool,
+     .family = HK_CL_GPU,
+     .emit = hk_gpu_emit_scaled_pool,
+     .traits = {.inputs = {HK_CHANNELS_LAST, HK_CHANNELS_LAST},
+                .result = HK_CHANNELS_LAST,
+                .sibling = HK_CHANNELS_LAST,
+                .epilogue = true}},
     {0},
 };
 
 static const hk_cl_topic pooling = {.rewrite_family = HK_CL_GPU, .rewrite = hk_gpu_rewrite_pooling};
+static const hk_cl_topic norms = {.rewrite_family = HK_CL_GPU, .rewrite = hk_gpu_rewrite_norms};
 static const hk_cl_topic products = {
     .kernels = hk_gpu_kernels, .rewrite_family = HK_CL_GPU, .rewrite = hk_gpu_rewrite_products};
 
-const hk_cl_topic *const hk_cl_gpu_topics[] = {&pooling, &products, NULL};
+const hk_cl_topic *const hk_cl_gpu_topics[] = {&pooling, &products, &norms, NULL};
