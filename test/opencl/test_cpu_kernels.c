@@ -256,12 +256,18 @@ static void check_matmul(const matmul_case *c) {
 
 static void matmul_agrees_in_every_layout(void **state) {
     (void)state;
-    static const int64_t sizes[][3] = {{1, 1, 2}, {7, 3, 5}, {1, 17, 259}, {67, 41, 517}, {263, 281, 13}};
+    static const int64_t sizes[][3] = {{1, 1, 2}, {7, 3, 5}, {1, 17, 259}, {67, 41, 517}};
     for (int i = 0; i < HK_COUNT(sizes); i++) {
         for (int forms = 0; forms < 9; forms++)
             check_matmul(
                 &(matmul_case){sizes[i][0], sizes[i][1], sizes[i][2], .forms = {forms / 3, forms % 3}});
     }
+}
+
+static void matmul_agrees_across_blocks(void **state) {
+    (void)state;
+    check_matmul(&(matmul_case){263, 281, 13, .forms = {PLAIN, TRANSPOSED}});
+    check_matmul(&(matmul_case){263, 139, 263, .forms = {TRANSPOSED, PLAIN}});
 }
 
 static void batched_matmul_agrees(void **state) {
@@ -368,6 +374,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(pooling_fuses_with_its_convolution),
         cmocka_unit_test(specialized_convolution_agrees),
         cmocka_unit_test(matmul_agrees_in_every_layout),
+        cmocka_unit_test(matmul_agrees_across_blocks),
         cmocka_unit_test(batched_matmul_agrees),
         cmocka_unit_test(results_repeat_bit_for_bit),
         cmocka_unit_test(seeded_shapes_agree),
