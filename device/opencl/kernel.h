@@ -77,11 +77,12 @@ typedef struct hk_cl_topic {
 } hk_cl_topic;
 
 /* Lists of topics, ended by NULL. Rewrites run, and kernels are tried, in this order. */
-extern const hk_cl_topic *const hk_cl_cpu_topics[];      /* cpu/: convolution and matmul */
-extern const hk_cl_topic *const hk_cl_gpu_topics[];      /* gpu/: the same */
-extern const hk_cl_topic *const hk_cl_fallback_topics[]; /* im2col and CLBlast */
-extern const hk_cl_topic *const hk_cl_layer_topics[];    /* layers/ */
-extern const hk_cl_topic *const hk_cl_tensor_topics[];   /* tensor/ */
+extern const hk_cl_topic *const hk_cl_quantized_topics[]; /* quantized/: first, to see products whole */
+extern const hk_cl_topic *const hk_cl_cpu_topics[];       /* cpu/: convolution and matmul */
+extern const hk_cl_topic *const hk_cl_gpu_topics[];       /* gpu/: the same */
+extern const hk_cl_topic *const hk_cl_fallback_topics[];  /* im2col and CLBlast */
+extern const hk_cl_topic *const hk_cl_layer_topics[];     /* layers/ */
+extern const hk_cl_topic *const hk_cl_tensor_topics[];    /* tensor/ */
 
 /* Whether `kernel` is of the device's family and has not been struck off. A rewrite asks before it emits. */
 bool hk_cl_usable(const hk_cl_target *target, const hk_cl_kernel *kernel);

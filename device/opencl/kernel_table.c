@@ -1,18 +1,23 @@
 /* Choosing kernels from the topics' tables. */
 #include "device/opencl/context.h"
 
-/* A family's own kernels come first, and are left out for the baseline. */
-#define FAMILY_LISTS 2
-static const hk_cl_topic *const *const lists[] = {hk_cl_cpu_topics, hk_cl_gpu_topics, hk_cl_fallback_topics,
-                                                  hk_cl_layer_topics, hk_cl_tensor_topics};
+/* A family's own kernels are left out for the baseline. */
+static const hk_cl_topic *const *const lists[] = {hk_cl_quantized_topics, hk_cl_cpu_topics,
+                                                  hk_cl_gpu_topics,       hk_cl_fallback_topics,
+                                                  hk_cl_layer_topics,     hk_cl_tensor_topics};
 
 typedef struct topic_cursor {
     int list, index;
 } topic_cursor;
 
+static bool has_ended(const hk_cl_target *target, const topic_cursor *at) {
+    const hk_cl_topic *const *list = lists[at->list];
+    bool of_family = list == hk_cl_cpu_topics || list == hk_cl_gpu_topics;
+    return !list[at->index] || (of_family && target->device->baseline_only);
+}
+
 static const hk_cl_topic *next_topic(const hk_cl_target *target, topic_cursor *at) {
-    if (target->device->baseline_only && at->list < FAMILY_LISTS) at->list = FAMILY_LISTS;
-    while (at->list < HK_COUNT(lists) && !lists[at->list][at->index]) *at = (topic_cursor){at->list + 1, 0};
+    while (at->list < HK_COUNT(lists) && has_ended(target, at)) *at = (topic_cursor){at->list + 1, 0};
     return at->list < HK_COUNT(lists) ? lists[at->list][at->index++] : NULL;
 }
 

@@ -30,4 +30,33 @@ static inline husk_tensor *husk_quantized_conv(husk_tensor *x, husk_tensor *weig
 /* husk_gather_rows() from a quantized matrix, as f32. Only the chosen rows are read. */
 HUSK_API husk_tensor *husk_quantized_gather_rows(husk_tensor *table, husk_tensor *indices);
 
+/* --- Whole models ------------------------------------------------------------------------------------ */
+
+/* What became of one weight. Valid during the callback; later releases may append fields. */
+typedef struct husk_quantized_weight {
+    const char *name;
+    husk_shape shape; /* in the original model */
+    husk_dtype dtype; /* HUSK_F32 if its rows are shorter than a block */
+    bool folded;      /* it has taken in a batch norm */
+    size_t float_bytes, bytes;
+    double relative_error; /* the norm of the rounding errors over that of the weights */
+    double largest_error;
+} husk_quantized_weight;
+
+typedef struct husk_quantize_opts {
+    void (*on_weight)(const husk_quantized_weight *weight, void *user);
+    void *user;
+} husk_quantize_opts;
+
+/* A new graph on the same device that computes the model's outputs in evaluation mode from weights of
+ * `dtype`: those of convolutions, the matrices on the right of products, and lookup tables. Batch norms are
+ * folded into the weights before them. Names, class names and preprocessing carry over, and the graphs share
+ * nothing. Returns NULL on failure. */
+HUSK_API husk_graph *husk_quantize_model_sized(husk_graph *model, husk_dtype dtype,
+                                               const husk_quantize_opts *opts, size_t size);
+static inline husk_graph *husk_quantize_model(husk_graph *model, husk_dtype dtype,
+                                              const husk_quantize_opts *opts) {
+    return husk_quantize_model_sized(model, dtype, opts, sizeof *opts);
+}
+
 #endif

@@ -1,0 +1,14 @@
+#include "device/opencl/quantized/topics.h"
+
+const hk_cl_topic *const hk_cl_quantized_topics[] = {&hk_cl_quantized_matvec_topic, &hk_cl_blocks_topic,
+                                                     NULL};
+
+hk_cl_builder *hk_cl_begin_blocks(const hk_cl_job *job, const char *source, husk_dtype dtype,
+                                  int64_t per_row) {
+    hk_cl_builder *builder = hk_cl_begin(job, job->kernel->name, source);
+    /* Packing runs once, so all layers share its programs. */
+    if (job->node->op->packs) hk_cl_specialize(builder, false);
+    hk_cl_define(builder, "Q4", dtype == HUSK_Q4_0);
+    hk_cl_size(builder, "BLOCKS", per_row);
+    return builder;
+}
