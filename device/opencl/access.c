@@ -122,12 +122,13 @@ hk_cl_lanes hk_cl_emit_offsets(const hk_cl_walk *walk, const hk_layout *strides,
     hk_text terms = {0};
     append_terms(builder, &terms, &list, "LANE");
     if (terms.failed) hk_cl_builder_fail(builder, HUSK_ERR_MEMORY);
-    hk_text_printf(out, "\n#define OFFSET(LANE) %s\n", hk_text_chars(&terms));
+    hk_text_printf(out, "\n#define LANE_OFFSET(LANE) %s\n", hk_text_chars(&terms));
     hk_text_free(&terms);
-    hk_text_printf(out, same || neighbours ? "        OFFSET(c%d);\n" : "        ;\n", last);
+    hk_text_printf(out, same || neighbours ? "        LANE_OFFSET(c%d);\n" : "        ;\n", last);
     for (int lane = 0; !same && !neighbours && lane < walk->width; lane++)
-        hk_text_printf(out, "    const idx %s_%d = %s OFFSET(c%d + %d);\n", name, lane, name, last, lane);
-    hk_text_printf(out, "#undef OFFSET\n");
+        hk_text_printf(out, "    const idx %s_%d = %s LANE_OFFSET(c%d + %d);\n", name, lane, name, last,
+                       lane);
+    hk_text_printf(out, "#undef LANE_OFFSET\n");
     return same          ? HK_CL_SAME_ELEMENT
            : !neighbours ? HK_CL_SCATTERED
            : aligned     ? HK_CL_ALIGNED_VECTOR

@@ -82,7 +82,7 @@ void hk_cl_include(hk_cl_builder *builder, const char *source) {
     }
     if (builder->included_count < HK_COUNT(builder->included))
         builder->included[builder->included_count++] = source;
-    hk_text_printf(&builder->macros, "%s\n", source);
+    hk_text_printf(&builder->includes, "%s\n", source);
 }
 
 /* Declares `type name`, which a storage becomes only after BIND_ARGS has added its offset. Only the
@@ -252,6 +252,7 @@ static husk_status build_kernel(const hk_cl_builder *builder, hk_cl_command *com
     hk_cl_word entry = entry_name(builder);
     hk_text source = {0};
     hk_cl_start_source(device, builder->long_indices, &source);
+    hk_text_printf(&source, "%s", hk_text_chars(&builder->includes));
     hk_text_printf(&source, "#line 1 \"generated\"\n#define GROUP_SIZE %zu\n%s",
                    local[0] * local[1] * local[2], hk_text_chars(&builder->macros));
     hk_text_printf(&source, "#define KERNEL KERNEL_OF_SIZE(%zu, %zu, %zu) void %s(%s)\n", local[0], local[1],
@@ -286,9 +287,9 @@ static husk_status append_launch(const hk_cl_builder *builder, hk_cl_grid grid) 
 
 husk_status hk_cl_launch(hk_cl_builder *builder, hk_cl_grid grid) {
     if (!builder) return HUSK_ERR_MEMORY;
-    hk_text *parts[] = {&builder->macros,   &builder->kernel_parameters,
-                        &builder->bindings, &builder->parameters,
-                        &builder->names,    &builder->functions};
+    hk_text *parts[] = {&builder->includes, &builder->macros,     &builder->kernel_parameters,
+                        &builder->bindings, &builder->parameters, &builder->names,
+                        &builder->functions};
     for (int i = 0; i < HK_COUNT(parts); i++) {
         if (parts[i]->failed) hk_cl_builder_fail(builder, HUSK_ERR_MEMORY);
     }

@@ -13,8 +13,8 @@ struct hk_cl_builder {
     bool specialized, long_indices, aligned;
     double flops, bytes;
 
-    /* The program's parts: macros and included files, four forms of the arguments, generated functions. */
-    hk_text macros, kernel_parameters, bindings, parameters, names, functions;
+    /* The program's parts: included files, macros, four forms of the arguments, generated functions. */
+    hk_text includes, macros, kernel_parameters, bindings, parameters, names, functions;
 
     hk_cl_argument arguments[HK_CL_MAX_ARGUMENTS];
     const husk_tensor *pointers[HK_CL_MAX_ARGUMENTS]; /* the tensors of generated code, by argument */
@@ -33,7 +33,7 @@ typedef struct hk_cl_word {
 /* Notes the first failure. */
 void hk_cl_builder_fail(hk_cl_builder *builder, husk_status status);
 
-/* Puts an embedded file before the generated functions, once. */
+/* Puts an embedded file into the program once, before the macros, so that none of those can change it. */
 void hk_cl_include(hk_cl_builder *builder, const char *source);
 
 /* An `idx` for generated code: a literal in a specialized program, otherwise a new argument. */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "device/opencl/binary_cache.h"
+#include "device/opencl/build_log.h"
 #include "device/opencl/context.h"
 #include "kernels/common/prelude.cl.h"
 
@@ -25,16 +26,17 @@ void hk_cl_start_source(const hk_cl_device *device, bool long_indices, hk_text *
                    index_type, kernel_common_prelude);
 }
 
-static husk_status report_build_log(const hk_cl_device *device, cl_program program) {
+static husk_status report_build_log(const hk_cl_device *device, cl_program program, const char *source) {
     size_t bytes = 0;
     clGetProgramBuildInfo(program, device->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &bytes);
     char *log = hk_alloc(bytes + 1, 1);
     if (!log) return HUSK_ERR_MEMORY;
     clGetProgramBuildInfo(program, device->id, CL_PROGRAM_BUILD_LOG, bytes, log, NULL);
-    for (char *at = log; *at; at++) {
-        if (*at == '\n') *at = at[1] ? ' ' : '\0';
-    }
-    hk_set_error(HUSK_ERR_DEVICE, "it does not build on %s: %s", device->base.info.name, log);
+    hk_text line = {0};
+    hk_build_log_in_one_line(log, source, &line);
+    hk_set_error(HUSK_ERR_DEVICE, "it does not build on %s: %s", device->base.info.name,
+                 hk_text_chars(&line));
+    hk_text_free(&line);
     free(log);
     return HUSK_ERR_DEVICE;
 }
@@ -45,7 +47,7 @@ static husk_status build_from_source(const hk_cl_device *device, const char *sou
     HK_TRY(hk_cl_check(device, code, "building"));
     code = clBuildProgram(*program, 1, &device->id, device->build_options, NULL, NULL);
     if (code == CL_SUCCESS) return HUSK_OK;
-    husk_status status = code == CL_BUILD_PROGRAM_FAILURE ? report_build_log(device, *program)
+    husk_status status = code == CL_BUILD_PROGRAM_FAILURE ? report_build_log(device, *program, source)
                                                           : hk_cl_check(device, code, "building");
     clReleaseProgram(*program);
     return status;

@@ -219,7 +219,7 @@ static husk_status launch_phase(const reduction_plan *plan, int phase) {
     hk_cl_define(builder, "WIDTH", plan->width);
     hk_cl_define(builder, "ALONG_LANES", plan->along_lanes);
     hk_cl_define(builder, "IN_PARTS", plan->parts > 1);
-    hk_cl_include(builder, kernel_common_reduce);
+    hk_text_printf(&builder->macros, "%s\n", kernel_common_reduce);
     hk_cl_size(builder, "OUTER", plan->extents[0]);
     hk_cl_size(builder, "STEPS", plan->extents[1]);
     hk_cl_size(builder, "INNER", plan->extents[2]);

@@ -49,7 +49,7 @@ static void emit_iota(const hk_cl_walk *walk, const husk_tensor *node, const cha
 static void include_generator(hk_cl_builder *builder, int width) {
     if (builder->random_widths & width) return;
     builder->random_widths |= width;
-    hk_text_printf(&builder->macros, "#define RANDOM_WIDTH %d\n%s\n#undef RANDOM_WIDTH\n", width,
+    hk_text_printf(&builder->includes, "#define RANDOM_WIDTH %d\n%s\n#undef RANDOM_WIDTH\n", width,
                    kernel_common_threefry);
 }
 

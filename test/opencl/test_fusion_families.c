@@ -125,6 +125,15 @@ static void long_reductions_are_cut_into_parts(void **state) {
     assert_in_range(compare(statistics, HUSK_SHAPE(3, 2, 33335), HUSK_AXES(0, 2), false), 1, 2);
 }
 
+static results noise(husk_graph *graph, husk_shape shape, husk_axes axes) {
+    return (results){{husk_mean(husk_uniform(graph, shape, 0, 1), axes)}};
+}
+
+static void random_numbers_are_drawn_inside_a_reduction(void **state) {
+    (void)state;
+    assert_int_equal(compare(noise, HUSK_SHAPE(3, 36), HUSK_AXES(1), false), 1);
+}
+
 static results positions(husk_graph *graph, husk_shape shape, husk_axes axes) {
     /* Few distinct values, so that nearly every extreme is a tie. */
     husk_tensor *x = seeded_input(graph, "x", HUSK_I32, shape, 1);
@@ -210,6 +219,7 @@ int main(void) {
         cmocka_unit_test(a_transpose_fuses_with_maps),
         cmocka_unit_test(reductions_of_the_same_data_share_a_pass),
         cmocka_unit_test(long_reductions_are_cut_into_parts),
+        cmocka_unit_test(random_numbers_are_drawn_inside_a_reduction),
         cmocka_unit_test(ties_go_to_the_first_position_across_lanes_and_parts),
         cmocka_unit_test(random_graphs_agree_with_the_reference),
     };
