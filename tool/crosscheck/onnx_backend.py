@@ -62,7 +62,7 @@ def main() -> int:
         done = subprocess.run([BUILD / "onnx_cases", folder], capture_output=True, text=True)
     *lines, summary = done.stdout.splitlines() or [done.stderr]
     wrong = [line for line in lines if "unsupported: " not in line]
-    reasons = Counter(item for line in lines for item in line.partition("unsupported: ")[2].split(", ") if item)
+    reasons = Counter(r for line in lines for r in line.partition("unsupported: ")[2].split(", ") if r)
     print(*wrong, summary, f"{len(lines) - len(wrong)} refused: {dict(reasons)}", sep="\n")
     return 0 if "cases pass" in summary and not wrong else 1
 

@@ -86,7 +86,8 @@ class Attention(nn.Module):
 
 
 def lenet() -> nn.Module:
-    first = [nn.Conv2d(1, 20, 5), nn.ReLU(), nn.MaxPool2d(2), nn.Conv2d(20, 50, 5), nn.ReLU(), nn.MaxPool2d(2)]
+    first = [nn.Conv2d(1, 20, 5), nn.ReLU(), nn.MaxPool2d(2)]
+    first += [nn.Conv2d(20, 50, 5), nn.ReLU(), nn.MaxPool2d(2)]
     return nn.Sequential(*first, nn.Flatten(), nn.Linear(800, 500), nn.ReLU(), nn.Linear(500, 10))
 
 
@@ -130,9 +131,9 @@ def check_training(folder: Path, score: Score) -> None:
     for dynamo in (False, True):
         model = lenet().eval()
         how = export(model, x[:1], folder / "lenet.onnx", dynamo)
-        recipe = f"--epochs 1 --batch {BATCH} --optimizer sgd --lr 0.01 --schedule constant --no-shuffle".split()
-        trained = folder / "lenet.husk"
-        husk("train", folder / "lenet.onnx", "--data", folder, *recipe, "--precision", "fp32", "--out", trained)
+        recipe = f"--epochs 1 --batch {BATCH} --optimizer sgd --lr 0.01 --schedule constant --no-shuffle"
+        trained, options = folder / "lenet.husk", [*recipe.split(), "--precision", "fp32"]
+        husk("train", folder / "lenet.onnx", "--data", folder, *options, "--out", trained)
         husk("convert", trained, folder / "lenet.safetensors")
 
         optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
@@ -141,7 +142,7 @@ def check_training(folder: Path, score: Score) -> None:
             functional.cross_entropy(model(samples), labels).backward()
             optimizer.step()
         got, want = load_file(folder / "lenet.safetensors"), model.state_dict()
-        flat = [np.concatenate([np.asarray(weights[name]).ravel() for name in want]) for weights in (got, want)]
+        flat = [np.concatenate([np.asarray(side[name]).ravel() for name in want]) for side in (got, want)]
         score.compare(f"lenet after {STEPS} SGD steps: {how}", flat[0], flat[1], 1e-5)
 
 
