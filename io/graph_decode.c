@@ -50,7 +50,7 @@ static husk_status decode_symbols(decoder *d) {
 }
 
 static husk_status decode_type(const decoder *d, const Hk__Node *message, hk_node_spec *spec) {
-    if (husk_dtype_size((husk_dtype)message->dtype) == 0)
+    if (hk_unit_size((husk_dtype)message->dtype) == 0)
         return hk_fail(HUSK_ERR_UNSUPPORTED, "unknown element type %u", message->dtype);
     if (message->n_shape > HUSK_MAX_RANK) return hk_fail(HUSK_ERR_FORMAT, "rank above %d", HUSK_MAX_RANK);
     for (size_t i = 0; i < message->n_shape; i++)

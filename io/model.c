@@ -2,6 +2,7 @@
 #include "husk/model.h"
 
 #include "io/checkpoint.h"
+#include "io/gguf/gguf.h"
 #include "io/onnx/onnx.h"
 #include "io/safetensors.h"
 #include "io/stored.h"
@@ -32,8 +33,14 @@ static husk_status save_onnx(husk_graph *graph, const char *path, const husk_sav
     return hk_onnx_save(graph, path);
 }
 
+static husk_status save_gguf(husk_graph *graph, const char *path, const husk_save_opts *opts) {
+    (void)opts;
+    return hk_gguf_save_model(graph, path);
+}
+
 static const format formats[] = {
     {".husk", hk_is_checkpoint, hk_checkpoint_load, save_checkpoint, false},
+    {".gguf", hk_is_gguf, hk_gguf_load_model, save_gguf, false},
     {".safetensors", hk_is_safetensors, hk_safetensors_load, save_safetensors, true},
     {".onnx", hk_is_onnx, hk_onnx_load, save_onnx, false},
 };
@@ -48,7 +55,7 @@ static const char *what_it_is_instead(const uint8_t *head, size_t size) {
         return "a zip archive, as PyTorch's .pt files are; export the model as ONNX or safetensors";
     if (starts_with(head, size, "version https://git-lfs"))
         return "a Git LFS pointer; fetch the model itself with 'git lfs pull'";
-    return "not a Husk checkpoint, an ONNX model or a safetensors file";
+    return "not a Husk checkpoint, an ONNX model, a GGUF file or a safetensors file";
 }
 
 static husk_status recognise(const char *path, const format **found) {
@@ -106,5 +113,5 @@ husk_status husk_save_sized(husk_graph *graph, const char *path, const husk_save
         HK_TRY(husk_graph_wait(graph));
         return formats[i].save(graph, path, &opts);
     }
-    return hk_fail(HUSK_ERR_ARGUMENT, "%s: the name must end in .husk, .onnx or .safetensors", path);
+    return hk_fail(HUSK_ERR_ARGUMENT, "%s: the name must end in .husk, .onnx, .gguf or .safetensors", path);
 }

@@ -1,6 +1,7 @@
 /* The .npy format: a magic string, a version, the header's length, a Python dictionary, the values. */
 #include "husk/npy.h"
 
+#include "core/dtype.h"
 #include "core/shape.h"
 #include "io/array_file.h"
 
@@ -154,6 +155,9 @@ void husk_array_free(husk_array *array) {
 }
 
 static husk_status check_dtype(husk_dtype dtype) {
+    if (hk_is_quantized(dtype))
+        return hk_fail(HUSK_ERR_ARGUMENT, "an array cannot hold %s; dequantize it first",
+                       husk_dtype_name(dtype));
     return husk_dtype_size(dtype) ? HUSK_OK : hk_fail(HUSK_ERR_ARGUMENT, "%d is not a type", (int)dtype);
 }
 
@@ -191,7 +195,8 @@ husk_array *husk_array_convert(const husk_array *array, husk_dtype dtype) {
 
 husk_array *husk_array_read(husk_tensor *tensor) {
     husk_shape shape;
-    if (husk_resolve_shape(tensor, &shape) != HUSK_OK) return NULL;
+    if (husk_resolve_shape(tensor, &shape) != HUSK_OK || check_dtype(husk_tensor_dtype(tensor)) != HUSK_OK)
+        return NULL;
     husk_array *array = new_array(husk_tensor_dtype(tensor), shape);
     if (array && husk_read(tensor, array->data, array->bytes) == HUSK_OK) return array;
     husk_array_free(array);

@@ -211,6 +211,7 @@ static husk_status put_tensors(hk_writer *writer, const planned_tensor *tensors,
 }
 
 husk_status hk_safetensors_save(husk_graph *graph, const char *path, husk_dtype float_type) {
+    HK_TRY(hk_in_file(path, hk_refuse_blocks(graph, NULL, "safetensors")));
     planned_tensor *tensors = hk_alloc((size_t)graph->roles[HUSK_NAMED].count, sizeof *tensors);
     if (!tensors) return hk_failure();
     int count = plan_tensors(graph, float_type, tensors);

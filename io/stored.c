@@ -5,13 +5,14 @@
 #define CONVERSION_CHUNK 1024
 
 husk_status hk_stored_describe(hk_stored *tensor, husk_dtype dtype, size_t rank, const int64_t *dims) {
-    if (husk_dtype_size(dtype) == 0) return hk_fail(HUSK_ERR_UNSUPPORTED, "unknown element type %u", dtype);
+    if (hk_unit_size(dtype) == 0) return hk_fail(HUSK_ERR_UNSUPPORTED, "unknown element type %u", dtype);
     if (rank > HUSK_MAX_RANK)
         return hk_fail(HUSK_ERR_UNSUPPORTED, "rank %zu is above the limit of %d", rank, HUSK_MAX_RANK);
     husk_shape shape = husk_shape_of((int)rank, dims);
     if (husk_shape_count(shape) < 0 || hk_shape_check(shape) != HUSK_OK)
         return hk_fail(HUSK_ERR_FORMAT, "a dimension is negative, or the tensor is impossibly large");
-    *tensor = (hk_stored){dtype, shape, NULL, (size_t)husk_shape_count(shape) * husk_dtype_size(dtype)};
+    if (hk_type_check(dtype, shape) != HUSK_OK) return hk_fail(HUSK_ERR_FORMAT, "%s", husk_last_error());
+    *tensor = (hk_stored){dtype, shape, NULL, husk_bytes_of(dtype, shape)};
     return HUSK_OK;
 }
 
@@ -75,4 +76,14 @@ bool *hk_model_nodes(const husk_graph *graph, hk_pool *pool) {
         if (inputs->items[i].tensor->id < last) needed[inputs->items[i].tensor->id] = true;
     hk_mark_ancestors(graph, needed);
     return needed;
+}
+
+husk_status hk_refuse_blocks(const husk_graph *graph, const bool *needed, const char *format) {
+    for (int i = 0; i < graph->node_count; i++) {
+        const husk_tensor *node = graph->nodes[i];
+        if (hk_is_quantized(node->dtype) && (needed ? needed[i] : node->op == &hk_op_variable))
+            return hk_fail(HUSK_ERR_UNSUPPORTED, "%s cannot store '%s', which is %s; save as .gguf or .husk",
+                           format, node->name ? node->name : node->op->name, husk_dtype_name(node->dtype));
+    }
+    return HUSK_OK;
 }

@@ -42,6 +42,10 @@ bool hk_next_weight(const husk_graph *graph, int *position, hk_named *weight);
  * them. Later inputs are a trainer's. */
 bool *hk_model_nodes(const husk_graph *graph, hk_pool *pool);
 
+/* Fails, naming the format, if one of the nodes flagged in `needed`, or with NULL a weight, has a block type.
+ */
+husk_status hk_refuse_blocks(const husk_graph *graph, const bool *needed, const char *format);
+
 /* Puts the path before the cause if `status` is a failure, and returns it. */
 static inline husk_status hk_in_file(const char *path, husk_status status) {
     if (status != HUSK_OK) hk_add_context("%s", path);

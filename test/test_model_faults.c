@@ -15,13 +15,13 @@ static const char small_onnx[] =
     "Shape p > s; Gather s,zero > n0; Unsqueeze n0,first > n1; Add rest,first > r; Concat n1,r > t axis=0;"
     "Reshape p,t > f; Gemm f,fc > g transB=1; Softmax g > y; out y";
 
-static const char *const paths[] = {"a.husk", "a.onnx", "a.safetensors"};
+static const char *const paths[] = {"a.husk", "a.onnx", "a.safetensors", "a.gguf"};
 
 static void put_small_models(void) {
     put_onnx("theirs.onnx", 20, small_onnx);
     husk_graph *graph = must_load("theirs.onnx");
     assert_ok(husk_set_class_names(graph, 3, (const char *[]){"a", "b", "c"}));
-    for (int i = 0; i < 3; i++) assert_ok(husk_save(graph, paths[i], NULL));
+    for (int i = 0; i < HK_COUNT(paths); i++) assert_ok(husk_save(graph, paths[i], NULL));
     husk_graph_free(graph);
 }
 
@@ -56,6 +56,8 @@ static void mutated_models_do_no_harm(void **state) {
     try_mutants("a.onnx", 500, fuzz_model);
     try_mutants("a.safetensors", 300, fuzz_model);
     try_mutants("a.husk", 1000, fuzz_checkpoint);
+    try_mutants("a.gguf", 300, fuzz_gguf);
+    try_mutants(HUSK_TEST_DATA "/models/foreign.gguf", 500, fuzz_gguf);
     try_mutants(VERSION1, 300, fuzz_checkpoint);
     try_mutants(VERSION1_TRAINING, 300, fuzz_checkpoint);
 }
@@ -65,8 +67,9 @@ static husk_status load_and_save(husk_device *device, const char *from) {
     husk_status status =
         graph ? husk_load_weights(graph, "a.safetensors", &(husk_weights_opts){.replace_head = true})
               : husk_last_status();
-    const char *const copies[] = {"b.husk", "b.onnx", "b.safetensors"};
-    for (int i = 0; i < 3 && status == HUSK_OK; i++) status = husk_save(graph, copies[i], NULL);
+    const char *const copies[] = {"b.husk", "b.onnx", "b.safetensors", "b.gguf"};
+    for (int i = 0; i < HK_COUNT(copies) && status == HUSK_OK; i++)
+        status = husk_save(graph, copies[i], NULL);
     husk_graph_free(graph);
     return status;
 }
@@ -75,8 +78,8 @@ static void each_allocation_may_fail(void **state) {
     (void)state;
     put_small_models();
     husk_device *device = open_reference_device();
-    const char *const sources[] = {"theirs.onnx", "a.husk"};
-    for (int i = 0; i < 2; i++) {
+    const char *const sources[] = {"theirs.onnx", "a.husk", "a.gguf"};
+    for (int i = 0; i < HK_COUNT(sources); i++) {
         int64_t start = hk_allocation_count();
         assert_ok(load_and_save(device, sources[i]));
         int64_t count = hk_allocation_count() - start;

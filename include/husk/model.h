@@ -1,4 +1,5 @@
-/* Saving and loading models: Husk's checkpoints, ONNX and safetensors. docs/models.md has the formats. */
+/* Saving and loading models: Husk's checkpoints, ONNX, GGUF and safetensors. docs/models.md has the formats.
+ */
 #ifndef HUSK_MODEL_H
 #define HUSK_MODEL_H
 
@@ -10,9 +11,10 @@ typedef struct husk_load_opts {
     bool no_fusion;
 } husk_load_opts;
 
-/* A new graph from a file, whose format is recognised by its content. A checkpoint or an ONNX model gives
- * inputs, outputs and parameters, ready to run or to train. A safetensors file gives only its tensors, under
- * their names: f32 ones as parameters and the others as variables. Returns NULL on failure. */
+/* A new graph from a file, whose format is recognised by its content. A checkpoint, an ONNX model or Husk's
+ * own GGUF file gives inputs, outputs and parameters, ready to run or to train. A safetensors file or another
+ * GGUF file gives only its tensors, under their names: f32 ones as parameters and the others as variables.
+ * Returns NULL on failure. */
 HUSK_API husk_graph *husk_load_sized(husk_device *device, const char *path, const husk_load_opts *opts,
                                      size_t size);
 static inline husk_graph *husk_load(husk_device *device, const char *path, const husk_load_opts *opts) {
@@ -25,6 +27,7 @@ typedef struct husk_save_opts {
 
 /* Writes the format that the extension of `path` names:
  *   .husk         the outputs and all that they need, every variable, class names and preprocessing
+ *   .gguf         the same, in a file that other programs can take the tensors from
  *   .onnx         the outputs as they are computed in evaluation mode
  *   .safetensors  the parameters and variables alone
  * A failure, or the death of the process, leaves an earlier file at `path` whole. */

@@ -129,6 +129,7 @@ static husk_status export_graph(hk_onnx_exporter *e, Hk__Onnx__Graph *message) {
     message->initializer = hk_pool_alloc(&e->pool, (size_t)graph->node_count, sizeof *message->initializer);
     if (!needed || !e->names || !message->initializer) return hk_failure();
 
+    HK_TRY(hk_refuse_blocks(graph, needed, "ONNX"));
     HK_TRY(export_inputs(e, needed, message));
     for (int i = 0; i < graph->node_count; i++) {
         const husk_tensor *node = graph->nodes[i];

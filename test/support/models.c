@@ -123,3 +123,15 @@ int fuzz_checkpoint(const uint8_t *data, size_t size) {
     free(sealed);
     return accepted;
 }
+
+int fuzz_gguf(const uint8_t *data, size_t size) {
+    husk_gguf *gguf = husk_gguf_open(fuzz_file("listed.gguf", data, size));
+    const char *path = fuzz_file("copy.gguf", data, 0);
+    if (gguf && husk_gguf_save(gguf, path) == HUSK_OK) {
+        husk_gguf *copy = husk_gguf_open(path);
+        if (!copy || husk_gguf_key_count(copy) != husk_gguf_key_count(gguf)) abort();
+        husk_gguf_free(copy);
+    }
+    husk_gguf_free(gguf);
+    return fuzz_model(data, size);
+}

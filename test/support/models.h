@@ -27,5 +27,7 @@ void reseal_checkpoint(uint8_t *data, size_t size);
 int fuzz_model(const uint8_t *data, size_t size);
 /* The same after resealing. */
 int fuzz_checkpoint(const uint8_t *data, size_t size);
+/* The same, after listing and copying a GGUF file, whose copy must open too. */
+int fuzz_gguf(const uint8_t *data, size_t size);
 
 #endif
