@@ -1,6 +1,6 @@
 /* Softmax, log-softmax and L2 normalization of ROWS rows of COLUMNS, in one launch. A row belongs to one
- * work-item in the cpu family, and otherwise to a sub-group or, if it is long, to a work-group. Its later
- * passes find it in the cache. */
+ * work-item in the cpu family or if it is short, and otherwise to a sub-group or, if it is long, to a
+ * work-group. Its later passes find it in the cache. */
 #include "common/elementwise.cl"
 
 /* As in hk_normalizer. */
@@ -23,7 +23,7 @@ typedef VECTOR(float, WIDTH) floats;
 #define RESULT(width, x) ((x)-largest - log_total)
 #endif
 
-#if FAMILY_CPU
+#if ROW_PER_ITEM
 #define TEAM_PARAMS PARAMS
 #define TEAM_ARGS ARGS
 #define MEMBER 0
@@ -97,7 +97,7 @@ INLINE void rescale_row(TEAM_PARAMS, idx row, idx columns) {
 
 KERNEL {
     BIND_ARGS;
-#if FAMILY_CPU
+#if ROW_PER_ITEM
     FOR_EACH_ITEM(row) rescale_row(TEAM_ARGS, row, COLUMNS);
 #else
     __local uint scratch[GROUP_SIZE];

@@ -141,6 +141,8 @@ static husk_status emit_cumsum(const hk_cl_job *job) {
 /* Longer rows leave the caches between passes, and may be too few to fill the device. */
 #define MAX_COLUMNS 16384
 #define SUBGROUP_COLUMNS 1024
+/* Shorter ones would leave most of a sub-group idle. */
+#define WORK_ITEM_COLUMNS 16
 
 static bool rescales_rows(const hk_cl_target *target, const husk_tensor *node, hk_traits *traits) {
     (void)target, (void)traits;
@@ -164,7 +166,9 @@ static husk_status emit_rescale(const hk_cl_job *job) {
     hk_cl_float(builder, "epsilon", (float)attrs->epsilon);
     hk_cl_promise_aligned(builder);
     hk_cl_transfers(builder, node->inputs[0], &rows, &rows, width);
-    if (is_cpu_family(job->target)) return hk_cl_launch_items(builder, lanes.outer, 32 + 16 * lanes.length);
+    bool row_per_item = is_cpu_family(job->target) || lanes.length <= WORK_ITEM_COLUMNS;
+    hk_cl_define(builder, "ROW_PER_ITEM", row_per_item);
+    if (row_per_item) return hk_cl_launch_items(builder, lanes.outer, 32 + 16 * lanes.length);
 
     int group_size =
         (int)hk_min(lanes.length > SUBGROUP_COLUMNS ? 256 : 128, hk_cl_group_size(job->target->hardware));
