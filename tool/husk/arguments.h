@@ -38,7 +38,7 @@ typedef struct arguments {
     bool nesterov, no_shuffle, flip, keep_best, resume;
     const char *freeze, *out, *report, *log_dir;
 
-    int top, store, candidates;
+    int top, store, quantize, candidates;
     bool infer, profile;
     const char *trace;
     double seconds;

@@ -28,14 +28,14 @@ static bool write_random(husk_tensor *input, husk_shape shape, int64_t limit) {
     if (count < 0)
         return fail("input '%s' has a size that --batch and --size do not fix", husk_tensor_name(input));
     husk_dtype dtype = husk_tensor_dtype(input);
-    void *data = calloc((size_t)count + 1, husk_dtype_size(dtype));
+    void *data = calloc(husk_bytes_of(dtype, shape) + 1, 1);
     if (!data) return fail("out of memory for input '%s'; try a smaller batch", husk_tensor_name(input));
     uint64_t state = 1;
     for (int64_t i = 0; i < count; i++) {
         if (dtype == HUSK_F32) ((float *)data)[i] = (float)(next_bits(&state) >> 8) * 0x1p-24f;
         if (dtype == HUSK_I32) ((int32_t *)data)[i] = (int32_t)(next_bits(&state) % limit);
     }
-    husk_status status = husk_write_shaped(input, shape, data, (size_t)count * husk_dtype_size(dtype));
+    husk_status status = husk_write_shaped(input, shape, data, husk_bytes_of(dtype, shape));
     free(data);
     return is_ok(status);
 }

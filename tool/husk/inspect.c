@@ -39,6 +39,8 @@ static bool list_rows(const husk_graph *graph, summary *sum) {
         for (int j = 0; j < node->input_count; j++) {
             const husk_tensor *input = node->inputs[j];
             if (input->op == &hk_op_parameter && !counted[input->id]) r->parameters += hk_count(input);
+            if (hk_is_quantized(input->dtype) && input->variable && !counted[input->id])
+                r->parameters += hk_count(node);
             counted[input->id] = true;
         }
     }
@@ -51,9 +53,9 @@ static bool write_one_sample(const session *s) {
         husk_tensor *input = husk_graph_tensor(s->model, HUSK_INPUTS, i);
         husk_shape shape = input_shape(s, input, 1);
         int64_t count = husk_shape_count(shape);
-        size_t size = husk_dtype_size(husk_tensor_dtype(input));
-        void *zeros = count < 0 ? NULL : hk_alloc((size_t)count, size);
-        bool written = zeros && husk_write_shaped(input, shape, zeros, (size_t)count * size) == HUSK_OK;
+        size_t bytes = husk_bytes_of(husk_tensor_dtype(input), shape);
+        void *zeros = count < 0 ? NULL : hk_alloc(bytes, 1);
+        bool written = zeros && husk_write_shaped(input, shape, zeros, bytes) == HUSK_OK;
         free(zeros);
         if (!written) return false;
     }
@@ -128,6 +130,19 @@ static int64_t show_tensors(const husk_graph *graph, husk_role role, const char 
     return elements;
 }
 
+static void show_quantized(const husk_graph *graph) {
+    int64_t weights = 0;
+    size_t bytes = 0;
+    for (int i = 0; i < husk_graph_count(graph, HUSK_VARIABLES); i++) {
+        const husk_tensor *variable = husk_graph_tensor(graph, HUSK_VARIABLES, i);
+        if (!hk_is_quantized(variable->dtype)) continue;
+        weights += hk_count(variable);
+        bytes += hk_tensor_bytes(variable);
+    }
+    if (weights) show(", %lld quantized weights (%s)", (long long)weights, bytes_label((double)bytes).text);
+    put("quantized_weights", json_integer(weights));
+}
+
 static void show_class_names(const husk_graph *graph) {
     enum { MOST_SHOWN = 20 };
     int count = husk_class_count(graph);
@@ -154,6 +169,7 @@ bool run_inspect(session *s) {
         show_tensors(s->model, HUSK_VARIABLES, "other variables", "variables");
         show_class_names(s->model);
         show("\n%lld parameters (%s)", (long long)parameters, bytes_label(4.0 * (double)parameters).text);
+        show_quantized(s->model);
         if (!isnan(sum.flops)) show(", %.3f MFLOP a sample", sum.flops * 1e-6);
         show("\n");
         put("parameters", json_integer(parameters));

@@ -46,6 +46,8 @@ const option options[] = {
     {"out", "DIR", VALUE_TEXT, RUN, AT(out), "write the outputs there, as 0.npy, 1.npy, ..."},
     {"top", "N", VALUE_COUNT, RUN, AT(top), "the classes to list for a picture (5)"},
     {"store", "f32|f16|bf16", VALUE_CHOICE, CONVERT, AT(store), "the type of a safetensors file's weights"},
+    {"quantize", "q8_0|q4_0", VALUE_CHOICE, CONVERT, AT(quantize),
+     "fold batch norms and quantize the weights"},
     {"infer", NULL, VALUE_NONE, BENCH | TUNE, AT(infer), "time inference, not training"},
     {"candidates", "N", VALUE_COUNT, TUNE, AT(candidates), "tilings to time for each product (16)"},
     {"profile", NULL, VALUE_NONE, BENCH, AT(profile), "list each launch with its time, GFLOP/s and GB/s"},
