@@ -13,11 +13,11 @@ blank_fashion fashion 2
 exits 0 husk train lenet --data fashion --epochs 5 --out float.husk
 exits 0 husk convert float.husk float.onnx
 
-for source in float.husk float.onnx; do
-    exits 0 husk convert $source small.husk --quantize q4_0 --json
+for pair in float.onnx:small.gguf float.husk:small.husk; do
+    exits 0 husk convert "${pair%:*}" "${pair#*:}" --quantize q4_0 --json
     json '.weights[0].dtype == "f32" and .weights[1].dtype == "q4_0" and .weights[1].relative_error < 0.1'
     json '([.weights[].float_bytes] | add) > 6 * .bytes'
-    exits 0 husk eval small.husk --data fashion --json
+    exits 0 husk eval "${pair#*:}" --data fashion --json
     json '.accuracy == 1'
 done
 exits 0 husk inspect small.husk
