@@ -105,7 +105,7 @@ static void show_layers(const summary *sum) {
         json_array_append_new(list,
                               json_pack("{so so so sI so}", "name", text_json(r->last->layer), "op",
                                         text_json(r->op), "shape", shape_json(r->last->shape), "parameters",
-                                        (json_int_t)r->parameters, "flops", real_json(r->flops)));
+                                        (json_int_t)r->parameters, "flops", whole_json(r->flops)));
     }
     if (sum->count) show("\n");
     put("layers", list);
@@ -173,7 +173,7 @@ bool run_inspect(session *s) {
         if (!isnan(sum.flops)) show(", %.3f MFLOP a sample", sum.flops * 1e-6);
         show("\n");
         put("parameters", json_integer(parameters));
-        put("flops", real_json(sum.flops));
+        put("flops", whole_json(sum.flops));
     }
     free(sum.rows);
     return ok;

@@ -106,6 +106,10 @@ json_t *real_json(double value) {
     return isfinite(value) ? json_real(value) : json_null();
 }
 
+json_t *whole_json(double count) {
+    return fabs(count) < 0x1p62 ? json_integer(llround(count)) : real_json(count);
+}
+
 json_t *shape_json(husk_shape shape) {
     json_t *dims = json_array();
     for (int i = 0; i < shape.rank; i++)

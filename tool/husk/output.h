@@ -41,6 +41,7 @@ static inline bool is_made(const void *result) {
  * null. */
 json_t *text_json(const char *text);
 json_t *real_json(double value);
+json_t *whole_json(double count); /* with all its digits */
 json_t *shape_json(husk_shape shape);
 
 /* A short string by value, for use within one printf call. */

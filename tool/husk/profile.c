@@ -45,7 +45,7 @@ void show_profile(const hk_launch_profile *launches, int count) {
     show_row(&total, total.seconds, layer_width);
     show("\n");
     put("profile", list);
-    put("flops", real_json(total.flops));
+    put("flops", whole_json(total.flops));
 }
 
 bool write_trace(const char *path, const char *device, const hk_launch_profile *launches, int count) {
