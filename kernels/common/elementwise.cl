@@ -44,8 +44,21 @@
 #define ENCODE_i8(N, a) CONVERT(char, N, a)
 #define ENCODE_bool(N, a) CONVERT(uchar, N, a & 1)
 #define TO_NEAREST_EVEN(bits, shift) ((bits + ((1u << (shift - 1)) - 1u) + (bits >> shift & 1u)) >> shift)
+#if NVIDIA_SM >= 80
+INLINE ushort2 to_bf16_2(float2 a) {
+    uint pair;
+    __asm__("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(a.y), "f"(a.x));
+    return as_ushort2(pair);
+}
+#define to_bf16_1(a) to_bf16_2((float2)(a)).x
+#define to_bf16_4(a) (ushort4)(to_bf16_2((a).lo), to_bf16_2((a).hi))
+#define to_bf16_8(a) (ushort8)(to_bf16_4((a).lo), to_bf16_4((a).hi))
+#define to_bf16_16(a) (ushort16)(to_bf16_8((a).lo), to_bf16_8((a).hi))
+#define ENCODE_bf16(N, a) PASTE(to_bf16_, N)(a)
+#else
 #define ENCODE_bf16(N, a)                                                                                    \
     CONVERT(ushort, N, a != a ? AS(uint, N, a) >> 16 | 0x40u : TO_NEAREST_EVEN(AS(uint, N, a), 16))
+#endif
 #define ENCODE_f16(N, a)                                                                                     \
     CONVERT(ushort, N, (AS(uint, N, a) >> 16 & 0x8000u) | F16_NARROWED(N, (AS(uint, N, a) & 0x7fffffffu)))
 #define F16_NARROWED(N, u)                                                                                   \
