@@ -312,7 +312,8 @@ static void statistics_come_from_the_tiles(void **state) {
     for (int i = 0; i < HK_COUNT(kinds); i++) {
         pair p = new_pair(FP32);
         husk_tensor *got = channel_statistic(p.graphs[0], &valid, kinds[i]);
-        assert_agree(got, channel_statistic(p.graphs[1], &valid, kinds[i]), 1e-4);
+        /* Moments are rounded at the size of the mean, up to 2^13 deviations: 2^-10 of the variance. */
+        assert_agree(got, channel_statistic(p.graphs[1], &valid, kinds[i]), 0x1p-10);
         assert_int_equal(launches_named(got, "gpu_conv_moments"), 1);
         free_pair(p);
     }

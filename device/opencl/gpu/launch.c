@@ -153,11 +153,11 @@ husk_status hk_gpu_emit_product(const hk_cl_job *job, const hk_gpu_limits *limit
         const husk_tensor *operand = job->node->inputs[side];
         problem.operands[side] = hk_gpu_strided_operand(operand, hk_cl_layout(job, operand), side);
     }
-    /* The tiling was chosen before the layouts were. */
+    /* The tiling was chosen before the layouts were. A sibling's shape may depend on it. */
     hk_gpu_candidate choice = {.tiling = attrs->tiling};
     hk_gpu_footprint footprint;
     if (!hk_gpu_footprint_of(&problem, &choice.tiling, limits, &footprint)) {
-        hk_gpu_rank_tilings(&problem, limits, attrs->tiling.parts, &choice, 1);
+        if (!job->task->sibling) hk_gpu_rank_tilings(&problem, limits, attrs->tiling.parts, &choice, 1);
         if (!hk_gpu_footprint_of(&problem, &choice.tiling, limits, &footprint))
             return hk_fail(HUSK_ERR_DEVICE, "no tiling fits the device's work-groups and local memory");
     }
