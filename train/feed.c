@@ -9,6 +9,8 @@
 
 #define STREAM_MOVES 0xfffffffdu
 #define WINDOW_BYTES (8 << 20)
+/* The reference device widens all of a variable at each run, so a step would cost as much as the dataset. */
+#define REFERENCE_BYTES (128 << 10)
 #define MOST_CROP_PADDING (1 << 20)
 
 struct hk_feed {
@@ -51,7 +53,9 @@ static husk_status check_opts(const husk_dataset *dataset, const hk_feed_opts *o
 
 static void choose_rows(hk_feed *feed, const husk_device *device) {
     const husk_dataset *dataset = feed->dataset;
-    uint64_t room = feed->opts.resident_bytes ? feed->opts.resident_bytes : device->info.memory_bytes / 4;
+    uint64_t room =
+        device->info.kind == HUSK_DEVICE_REFERENCE ? REFERENCE_BYTES : device->info.memory_bytes / 4;
+    if (feed->opts.resident_bytes) room = feed->opts.resident_bytes;
     if (room > device->info.max_buffer_bytes) room = device->info.max_buffer_bytes;
     uint64_t row_bytes = dataset->sample_bytes + dataset->target_bytes + feed->pick_columns * sizeof(int32_t);
     feed->rows = dataset->info.count;

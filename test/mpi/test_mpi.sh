@@ -33,6 +33,9 @@ for count in 2 3; do
     grep "ranks end within" out
 done
 
+# The rest is about processes, not kernels, so it spares the building of those.
+export HUSK_DEVICE=reference
+
 exits 0 "$scene" resume alone.husk
 contains out "1 ranks end within 0.0e+00"
 
@@ -49,7 +52,7 @@ contains out "no answer within 5 s"
 breaks 3 "$scene" differ
 [[ $(grep -c "cause: rank 1: its data is not the same" out) == 1 ]] || fail "the cause is not given exactly once"
 
-blank_fashion fashion 64
+blank_fashion fashion 5
 exits 0 ranks 2 "$build/examples/mpi_lenet" fashion 1
 [[ $(grep -c "^epoch 1/1: loss .*; validation loss" err) == 1 ]] || fail "the epoch is not reported exactly once"
 breaks 2 "$build/examples/mpi_lenet" missing
