@@ -30,8 +30,10 @@ husk_tensor **hk_program_root(hk_program *program, int index) {
 static bool *needed_nodes(hk_program *program) {
     bool *needed = hk_alloc((size_t)program->graph->node_count, sizeof *needed);
     if (!needed) return NULL;
-    for (int i = 0; i < hk_program_root_count(program); i++)
-        needed[(*hk_program_root(program, i))->id] = true;
+    for (int i = 0; i < hk_program_root_count(program); i++) {
+        const husk_tensor *root = *hk_program_root(program, i);
+        if (root) needed[root->id] = true;
+    }
     hk_mark_ancestors(program->graph, needed);
     return needed;
 }
@@ -109,7 +111,7 @@ static husk_status rebuild(hk_program *program, hk_rewrite_rule rule, void *cont
     if (status == HUSK_OK) {
         for (int i = 0; i < hk_program_root_count(program); i++) {
             husk_tensor **root = hk_program_root(program, i);
-            *root = rewriter.remade[(*root)->id];
+            if (*root) *root = rewriter.remade[(*root)->id];
         }
         program->graph = graph;
     } else {

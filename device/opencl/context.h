@@ -69,7 +69,7 @@ husk_status hk_cl_describe(hk_cl_device *device);
 
 /* --- memory.c: the backend's functions of the same names ----------------------------------------------- */
 
-husk_status hk_cl_allocate(husk_device *device, size_t bytes, void **handle);
+husk_status hk_cl_allocate(husk_device *base, size_t bytes, void **handle);
 void hk_cl_release(husk_device *device, void *handle);
 husk_status hk_cl_write(hk_buffer *to, size_t offset, const void *data, size_t bytes);
 husk_status hk_cl_read(hk_buffer *from, size_t offset, void *data, size_t bytes);
@@ -77,7 +77,7 @@ husk_status hk_cl_start_read(hk_buffer *from, size_t offset, void *data, size_t 
 husk_status hk_cl_await(husk_device *device, void *ticket, bool block, bool *done);
 husk_status hk_cl_copy(hk_buffer *to, size_t to_offset, hk_buffer *from, size_t from_offset, size_t bytes);
 husk_status hk_cl_fill(hk_buffer *to, size_t offset, size_t bytes, const void *pattern, size_t pattern_bytes);
-husk_status hk_cl_finish(husk_device *device);
+husk_status hk_cl_finish(husk_device *base);
 
 /* --- programs.c ---------------------------------------------------------------------------------------- */
 
@@ -93,7 +93,7 @@ void hk_cl_release_programs(hk_cl_device *device);
 /* Runs every topic's rewrite. */
 husk_status hk_cl_rewrite(hk_cl_target *target, hk_program *program);
 /* An hk_scheduler's choose_kernel, over an hk_cl_target. */
-husk_status hk_cl_choose_kernel(void *target, const husk_tensor *node, hk_traits *traits);
+husk_status hk_cl_choose_kernel(void *context, const husk_tensor *node, hk_traits *traits);
 /* After `kernel` has failed with the thread's cause: if it is a tuned one, no plan uses it from now on. */
 void hk_cl_strike_off(hk_cl_device *device, const hk_cl_kernel *kernel);
 
