@@ -7,6 +7,7 @@
 
 #include "core/ops/window.h"
 #include "core/text.h"
+#include "husk/experts.h"
 #include "husk/math.h"
 #include "husk/shape.h"
 #include "layers/common.h"
@@ -135,6 +136,51 @@ husk_tensor *husk_embedding_sized(husk_tensor *indices, const husk_embedding_opt
     husk_tensor *table = parameter(&self, "weight", HUSK_SHAPE(o.count, o.width), o.weight_init,
                                    husk_init_of(HUSK_INIT_NORMAL, 0, 1));
     return leave(&self, husk_gather_rows(table, indices));
+}
+
+/* --- Mixture of experts -------------------------------------------------------------------------------- */
+
+static husk_tensor *expert_weights(layer *self, const char *member, const husk_experts_opts *opts,
+                                   int64_t out, int64_t in) {
+    return parameter(self, member, HUSK_SHAPE(opts->experts, out, in), opts->weight_init,
+                     within_fan_in(HUSK_SHAPE(out, in)));
+}
+
+static husk_tensor *experts(layer *self, husk_tensor *x, const husk_experts_opts *opts) {
+    if (!hk_accepts(x, check_positive("experts", opts->experts)) ||
+        !hk_accepts(x, check_positive("hidden", opts->hidden)) ||
+        !hk_accepts(x, check_positive("top_k", opts->top_k)) ||
+        (opts->units != 0 && !hk_accepts(x, check_positive("units", opts->units))))
+        return NULL;
+    husk_tensor *logits =
+        dense(self, x,
+              &(husk_dense_opts){.units = opts->experts, .no_bias = true, .weight_init = opts->weight_init});
+    if (!logits) return NULL;
+    if (opts->logits) *opts->logits = logits;
+    husk_tensor *choices, *shares = husk_route(logits, opts->top_k, !opts->no_normalize, &choices);
+    husk_expert_order order = husk_sort_by_expert(choices, opts->experts);
+
+    int64_t in = x->shape.dims[x->shape.rank - 1], units = opts->units ? opts->units : in;
+    husk_tensor *rows = husk_dispatch_tokens(x, order);
+    husk_tensor *hidden =
+        husk_grouped_linear(rows, expert_weights(self, "up.weight", opts, opts->hidden, in), order);
+    if (opts->gated) {
+        husk_tensor *gate = expert_weights(self, "gate.weight", opts, opts->hidden, in);
+        hidden = husk_mul(husk_silu(husk_grouped_linear(rows, gate, order)), hidden);
+    } else {
+        hidden = husk_silu(hidden);
+    }
+    husk_tensor *down = expert_weights(self, "down.weight", opts, units, opts->hidden);
+    return husk_combine_tokens(husk_grouped_linear(hidden, down, order), shares, order);
+}
+
+husk_tensor *husk_experts_sized(husk_tensor *x, const husk_experts_opts *opts, size_t size) {
+    husk_experts_opts o;
+    if (!HK_READ_OPTS(x, &o, opts, size)) return NULL;
+    if (o.top_k == 0) o.top_k = hk_min(2, o.experts);
+    if (o.logits) *o.logits = NULL;
+    layer self = enter(x, o.name, "experts");
+    return leave(&self, experts(&self, x, &o));
 }
 
 /* --- Convolution --------------------------------------------------------------------------------------- */

@@ -13,5 +13,6 @@ extern const hk_reference_kernel hk_reference_gather[];
 extern const hk_reference_kernel hk_reference_scan[];
 extern const hk_reference_kernel hk_reference_batch[];
 extern const hk_reference_kernel hk_reference_quantize[];
+extern const hk_reference_kernel hk_reference_experts[];
 
 #endif

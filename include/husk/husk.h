@@ -8,6 +8,7 @@
 #include "custom.h"
 #include "data.h"
 #include "device.h"
+#include "experts.h"
 #include "gguf.h"
 #include "gradcheck.h"
 #include "graph.h"

@@ -4,6 +4,7 @@
 
 #include "device/opencl/kernel.h"
 
-extern const hk_cl_topic hk_cl_gather_topic, hk_cl_movement_topic, hk_cl_scan_topic, hk_cl_batch_topic;
+extern const hk_cl_topic hk_cl_gather_topic, hk_cl_movement_topic, hk_cl_scan_topic, hk_cl_batch_topic,
+    hk_cl_experts_topic;
 
 #endif

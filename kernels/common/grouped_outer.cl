@@ -1,0 +1,36 @@
+/* The sums of a [slots, M] transposed times b [slots, N] over each expert's tiles. An item has ROWS by WIDTH
+ * results, and WIDTH divides N. */
+typedef VECTOR(float, WIDTH) lanes;
+
+/* As unsigned numbers, the unused tiles at the end are the largest. */
+INLINE idx first_tile(PARAMS, idx expert) {
+    idx low = 0, high = TILES;
+    while (low < high) {
+        idx middle = low + (high - low) / 2;
+        if ((uint)tiles[middle] < (uint)expert)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+KERNEL {
+    BIND_ARGS;
+    const idx across = N / WIDTH, down = CEIL_DIV(M, ROWS);
+    FOR_EACH_ITEM(item) {
+        idx column = item % across * WIDTH, row = item / across % down * ROWS, expert = item / across / down;
+        lanes sums[ROWS];
+        UNROLL for (int r = 0; r < ROWS; r++) sums[r] = 0;
+        for (idx slot = first_tile(ARGS, expert) * TILE, end = first_tile(ARGS, expert + 1) * TILE;
+             slot < end; slot++) {
+            lanes values = LOAD_GLOBAL(float, WIDTH, b + slot * N + column);
+            UNROLL for (int r = 0; r < ROWS; r++) sums[r] =
+                fma((lanes)a[slot * M + min(row + r, (idx)M - 1)], values, sums[r]);
+        }
+        UNROLL for (int r = 0; r < ROWS; r++) {
+            if (row + r < M)
+                STORE_GLOBAL(float, WIDTH, sums[r], result + (expert * M + row + r) * N + column);
+        }
+    }
+}
