@@ -1,6 +1,6 @@
 /* Mixtures of experts against plain loops over the tokens. */
 #include "husk/husk.h"
-#include "test/support/support.h"
+#include "test/support/models.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -160,6 +160,24 @@ static void the_layer_matches_a_loop_and_its_gradients_check(void **state) {
     husk_graph_free(graph);
 }
 
+static void a_quantized_layer_survives_a_file(void **state) {
+    (void)state;
+    husk_graph *graph = reference_graph();
+    husk_tensor *x = husk_input(graph, "x", HUSK_F32, HUSK_SHAPE(HUSK_ANY, IN));
+    husk_output(husk_experts(x, &(husk_experts_opts){.name = "moe", .experts = 2, .hidden = 32}), "y");
+    husk_graph *small = husk_quantize_model(graph, HUSK_Q8_0, NULL);
+    assert_ok(husk_save(small, "moe.gguf", NULL));
+    husk_graph *loaded = must_load("moe.gguf"), *all[] = {graph, small, loaded};
+    assert_int_equal(husk_tensor_dtype(husk_find(loaded, "moe.up.weight")), HUSK_Q8_0);
+    assert_shape(husk_find(loaded, "moe.up.weight"), HUSK_SHAPE(2, 32, 64));
+    float in[3 * IN];
+    seeded_floats(in, (int64_t)3 * IN, 1, -2, 2);
+    for (int i = 0; i < 3; i++) assert_ok(husk_write(husk_find(all[i], "x"), in, sizeof in));
+    assert_agree(husk_find(loaded, "y"), husk_find(small, "y"), 0);
+    assert_agree(husk_find(loaded, "y"), husk_find(graph, "y"), 2e-2);
+    for (int i = 0; i < 3; i++) husk_graph_free(all[i]);
+}
+
 static void misfits_are_refused(void **state) {
     husk_graph *graph = *state;
     mixture m = mixture_of(graph, float_weights(graph));
@@ -178,6 +196,7 @@ int main(void) {
         device_test(q4_experts_match_a_loop),
         device_test(weight_gradients_match_the_reference),
         cmocka_unit_test(the_layer_matches_a_loop_and_its_gradients_check),
+        scratch_test(a_quantized_layer_survives_a_file),
         device_test(misfits_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -49,9 +49,9 @@ typedef struct husk_quantize_opts {
 } husk_quantize_opts;
 
 /* A new graph on the same device that computes the model's outputs in evaluation mode from weights of
- * `dtype`: those of convolutions, the matrices on the right of products, and lookup tables. Batch norms are
- * folded into the weights before them. Names, class names and preprocessing carry over, and the graphs share
- * nothing. Returns NULL on failure. */
+ * `dtype`: those of convolutions and experts, the matrices on the right of products, and lookup tables. Batch
+ * norms are folded into the weights before them. Names, class names and preprocessing carry over, and the
+ * graphs share nothing. Returns NULL on failure. */
 HUSK_API husk_graph *husk_quantize_model_sized(husk_graph *model, husk_dtype dtype,
                                                const husk_quantize_opts *opts, size_t size);
 static inline husk_graph *husk_quantize_model(husk_graph *model, husk_dtype dtype,

@@ -24,6 +24,7 @@ typedef struct quantizer {
 typedef struct matrix {
     float *values;
     int64_t rows, length, row_stride, stride;
+    int64_t experts; /* that the rows are divided among, or 0 */
 } matrix;
 
 static husk_tensor *new_leaf(husk_graph *graph, const hk_op *op, const char *name, husk_dtype dtype,
@@ -62,6 +63,7 @@ static void quantize_rows(const matrix *m, float *row, char *blocks, husk_quanti
 static husk_tensor *store_blocks(quantizer *q, const matrix *m, husk_quantized_weight *report,
                                  hk_pool *pool) {
     husk_shape stored = HUSK_SHAPE(m->rows, hk_round_up(m->length, HK_BLOCK_ELEMENTS));
+    if (m->experts) stored = HUSK_SHAPE(m->experts, m->rows / m->experts, stored.dims[1]);
     report->dtype = q->dtype;
     report->bytes = husk_bytes_of(q->dtype, stored);
     float *row = hk_pool_alloc(pool, (size_t)m->length, sizeof *row);
@@ -79,9 +81,12 @@ static husk_tensor *store_blocks(quantizer *q, const matrix *m, husk_quantized_w
 static husk_tensor *convert_weight(quantizer *q, const husk_tensor *leaf, hk_pool *pool) {
     const hk_surveyed *found = &q->nodes[leaf->id];
     bool transposed = found->kind == HK_OUTPUTS_LAST;
-    int64_t rows = leaf->shape.dims[transposed ? 1 : 0], length = hk_count(leaf) / rows;
+    int64_t experts = found->kind == HK_OUTPUTS_BY_EXPERT ? leaf->shape.dims[0] : 0;
+    int64_t rows = experts ? experts * leaf->shape.dims[1] : leaf->shape.dims[transposed ? 1 : 0];
+    int64_t length = hk_count(leaf) / rows;
     size_t bytes = hk_tensor_bytes(leaf);
-    matrix m = {hk_pool_alloc(pool, bytes, 1), rows, length, transposed ? 1 : length, transposed ? rows : 1};
+    matrix m = {hk_pool_alloc(pool, bytes, 1), rows,   length, transposed ? 1 : length,
+                transposed ? rows : 1,         experts};
     if (!m.values || hk_variable_read(leaf->variable, m.values) != HUSK_OK) return hk_graph_failed(q->into);
     if (found->fold) scale_rows(&m, found->fold->scale);
 

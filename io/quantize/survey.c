@@ -4,6 +4,7 @@
 
 #include "core/ops/conv.h"
 #include "core/ops/elementwise.h"
+#include "core/ops/experts.h"
 #include "core/ops/gather.h"
 #include "core/ops/leaf.h"
 #include "core/ops/matmul.h"
@@ -32,6 +33,10 @@ static const husk_tensor *weight_of(const husk_tensor *node, hk_weight_kind *kin
         if (weight->op == &hk_op_unsqueeze && ((const hk_axes_attrs *)weight->attrs)->axes == 1 << 2)
             weight = weight->inputs[0];
         return is_named_floats(weight) ? weight : NULL;
+    }
+    if (node->op == &hk_op_grouped_linear) {
+        *kind = HK_OUTPUTS_BY_EXPERT;
+        return is_named_floats(node->inputs[1]) ? node->inputs[1] : NULL;
     }
     if (node->op == &hk_op_matmul) {
         weight = node->inputs[1];

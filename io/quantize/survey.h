@@ -5,7 +5,12 @@
 #include "core/graph.h"
 
 /* Along which dimension of a weight the outputs run. Each output gets one row of blocks. */
-typedef enum hk_weight_kind { HK_NO_WEIGHT, HK_OUTPUTS_FIRST, HK_OUTPUTS_LAST } hk_weight_kind;
+typedef enum hk_weight_kind {
+    HK_NO_WEIGHT,
+    HK_OUTPUTS_FIRST,
+    HK_OUTPUTS_LAST,
+    HK_OUTPUTS_BY_EXPERT
+} hk_weight_kind;
 
 /* norm(product + bias) = product with its weight's outputs times `scale`, + `shift` */
 typedef struct hk_fold {
