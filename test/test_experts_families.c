@@ -178,6 +178,21 @@ static void a_quantized_layer_survives_a_file(void **state) {
     for (int i = 0; i < 3; i++) husk_graph_free(all[i]);
 }
 
+static void one_token_or_none_will_do(void **state) {
+    (void)state;
+    husk_graph *graph = reference_graph();
+    husk_experts_opts opts = {.name = "moe", .experts = 3, .hidden = 2};
+    husk_tensor *token = seeded_input(graph, "token", HUSK_F32, HUSK_SHAPE(4), 1);
+    husk_tensor *batch = husk_unsqueeze(token, HUSK_AXES(0));
+    assert_agree(husk_experts(token, &opts), husk_squeeze(husk_experts(batch, &opts), HUSK_AXES(0)), 0);
+    husk_tensor *none = husk_experts(husk_slice(batch, 0, 0, 0, 1), &opts);
+    assert_shape(none, HUSK_SHAPE(0, 4));
+    assert_reads(
+        husk_l1_norm(husk_grad(none, husk_find(graph, "moe.up.weight"), HUSK_MODE_EVAL), HUSK_ALL_AXES), 0,
+        0);
+    husk_graph_free(graph);
+}
+
 static void misfits_are_refused(void **state) {
     husk_graph *graph = *state;
     mixture m = mixture_of(graph, float_weights(graph));
@@ -197,6 +212,7 @@ int main(void) {
         device_test(weight_gradients_match_the_reference),
         cmocka_unit_test(the_layer_matches_a_loop_and_its_gradients_check),
         scratch_test(a_quantized_layer_survives_a_file),
+        cmocka_unit_test(one_token_or_none_will_do),
         device_test(misfits_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -82,7 +82,8 @@ static husk_tensor *convert_weight(quantizer *q, const husk_tensor *leaf, hk_poo
     const hk_surveyed *found = &q->nodes[leaf->id];
     bool transposed = found->kind == HK_OUTPUTS_LAST;
     int64_t experts = found->kind == HK_OUTPUTS_BY_EXPERT ? leaf->shape.dims[0] : 0;
-    int64_t rows = experts ? experts * leaf->shape.dims[1] : leaf->shape.dims[transposed ? 1 : 0];
+    int64_t rows = found->kind == HK_OUTPUTS_BY_EXPERT ? experts * leaf->shape.dims[1]
+                                                       : leaf->shape.dims[transposed ? 1 : 0];
     int64_t length = hk_count(leaf) / rows;
     size_t bytes = hk_tensor_bytes(leaf);
     matrix m = {hk_pool_alloc(pool, bytes, 1), rows,   length, transposed ? 1 : length,

@@ -56,7 +56,8 @@ def husk_lists_their_file(folder: Path) -> bool:
     write_theirs(folder / "listed.gguf", unsupported=True)
     listing = husk("inspect", folder / "listed.gguf")
     values = {entry["key"]: entry["value"] for entry in listing["metadata"]}
-    expected = {"general.architecture": "test", **NUMBERS, "words": ["a", "\u00e9"], "nested": ["i32[2]", "i32[1]"]}
+    arrays = {"words": ["a", "\u00e9"], "nested": ["i32[2]", "i32[1]"]}
+    expected = {"general.architecture": "test", **NUMBERS, **arrays}
     last = {"name": "q4_k", "dtype": "Q4_K", "shape": [1, 256], "supported": False}
     return bool(values == expected and listing["tensors"][-1] == last)
 
@@ -75,7 +76,8 @@ def both_store_the_same_bytes(folder: Path, kind: GGMLQuantizationType) -> bool:
     husk("convert", folder / "net.husk", folder / "net.gguf", *options)
     floats = load_file(folder / "net.safetensors")
     ours = [t for t in GGUFReader(folder / "net.gguf").tensors if t.tensor_type == kind and t.name in floats]
-    same = [quantize(floats[t.name].reshape(t.shape[::-1].tolist()), kind).tobytes() == t.data.tobytes() for t in ours]
+    theirs = [quantize(floats[t.name].reshape(t.shape[::-1].tolist()), kind) for t in ours]
+    same = [a.data.tobytes() == b.tobytes() for a, b in zip(ours, theirs, strict=True)]
     print(f"{kind.name}: {sum(same)} of {len(same)} tensors, {sum(t.n_elements for t in ours)} elements")
     return bool(same) and all(same)
 
@@ -86,7 +88,8 @@ def main() -> int:
         return 0
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        results = {"listing": husk_lists_their_file(folder), "round trip": their_tensors_pass_through_husk(folder)}
+        checks = [husk_lists_their_file, their_tensors_pass_through_husk]
+        results = {check.__name__: check(folder) for check in checks}
         print(results)
         kinds = [GGMLQuantizationType[kind] for kind in ("F32", "Q8_0", "Q4_0")]
         same = [both_store_the_same_bytes(folder, kind) for kind in kinds]
