@@ -13,6 +13,7 @@ struct hk_plan {
     hk_program program;
     hk_executable *executable;
     int kernel_generation;
+    uint64_t tuning;         /* the device's, when it was compiled */
     hk_variable **variables; /* all that a run touches */
     int variable_count;
     uint64_t bound_epoch; /* memory_epoch() at the last binding; 0 before */
@@ -99,6 +100,7 @@ static husk_status compile(hk_plan *plan) {
     do {
         discard_executable(plan);
         plan->kernel_generation = atomic_load(&device->kernel_generation);
+        plan->tuning = device->tuning;
         HK_TRY(hk_program_lower(plan->graph, &plan->request, &plan->program));
         status = device->backend->compile(device, &plan->program, &plan->executable);
     } while (status != HUSK_OK && kernels_have_changed(plan));
@@ -158,8 +160,8 @@ static uint64_t last_use(const hk_plan *plan) {
 hk_plan *hk_plan_find(husk_graph *graph, const hk_request *request) {
     for (int i = 0; graph->runtime && i < CACHED_PLANS; i++) {
         hk_plan *plan = graph->runtime->plans[i];
-        if (plan && plan->executable && same_request(&plan->request, request) &&
-            hk_program_still_holds(&plan->program, graph))
+        if (plan && plan->executable && plan->tuning == graph->device->tuning &&
+            same_request(&plan->request, request) && hk_program_still_holds(&plan->program, graph))
             return plan;
     }
     return NULL;

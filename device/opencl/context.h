@@ -9,8 +9,8 @@
 #endif
 #include <pthread.h>
 
-#include "device/opencl/gpu/tuner.h"
 #include "device/opencl/kernel.h"
+#include "device/opencl/tuner.h"
 
 #define HK_CL_MAX_DEVICES 64
 #define HK_CL_MAX_STRUCK_OFF 64
@@ -35,7 +35,8 @@ typedef struct hk_cl_device {
     bool guarded;       /* HUSK_GUARD=1 */
     bool caches_on_disk;
     atomic_bool used_clblast;
-    hk_gpu_tunings tunings;
+    hk_cl_tunings tunings;
+    const hk_cl_tuning *on_trial; /* while the tuner runs a candidate of the cpu family */
 
     pthread_mutex_t queue_lock; /* over the staging and the throttle */
     hk_cl_staging staging;

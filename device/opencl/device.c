@@ -61,7 +61,7 @@ static const hk_backend opencl_backend = {
     .bind = hk_cl_bind,
     .run = hk_cl_run,
     .destroy = hk_cl_destroy,
-    .tune = hk_gpu_tune,
+    .tune = hk_cl_tune,
 };
 
 static hk_cl_device *new_device(cl_device_id id, hk_evaluator evaluate) {
@@ -100,7 +100,7 @@ husk_device *hk_cl_open(cl_device_id id, cl_command_queue queue, hk_evaluator ev
     if (!device) return NULL;
     husk_status status = hk_cl_describe(device);
     if (status == HUSK_OK) status = queue ? share_queue(device, queue) : create_queue(device);
-    if (status == HUSK_OK) hk_gpu_load_tunings(device);
+    if (status == HUSK_OK) hk_cl_load_tunings(device);
     if (status == HUSK_OK) return &device->base;
     close_device(&device->base);
     return NULL;

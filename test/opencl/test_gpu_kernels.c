@@ -11,7 +11,7 @@
 #include "core/ops/reduce.h"
 #include "core/plan.h"
 #include "device/opencl/gpu/tiling.h"
-#include "device/opencl/gpu/tuner.h"
+#include "device/opencl/tuner.h"
 #include "husk/husk.h"
 #include "test/support/data_files.h"
 #include "test/support/support.h"
@@ -394,8 +394,8 @@ static void tunings_are_checked_stored_and_used(void **state) {
     int results = 0;
     assert_ok(hk_program_lower(graph, &(hk_request){.outputs = &output, .output_count = 1}, &program));
     assert_ok(device->backend->compile(device, &program, &executable));
-    assert_ok(hk_gpu_tune(executable,
-                          &(hk_tuning_opts){.candidates = 2, .report = count_result, .context = &results}));
+    assert_ok(hk_cl_tune(executable,
+                         &(hk_tuning_opts){.candidates = 2, .report = count_result, .context = &results}));
     device->backend->destroy(executable);
     hk_program_free(&program);
     assert_int_equal(results, 1);
@@ -404,7 +404,7 @@ static void tunings_are_checked_stored_and_used(void **state) {
     husk_device *reopened = open_test_device();
     hk_gpu_problem problem = problem_of(gradient, &(variant){.precision = FP32});
     assert_true(reopened->tuning != 0 && reopened->tuning == device->tuning);
-    assert_non_null(hk_gpu_tuned((struct hk_cl_device *)reopened, &problem));
+    assert_non_null(hk_cl_tuned((struct hk_cl_device *)reopened, &problem));
 
     free_pair((pair){{graph, reference}});
     husk_device_free(device);

@@ -195,7 +195,7 @@ static bool benchmark(const session *s, workload *w, double start) {
 static void show_tuning(const hk_tuning_result *result, void *products) {
     const char *layer = result->layer ? result->layer : "";
     if (json_array_size(products) == 0)
-        show("%10s %10s %10s  %s\n", "default us", "best us", "CLBlast us", "product");
+        show("%10s %10s %10s  %s\n", "default us", "best us", "generic us", "product");
     show("%10.1f %10.1f ", result->default_time, result->best_time);
     if (result->baseline_time > 0)
         show("%10.1f", result->baseline_time);
@@ -212,7 +212,7 @@ static void show_tuning(const hk_tuning_result *result, void *products) {
 
 static bool tune(const session *s, workload *w, double start) {
     (void)start;
-    if (strcmp(s->device->info.kernels, "gpu") != 0) {
+    if (strcmp(s->device->info.kernels, "gpu") != 0 && strcmp(s->device->info.kernels, "cpu") != 0) {
         show("nothing to tune: the %s kernels of %s follow from the shapes\n", s->device->info.kernels,
              husk_device_name(s->device));
         put("products", json_array());

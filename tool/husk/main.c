@@ -13,7 +13,7 @@ const command commands[] = {
      run_convert},
     {INSPECT, "inspect", "MODEL", "List layers, tensors, parameters and FLOPs", 1, 1, run_inspect},
     {BENCH, "bench", "MODEL", "Time a training step or inference", 1, 1, run_bench},
-    {TUNE, "tune", "MODEL", "Find and store the fastest GPU kernels for a model", 1, 1, run_tune},
+    {TUNE, "tune", "MODEL", "Find and store the fastest kernels for a model", 1, 1, run_tune},
     {0}};
 
 static void print_notice(const char *message, void *user) {

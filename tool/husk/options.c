@@ -49,7 +49,7 @@ const option options[] = {
     {"quantize", "q8_0|q4_0", VALUE_CHOICE, CONVERT, AT(quantize),
      "fold batch norms and quantize the weights"},
     {"infer", NULL, VALUE_NONE, BENCH | TUNE, AT(infer), "time inference, not training"},
-    {"candidates", "N", VALUE_COUNT, TUNE, AT(candidates), "tilings to time for each product (16)"},
+    {"candidates", "N", VALUE_COUNT, TUNE, AT(candidates), "the most tilings to time for each product (16)"},
     {"profile", NULL, VALUE_NONE, BENCH, AT(profile), "list each launch with its time, GFLOP/s and GB/s"},
     {"trace", "FILE.json", VALUE_TEXT, BENCH, AT(trace), "write the profile as a trace that Perfetto opens"},
     {"seconds", "X", VALUE_POSITIVE, BENCH, AT(seconds), "about how long to measure (2)"},

@@ -97,11 +97,16 @@ static bool pools_in_fours(const husk_tensor *node, const husk_tensor *pooled, c
     return !pass->transposed;
 }
 
-static husk_tensor *convolution(const hk_cl_target *target, const husk_tensor *node) {
+hk_cpu_extent hk_cpu_direct_extent(const hk_cl_hardware *hardware, const husk_tensor *node) {
     hk_cpu_conv conv = hk_cpu_conv_of(node);
+    int64_t rows =
+        node->op == &hk_op_conv_weight_grad ? hk_cpu_taps(&conv.pass) * conv.pass.inputs : grid_pixels(&conv);
+    return hk_cpu_extent_of(hardware, rows, conv.pass.outputs);
+}
+
+static husk_tensor *convolution(const hk_cl_target *target, const husk_tensor *node) {
+    hk_cpu_conv conv = hk_cpu_tiled_conv(target, node, hk_cpu_direct_extent(target->hardware, node));
     hk_cpu_pass *pass = &conv.pass;
-    int64_t width = hk_cpu_width(target->hardware, pass->outputs);
-    conv.tile = hk_cpu_tile_for(target->hardware, width, grid_pixels(&conv), pass->outputs);
     husk_tensor *x = node->inputs[0];
     if (!pass->transposed && pass->inputs < FEW_CHANNELS) x = hk_cpu_pad_input(pass, x);
     return hk_cpu_node(&conv_op, &conv, node->shape,
@@ -109,10 +114,8 @@ static husk_tensor *convolution(const hk_cl_target *target, const husk_tensor *n
 }
 
 static husk_tensor *weight_gradient(const hk_cl_target *target, const husk_tensor *node, bool may_fuse) {
-    hk_cpu_conv conv = hk_cpu_conv_of(node);
+    hk_cpu_conv conv = hk_cpu_tiled_conv(target, node, hk_cpu_direct_extent(target->hardware, node));
     hk_cpu_pass *pass = &conv.pass;
-    int64_t width = hk_cpu_width(target->hardware, pass->outputs);
-    conv.tile = hk_cpu_tile_for(target->hardware, width, hk_cpu_taps(pass) * pass->inputs, pass->outputs);
     husk_tensor *dy = node->inputs[1];
     husk_tensor *inputs[] = {hk_cpu_pad_input(pass, node->inputs[0]), dy, NULL};
     if (may_fuse && dy->op == &hk_op_unpool && pools_in_fours(dy, dy->inputs[0], pass)) {
@@ -148,7 +151,7 @@ static husk_tensor *rewrite(hk_rewriter *rewriter, husk_tensor *node, const husk
     if (node->op == &hk_op_max_pool && target->fuse && hk_rewriter_uses(rewriter, original->inputs[0]) == 1)
         return pooled_convolution(node);
     if (!hk_cpu_is_conv(node) || !hk_cpu_usable(target, kernels) ||
-        !hk_cpu_usable(target, hk_cpu_pack_topic.kernels))
+        !hk_cpu_usable(target, hk_cpu_pack_topic.kernels) || hk_cpu_is_baseline(hk_cpu_tuned(target, node)))
         return node;
     if (node->op != &hk_op_conv_weight_grad) return convolution(target, node);
     return weight_gradient(target, node,

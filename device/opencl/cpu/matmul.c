@@ -19,7 +19,7 @@ typedef struct block {
 } block;
 
 static bool accepts(const hk_cl_target *target, const husk_tensor *node, hk_traits *traits) {
-    (void)target;
+    if (hk_cpu_is_baseline(hk_cpu_tuned(target, node))) return false;
     if (node->shape.rank - 2 > STRIDED_BATCH_RANK) traits->inputs[0] = traits->inputs[1] = HK_ROW_MAJOR;
     return true;
 }
@@ -70,7 +70,8 @@ static husk_status emit(const hk_cl_job *job) {
     int rank = shape.rank;
     product p = {hk_shape_product(shape, 0, rank - 2), shape.dims[rank - 2], shape.dims[rank - 1],
                  job->node->inputs[0]->shape.dims[rank - 1]};
-    hk_cpu_tile tile = hk_cpu_tile_for(hardware, hk_cpu_width(hardware, p.columns), p.rows, p.columns);
+    hk_cpu_tile tile = hk_cpu_tile_for(hardware, hk_cpu_extent_of(hardware, p.rows, p.columns),
+                                       hk_cpu_tuned(job->target, job->node));
     block b = block_for(hardware, p, tile);
 
     hk_cl_coordinates coordinates = {3, {rank - 2, 1, 1}, {{0}, {rank - 2}, {rank - 1}}};

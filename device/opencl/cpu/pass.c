@@ -34,6 +34,14 @@ hk_cpu_conv hk_cpu_conv_of(const husk_tensor *node) {
         .pass = pass, .pool = 1, .flops = 2.0 * (double)terms * (double)(g.n * g.k * g.p * g.q)};
 }
 
+hk_cpu_conv hk_cpu_tiled_conv(const hk_cl_target *target, const husk_tensor *node, hk_cpu_extent extent) {
+    hk_cpu_conv conv = hk_cpu_conv_of(node);
+    conv.tile = hk_cpu_tile_for(target->hardware, extent, hk_cpu_tuned(target, node));
+    hk_gpu_problem problem;
+    if (hk_gpu_describe(node, HUSK_PRECISION_FP32, &problem)) conv.problem = problem;
+    return conv;
+}
+
 bool hk_cpu_pass_is_padded(const hk_cpu_pass *pass) {
     for (int i = 0; i < 2; i++) {
         int64_t reach = (pass->kernel[i] - 1) * pass->dilation[i];

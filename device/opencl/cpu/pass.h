@@ -5,6 +5,7 @@
 
 #include "core/ops/conv.h"
 #include "device/opencl/cpu/tile.h"
+#include "device/opencl/gpu/product.h"
 
 /* A convolution or a data gradient, as a walk over its result; kernels/cpu/pass.cl has the rule. A weight
  * gradient has the pass of its convolution. Pairs are (height, width). */
@@ -18,10 +19,11 @@ typedef struct hk_cpu_pass {
 typedef struct hk_cpu_conv {
     hk_cpu_pass pass;
     hk_cpu_tile tile;
-    int64_t side;      /* Winograd's points along one axis */
-    int64_t pool;      /* 2 where the result is max-pooled in windows of 2 x 2, otherwise 1 */
-    int64_t part_size; /* of a weight gradient's sum, in the kernel's own units */
-    double flops;      /* of the direct method */
+    int64_t side;           /* Winograd's points along one axis */
+    int64_t pool;           /* 2 where the result is max-pooled in windows of 2 x 2, otherwise 1 */
+    int64_t part_size;      /* of a weight gradient's sum, in the kernel's own units */
+    double flops;           /* of the direct method */
+    hk_gpu_problem problem; /* its name for the tuner; zeros if it is not to be tuned */
 } hk_cpu_conv;
 
 bool hk_cpu_is_conv(const husk_tensor *node);
@@ -38,6 +40,17 @@ static inline int64_t hk_cpu_taps(const hk_cpu_pass *pass) {
 static inline int64_t hk_cpu_out_pixels(const hk_cpu_pass *pass) {
     return pass->batch * pass->out[0] * pass->out[1];
 }
+
+/* --- Methods, for a node of any of the three ops ------------------------------------------------------ */
+
+hk_cpu_extent hk_cpu_direct_extent(const hk_cl_hardware *hardware, const husk_tensor *node);
+hk_cpu_extent hk_cpu_winograd_extent(const hk_cl_hardware *hardware, const husk_tensor *node, int64_t side);
+bool hk_cpu_winograd_applies(const husk_tensor *node, int64_t side);
+/* The number of points that is expected to be fastest, or 0 for the direct method. */
+int64_t hk_cpu_winograd_side(const hk_cl_hardware *hardware, const husk_tensor *node);
+
+/* hk_cpu_conv_of(), with a tile for `extent` and a name for the tuner. */
+hk_cpu_conv hk_cpu_tiled_conv(const hk_cl_target *target, const husk_tensor *node, hk_cpu_extent extent);
 
 /* --- Making nodes ------------------------------------------------------------------------------------- */
 

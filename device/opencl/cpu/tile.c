@@ -25,18 +25,37 @@ static int64_t step_cost(hk_cpu_tile tile) {
     return hk_max(hk_max(tile.rows * tile.vectors, (tile.rows + tile.vectors) * 3 / 2), 9) + 1;
 }
 
-hk_cpu_tile hk_cpu_tile_for(const hk_cl_hardware *hardware, int64_t width, int64_t rows, int64_t columns) {
-    hk_cpu_tile best = {0};
-    int64_t best_cost = INT64_MAX;
-    for (int i = 0; i < HK_COUNT(tiles); i++) {
-        if (tiles[i].registers > hardware->vector_registers) continue;
-        hk_cpu_tile tile = {tiles[i].rows, tiles[i].vectors, width};
-        int64_t cost = hk_ceil_div(rows, tile.rows) * hk_cpu_panels(tile, columns) * step_cost(tile);
-        /* Later entries must win clearly: fewer kinds of tile mean fewer programs. */
-        if (cost + cost / 64 >= best_cost) continue;
-        best = tile;
-        best_cost = cost;
+int hk_cpu_best_tiles(const hk_cl_hardware *hardware, hk_cpu_extent extent, hk_cpu_tile *best, int limit) {
+    bool listed[HK_COUNT(tiles)] = {false};
+    for (int count = 0; count < limit; count++) {
+        int next = -1;
+        int64_t best_cost = INT64_MAX;
+        for (int i = 0; i < HK_COUNT(tiles); i++) {
+            if (listed[i] || tiles[i].registers > hardware->vector_registers) continue;
+            hk_cpu_tile tile = {tiles[i].rows, tiles[i].vectors, extent.width};
+            int64_t cost =
+                hk_ceil_div(extent.rows, tile.rows) * hk_cpu_panels(tile, extent.columns) * step_cost(tile);
+            /* Later entries must win clearly: fewer kinds of tile mean fewer programs. */
+            if (cost + cost / 64 >= best_cost) continue;
+            best[count] = tile;
+            best_cost = cost;
+            next = i;
+        }
+        if (next < 0) return count;
+        listed[next] = true;
     }
+    return limit;
+}
+
+hk_cpu_tile hk_cpu_tile_for(const hk_cl_hardware *hardware, hk_cpu_extent extent,
+                            const hk_cpu_choice *tuned) {
+    for (int i = 0; i < HK_COUNT(tiles) && tuned; i++) {
+        if (tiles[i].rows == tuned->rows && tiles[i].vectors == tuned->vectors &&
+            tiles[i].registers <= hardware->vector_registers)
+            return (hk_cpu_tile){tuned->rows, tuned->vectors, extent.width};
+    }
+    hk_cpu_tile best = {0};
+    hk_cpu_best_tiles(hardware, extent, &best, 1);
     return best;
 }
 

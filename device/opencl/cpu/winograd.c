@@ -34,9 +34,27 @@ static bool applies(const hk_cpu_pass *pass, int64_t side) {
     return pass->groups == 1;
 }
 
-/* The number of points that is fastest, or 0 for the direct method. Costs are in multiply-adds of a vector.
- */
-static int64_t best_side(const hk_cl_hardware *hardware, hk_cpu_conv conv, int64_t width) {
+bool hk_cpu_winograd_applies(const husk_tensor *node, int64_t side) {
+    hk_cpu_conv conv = hk_cpu_conv_of(node);
+    return (side == 6 || side == 8) && applies(&conv.pass, side);
+}
+
+static int64_t width_of(const hk_cl_hardware *hardware, const hk_cpu_pass *pass) {
+    return hk_cpu_width(hardware, hk_min(pass->inputs, pass->outputs));
+}
+
+hk_cpu_extent hk_cpu_winograd_extent(const hk_cl_hardware *hardware, const husk_tensor *node, int64_t side) {
+    hk_cpu_conv conv = hk_cpu_conv_of(node);
+    conv.side = side;
+    int64_t width = width_of(hardware, &conv.pass);
+    if (node->op != &hk_op_conv_weight_grad) return (hk_cpu_extent){patches(&conv), conv.pass.outputs, width};
+    return (hk_cpu_extent){hk_cpu_block(conv.pass.outputs, BLOCK_OUTPUTS, width), conv.pass.inputs, width};
+}
+
+/* Costs are in multiply-adds of a vector. */
+int64_t hk_cpu_winograd_side(const hk_cl_hardware *hardware, const husk_tensor *node) {
+    hk_cpu_conv conv = hk_cpu_conv_of(node);
+    int64_t width = width_of(hardware, &conv.pass);
     const double transform_cost = 10,
                  weight_cost = 2; /* for one point of one vector, and to fetch one weight */
     const hk_cpu_pass *pass = &conv.pass;
@@ -167,21 +185,19 @@ static husk_tensor *rewrite(hk_rewriter *rewriter, husk_tensor *node, const husk
     (void)original;
     const hk_cl_target *target = hk_rewriter_context(rewriter);
     if (!hk_cpu_is_conv(node) || !hk_cpu_usable(target, kernels)) return node;
-    hk_cpu_conv conv = hk_cpu_conv_of(node);
+    const hk_cpu_choice *tuned = hk_cpu_tuned(target, node);
+    int64_t side = tuned ? tuned->side : hk_cpu_winograd_side(target->hardware, node);
+    if (!hk_cpu_winograd_applies(node, side)) return node;
+    hk_cpu_conv conv = hk_cpu_tiled_conv(target, node, hk_cpu_winograd_extent(target->hardware, node, side));
     hk_cpu_pass *pass = &conv.pass;
-    int64_t width = hk_cpu_width(target->hardware, hk_min(pass->inputs, pass->outputs));
-    conv.side = best_side(target->hardware, conv, width);
-    if (!conv.side) return node;
+    conv.side = side;
 
     if (node->op == &hk_op_conv_weight_grad) {
-        conv.tile = hk_cpu_tile_for(target->hardware, width,
-                                    hk_cpu_block(pass->outputs, BLOCK_OUTPUTS, width), pass->inputs);
         return hk_cpu_weight_grad(target, &weight_grad_op, conv, node->inputs, patches(&conv), 1,
                                   weight_block_of(&conv).count);
     }
     /* A data gradient is a convolution with the taps in reverse order. */
     for (int i = 0; i < 2 && pass->transposed; i++) pass->origin[i] -= pass->kernel[i] - 1;
-    conv.tile = hk_cpu_tile_for(target->hardware, width, patches(&conv), pass->outputs);
     int64_t point_floats = hk_round_up(pass->outputs, hk_cpu_panel_floats(conv.tile)) * pass->inputs;
     husk_shape packed = HUSK_SHAPE(points(&conv), hk_cpu_spread_stride(point_floats));
     husk_tensor *weights = hk_cpu_node(&weights_op, &conv, packed, &node->inputs[1]);

@@ -2,7 +2,7 @@
 #include "core/ops/pool.h"
 #include "core/ops/view.h"
 #include "device/opencl/gpu/tiling.h"
-#include "device/opencl/gpu/tuner.h"
+#include "device/opencl/tuner.h"
 #include "husk/math.h"
 
 /* From here on, a launch that only casts an operand pays for itself. */
@@ -39,7 +39,8 @@ static bool plan_in(const hk_cl_target *target, const husk_tensor *node, husk_pr
         if (worth_narrowing(target, node, problem, side)) hk_gpu_narrow(problem, side);
     hk_gpu_candidate best;
     if (hk_gpu_rank_tilings(problem, &limits, 0, &best, 1) == 0) return false;
-    const hk_gpu_tiling *tuned = hk_gpu_tuned(target->device, problem);
+    const hk_cl_choice *stored = hk_cl_tuned(target->device, problem);
+    const hk_gpu_tiling *tuned = stored ? &stored->gpu : NULL;
     hk_gpu_footprint footprint;
     bool usable =
         tuned && (tuned->parts == 0 ? !pooled : hk_gpu_footprint_of(problem, tuned, &limits, &footprint));

@@ -1,6 +1,6 @@
 /* Operands are small integers, so every correct way of running a product gives exactly the same result. The
  * reference device is too slow for all of a large one: it computes the last image, filter or row. */
-#include "device/opencl/gpu/trial.h"
+#include "device/opencl/trial.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -92,8 +92,8 @@ static husk_status read_new(husk_tensor *tensor, float **values) {
     return *values ? husk_read(tensor, *values, (size_t)hk_count(tensor) * sizeof(float)) : HUSK_ERR_MEMORY;
 }
 
-husk_status hk_gpu_trial_begin(husk_device *device, const hk_gpu_problem *problem, hk_gpu_trial *trial) {
-    *trial = (hk_gpu_trial){.problem = *problem};
+husk_status hk_cl_trial_begin(husk_device *device, const hk_gpu_problem *problem, hk_cl_trial *trial) {
+    *trial = (hk_cl_trial){.problem = *problem};
     husk_device *reference = husk_device_open("reference");
     husk_graph *graph = husk_graph_new(reference, NULL);
     husk_tensor *sample = graph ? in_memory_order(problem, end_of_result(graph, problem)) : NULL;
@@ -118,9 +118,11 @@ static bool equal(const float *a, const float *b, int64_t count) {
     return true;
 }
 
-static husk_status check(hk_gpu_trial *trial, husk_tensor *result) {
+husk_status hk_cl_trial_check(hk_cl_trial *trial, husk_tensor *result, bool inexact) {
+    result = in_memory_order(&trial->problem, result);
     HK_TRY(read_new(result, &trial->result));
     int64_t count = hk_count(result);
+    for (int64_t i = 0; i < count && inexact; i++) trial->result[i] = rintf(trial->result[i]);
     if (!equal(trial->result + count - trial->sample_count, trial->sample, trial->sample_count) ||
         (trial->accepted && !equal(trial->result, trial->accepted, count)))
         return hk_fail(HUSK_ERR_DEVICE, "its result differs from the reference");
@@ -131,10 +133,11 @@ static husk_status check(hk_gpu_trial *trial, husk_tensor *result) {
     return HUSK_OK;
 }
 
-static husk_status least_time(husk_tensor *result, bool first_only, double *time) {
-    hk_output output = {.tensor = result};
+husk_status hk_cl_trial_time(const hk_cl_trial *trial, husk_tensor *result, bool first_only, double *time) {
+    hk_output output = {.tensor = in_memory_order(&trial->problem, result)};
+    if (!output.tensor) return hk_failure();
     hk_plan *plan = NULL;
-    HK_TRY(hk_plan_get(result->graph, &(hk_request){.outputs = &output, .output_count = 1}, &plan));
+    HK_TRY(hk_plan_get(trial->graph, &(hk_request){.outputs = &output, .output_count = 1}, &plan));
     int count = hk_plan_launch_count(plan);
     hk_launch_profile *launches = hk_alloc((size_t)count, sizeof *launches);
     husk_status status = launches ? HUSK_OK : HUSK_ERR_MEMORY;
@@ -149,22 +152,10 @@ static husk_status least_time(husk_tensor *result, bool first_only, double *time
     return status;
 }
 
-husk_status hk_gpu_trial_run(hk_gpu_trial *trial, const hk_gpu_tiling *tiling, double *time) {
-    husk_tensor *result = trial->plain;
-    if (tiling) {
-        hk_gpu_attrs attrs = {trial->problem, *tiling};
-        result = hk_gpu_multiply(&hk_gpu_op_product, &attrs, trial->operands[0], trial->operands[1],
-                                 result->shape);
-    }
-    result = in_memory_order(&trial->problem, result);
-    HK_TRY(check(trial, result));
-    return least_time(result, tiling != NULL, time);
-}
-
-void hk_gpu_trial_free(hk_gpu_trial *trial) {
+void hk_cl_trial_free(hk_cl_trial *trial) {
     husk_graph_free(trial->graph);
     free(trial->sample);
     free(trial->accepted);
     free(trial->result);
-    *trial = (hk_gpu_trial){0};
+    *trial = (hk_cl_trial){0};
 }

@@ -1,0 +1,19 @@
+/* What the tuner may decide about a product of the cpu family. */
+#ifndef HK_CPU_CHOICE_H
+#define HK_CPU_CHOICE_H
+
+#include "device/opencl/kernel.h"
+
+typedef struct hk_cpu_choice {
+    int64_t rows, vectors; /* of the tile; zeros for the baseline */
+    int64_t side;          /* Winograd's points along one axis; 0 for the direct method */
+} hk_cpu_choice;
+
+/* The choice for a matmul or one of the three convolution ops: on trial, or else stored, or else NULL. */
+const hk_cpu_choice *hk_cpu_tuned(const hk_cl_target *target, const husk_tensor *node);
+
+static inline bool hk_cpu_is_baseline(const hk_cpu_choice *choice) {
+    return choice && choice->rows == 0;
+}
+
+#endif

@@ -1,0 +1,60 @@
+/* The gpu family's candidates for the tuner: the tilings that the cost model ranks first. */
+#include <stdlib.h>
+
+#include "device/opencl/context.h"
+#include "device/opencl/gpu/tiling.h"
+
+#define RANKED 2000
+#define TRIES_PER_TILE 3
+
+static bool recognize(const hk_cl_target *target, const husk_tensor *node, hk_gpu_problem *problem,
+                      const char **kernel) {
+    if (node->op != &hk_gpu_op_product) return false;
+    *problem = ((const hk_gpu_attrs *)node->attrs)->problem;
+    *kernel = hk_gpu_kernel_name(problem);
+    hk_gpu_limits limits;
+    return hk_gpu_limits_for(target, (husk_precision)problem->precision, &limits);
+}
+
+/* The model errs alike on tilings that differ only in details, so each shape of tile gets few tries. */
+static bool has_had_its_turn(const hk_gpu_candidate *candidates, int index) {
+    const hk_gpu_tiling *own = &candidates[index].tiling;
+    int alike = 0;
+    for (int i = 0; i < index; i++) {
+        const hk_gpu_tiling *other = &candidates[i].tiling;
+        alike += other->m == own->m && other->n == own->n && other->patched == own->patched;
+    }
+    return alike >= TRIES_PER_TILE;
+}
+
+static husk_status propose(hk_cl_contest *c) {
+    const hk_gpu_problem *problem = &c->trial.problem;
+    hk_gpu_limits limits;
+    if (!hk_gpu_limits_for(c->target, (husk_precision)problem->precision, &limits)) return HUSK_OK;
+    hk_gpu_candidate *candidates = hk_alloc(RANKED, sizeof *candidates);
+    if (!candidates) return HUSK_ERR_MEMORY;
+    int count = hk_gpu_rank_tilings(problem, &limits, 0, candidates, RANKED);
+    for (int i = 0; i < count && c->result.tried < c->opts->candidates; i++)
+        if (!has_had_its_turn(candidates, i)) hk_cl_enter(c, &(hk_cl_choice){.gpu = candidates[i].tiling});
+    free(candidates);
+    if (c->opts->baseline && !problem->pooled) hk_cl_enter(c, NULL);
+    return HUSK_OK;
+}
+
+static husk_status run(hk_cl_contest *c, const hk_cl_choice *choice, double *time) {
+    hk_cl_trial *trial = &c->trial;
+    husk_tensor *result = trial->plain;
+    if (choice) {
+        hk_gpu_attrs attrs = {trial->problem, choice->gpu};
+        result = hk_gpu_multiply(&hk_gpu_op_product, &attrs, trial->operands[0], trial->operands[1],
+                                 result->shape);
+    }
+    c->target->device->baseline_only = !choice;
+    husk_status status = hk_cl_trial_check(trial, result, false);
+    if (status == HUSK_OK) status = hk_cl_trial_time(trial, result, choice != NULL, time);
+    c->target->device->baseline_only = false;
+    if (choice) *time += hk_gpu_summing_time(&trial->problem, choice->gpu.parts);
+    return status;
+}
+
+const hk_cl_search hk_gpu_search = {recognize, propose, run};

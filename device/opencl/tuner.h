@@ -1,0 +1,50 @@
+/* Timing the candidates for a program's products, and the winners that are kept for a device. Both families
+ * name a product by its hk_gpu_problem; gpu/search.c and cpu/search.c propose their candidates. */
+#ifndef HK_CL_TUNER_H
+#define HK_CL_TUNER_H
+
+#include "device/opencl/trial.h"
+#include "device/tuning.h"
+
+typedef struct hk_cl_tunings {
+    hk_cl_tuning *entries;
+    int count, capacity;
+} hk_cl_tunings;
+
+/* Reads the winners that are stored for the device and its family, if any. Release their entries with
+ * free(). */
+void hk_cl_load_tunings(struct hk_cl_device *device);
+/* The stored winner, or NULL. It may not fit the kernels that are usable now. */
+const hk_cl_choice *hk_cl_tuned(const struct hk_cl_device *device, const hk_gpu_problem *problem);
+
+/* Tunes each distinct product of a compiled program, and stores the winners after each. Plans are then
+ * compiled anew. No other thread may use the device meanwhile. */
+husk_status hk_cl_tune(hk_executable *executable, const hk_tuning_opts *opts);
+
+/* --- What a family provides --------------------------------------------------------------------------- */
+
+typedef struct hk_cl_contest {
+    const hk_cl_target *target;
+    const husk_tensor *node; /* of the compiled program */
+    const hk_tuning_opts *opts;
+    hk_cl_trial trial;
+    hk_cl_choice winner;
+    hk_tuning_result result;
+} hk_cl_contest;
+
+typedef struct hk_cl_search {
+    /* Whether a node of a compiled program is a product to tune; if so, which, and its kernel's name. */
+    bool (*recognize)(const hk_cl_target *target, const husk_tensor *node, hk_gpu_problem *problem,
+                      const char **kernel);
+    /* Enters up to opts->candidates, the default first, and then the baseline if that is wanted. */
+    husk_status (*propose)(hk_cl_contest *contest);
+    /* Sets up the trial for a choice, or with NULL for the baseline, and runs it. */
+    husk_status (*run)(hk_cl_contest *contest, const hk_cl_choice *choice, double *time);
+} hk_cl_search;
+
+extern const hk_cl_search hk_cpu_search, hk_gpu_search;
+
+/* Checks and times a candidate, or with NULL the baseline. One that fails is left out, with a notice. */
+void hk_cl_enter(hk_cl_contest *contest, const hk_cl_choice *choice);
+
+#endif
