@@ -85,20 +85,25 @@ static husk_tensor *dense(husk_graph *graph, problem p) {
 static void products_agree(void **state) {
     static const problem problems[] = {
         {HUSK_Q8_0, 1, 37, 96},  {HUSK_Q8_0, 1, 3, 2112}, {HUSK_Q4_0, 1, 37, 45},
-        {HUSK_Q8_0, 5, 18, 608}, {HUSK_Q4_0, 7, 33, 64},  {HUSK_Q8_0, 40, 19, 45},
+        {HUSK_Q8_0, 3, 18, 608}, {HUSK_Q4_0, 7, 33, 64},  {HUSK_Q8_0, 40, 19, 45},
     };
     for (int i = 0; i < HK_COUNT(problems); i++) compare(state, dense, problems[i], 1e-5);
 }
 
 static husk_tensor *convolution(husk_graph *graph, problem p) {
-    husk_tensor *x = seeded_input(graph, "x", HUSK_F32, HUSK_SHAPE(p.rows, p.depth / 6, 5, 4), 1);
+    husk_tensor *x = seeded_input(graph, "x", HUSK_F32, HUSK_SHAPE(p.rows, p.depth / 6, 5, 7), 1);
     husk_tensor *weight = seeded_blocks(graph, p.dtype, p.outputs, p.depth, 2);
     husk_shape shape = HUSK_SHAPE(p.outputs, p.depth / 6, 3, 2);
-    return husk_name(husk_quantized_conv(x, weight, shape, &(husk_conv_opts){.padding = {1, 1}}), "y");
+    return husk_name(
+        husk_quantized_conv(
+            x, weight, shape,
+            &(husk_conv_opts){.stride = {1, 2}, .dilation = {2, 1}, .padding = {1, 0}, .pad_after = {0, 1}}),
+        "y");
 }
 
 static void convolutions_agree(void **state) {
     compare(state, convolution, (problem){HUSK_Q4_0, 2, 9, 42}, 1e-5);
+    compare(state, convolution, (problem){HUSK_Q8_0, 3, 37, 192}, 1e-5);
 }
 
 static husk_tensor *lookup(husk_graph *graph, problem p) {

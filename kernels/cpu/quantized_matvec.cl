@@ -1,5 +1,8 @@
 /* A few rows of floats times repacked blocks (common/repack_blocks.cl, with a PANEL of 16 and a RUN of 1).
- * A vector's lanes are 16 outputs, so weights are read in one stream and nothing is summed across lanes. */
+ * A vector's lanes are 16 outputs, so weights are read in one stream and nothing is summed across lanes.
+ *
+ * With CONVOLVES, a row is the window of one output pixel in row-major images that need no padding. Each
+ * worker lists in its scratch where the window's values lie. */
 #define WIDTH 16
 #include "common/blocks.cl"
 #include "cpu/vector.cl"
@@ -11,6 +14,32 @@
 /* One row alone would wait for each sum, so it keeps the halves of a block apart. */
 #define CHAINS (TILE_ROWS == 1 ? 2 : 1)
 #define EACH_ROW(i) UNROLL for (int i = 0; i < TILE_ROWS; i++)
+
+#if CONVOLVES
+#define PLACES ((__global idx *)OWN_SCRATCH)
+#define PLACE(column) PLACES[column]
+
+INLINE void list_places(PARAMS) {
+    __global idx *next = PLACES;
+    for (idx channel = 0; channel < CHANNELS; channel++) {
+        for (idx r = 0; r < KERNEL_H; r++) {
+            for (idx s = 0; s < KERNEL_W; s++)
+                *next++ = (channel * IN_H + r * DILATION_H) * IN_W + s * DILATION_W;
+        }
+    }
+}
+
+INLINE idx row_start(PARAMS, idx pixel) {
+    idx column = take(&pixel, OUT_W), row = take(&pixel, OUT_H);
+    return (pixel * CHANNELS * IN_H + row * STRIDE_H) * IN_W + column * STRIDE_W;
+}
+#else
+#define PLACE(column) (column)
+
+INLINE idx row_start(PARAMS, idx row) {
+    return row * BLOCKS * BLOCK_ELEMENTS;
+}
+#endif
 
 /* The levels of values j and j + 16. */
 INLINE void decode(const __global char16 *codes, int j, vec *low, vec *high) {
@@ -24,17 +53,18 @@ INLINE void decode(const __global char16 *codes, int j, vec *low, vec *high) {
 #endif
 }
 
-INLINE void add_block(const __global uchar *codes, vec scales, const source *rows, idx column, vec *sums) {
+INLINE void add_block(PARAMS, const __global uchar *codes, vec scales, const source *rows, size_t column,
+                      vec *sums) {
     vec parts[TILE_ROWS][CHAINS];
     EACH_ROW(i) parts[i][0] = parts[i][CHAINS - 1] = 0;
     UNROLL for (int at = 0; at < PANEL_BYTES; at += LINE_BYTES) PREFETCH(codes + BYTES_AHEAD + at);
     _Pragma("unroll 4") for (int j = 0; j < HALF_BLOCK; j++) {
         vec low, high;
         decode((const __global char16 *)codes, j, &low, &high);
+        EACH_ROW(i) parts[i][0] = madd(low, (vec)rows[i][PLACE(column + j)], parts[i][0]);
         EACH_ROW(i) {
-            parts[i][0] = madd(low, (vec)rows[i][(size_t)column + j], parts[i][0]);
-            parts[i][CHAINS - 1] =
-                madd(high, (vec)rows[i][(size_t)column + j + HALF_BLOCK], parts[i][CHAINS - 1]);
+            vec value = rows[i][PLACE(column + j + HALF_BLOCK)];
+            parts[i][CHAINS - 1] = madd(high, value, parts[i][CHAINS - 1]);
         }
     }
     EACH_ROW(i)
@@ -57,12 +87,13 @@ INLINE void multiply_tile(PARAMS, idx first_row, idx panel) {
     source rows[TILE_ROWS];
     vec sums[TILE_ROWS];
     EACH_ROW(i) {
-        rows[i] = x + min(first_row + i, (idx)ROWS - 1) * BLOCKS * BLOCK_ELEMENTS;
+        rows[i] = x + row_start(ARGS, min(first_row + i, (idx)ROWS - 1));
         sums[i] = 0;
     }
     ROLLED for (idx block = 0; block < BLOCKS; block++) {
         size_t at = (size_t)panel * BLOCKS + block;
-        add_block(packed + at * PANEL_BYTES, vload_half16(at, scales), rows, block * BLOCK_ELEMENTS, sums);
+        add_block(ARGS, packed + at * PANEL_BYTES, vload_half16(at, scales), rows, block * BLOCK_ELEMENTS,
+                  sums);
     }
     vec results[TILE_ROWS];
     EACH_ROW(i) results[i] = sums[i];
@@ -72,10 +103,15 @@ INLINE void multiply_tile(PARAMS, idx first_row, idx panel) {
 
 KERNEL {
     BIND_ARGS;
+#if CONVOLVES
+    list_places(ARGS);
+#endif
     FOR_EACH_TASK(task) {
-        idx end = min((task + 1) * TASK_PANELS, (idx)CEIL_DIV(OUTPUTS, PANEL));
-        for (idx panel = task * TASK_PANELS; panel < end; panel++) {
-            for (idx row = 0; row < ROWS; row += TILE_ROWS) multiply_tile(ARGS, row, panel);
+        idx rest = task, first_row = take(&rest, CEIL_DIV(ROWS, TASK_ROWS)) * TASK_ROWS;
+        idx end_row = min(first_row + TASK_ROWS, (idx)ROWS);
+        idx end_panel = min((rest + 1) * TASK_PANELS, (idx)CEIL_DIV(OUTPUTS, PANEL));
+        for (idx panel = rest * TASK_PANELS; panel < end_panel; panel++) {
+            for (idx row = first_row; row < end_row; row += TILE_ROWS) multiply_tile(ARGS, row, panel);
         }
     }
 }
