@@ -17,6 +17,8 @@
 #define CPU_MAX_VECTORS 64
 #define GPU_WIDTH 4
 #define GPU_STEPS_PER_WORKER 4
+/* A worker adds this many terms in less time than a second phase takes. */
+#define GPU_MIN_SPLIT_STEPS 24
 #define GPU_LINE_FLOATS 32
 /* Terms whose loads are in flight together. A block's first term is apart, so 8, 64 and the like come out
  * even. */
@@ -129,7 +131,7 @@ static void split_for_gpu(reduction_plan *plan) {
     plan->groups = hk_ceil_div(outputs, plan->group_size / plan->workers);
     plan->parts =
         hk_min(steps / ((int64_t)plan->workers * GPU_STEPS_PER_WORKER), target_groups / plan->groups);
-    if (plan->parts < 4) plan->parts = 1;
+    if (plan->parts < 4 || steps < (int64_t)plan->workers * GPU_MIN_SPLIT_STEPS) plan->parts = 1;
 }
 
 /* Writes one macro call for each reduction: KIND_<action>(type, width, number<operands>). */
