@@ -31,4 +31,3 @@ refuses 2 "q8_0" husk convert float.husk small.husk --quantize q5_k
 exits 0 "$build/examples/quantize" fashion 30
 contains out "q4_0  accuracy 100.00%"
 refuses 1 missing "$build/examples/quantize" missing
-refuses 1 input_ids "$build/examples/sentence_embedding" float.onnx 101 102

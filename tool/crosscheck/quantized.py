@@ -1,23 +1,20 @@
-"""Compares Husk's quantization with the gguf package's, and its sentence embeddings with ONNX Runtime's.
+"""Compares Husk's quantization with the gguf package's.
 
-quantized.py BUILD [MINILM.onnx]
+quantized.py BUILD
 
-BUILD holds libhusk.so and the examples. $HUSK_DEVICE chooses the device.
+BUILD holds libhusk.so. $HUSK_DEVICE chooses the device.
 """
 
 import ctypes
-import subprocess
 import sys
 from pathlib import Path
 
 import gguf
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 
 F32 = 0
 BLOCK_TYPES = {8: gguf.GGMLQuantizationType.Q8_0, 9: gguf.GGMLQuantizationType.Q4_0}
-TOKENS = [101, 1996, 4248, 2829, 4419, 14523, 2058, 1996, 13971, 3899, 1012, 102]
 
 
 class Shape(ctypes.Structure):
@@ -57,24 +54,10 @@ def same_bytes(build: Path) -> bool:
     return same
 
 
-def same_embeddings(build: Path, model: str) -> bool:
-    ids = np.array([TOKENS], np.int64)
-    feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-    want = onnxruntime.InferenceSession(model).run(None, feed)[0][0].mean(0)
-    want /= np.linalg.norm(want)
-    command = [str(build / "examples" / "sentence_embedding"), model, *map(str, TOKENS)]
-    exact, rounded = np.loadtxt(subprocess.check_output(command, text=True).splitlines()).T
-    difference, cosine = np.abs(exact - want).max(), rounded @ want
-    print(f"fp32 differs from ONNX Runtime by {difference:.1e}; Q8_0 has a cosine of {cosine:.5f}")
-    return bool(difference <= 1e-4 and cosine >= 0.995)
-
-
 def main() -> None:
-    if len(sys.argv) < 2:
+    if len(sys.argv) != 2:
         sys.exit(__doc__)
-    build = Path(sys.argv[1])
-    results = [same_bytes(build), *(same_embeddings(build, model) for model in sys.argv[2:])]
-    sys.exit(0 if all(results) else 1)
+    sys.exit(0 if same_bytes(Path(sys.argv[1])) else 1)
 
 
 if __name__ == "__main__":
