@@ -25,11 +25,21 @@ void hk_cl_release(husk_device *device, void *handle) {
     clReleaseMemObject(handle);
 }
 
+static bool is_complete(cl_event event) {
+    cl_int state;
+    return event &&
+           clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, NULL) ==
+               CL_SUCCESS &&
+           state == CL_COMPLETE;
+}
+
 static husk_status write_staged(hk_cl_device *device, cl_mem to, size_t offset, const void *data,
                                 size_t bytes) {
     hk_cl_staging *staging = &device->staging;
     if (!staging->memory) staging->memory = hk_resize(NULL, 2, STAGING_HALF_BYTES);
     if (!staging->memory) return HUSK_ERR_MEMORY;
+    /* Starting over keeps the pages that are never needed out of memory. */
+    if (is_complete(staging->last_write[staging->half])) staging->used = 0;
     if (bytes > STAGING_HALF_BYTES - staging->used) {
         cl_event *other = &staging->last_write[!staging->half];
         if (*other) HK_TRY(hk_cl_check(device, clWaitForEvents(1, other), "writing"));
