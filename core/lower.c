@@ -245,12 +245,3 @@ husk_status hk_program_lower(husk_graph *graph, const hk_request *request, hk_pr
     if (status != HUSK_OK) hk_program_free(program);
     return status;
 }
-
-void hk_program_free(hk_program *program) {
-    for (int i = 0; i < program->assumption_count; i++) free(program->assumptions[i].value);
-    free(program->assumptions);
-    free(program->outputs);
-    free(program->updates);
-    husk_graph_free(program->graph);
-    *program = (hk_program){0};
-}

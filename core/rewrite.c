@@ -17,23 +17,11 @@ int hk_rewriter_uses(const hk_rewriter *rewriter, const husk_tensor *original) {
     return rewriter->uses[original->id];
 }
 
-int hk_program_root_count(const hk_program *program) {
-    return program->output_count + program->update_count + (program->gradient_scale != NULL);
-}
-
-husk_tensor **hk_program_root(hk_program *program, int index) {
-    if (index < program->output_count) return &program->outputs[index].tensor;
-    index -= program->output_count;
-    return index < program->update_count ? &program->updates[index].value : &program->gradient_scale;
-}
-
 static bool *needed_nodes(hk_program *program) {
     bool *needed = hk_alloc((size_t)program->graph->node_count, sizeof *needed);
     if (!needed) return NULL;
-    for (int i = 0; i < hk_program_root_count(program); i++) {
-        const husk_tensor *root = *hk_program_root(program, i);
-        if (root) needed[root->id] = true;
-    }
+    for (int i = 0; i < hk_program_root_count(program); i++)
+        needed[(*hk_program_root(program, i))->id] = true;
     hk_mark_ancestors(program->graph, needed);
     return needed;
 }
@@ -111,7 +99,7 @@ static husk_status rebuild(hk_program *program, hk_rewrite_rule rule, void *cont
     if (status == HUSK_OK) {
         for (int i = 0; i < hk_program_root_count(program); i++) {
             husk_tensor **root = hk_program_root(program, i);
-            if (*root) *root = rewriter.remade[(*root)->id];
+            *root = rewriter.remade[(*root)->id];
         }
         program->graph = graph;
     } else {

@@ -128,7 +128,7 @@ static void split_for_gpu(reduction_plan *plan) {
     int64_t enough = hk_ceil_div(target_groups * plan->group_size, outputs);
     if (!plan->along_lanes) workers = hk_min(workers, 2 * enough - 1);
     plan->workers = hk_cl_power_of_two(hk_min(workers, plan->group_size));
-    plan->groups = hk_ceil_div(outputs, plan->group_size / plan->workers);
+    plan->groups = hk_ceil_div(outputs * plan->workers, plan->group_size);
     plan->parts =
         hk_min(steps / ((int64_t)plan->workers * GPU_STEPS_PER_WORKER), target_groups / plan->groups);
     if (plan->parts < 4 || steps < (int64_t)plan->workers * GPU_MIN_SPLIT_STEPS) plan->parts = 1;

@@ -8,6 +8,7 @@
 #define BUFFER_SLOTS 8
 #define NO_BUFFER 255
 #define CPU_RUN 16384
+#define CPU_STEP 256 /* rows start on whole vectors of any width */
 #define GPU_WIDTH 4
 #define GPU_MAX_SPREAD 32
 
@@ -47,8 +48,8 @@ static int spread_of(const hk_cl_executable *executable, const update_launch *la
 
 static int64_t row_elements(const hk_cl_executable *executable, const update_launch *launch, int index) {
     if (executable->device->hardware.family == HK_CL_GPU)
-        return GPU_WIDTH * launch->group_size / spread_of(executable, launch, index);
-    return hk_round_up(hk_ceil_div(CPU_RUN, executable->schedule.update_parts[index]), 256);
+        return GPU_WIDTH * hk_max(launch->group_size / spread_of(executable, launch, index), 1);
+    return hk_max(hk_round_up(CPU_RUN / executable->schedule.update_parts[index], CPU_STEP), CPU_STEP);
 }
 
 /* False if the pass has no room for the update's buffers; it may then have taken some. */
