@@ -22,7 +22,8 @@ INLINE float4 combine(BOARD, float4 value, int count, bool maximum) {
             board[self] = maximum ? fmax(board[self], board[self + gap]) : board[self] + board[self + gap];
         barrier(CLK_LOCAL_MEM_FENCE);
     }
-    value = board[self - lane];
+    /* Without volatile, PoCL 7.1 gives a wrong value for this read between two barriers. */
+    value = ((volatile __local float4 *)board)[self - lane];
     barrier(CLK_LOCAL_MEM_FENCE);
     return value;
 }
