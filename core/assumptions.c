@@ -59,20 +59,6 @@ static husk_status assume_leaves(hk_lowering *lowering, const husk_graph *graph)
     return HUSK_OK;
 }
 
-static husk_status interpret(const hk_program *program, hk_cell *cells) {
-    husk_tensor *target = program->outputs[0].tensor;
-    hk_interpreter *interpreter = hk_interpreter_new(program->graph, &target, 1, false);
-    if (!interpreter) return hk_failure();
-    hk_fault fault = {0};
-    husk_status status = hk_interpreter_load(interpreter);
-    if (status == HUSK_OK) status = hk_interpreter_run(interpreter, NULL, &fault);
-    if (status == HUSK_OK) status = hk_fault_report(&fault);
-    if (status == HUSK_OK && hk_count(target) > 0)
-        memcpy(cells, hk_interpreter_cells(interpreter, target), (size_t)hk_count(target) * sizeof *cells);
-    hk_interpreter_free(interpreter);
-    return status;
-}
-
 husk_status hk_lowering_evaluate(husk_tensor *tensor, hk_cell *cells) {
     if (!tensor) return hk_null_handle("tensor");
     if (tensor->op == &hk_op_fill || tensor->op == &hk_op_constant) return hk_known_cells(tensor, cells);
@@ -82,7 +68,7 @@ husk_status hk_lowering_evaluate(husk_tensor *tensor, hk_cell *cells) {
     hk_program program;
     husk_status status = hk_program_extract(tensor, &program);
     if (status == HUSK_OK) status = assume_leaves(lowering, program.graph);
-    if (status == HUSK_OK) status = interpret(&program, cells);
+    if (status == HUSK_OK) status = hk_interpret(program.outputs[0].tensor, cells);
     hk_program_free(&program);
     return status;
 }

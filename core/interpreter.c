@@ -120,6 +120,19 @@ husk_status hk_interpreter_run(hk_interpreter *interpreter, const hk_run_args *a
     return HUSK_OK;
 }
 
+husk_status hk_interpret(husk_tensor *target, hk_cell *cells) {
+    hk_interpreter *interpreter = hk_interpreter_new(target->graph, &target, 1, false);
+    if (!interpreter) return hk_failure();
+    hk_fault fault = {0};
+    husk_status status = hk_interpreter_load(interpreter);
+    if (status == HUSK_OK) status = hk_interpreter_run(interpreter, NULL, &fault);
+    if (status == HUSK_OK) status = hk_fault_report(&fault);
+    if (status == HUSK_OK && hk_count(target) > 0)
+        memcpy(cells, hk_interpreter_cells(interpreter, target), (size_t)hk_count(target) * sizeof *cells);
+    hk_interpreter_free(interpreter);
+    return status;
+}
+
 husk_status hk_fault_report(const hk_fault *fault) {
     char when[32] = "";
     if (fault->step > 0) snprintf(when, sizeof when, " in step %d", (int)fault->step);

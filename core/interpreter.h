@@ -20,6 +20,9 @@ husk_status hk_interpreter_run(hk_interpreter *interpreter, const hk_run_args *a
 /* The row-major cells of a leaf or a target; NULL for a node that is not needed. */
 hk_cell *hk_interpreter_cells(hk_interpreter *interpreter, const husk_tensor *node);
 
+/* All of the above, once: computes a node of a lowered graph into `cells`, and reports a fault. */
+husk_status hk_interpret(husk_tensor *target, hk_cell *cells);
+
 /* HUSK_OK, or the fault in words. */
 husk_status hk_fault_report(const hk_fault *fault);
 

@@ -40,8 +40,4 @@ husk_dataset *hk_dataset_retain(husk_dataset *dataset);
  * nothing changes. NULL, naming the class, if the graph lacks one. */
 husk_dataset *hk_dataset_for_model(husk_dataset *dataset, const husk_graph *model);
 
-/* Splits off a seeded, stratified `fraction` as two new datasets. */
-husk_status hk_dataset_split(husk_dataset *dataset, float fraction, uint64_t seed, husk_dataset **kept,
-                             husk_dataset **held_out);
-
 #endif

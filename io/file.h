@@ -42,10 +42,8 @@ husk_status hk_file_map(const char *path, hk_bytes *bytes);
 void hk_bytes_free(hk_bytes *bytes);
 
 bool hk_is_gzip(const uint8_t *data, size_t size);
-/* Unpacks gzip data. More than `limit` bytes is an error, and so is a bomb: beyond 64 MiB, more than 200
- * times the packed size. Messages do not name the file. */
-husk_status hk_gunzip(const uint8_t *data, size_t size, uint64_t limit, hk_bytes *unpacked);
-/* The same, handing each piece to `take`. */
+/* Unpacks gzip data, handing each piece to `take`. More than `limit` bytes is an error, and so is a bomb:
+ * beyond 64 MiB, more than 200 times the packed size. Messages do not name the file. */
 typedef husk_status (*hk_sink_fn)(void *sink, const uint8_t *data, size_t size);
 husk_status hk_gunzip_to(const uint8_t *data, size_t size, uint64_t limit, hk_sink_fn take, void *sink);
 /* Unpacks only the first `wanted` bytes; returns how many there were. */

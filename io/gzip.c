@@ -81,17 +81,3 @@ husk_status hk_gunzip_to(const uint8_t *data, size_t size, uint64_t limit, hk_si
     free(piece);
     return status;
 }
-
-static husk_status append_piece(void *sink, const uint8_t *data, size_t size) {
-    hk_text *text = sink;
-    hk_text_append(text, (const char *)data, size);
-    return text->failed ? HUSK_ERR_MEMORY : HUSK_OK;
-}
-
-husk_status hk_gunzip(const uint8_t *data, size_t size, uint64_t limit, hk_bytes *unpacked) {
-    hk_text text = {0};
-    husk_status status = hk_gunzip_to(data, size, limit, append_piece, &text);
-    if (status != HUSK_OK) hk_text_free(&text);
-    *unpacked = (hk_bytes){(const uint8_t *)text.chars, text.length, false};
-    return status;
-}

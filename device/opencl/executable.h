@@ -77,6 +77,10 @@ husk_status hk_cl_append(const hk_cl_job *job, hk_cl_command command);
 /* A zeroed buffer that lives as long as the executable. */
 hk_buffer *hk_cl_own_buffer(hk_cl_executable *executable, size_t bytes);
 
+static inline cl_int hk_cl_set_buffer(cl_kernel kernel, cl_uint index, const hk_buffer *buffer) {
+    return clSetKernelArg(kernel, index, sizeof(cl_mem), &buffer->handle);
+}
+
 /* Where a storage lies under the current bindings. */
 typedef struct hk_cl_memory {
     hk_buffer *buffer;

@@ -24,10 +24,6 @@ hk_cl_memory hk_cl_tensor_memory(const hk_cl_executable *executable, const husk_
     return memory;
 }
 
-static cl_int set_buffer(cl_kernel kernel, cl_uint index, const hk_buffer *buffer) {
-    return clSetKernelArg(kernel, index, sizeof(cl_mem), &buffer->handle);
-}
-
 static cl_int set_argument(hk_cl_executable *self, hk_cl_command *command, const hk_cl_argument *argument,
                            cl_uint *next) {
     cl_uint index = (*next)++;
@@ -35,11 +31,11 @@ static cl_int set_argument(hk_cl_executable *self, hk_cl_command *command, const
     case HK_CL_STORAGE: {
         hk_cl_memory memory = hk_cl_memory_of(self, argument->storage);
         cl_long offset = (cl_long)(memory.offset / argument->bytes) + argument->offset;
-        cl_int code = set_buffer(command->kernel, index, memory.buffer);
+        cl_int code = hk_cl_set_buffer(command->kernel, index, memory.buffer);
         return code != CL_SUCCESS ? code : clSetKernelArg(command->kernel, (*next)++, sizeof offset, &offset);
     }
-    case HK_CL_BUFFER: return set_buffer(command->kernel, index, argument->buffer);
-    case HK_CL_FAULT: return set_buffer(command->kernel, index, self->bindings.fault);
+    case HK_CL_BUFFER: return hk_cl_set_buffer(command->kernel, index, argument->buffer);
+    case HK_CL_FAULT: return hk_cl_set_buffer(command->kernel, index, self->bindings.fault);
     case HK_CL_VALUE: return clSetKernelArg(command->kernel, index, argument->bytes, argument->value);
     default: command->run_argument = (int)index; return CL_SUCCESS;
     }

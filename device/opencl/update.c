@@ -95,14 +95,10 @@ static void add_rows(const hk_cl_executable *executable, update_launch *launch, 
     }
 }
 
-static cl_int set_buffer(cl_kernel kernel, cl_uint index, const hk_buffer *buffer) {
-    return clSetKernelArg(kernel, index, sizeof(cl_mem), &buffer->handle);
-}
-
 static cl_int set_pass(cl_kernel kernel, const update_pass *pass) {
     cl_int code = CL_SUCCESS;
     for (cl_uint slot = 0; slot < BUFFER_SLOTS && code == CL_SUCCESS; slot++)
-        code = set_buffer(kernel, slot, pass->buffers[pass->buffers[slot] ? slot : 0]);
+        code = hk_cl_set_buffer(kernel, slot, pass->buffers[pass->buffers[slot] ? slot : 0]);
     return code;
 }
 
@@ -112,9 +108,9 @@ static husk_status set_fixed_arguments(const hk_cl_executable *executable, const
     hk_cl_memory memory = scale ? hk_cl_tensor_memory(executable, scale) : (hk_cl_memory){launch->table, 0};
     cl_long offset = scale ? (cl_long)(memory.offset / sizeof(float)) : -1;
     cl_int code = set_pass(command->kernel, &launch->passes[0]);
-    if (code == CL_SUCCESS) code = set_buffer(command->kernel, TABLE, launch->table);
-    if (code == CL_SUCCESS) code = set_buffer(command->kernel, FAULT, executable->bindings.fault);
-    if (code == CL_SUCCESS) code = set_buffer(command->kernel, SCALE, memory.buffer);
+    if (code == CL_SUCCESS) code = hk_cl_set_buffer(command->kernel, TABLE, launch->table);
+    if (code == CL_SUCCESS) code = hk_cl_set_buffer(command->kernel, FAULT, executable->bindings.fault);
+    if (code == CL_SUCCESS) code = hk_cl_set_buffer(command->kernel, SCALE, memory.buffer);
     if (code == CL_SUCCESS) code = clSetKernelArg(command->kernel, SCALE_OFFSET, sizeof offset, &offset);
     return hk_cl_check(executable->device, code, command->name);
 }

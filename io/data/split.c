@@ -108,25 +108,6 @@ husk_dataset *hk_dataset_part(husk_dataset *dataset, float fraction, uint64_t se
     return part;
 }
 
-static husk_dataset *loaded_part(husk_dataset *dataset, float fraction, uint64_t seed, bool held_out) {
-    husk_dataset *part = hk_dataset_part(hk_dataset_retain(dataset), fraction, seed, held_out);
-    return hk_dataset_load(part, dataset->info.streamed ? 0 : UINT64_MAX, false);
-}
-
-husk_status hk_dataset_split(husk_dataset *dataset, float fraction, uint64_t seed, husk_dataset **kept,
-                             husk_dataset **held_out) {
-    *kept = *held_out = NULL;
-    if (!dataset) return hk_null_handle("dataset");
-    if (!(fraction > 0 && fraction < 1))
-        return hk_fail(HUSK_ERR_ARGUMENT, "the part to hold out must lie between 0 and 1");
-    *held_out = loaded_part(dataset, fraction, seed, true);
-    *kept = *held_out ? loaded_part(dataset, fraction, seed, false) : NULL;
-    if (*kept) return HUSK_OK;
-    husk_dataset_free(*held_out);
-    *held_out = NULL;
-    return hk_failure();
-}
-
 hk_split_choice hk_choose_split(const husk_dataset_opts *opts, unsigned stored) {
     bool holds_out = opts->val_split > 0 && (stored & 1u << HUSK_TRAIN);
     if (opts->split == HUSK_TRAIN) return (hk_split_choice){.stored = HUSK_TRAIN, .is_part = holds_out};

@@ -6,20 +6,6 @@
 
 /* --- Constants --------------------------------------------------------------------------------------- */
 
-static husk_status interpret(const hk_program *program, hk_cell *cells) {
-    husk_tensor *target = program->outputs[0].tensor;
-    hk_interpreter *interpreter = hk_interpreter_new(program->graph, &target, 1, false);
-    if (!interpreter) return hk_failure();
-    hk_fault fault = {0};
-    husk_status status = hk_interpreter_load(interpreter);
-    if (status == HUSK_OK) status = hk_interpreter_run(interpreter, &(hk_run_args){0}, &fault);
-    if (status == HUSK_OK) status = hk_fault_report(&fault);
-    if (status == HUSK_OK)
-        memcpy(cells, hk_interpreter_cells(interpreter, target), hk_count(target) * sizeof *cells);
-    hk_interpreter_free(interpreter);
-    return status;
-}
-
 static husk_status evaluate(husk_tensor *tensor, hk_cell *cells) {
     if (hk_count(tensor) == 0) return HUSK_OK;
     if (tensor->op == &hk_op_fill) {
@@ -36,7 +22,7 @@ static husk_status evaluate(husk_tensor *tensor, hk_cell *cells) {
     hk_program program = {0};
     HK_TRY(hk_program_lower(
         tensor->graph, &(hk_request){.outputs = &(hk_output){tensor, NULL}, .output_count = 1}, &program));
-    husk_status status = interpret(&program, cells);
+    husk_status status = hk_interpret(program.outputs[0].tensor, cells);
     hk_program_free(&program);
     return status;
 }
