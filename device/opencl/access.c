@@ -4,6 +4,9 @@
 
 #include "core/ops/leaf.h"
 
+/* The smallest vector that a processor can store past its caches. */
+#define LEAST_STREAMED_BYTES 16
+
 /* Dimensions that one stride walks. */
 typedef struct run {
     int64_t size, stride;
@@ -180,7 +183,12 @@ void hk_cl_emit_store(const hk_cl_walk *walk, const husk_tensor *tensor, const c
     if (lanes == HK_CL_SAME_ELEMENT)
         hk_text_printf(out, "    %s[%s] = %s_out%s;\n", pointer.chars, at.chars, name,
                        hk_cl_lane(n, 0).chars);
-    if (lanes == HK_CL_ALIGNED_VECTOR)
+    bool streams =
+        walk->builder->streams && (size_t)n * husk_dtype_size(tensor->dtype) >= LEAST_STREAMED_BYTES;
+    if (lanes == HK_CL_ALIGNED_VECTOR && streams)
+        hk_text_printf(out, "    STREAM(%s_out, (__global %s%d *)(%s + %s));\n", name, type, n, pointer.chars,
+                       at.chars);
+    if (lanes == HK_CL_ALIGNED_VECTOR && !streams)
         hk_text_printf(out, "    *(__global %s%d *)(%s + %s) = %s_out;\n", type, n, pointer.chars, at.chars,
                        name);
     if (lanes == HK_CL_UNALIGNED_VECTOR)

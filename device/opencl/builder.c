@@ -66,6 +66,17 @@ void hk_cl_promise_aligned(hk_cl_builder *builder) {
     if (builder) builder->aligned = true;
 }
 
+bool hk_cl_stream_results(hk_cl_builder *builder) {
+    if (!builder) return false;
+    const hk_cl_hardware *hardware = builder->job->target->hardware;
+    const hk_task *task = builder->job->task;
+    const husk_tensor *result = task->maps.count > 0 ? task->maps.nodes[task->maps.count - 1] : task->kernel;
+    builder->streams =
+        hardware->family == HK_CL_CPU && (int64_t)hk_tensor_bytes(result) >= hardware->cache_bytes;
+    hk_cl_define(builder, "STREAMS", builder->streams);
+    return builder->streams;
+}
+
 void hk_cl_define(hk_cl_builder *builder, const char *name, int64_t value) {
     if (builder)
         hk_text_printf(&builder->macros,

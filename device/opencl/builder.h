@@ -10,7 +10,7 @@ struct hk_cl_builder {
     const hk_cl_job *job;
     const char *name, *source;
     husk_status status;
-    bool specialized, long_indices, aligned;
+    bool specialized, long_indices, aligned, streams;
     double flops, bytes;
 
     /* The program's parts: included files, macros, four forms of the arguments, generated functions. */

@@ -7,6 +7,9 @@
 #include "device/opencl/opencl.h"
 
 #define MAX_PLATFORMS 16
+/* Some drivers report one core's cache, and a server's whole cache is shared with other programs. */
+#define LEAST_CACHE_BYTES ((int64_t)16 << 20)
+#define MOST_CACHE_BYTES ((int64_t)64 << 20)
 /* From cl_nv_device_attribute_query, which not every set of headers has. */
 #define NVIDIA_CAPABILITY_MAJOR 0x4000
 #define NVIDIA_CAPABILITY_MINOR 0x4001
@@ -128,6 +131,8 @@ static void describe_hardware(cl_device_id id, const husk_device_info *info, hk_
                                      : 4,
         .max_group_size = (int)hk_max((int64_t)number(id, CL_DEVICE_MAX_WORK_GROUP_SIZE), 1),
         .local_bytes = (int64_t)number(id, CL_DEVICE_LOCAL_MEM_SIZE),
+        .cache_bytes = hk_min(hk_max((int64_t)number(id, CL_DEVICE_GLOBAL_MEM_CACHE_SIZE), LEAST_CACHE_BYTES),
+                              MOST_CACHE_BYTES),
     };
     if (has_extension(&extensions, "cl_nv_device_attribute_query") && strstr(info->platform, "NVIDIA"))
         hardware->nvidia_sm =

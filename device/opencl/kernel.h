@@ -33,6 +33,7 @@ typedef struct hk_cl_hardware {
     int vector_registers; /* 16 or 32 */
     int max_group_size;
     int64_t local_bytes;
+    int64_t cache_bytes; /* of a CPU: a result of this size is gone from the caches before it is read */
     int nvidia_sm; /* compute capability, such as 90; 0 for other vendors. Kernels see it as NVIDIA_SM. */
     hk_cl_subgroups subgroups;
 } hk_cl_hardware;
@@ -160,6 +161,11 @@ void hk_cl_loader(hk_cl_builder *builder, const char *name, const husk_tensor *t
 /* Promises for the epilogues and loaders declared after it: wherever the width divides the last coordinate's
  * extent, that coordinate is a multiple of the width. Without this, GPU compilers split their vectors. */
 void hk_cl_promise_aligned(hk_cl_builder *builder);
+
+/* Lets the aligned stores of epilogues declared after it bypass a CPU's caches, if the result would not fit
+ * there. Defines STREAMS as 0 or 1, and returns it. The kernel must store in whole cache lines, and end with
+ * `if (STREAMS) END_STREAMS;`. */
+bool hk_cl_stream_results(hk_cl_builder *builder);
 
 /* For profiles; by default the first launch of a task gets the op's flops and the bytes of its operands. */
 void hk_cl_cost(hk_cl_builder *builder, double flops, double bytes);

@@ -11,7 +11,7 @@
 #define CPU_RUN 16384
 /* A shorter side gains nothing from tiles. */
 #define MIN_TRANSPOSED_SIDE 16
-#define CPU_TILE 128
+#define CPU_TILE 64
 #define GPU_TILE 32
 
 /* The task's dimensions, outermost first, as (rows, columns). Every tensor walks the columns with one stride.
@@ -56,7 +56,8 @@ static husk_status emit_straight(const hk_cl_job *job, const hk_cl_coordinates *
     hk_cl_define(builder, "HAS_TAIL", has_tail);
     hk_cl_size(builder, "ROWS", rows);
     hk_cl_size(builder, "COLUMNS", columns);
-    emit_maps((hk_cl_walk){builder, domain, *coordinates, width, !cpu}, "compute", NULL);
+    bool aligned = hk_cl_stream_results(builder) || !cpu;
+    emit_maps((hk_cl_walk){builder, domain, *coordinates, width, aligned}, "compute", NULL);
     if (has_tail) emit_maps((hk_cl_walk){builder, domain, *coordinates, 1, false}, "compute_one", NULL);
     if (!cpu) return hk_cl_launch_items(builder, rows * hk_ceil_div(columns, width), 1);
 
@@ -144,12 +145,14 @@ static husk_status emit_transposed(const hk_cl_job *job, const hk_cl_coordinates
     if (cpu) {
         const hk_node_list *maps = &job->task->maps;
         emit_turned_loader(builder, "load", turned, &reading, width);
-        emit_maps((hk_cl_walk){builder, domain, writing, width, false}, "compute", turned);
+        bool aligned = hk_cl_stream_results(builder);
+        emit_maps((hk_cl_walk){builder, domain, writing, width, aligned}, "compute", turned);
         emit_prefetch(builder, "prefetch_operand", turned, &reading, false);
         emit_prefetch(builder, "prefetch_result", maps->nodes[maps->count - 1], &writing, true);
     }
     int64_t tiles = hk_cl_extent(domain, &writing, 0) * hk_ceil_div(rows, tile) * hk_ceil_div(columns, tile);
-    return hk_cl_launch(builder, (hk_cl_grid){{tiles}, {cpu ? 1 : hk_cl_group_size(hardware)}});
+    if (cpu) return hk_cl_launch_items(builder, tiles, CPU_TILE * CPU_TILE / 2);
+    return hk_cl_launch(builder, (hk_cl_grid){{tiles}, {hk_cl_group_size(hardware)}});
 }
 
 husk_status hk_cl_emit_map(const hk_cl_job *job) {

@@ -15,6 +15,10 @@
 #define CPU_PART_ELEMENTS 32768
 #define CPU_TARGET_ITEMS 64
 #define CPU_MAX_VECTORS 64
+#define CPU_STRANDS 4
+/* Shorter strands end before the processor follows them, and smaller tensors are in its cache. */
+#define CPU_STRAND_ELEMENTS 2048
+#define CPU_STRANDED_ELEMENTS (1 << 18)
 #define GPU_WIDTH 4
 #define GPU_STEPS_PER_WORKER 4
 /* A worker adds this many terms in less time than a second phase takes. */
@@ -34,8 +38,9 @@ typedef struct reduction_plan {
     hk_cl_scratch partials;
 
     int64_t vectors_per_item, outputs_per_item; /* cpu */
-    int group_size, workers;                    /* gpu: `workers` share one result */
-    int64_t groups;                             /* for one part */
+    int strands;
+    int group_size, workers; /* gpu: `workers` share one result */
+    int64_t groups;          /* for one part */
 } reduction_plan;
 
 /* The kind's macros in kernels/common/reduce.cl. */
@@ -108,6 +113,10 @@ static void split_for_cpu(reduction_plan *plan) {
     }
     plan->parts = hk_max(hk_min(item_elements / CPU_PART_ELEMENTS, CPU_TARGET_ITEMS / plan->groups), 1);
     plan->group_size = 1;
+    int64_t run =
+        plan->along_lanes ? hk_min(inner, item_elements / plan->parts) : item_elements / plan->parts;
+    bool is_long = run >= CPU_STRANDS * CPU_STRAND_ELEMENTS && outer * steps * inner >= CPU_STRANDED_ELEMENTS;
+    plan->strands = is_long ? CPU_STRANDS : 1;
 }
 
 static void split_for_gpu(reduction_plan *plan) {
@@ -227,6 +236,7 @@ static husk_status launch_phase(const reduction_plan *plan, int phase) {
     hk_cl_size(builder, "INNER", plan->extents[2]);
     hk_cl_size(builder, "PARTS", plan->parts);
     if (cpu) {
+        hk_cl_define(builder, "STRANDS", plan->strands);
         hk_cl_size(builder, "OUTPUT_RUN", plan->outputs_per_item);
         hk_cl_size(builder, "VECTOR_RUN", plan->vectors_per_item);
         hk_cl_define(builder, "MAX_VECTOR_RUN",

@@ -6,8 +6,7 @@
 /* A CPU cannot guess which row comes next, so each step asks for its share of the row that is AHEAD picks on.
  */
 #if AHEAD
-#include "cpu/vector.cl"
-#define REQUEST(column) request(coming + (column))
+#define REQUEST(column) PREFETCH(coming + (column))
 #else
 #define REQUEST(column)
 #endif
@@ -35,4 +34,5 @@ KERNEL {
             FOR_THE_REST(at) put(ARGS, outer, pick, at.column, 0);
         }
     }
+    if (STREAMS) END_STREAMS;
 }

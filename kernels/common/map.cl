@@ -19,6 +19,7 @@ KERNEL {
         for (; column + WIDTH <= end; column += WIDTH) compute(ARGS, row, column);
         compute_tail(ARGS, row, column, end);
     }
+    if (STREAMS) END_STREAMS;
 #else
     const uidx vectors = CEIL_DIV(COLUMNS, WIDTH);
     FOR_EACH_ITEM(item) {

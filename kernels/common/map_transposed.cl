@@ -2,10 +2,25 @@
  * work-group reads a TILE x TILE piece of it one way and computes it the other way. `load` takes (batch,
  * column, row), and `compute` takes (batch, row, column) and that operand's value. */
 
+typedef struct {
+    idx batch, top, left;
+} place;
+
+INLINE place place_of(PARAMS, const idx tile) {
+    const idx across = CEIL_DIV(COLUMNS, TILE), down = CEIL_DIV(ROWS, TILE);
+#if FAMILY_CPU /* a worker's next tile then lies in the pages that it has just read */
+    const place at = {tile / across / down, tile % down * TILE, tile / down % across * TILE};
+#else
+    const place at = {tile / across / down, tile / across % down * TILE, tile % across * TILE};
+#endif
+    return at;
+}
+
 #if FAMILY_CPU
 typedef VECTOR(TYPE, WIDTH) line;
 
-/* A tile's rows are too short for the processor to notice that they stream. */
+/* A tile's rows are too short for the processor to notice that they stream. Asking for the next tile while
+ * this one is written also keeps both directions of the memory bus busy. */
 #define LINES_AHEAD 8
 #define LINE_FLOATS 16
 
@@ -22,17 +37,14 @@ INLINE void transpose_block(line *block) {
 }
 
 /* The tile passes through a buffer, since rows a power of two apart would evict each other from the cache. */
-INLINE void compute_tile(PARAMS, const idx batch, const idx top, const idx left) {
+INLINE void compute_tile(PARAMS, const place at, const place next) {
+    const idx batch = at.batch, top = at.top, left = at.left;
     line tile[TILE][TILE / WIDTH + 1];
     const int rows = min((idx)TILE, ROWS - top), columns = min((idx)TILE, COLUMNS - left);
     const int whole_rows = rows / WIDTH * WIDTH, whole_columns = columns / WIDTH * WIDTH;
     for (int column = 0; column < whole_columns; column += WIDTH) {
         for (int row = 0; row < whole_rows; row += WIDTH) {
             line block[WIDTH];
-            if (row % LINE_FLOATS == 0 && column + LINES_AHEAD < whole_columns) {
-                UNROLL for (int i = 0; i < WIDTH; i++)
-                    prefetch_operand(ARGS, batch, left + column + LINES_AHEAD + i, top + row);
-            }
             UNROLL for (int i = 0; i < WIDTH; i++) block[i] = load(ARGS, batch, left + column + i, top + row);
             transpose_block(block);
             UNROLL for (int i = 0; i < WIDTH; i++) tile[row + i][column / WIDTH] = block[i];
@@ -41,8 +53,11 @@ INLINE void compute_tile(PARAMS, const idx batch, const idx top, const idx left)
     for (int row = 0; row < rows; row++) {
         int column = 0;
         for (; row < whole_rows && column < whole_columns; column += WIDTH) {
-            if (column % LINE_FLOATS == 0 && row + LINES_AHEAD < rows)
-                prefetch_result(ARGS, batch, top + row + LINES_AHEAD, left + column);
+            if (column % LINE_FLOATS == 0) {
+                const int line = row % LINE_FLOATS;
+                prefetch_operand(ARGS, next.batch, next.left + column + line, next.top + row - line);
+                if (!STREAMS) prefetch_result(ARGS, batch, top + row + LINES_AHEAD, left + column);
+            }
             compute(ARGS, batch, top + row, left + column, tile[row][column / WIDTH]);
         }
         for (; column < columns; column++)
@@ -54,11 +69,13 @@ INLINE void compute_tile(PARAMS, const idx batch, const idx top, const idx left)
 
 KERNEL {
     BIND_ARGS;
-    const idx across = CEIL_DIV(COLUMNS, TILE), down = CEIL_DIV(ROWS, TILE), group = get_group_id(0);
-    const idx left = group % across * TILE, top = group / across % down * TILE, batch = group / across / down;
 #if FAMILY_CPU
-    compute_tile(ARGS, batch, top, left);
+    FOR_EACH_ITEM(tile)
+    compute_tile(ARGS, place_of(ARGS, tile), place_of(ARGS, min(tile + 1, ITEM_COUNT - 1)));
+    if (STREAMS) END_STREAMS;
 #else
+    const place at = place_of(ARGS, get_group_id(0));
+    const idx batch = at.batch, top = at.top, left = at.left;
     __local TYPE tile[TILE][TILE + 1]; /* the odd length spreads a column over all banks */
     UNROLL for (int first = 0; first < TILE * TILE; first += GROUP_SIZE) {
         const int column = (first + (int)get_local_id(0)) / TILE, row = (first + (int)get_local_id(0)) % TILE;

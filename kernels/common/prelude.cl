@@ -41,9 +41,19 @@ typedef ushort ushort1;
 #define LOAD_GLOBAL(type, width, pointer) UNALIGNED(type, width, pointer)
 #define STORE_GLOBAL(type, width, value, pointer) (UNALIGNED(type, width, pointer) = (value))
 #else
-#define PREFETCH(pointer)
+#define PREFETCH(pointer) prefetch(pointer, 1)
 #define LOAD_GLOBAL(type, width, pointer) LOAD(width, pointer)
 #define STORE_GLOBAL(type, width, value, pointer) STORE(width, value, pointer)
+#endif
+
+/* Stores an aligned vector past the caches, which spares reading the line that it overwrites. Other cores see
+ * such stores only after END_STREAMS. */
+#ifdef __x86_64__
+#define STREAM(value, pointer) __builtin_nontemporal_store(value, pointer)
+#define END_STREAMS __builtin_ia32_sfence()
+#else
+#define STREAM(value, pointer) (*(pointer) = (value))
+#define END_STREAMS
 #endif
 
 /* The suffix that built-in functions take for a width. */

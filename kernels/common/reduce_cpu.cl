@@ -12,6 +12,9 @@
 /* Part `part` of `count` things starts here. */
 #define PART_START(part, count) ((idx)((long)(count) * (part) / PARTS))
 
+/* A core reads half as fast again from several places at once, so a long run of terms is cut into STRANDS
+ * equal pieces that are walked side by side. */
+
 INLINE TOTAL(state) merge_parts(PARAMS, const idx output) {
     TOTAL(state) total = PARTIALS[output * PARTS];
     for (idx part = 1; part < PARTS; part++) TOTAL(merge)(&total, PARTIALS[output * PARTS + part]);
@@ -19,14 +22,16 @@ INLINE TOTAL(state) merge_parts(PARAMS, const idx output) {
 }
 
 #if ALONG_LANES
-/* Merges the terms from `first` to `end` of one row, in blocks of vectors of N. */
-#define ADD_BLOCKS(N, total, first, end)                                                                     \
-    for (idx at = first; at < end; at += BLOCK * N) {                                                        \
-        const idx stop = min(at + BLOCK * N, end);                                                           \
+/* Merges the terms from `first` to `end` of one row, in blocks of vectors of N, and in as many strands. */
+#define ADD_BLOCKS(N, strands, total, first, end)                                                            \
+    for (idx at = first, length = (end - first) / strands; at < first + length; at += BLOCK / strands * N) { \
+        const idx stop = min(at + BLOCK / strands * N, first + length);                                      \
         PASTE(state, N) block;                                                                               \
         PASTE(start, N)(ARGS, outer, step, at, &block);                                                      \
-        for (idx inner = at + N; inner < stop; inner += N) PASTE(add, N)(ARGS, outer, step, inner, &block);  \
-        PASTE(close, N)(&block, (stop - at) / N);                                                            \
+        for (idx term = 1; term < (stop - at) / N * strands; term++)                                         \
+            PASTE(add, N)                                                                                    \
+            (ARGS, outer, step, at + (uidx)term % strands * length + (uidx)term / strands * N, &block);      \
+        PASTE(close, N)(&block, (stop - at) / N * strands);                                                  \
         PASTE(merge, N)(&total, block);                                                                      \
     }
 
@@ -36,9 +41,9 @@ INLINE state1 reduce_part(PARAMS, const idx outer, const idx part) {
     state1 total = {0};
     for (idx step = first / INNER; step * INNER < end; step++) {
         const idx from = max(first - step * INNER, (idx)0), to = min(end - step * INNER, INNER);
-        const idx tail = to - (to - from) % WIDTH;
-        ADD_BLOCKS(WIDTH, lanes, from, tail);
-        if (WIDTH > 1) ADD_BLOCKS(1, total, tail, to);
+        const idx tail = to - (to - from) % (STRANDS * WIDTH);
+        ADD_BLOCKS(WIDTH, STRANDS, lanes, from, tail);
+        if (STRANDS * WIDTH > 1) ADD_BLOCKS(1, 1, total, tail, to);
     }
     for (int lane = 0; lane < WIDTH; lane++) merge1(&total, lane_of(&lanes, lane));
     return total;
@@ -61,22 +66,41 @@ KERNEL {
  */
 #define COLUMN(vector) min((vector)*WIDTH, INNER - WIDTH)
 
-INLINE void reduce_part(PARAMS, const idx outer, const idx first, const idx count, const idx part,
-                        WIDE(state) * totals) {
-    const idx end = PART_START(part + 1, STEPS);
-    for (idx v = 0; v < count; v++) totals[v].count = 0.0f;
-    for (idx at = PART_START(part, STEPS); at < end; at += BLOCK) {
-        const idx stop = min(at + BLOCK, end);
+/* Merges `length` steps from `begin`, and the same in each further strand. */
+INLINE void add_steps(PARAMS, const idx outer, const idx first, const idx count, const idx begin,
+                      const idx length, const int strands, WIDE(state) * totals) {
+    for (idx at = begin; at < begin + length; at += BLOCK / strands) {
+        const idx stop = min(at + BLOCK / strands, begin + length);
         WIDE(state) blocks[MAX_VECTOR_RUN];
-        for (idx v = 0; v < count; v++) WIDE(start)(ARGS, outer, at, COLUMN(first + v), &blocks[v]);
-        for (idx step = at + 1; step < stop; step++) {
-            for (idx v = 0; v < count; v++) WIDE(add)(ARGS, outer, step, COLUMN(first + v), &blocks[v]);
+        for (idx step = at; step < stop; step++) {
+            for (idx v = 0; v < count; v++) {
+                WIDE(state) block;
+                if (step == at) {
+                    WIDE(start)(ARGS, outer, step, COLUMN(first + v), &block);
+                } else {
+                    block = blocks[v];
+                    WIDE(add)(ARGS, outer, step, COLUMN(first + v), &block);
+                }
+                UNROLL for (int s = 1; s < STRANDS; s++) {
+                    if (s < strands) WIDE(add)(ARGS, outer, step + s * length, COLUMN(first + v), &block);
+                }
+                blocks[v] = block;
+            }
         }
         for (idx v = 0; v < count; v++) {
-            WIDE(close)(&blocks[v], stop - at);
+            WIDE(close)(&blocks[v], (stop - at) * strands);
             WIDE(merge)(&totals[v], blocks[v]);
         }
     }
+}
+
+INLINE void reduce_part(PARAMS, const idx outer, const idx first, const idx count, const idx part,
+                        WIDE(state) * totals) {
+    const idx begin = PART_START(part, STEPS), steps = PART_START(part + 1, STEPS) - begin;
+    for (idx v = 0; v < count; v++) totals[v].count = 0.0f;
+    add_steps(ARGS, outer, first, count, begin, steps / STRANDS, STRANDS, totals);
+    if (STRANDS > 1 && STEPS % (PARTS * STRANDS) != 0)
+        add_steps(ARGS, outer, first, count, begin + steps - steps % STRANDS, steps % STRANDS, 1, totals);
 }
 
 KERNEL {

@@ -9,21 +9,12 @@ typedef __global float *target;
 /* Unrolling the outer loops would only cost build time. */
 #define ROLLED _Pragma("nounroll")
 
-/* Where the compiler targets the processor itself, as in PoCL, vstore may come out as two halves. */
-#if defined(__x86_64__) || defined(__aarch64__)
-typedef vec __attribute__((aligned(4))) unaligned_vec;
-#define load(from) (*(const __global unaligned_vec *)(from))
-#define store(value, to) (*(__global unaligned_vec *)(to) = (value))
-#define request(from) __builtin_prefetch((const void *)(size_t)(from), 0, 2)
-#else
-#define load(from) LOAD(WIDTH, from)
-#define store(value, to) STORE(WIDTH, value, to)
-#define request(from) prefetch(from, 1)
-#endif
+#define load(from) LOAD_GLOBAL(float, WIDTH, from)
+#define store(value, to) STORE_GLOBAL(float, WIDTH, value, to)
 
 /* Asks for memory that will be read soon. It may lie out of bounds. */
 INLINE void request_run(source from, idx count) {
-    for (idx i = 0; i < count; i += 16) request(from + i);
+    for (idx i = 0; i < count; i += 16) PREFETCH(from + i);
 }
 
 /* A run that is asked for in equal shares, between other work. Long runs would only crowd the cache. */

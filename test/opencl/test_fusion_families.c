@@ -6,6 +6,7 @@
 
 #include "core/interpreter.h"
 #include "core/plan.h"
+#include "device/opencl/context.h"
 #include "husk/husk.h"
 #include "test/support/random_graph.h"
 
@@ -125,6 +126,31 @@ static void long_reductions_are_cut_into_parts(void **state) {
     assert_in_range(compare(statistics, HUSK_SHAPE(3, 2, 33335), HUSK_AXES(0, 2), false), 1, 2);
 }
 
+/* The lengths leave a remainder after the parts, the strands and the vectors. */
+static void very_long_reductions_lose_no_term(void **state) {
+    (void)state;
+    compare(statistics, HUSK_SHAPE(13111, 20), HUSK_AXES(0), false);
+    compare(statistics, HUSK_SHAPE(2, 131101), HUSK_AXES(1), false);
+}
+
+static results gathered(husk_graph *graph, husk_shape shape, husk_axes axes) {
+    (void)axes;
+    husk_tensor *rows = seeded_input(graph, "rows", HUSK_I32, HUSK_SHAPE(7), 1);
+    return (results){{husk_relu(husk_gather_rows(floats(graph, "table", shape), rows))}};
+}
+
+static void results_beyond_the_caches_are_stored_whole(void **state) {
+    (void)state;
+    int64_t *cache_bytes = &hk_cl_device_of(device)->hardware.cache_bytes, real = *cache_bytes;
+    *cache_bytes = 0;
+    compare(chain, HUSK_SHAPE(40001), HUSK_ALL_AXES, false);
+    compare(chain, HUSK_SHAPE(5, 48), HUSK_ALL_AXES, false);
+    compare(chain, HUSK_SHAPE(3, 17), HUSK_ALL_AXES, false);
+    compare(turned, HUSK_SHAPE(80, 131), HUSK_AXES(1, 0), false);
+    compare(gathered, HUSK_SHAPE(100, 2064), HUSK_ALL_AXES, false);
+    *cache_bytes = real;
+}
+
 static results noise(husk_graph *graph, husk_shape shape, husk_axes axes) {
     return (results){{husk_mean(husk_uniform(graph, shape, 0, 1), axes)}};
 }
@@ -144,6 +170,8 @@ static void ties_go_to_the_first_position_across_lanes_and_parts(void **state) {
     (void)state;
     compare(positions, HUSK_SHAPE(2, 70004), HUSK_AXES(1), false);
     compare(positions, HUSK_SHAPE(9001, 12), HUSK_AXES(0), false);
+    compare(positions, HUSK_SHAPE(262147), HUSK_AXES(0), false);
+    compare(positions, HUSK_SHAPE(22003, 12), HUSK_AXES(0), false);
 }
 
 /* The seed and the number of ops travel as the shape. */
@@ -219,6 +247,8 @@ int main(void) {
         cmocka_unit_test(a_transpose_fuses_with_maps),
         cmocka_unit_test(reductions_of_the_same_data_share_a_pass),
         cmocka_unit_test(long_reductions_are_cut_into_parts),
+        cmocka_unit_test(very_long_reductions_lose_no_term),
+        cmocka_unit_test(results_beyond_the_caches_are_stored_whole),
         cmocka_unit_test(random_numbers_are_drawn_inside_a_reduction),
         cmocka_unit_test(ties_go_to_the_first_position_across_lanes_and_parts),
         cmocka_unit_test(random_graphs_agree_with_the_reference),

@@ -12,7 +12,7 @@
 #include "core/plan.h"
 #include "tool/cases/cases.h"
 
-#define SAMPLES 5
+#define SAMPLES 9
 #define SAMPLE_SECONDS 0.02
 #define COPY_ELEMENTS ((int64_t)1 << 26)
 
@@ -20,7 +20,11 @@
 typedef struct work {
     case_graph row;
     hk_plan *plan;
+    double bytes;
+    int runs; /* in one sample */
 } work;
+
+enum { BY_DRIVER, BY_KERNEL, COPY_KINDS };
 
 static husk_status time_runs(const work *job, int runs, double *seconds) {
     double start = hk_seconds();
@@ -38,14 +42,15 @@ static int compare_doubles(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static husk_status median_seconds(const work *job, double *seconds) {
-    double samples[SAMPLES];
-    HK_TRY(time_runs(job, 1, seconds)); /* builds, and touches the memory */
-    HK_TRY(time_runs(job, 1, seconds));
-    int runs = (int)ceil(SAMPLE_SECONDS / *seconds);
-    for (int i = 0; i < SAMPLES; i++) HK_TRY(time_runs(job, runs, &samples[i]));
+static double median(double *samples) {
     qsort(samples, SAMPLES, sizeof *samples, compare_doubles);
-    *seconds = samples[SAMPLES / 2];
+    return samples[SAMPLES / 2];
+}
+
+static husk_status sample_rate(const work *job, double *rate) {
+    double seconds;
+    HK_TRY(time_runs(job, job->runs, &seconds));
+    *rate = job->bytes / seconds;
     return HUSK_OK;
 }
 
@@ -63,26 +68,44 @@ static husk_status plan_outputs(work *job) {
                        &(hk_request){.outputs = outputs, .output_count = job->row.output_count}, &job->plan);
 }
 
-/* Prints a line, with the share of `copy_rate` if that is known, and sets `*rate` in bytes a second. */
-static husk_status measure(const op_case *row, husk_device *device, bool by_driver, double copy_rate,
-                           double *rate) {
-    work job = {0};
-    double seconds = 0;
-    husk_status status = case_build(&job.row, row, device, CASE_LARGE, 1);
-    if (status == HUSK_OK && !by_driver) status = plan_outputs(&job);
-    if (status == HUSK_OK) status = median_seconds(&job, &seconds);
-    if (status == HUSK_OK) {
-        const case_graph *c = &job.row;
-        double bytes = c->bytes > 0
-                           ? c->bytes
-                           : bytes_of(c->inputs, c->input_count) + bytes_of(c->outputs, c->output_count);
-        *rate = bytes / seconds;
-        printf("%-22s %8d %10.3f %9.1f", row->name, job.plan ? hk_plan_launch_count(job.plan) : 1,
-               seconds * 1e3, *rate * 1e-9);
-        if (copy_rate > 0) printf(" %7.0f%%", 100 * *rate / copy_rate);
-        printf("\n");
-        fflush(stdout);
+/* The caller frees the job's graph, even after a failure. */
+static husk_status prepare(work *job, const op_case *row, husk_device *device, bool by_driver) {
+    const case_graph *c = &job->row;
+    HK_TRY(case_build(&job->row, row, device, CASE_LARGE, 1));
+    if (!by_driver) HK_TRY(plan_outputs(job));
+    job->bytes =
+        c->bytes > 0 ? c->bytes : bytes_of(c->inputs, c->input_count) + bytes_of(c->outputs, c->output_count);
+    double seconds;
+    HK_TRY(time_runs(job, 1, &seconds)); /* builds, and touches the memory */
+    HK_TRY(time_runs(job, 1, &seconds));
+    job->runs = (int)ceil(SAMPLE_SECONDS / seconds);
+    return HUSK_OK;
+}
+
+/* The copies are timed between the op's samples, since a shared machine's bandwidth drifts. */
+static husk_status compare_with_copies(const char *name, const work *job, const work copies[COPY_KINDS]) {
+    double rates[SAMPLES], copy_rates[COPY_KINDS][SAMPLES], shares[COPY_KINDS][SAMPLES];
+    for (int i = 0; i < SAMPLES; i++) {
+        HK_TRY(sample_rate(job, &rates[i]));
+        for (int kind = 0; kind < COPY_KINDS; kind++) {
+            HK_TRY(sample_rate(&copies[kind], &copy_rates[kind][i]));
+            shares[kind][i] = rates[i] / copy_rates[kind][i];
+        }
     }
+    double rate = median(rates);
+    printf("%-22s %8d %9.3f %8.1f", name, hk_plan_launch_count(job->plan), job->bytes / rate * 1e3,
+           rate * 1e-9);
+    for (int kind = 0; kind < COPY_KINDS; kind++)
+        printf(" %6.0f%% of %6.1f", 100 * median(shares[kind]), median(copy_rates[kind]) * 1e-9);
+    printf("\n");
+    fflush(stdout);
+    return HUSK_OK;
+}
+
+static husk_status measure(const op_case *row, husk_device *device, const work copies[COPY_KINDS]) {
+    work job = {0};
+    husk_status status = prepare(&job, row, device, false);
+    if (status == HUSK_OK) status = compare_with_copies(row->name, &job, copies);
     husk_graph_free(job.row.graph);
     return status;
 }
@@ -99,24 +122,23 @@ static bool is_chosen(const op_case *row, int count, char **patterns) {
     return matches && (row->flags & CASE_TIMED);
 }
 
-static husk_status run(husk_device *device, int count, char **patterns) {
-    printf("%s\n%-22s %8s %10s %9s %8s\n", husk_device_name(device), "op", "launches", "ms", "GB/s",
-           "of copy");
-    double by_driver, by_kernel, rate;
-    HK_TRY(measure(&(op_case){.name = "copy, by the driver", .build = copy, .detail = "to an input"}, device,
-                   true, 0, &by_driver));
-    HK_TRY(measure(&(op_case){.name = "copy, by a kernel", .build = copy}, device, false, 0, &by_kernel));
+static husk_status run(husk_device *device, work copies[COPY_KINDS], int count, char **patterns) {
+    printf("%s\n%-22s %8s %9s %8s %17s %17s\n", husk_device_name(device), "op", "launches", "ms", "GB/s",
+           "driver's copy", "kernel's copy");
+    HK_TRY(prepare(&copies[BY_DRIVER], &(op_case){.build = copy, .detail = "to an input"}, device, true));
+    HK_TRY(prepare(&copies[BY_KERNEL], &(op_case){.build = copy}, device, false));
     for (int index = 0; index < case_count(); index++) {
-        if (is_chosen(case_at(index), count, patterns))
-            HK_TRY(measure(case_at(index), device, false, fmax(by_driver, by_kernel), &rate));
+        if (is_chosen(case_at(index), count, patterns)) HK_TRY(measure(case_at(index), device, copies));
     }
     return HUSK_OK;
 }
 
 int main(int argc, char **argv) {
     husk_device *device = husk_device_open(NULL);
-    bool done = device && run(device, argc - 1, argv + 1) == HUSK_OK;
+    work copies[COPY_KINDS] = {0};
+    bool done = device && run(device, copies, argc - 1, argv + 1) == HUSK_OK;
     if (!done) fprintf(stderr, "ops: %s\n", husk_last_error());
+    for (int kind = 0; kind < COPY_KINDS; kind++) husk_graph_free(copies[kind].row.graph);
     husk_device_free(device);
     return done ? EXIT_SUCCESS : EXIT_FAILURE;
 }

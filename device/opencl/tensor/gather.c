@@ -52,6 +52,7 @@ static husk_status emit_gather(const hk_cl_job *job) {
     bool shared = job->node->op == &hk_op_gather;
     hk_cl_builder *builder = hk_cl_begin(job, job->node->op->name, kernel_common_gather);
     hk_cl_faults(builder);
+    hk_cl_stream_results(builder);
     hk_cl_define(builder, "AHEAD", picks_ahead(job));
     if (picks_ahead(job) > 0) hk_cl_reads(builder, "table", x);
     hk_cl_define(builder, "FROM_END", attrs_of(job)->from_end != 0);
