@@ -78,6 +78,7 @@ static int input_cost(const fuser *pass, const husk_tensor *node) {
 /* Computing a map twice is free if it reads no more than its own result would be to read. */
 static int repeat_cost(const fuser *pass, const husk_tensor *node) {
     if (!is(node, HK_MAP) || !node->op->cheap) return 0;
+    if (value_of(pass, node)->in_prologue) return input_cost(pass, node);
     int64_t bytes = 0;
     for (int i = 0; i < node->input_count; i++) {
         const husk_tensor *input = node->inputs[i];
@@ -115,7 +116,10 @@ static void sink_maps(fuser *pass) {
     for (int id = pass->graph->node_count - 1; id >= 0; id--) {
         const husk_tensor *node = pass->graph->nodes[id];
         node_state *state = &pass->nodes[id];
-        state->sunk = is(node, HK_SOURCE) || (state->user != NONE && sinks(pass, node));
+        bool in_prologue = value_of(pass, node)->in_prologue;
+        /* Nothing dear may follow it into a kernel, which can load a value many times. */
+        if (in_prologue) state->user = SEVERAL;
+        state->sunk = is(node, HK_SOURCE) || in_prologue || (state->user != NONE && sinks(pass, node));
         state->operands = input_cost(pass, node) + 1;
         state->size = 1;
         int head = state->sunk ? state->user : id;

@@ -82,6 +82,7 @@ husk_status hk_schedule_build(hk_program *program, const hk_scheduler *scheduler
     *schedule = (hk_schedule){.program = program};
     HK_TRY(take_over_sums(schedule, scheduler->max_update_parts));
     HK_TRY(hk_choose_layouts(schedule, scheduler));
+    HK_TRY(hk_choose_prologues(schedule));
     HK_TRY(hk_fuse(schedule, scheduler));
     return assign_storage(schedule);
 }

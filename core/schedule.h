@@ -18,8 +18,9 @@ typedef enum hk_layout_rule {
 typedef struct hk_traits {
     hk_layout_rule inputs[HK_TRAIT_INPUTS]; /* further inputs follow the last rule */
     hk_layout_rule result, sibling;         /* with an epilogue, `result` is only the order that suits it */
-    bool epilogue;      /* hands each result to fused elementwise ops instead of storing it */
-    const void *kernel; /* the device's own note of its choice */
+    bool epilogue;                  /* hands each result to fused elementwise ops instead of storing it */
+    bool prologue[HK_TRAIT_INPUTS]; /* reads that input only through a loader, which can compute maps */
+    const void *kernel;             /* the device's own note of its choice */
 } hk_traits;
 
 /* A piece of memory: a variable, or a temporary that the memory planner places. */
@@ -36,6 +37,7 @@ typedef struct hk_value {
     int storage;              /* -1 for a value that lives only in registers */
     bool stored;              /* the task that computes it writes it to memory */
     bool invariant;           /* worth keeping from run to run while the variables behind it are unchanged */
+    bool in_prologue;         /* a map that each user computes, kernels too */
     int task;                 /* that owns it; -1 for leaves, views, and maps computed where they are used */
     hk_traits traits;
 } hk_value;

@@ -8,6 +8,9 @@
  * view, an output or an update needs. Fills in schedule->values, and marks the roots' values as stored. */
 husk_status hk_choose_layouts(hk_schedule *schedule, const hk_scheduler *scheduler);
 
+/* Marks the maps that kernels compute as they load their inputs. */
+husk_status hk_choose_prologues(hk_schedule *schedule);
+
 /* Cuts the graph into tasks, and decides which values are stored. */
 husk_status hk_fuse(hk_schedule *schedule, const hk_scheduler *scheduler);
 

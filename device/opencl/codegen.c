@@ -41,10 +41,14 @@ void hk_cl_function_end(hk_cl_function *function) {
     hk_text_printf(output(function), "}\n");
 }
 
+static hk_cl_word compute_map(hk_cl_function *function, const husk_tensor *node);
+
 hk_cl_word hk_cl_function_value(hk_cl_function *function, const husk_tensor *node) {
     for (int i = function->value_count - 1; i >= 0; i--) {
         if (function->values[i] == node) return name_of(i);
     }
+    /* Only a loader gets here with a map, and hk_choose_prologues() keeps its chain short. */
+    if (hk_cl_is_sunk(function->walk.builder, node)) return compute_map(function, node);
     hk_cl_word name = new_value(function, node);
     if (node->op->op_class == HK_SOURCE)
         hk_cl_emit_source(&function->walk, node, name.chars);
@@ -94,7 +98,7 @@ static void write_call(hk_cl_function *function, const husk_tensor *node, const 
     hk_text_printf(out, ");\n");
 }
 
-static void compute_map(hk_cl_function *function, const husk_tensor *node) {
+static hk_cl_word compute_map(hk_cl_function *function, const husk_tensor *node) {
     hk_cl_word inputs[MAX_MAP_INPUTS];
     for (int i = 0; i < node->input_count && i < MAX_MAP_INPUTS; i++)
         inputs[i] = hk_cl_function_value(function, node->inputs[i]);
@@ -106,6 +110,7 @@ static void compute_map(hk_cl_function *function, const husk_tensor *node) {
     open_value(function, node, name);
     write_call(function, node, "", inputs);
     finish_value(function, node, name, true);
+    return name;
 }
 
 void hk_cl_function_compute(hk_cl_function *function, const hk_node_list *maps) {

@@ -14,6 +14,11 @@ typedef struct hk_cl_function {
     int value_count;
 } hk_cl_function;
 
+/* Whether `node` is a map that is computed where it is used. */
+static inline bool hk_cl_is_sunk(const hk_cl_builder *builder, const husk_tensor *node) {
+    return node->op->op_class == HK_MAP && hk_value_of(builder->job->schedule, node)->task < 0;
+}
+
 /* Opens `INLINE <result> <name>(PARAMS, idx c0, ...<more>)`. */
 void hk_cl_function_begin(hk_cl_function *function, hk_cl_walk walk, const char *result, const char *name,
                           const char *more);

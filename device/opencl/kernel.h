@@ -154,9 +154,16 @@ typedef struct hk_cl_coordinates {
 void hk_cl_epilogue(hk_cl_builder *builder, const char *name, const hk_cl_coordinates *coordinates,
                     int width);
 
-/* Generates `T name(PARAMS, idx c0, ...)`, which loads `width` neighbours of a tensor in any layout. */
+/* Generates `T name(PARAMS, idx c0, ...)`, which loads `width` neighbours of a tensor in any layout. For an
+ * input that the traits give a prologue, it may compute them from other tensors. */
 void hk_cl_loader(hk_cl_builder *builder, const char *name, const husk_tensor *tensor,
                   const hk_cl_coordinates *coordinates, int width);
+
+/* These generate `void name(PARAMS, idx c0, ...)`, which asks a CPU for the large tensors that the loader or
+ * the epilogue touches at that place. It may be out of range. */
+void hk_cl_loader_prefetch(hk_cl_builder *builder, const char *name, const husk_tensor *tensor,
+                           const hk_cl_coordinates *coordinates);
+void hk_cl_epilogue_prefetch(hk_cl_builder *builder, const char *name, const hk_cl_coordinates *coordinates);
 
 /* Promises for the epilogues and loaders declared after it: wherever the width divides the last coordinate's
  * extent, that coordinate is a multiple of the width. Without this, GPU compilers split their vectors. */

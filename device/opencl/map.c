@@ -100,18 +100,6 @@ static void emit_turned_loader(hk_cl_builder *builder, const char *name, const h
     hk_cl_function_end(&function);
 }
 
-static void emit_prefetch(hk_cl_builder *builder, const char *name, const husk_tensor *tensor,
-                          const hk_cl_coordinates *coordinates, bool writes) {
-    hk_cl_walk walk = {builder, builder->job->task->domain, *coordinates, 1, false};
-    hk_layout strides = hk_cl_strides_in(builder->job->schedule, tensor, walk.domain);
-    hk_cl_function function;
-    hk_cl_function_begin(&function, walk, "void", name, "");
-    hk_cl_emit_offsets(&walk, &strides, "at");
-    hk_cl_word pointer = hk_cl_pointer(builder, tensor, writes);
-    hk_text_printf(&builder->functions, "    PREFETCH(%s + at);\n", pointer.chars);
-    hk_cl_function_end(&function);
-}
-
 /* Reads tiles of `turned` along `axis` and computes them along the columns, so that both sides stream. */
 static husk_status emit_transposed(const hk_cl_job *job, const hk_cl_coordinates *straight,
                                    const husk_tensor *turned, int axis) {
@@ -143,12 +131,11 @@ static husk_status emit_transposed(const hk_cl_job *job, const hk_cl_coordinates
     emit_turned_loader(builder, "load_one", turned, &reading, 1);
     emit_maps((hk_cl_walk){builder, domain, writing, 1, false}, "compute_one", turned);
     if (cpu) {
-        const hk_node_list *maps = &job->task->maps;
         emit_turned_loader(builder, "load", turned, &reading, width);
         bool aligned = hk_cl_stream_results(builder);
         emit_maps((hk_cl_walk){builder, domain, writing, width, aligned}, "compute", turned);
-        emit_prefetch(builder, "prefetch_operand", turned, &reading, false);
-        emit_prefetch(builder, "prefetch_result", maps->nodes[maps->count - 1], &writing, true);
+        hk_cl_loader_prefetch(builder, "prefetch_operand", turned, &reading);
+        hk_cl_epilogue_prefetch(builder, "prefetch_result", &writing);
     }
     int64_t tiles = hk_cl_extent(domain, &writing, 0) * hk_ceil_div(rows, tile) * hk_ceil_div(columns, tile);
     if (cpu) return hk_cl_launch_items(builder, tiles, CPU_TILE * CPU_TILE / 2);

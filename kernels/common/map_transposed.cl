@@ -22,7 +22,6 @@ typedef VECTOR(TYPE, WIDTH) line;
 /* A tile's rows are too short for the processor to notice that they stream. Asking for the next tile while
  * this one is written also keeps both directions of the memory bus busy. */
 #define LINES_AHEAD 8
-#define LINE_FLOATS 16
 
 /* Each pass of sorting into even and odd elements moves one bit of the index from the lanes to the lines. */
 INLINE void transpose_block(line *block) {

@@ -74,6 +74,8 @@ typedef ushort ushort1;
 #define KERNEL_OF_SIZE(x, y, z) __kernel __attribute__((reqd_work_group_size(x, y, z)))
 #endif
 
+#define LINE_FLOATS 16 /* in a CPU's cache line */
+
 #define CEIL_DIV(a, b) (((a) + (b)-1) / (b))
 
 /* Runs its body for this work-item's share of what hk_cl_launch_items() was given. */

@@ -4,6 +4,7 @@
  *
  * With a POOL of 2, dy is the gradient of a max-pooled result: each of its pixels stands for the four corners
  * of a window, and `winners` says to which of them each value belongs. */
+#include "cpu/stage.cl"
 #include "cpu/tile.cl"
 #include "cpu/worker.cl"
 
@@ -14,26 +15,51 @@
 #define PIXEL_BLOCK (TERM_BLOCK / CORNERS)
 #define IN_PIXEL (GROUPS * INPUTS)
 #define ROWS (KERNEL_H * KERNEL_W * INPUTS)
+#define MOST_REQUESTED 16384
 
+/* The terms of one block of pixels: rows[i][starts[term]] is an input. */
+typedef struct {
+    idx starts[TERM_BLOCK];
+    target staged;
+    idx first_channel; /* of the staged ones */
+} terms;
+
+#if STAGES_X
+DEFINE_STAGE(stage_x, load_x, X_WIDTH)
+
+/* A short last block of channels moves back, to be a whole vector. */
+INLINE void locate_terms(PARAMS, idx first, idx count, idx first_row, idx end_row, terms *t) {
+    t->first_channel = min(first_row, end_row - X_WIDTH);
+    stage_x(ARGS, first, count, t->first_channel, ROWS <= BLOCK_ROWS ? ROWS : end_row - t->first_channel,
+            t->staged, STAGED_STRIDE);
+}
+
+INLINE void locate_rows(PARAMS, const terms *t, idx group, idx first, source *rows) {
+    EACH_ROW(i) rows[i] = t->staged + min(first + i, (idx)ROWS - 1) - t->first_channel;
+}
+
+#define TERM_START(t, i) ((i)*STAGED_STRIDE)
+#define REQUEST_INPUTS(pixel, offset) request_x(ARGS, pixel, offset)
+#else
 /* Where the inputs of a pixel of dy start in x. */
 INLINE idx start_of(PARAMS, idx pixel) {
     idx column = take(&pixel, DY_W), row = take(&pixel, DY_H);
     return ((pixel * IN_H + row * POOL * STEP_H) * IN_W + column * POOL * STEP_W) * IN_PIXEL;
 }
 
-INLINE void locate_terms(PARAMS, idx first, idx count, idx *starts) {
+INLINE void locate_terms(PARAMS, idx first, idx count, idx first_row, idx end_row, terms *t) {
     for (idx i = 0; i < count;) {
         idx start = start_of(ARGS, first + i), end = min(count, i + DY_W - (first + i) % DY_W);
         for (; i < end; i++, start += POOL * STEP_W * IN_PIXEL) {
             UNROLL
             for (int corner = 0; corner < CORNERS; corner++)
-                starts[i * CORNERS + corner] =
+                t->starts[i * CORNERS + corner] =
                     start + (corner / POOL * STEP_H * IN_W + corner % POOL * STEP_W) * IN_PIXEL;
         }
     }
 }
 
-INLINE void locate_rows(PARAMS, idx group, idx first, source *rows) {
+INLINE void locate_rows(PARAMS, const terms *t, idx group, idx first, source *rows) {
     EACH_ROW(i) {
         idx r = min(first + i, (idx)ROWS - 1);
         idx c = take(&r, INPUTS), s = take(&r, KERNEL_W);
@@ -41,12 +67,31 @@ INLINE void locate_rows(PARAMS, idx group, idx first, source *rows) {
     }
 }
 
-INLINE void pack_panel(PARAMS, idx offset, idx panel, idx count, target to) {
+#define TERM_START(t, i) (t).starts[i]
+#define REQUEST_INPUTS(pixel, offset)                                                                        \
+    PREFETCH(x + start_of(ARGS, pixel) + (KERNEL_H - 1) * DILATION_H * IN_W * IN_PIXEL + (offset))
+#endif
+
+/* Asks for one of `shares` shares of the block of pixels from `pixel` on. Long runs would only crowd the
+ * cache. */
+INLINE void request_block(PARAMS, idx pixel, idx share, idx shares) {
+    const idx input_floats = PIXEL_BLOCK * CORNERS * STEP_H * STEP_W * IN_PIXEL,
+              gradient_floats = PIXEL_BLOCK * GROUPS * OUTPUTS;
+    const idx inputs = input_floats > MOST_REQUESTED ? 0 : CEIL_DIV(input_floats, LINE_FLOATS * shares);
+    const idx gradients =
+        gradient_floats > MOST_REQUESTED ? 0 : CEIL_DIV(gradient_floats, LINE_FLOATS * shares);
+    ROLLED for (idx i = share * inputs; i < (share + 1) * inputs; i++) REQUEST_INPUTS(pixel, i * LINE_FLOATS);
+    ROLLED for (idx i = share * gradients; i < (share + 1) * gradients; i++)
+        request_dy(ARGS, pixel, i * LINE_FLOATS);
+}
+
+INLINE void pack_panel(PARAMS, idx pixel, idx group, idx panel, idx count, target to) {
     for (idx i = 0; i < count; i++) {
         EACH_VECTOR(j) {
-            idx at = offset + i * GROUPS * OUTPUTS + slot_start(panel * TILE_VECTORS + j, OUTPUTS);
-            vec gradient = load(dy + at);
+            idx channel = group * OUTPUTS + slot_start(panel * TILE_VECTORS + j, OUTPUTS);
+            vec gradient = load_dy(ARGS, pixel + i, channel);
 #if POOL > 1
+            idx at = (pixel + i) * GROUPS * OUTPUTS + channel;
             VECTOR(int, WIDTH) winner = CONVERT(int, WIDTH, LOAD(WIDTH, winners + at));
             UNROLL
             for (int corner = 0; corner < CORNERS; corner++)
@@ -73,6 +118,8 @@ KERNEL {
     const idx panels = CEIL_DIV(slot_count(OUTPUTS), TILE_VECTORS);
     target packed = OWN_SCRATCH;
     target block_totals = packed + TERM_BLOCK * PANEL;
+    terms block;
+    block.staged = block_totals + BLOCK_PANELS * BLOCK_ROWS * PANEL;
 
     FOR_EACH_TASK(task) {
         idx part = task;
@@ -85,28 +132,19 @@ KERNEL {
 
         for (idx pixel = first_pixel; pixel < end_pixel; pixel += PIXEL_BLOCK) {
             idx count = min((idx)PIXEL_BLOCK, end_pixel - pixel);
-            idx starts[TERM_BLOCK];
-            locate_terms(ARGS, pixel, count, starts);
-            /* Each tile asks for a share of the next block's memory. */
-            idx tiles = (end_panel - first_panel) * CEIL_DIV(end_row - first_row, TILE_ROWS);
-            idx next = start_of(ARGS, pixel + count),
-                last_tap = (KERNEL_H - 1) * DILATION_H * IN_W * IN_PIXEL;
-            requests inputs = requests_for(x + next + last_tap, next - starts[0], tiles);
-            requests gradients =
-                requests_for(dy + (pixel + count) * GROUPS * OUTPUTS, count * GROUPS * OUTPUTS, tiles);
-
+            locate_terms(ARGS, pixel, count, first_row, end_row, &block);
+            idx share = 0;
             for (idx panel = first_panel; panel < end_panel; panel++) {
                 target totals = block_totals + (panel - first_panel) * BLOCK_ROWS * PANEL;
-                pack_panel(ARGS, (pixel * GROUPS + group) * OUTPUTS, panel, count, packed);
+                pack_panel(ARGS, pixel, group, panel, count, packed);
                 for (idx row = first_row; row < end_row; row += TILE_ROWS) {
                     source rows[TILE_ROWS];
-                    locate_rows(ARGS, group, row, rows);
-                    request_share(&inputs);
-                    request_share(&gradients);
+                    locate_rows(ARGS, &block, group, row, rows);
+                    request_block(ARGS, pixel + count, share++, BLOCK_PANELS * (BLOCK_ROWS / TILE_ROWS));
                     tile t;
                     tile_clear(&t);
                     for (idx i = 0; i < count * CORNERS; i++)
-                        tile_step(&t, rows, starts[i], packed + i * PANEL);
+                        tile_step(&t, rows, TERM_START(block, i), packed + i * PANEL);
                     tile_merge(&t, totals + (row - first_row) * PANEL, PANEL, pixel == first_pixel);
                 }
                 if (pixel + count == end_pixel)

@@ -1,53 +1,79 @@
 /* The weight gradient of a depthwise convolution. A task sums one part of the output rows; the result is
- * [part][channel][tap]. */
+ * [part][channel][tap]. A tile's rows are neighbouring taps of one filter row, and its vectors are channels.
+ */
+#include "cpu/line_ring.cl"
 #include "cpu/tile.cl"
 #include "cpu/worker.cl"
 
-#define TAPS (KERNEL_H * KERNEL_W)
+/* The totals are [panel][filter row][TAPS_W][PANEL]; the spare taps of a row's last tile repeat its last. */
+#define TAPS_W (CEIL_DIV(KERNEL_W, TILE_ROWS) * TILE_ROWS)
+#define PANEL_TOTALS (KERNEL_H * TAPS_W * PANEL)
 
-/* Adds one output row's products to a panel's totals, [tap][PANEL]. */
-INLINE void add_line(PARAMS, idx line, idx panel, target totals) {
-    idx channels[TILE_VECTORS];
-    EACH_VECTOR(j) channels[j] = slot_start(panel * TILE_VECTORS + j, OUTPUTS);
-    source gradients = dy + line * OUT_W * OUTPUTS;
+DEFINE_STAGE(stage_dy, load_dy, WIDTH)
 
-    for (idx r = 0; r < KERNEL_H; r++) {
-        idx in_y = line % OUT_H * STEP_H + ORIGIN_H + r * DILATION_H;
-        if (!within(in_y, IN_H)) continue;
-        source inputs = x + (line / OUT_H * IN_H + in_y) * IN_W * OUTPUTS;
-        for (idx s = 0; s < KERNEL_W; s++) {
-            idx shift = ORIGIN_W + s * DILATION_W;
-            idx first = CEIL_DIV(max(-shift, (idx)0), STEP_W);
-            idx end = min((idx)OUT_W, CEIL_DIV(max(IN_W - shift, (idx)0), STEP_W));
-            vec sums[TILE_VECTORS];
-            EACH_VECTOR(j) sums[j] = 0.0f;
-            for (idx q = first; q < end; q++) {
-                source input = inputs + (q * STEP_W + shift) * OUTPUTS, gradient = gradients + q * OUTPUTS;
-                EACH_VECTOR(j)
-                sums[j] = madd(load(input + channels[j]), load(gradient + channels[j]), sums[j]);
-            }
-            target total = totals + (r * KERNEL_W + s) * PANEL;
-            EACH_VECTOR(j) store(load(total + j * WIDTH) + sums[j], total + j * WIDTH);
+INLINE void add_taps(PARAMS, source inputs, source gradients, idx first_tap, idx panel, target totals) {
+    source rows[TILE_ROWS];
+    EACH_ROW(i) rows[i] = inputs + (ORIGIN_W + min(first_tap + i, KERNEL_W - 1) * DILATION_W) * OUTPUTS;
+    tile t;
+    tile_clear(&t);
+    ROLLED for (idx q = 0; q < OUT_W; q++) {
+        EACH_VECTOR(j) {
+            idx channel = slot_start(panel * TILE_VECTORS + j, OUTPUTS);
+            vec gradient = load(gradients + q * OUTPUTS + channel);
+            EACH_ROW(i)
+            t.sums[i][j] = madd(load(rows[i] + q * STEP_W * OUTPUTS + channel), gradient, t.sums[i][j]);
+        }
+    }
+    tile_merge(&t, totals, PANEL, false);
+}
+
+/* Asks for one of `shares` shares of what the next output row stages. */
+INLINE void request_next(PARAMS, const line_ring *ring, idx line, idx share, idx shares) {
+    const idx gradients = CEIL_DIV(OUT_W * OUTPUTS, LINE_FLOATS * shares);
+    const idx inputs = CEIL_DIV(STEP_H * IN_W * OUTPUTS, LINE_FLOATS * shares);
+    ROLLED for (idx i = share * gradients; i < (share + 1) * gradients; i++)
+        request_dy(ARGS, (line + 1) * OUT_W, i * LINE_FLOATS);
+    ROLLED for (idx i = share * inputs; i < (share + 1) * inputs; i++)
+        request_x(ARGS, ring->end * IN_W, i * LINE_FLOATS);
+}
+
+INLINE void add_line(PARAMS, line_ring *ring, idx line, target gradients, target totals) {
+    const idx panels = CEIL_DIV(slot_count(OUTPUTS), TILE_VECTORS);
+    const idx image = line / OUT_H, top = line % OUT_H * STEP_H;
+    advance_ring(ARGS, ring, image, top + LEAST_SHIFT, top + MOST_SHIFT);
+    stage_dy(ARGS, line * OUT_W, OUT_W, 0, OUTPUTS, gradients, OUTPUTS);
+    ROLLED for (idx panel = 0; panel < panels; panel++) {
+        ROLLED for (idx r = 0; r < KERNEL_H; r++) {
+            if (REQUESTS) request_next(ARGS, ring, line, panel * KERNEL_H + r, panels * KERNEL_H);
+            idx in_y = top + ORIGIN_H + r * DILATION_H;
+            if (!within(in_y, IN_H)) continue;
+            ROLLED for (idx s = 0; s < KERNEL_W; s += TILE_ROWS)
+                add_taps(ARGS, ring_row(ARGS, ring, image * IN_H + in_y), gradients, s, panel,
+                         totals + panel * PANEL_TOTALS + (r * TAPS_W + s) * PANEL);
+        }
+    }
+}
+
+INLINE void finish_part(PARAMS, idx part, source totals) {
+    ROLLED for (idx i = 0; i < slot_count(OUTPUTS) * WIDTH; i++) {
+        idx channel = slot_start(i / WIDTH, OUTPUTS) + i % WIDTH;
+        ROLLED for (idx tap = 0; tap < KERNEL_H * KERNEL_W; tap++) {
+            idx place = tap / KERNEL_W * TAPS_W + tap % KERNEL_W;
+            epilogue(ARGS, part, channel, tap, totals[i / PANEL * PANEL_TOTALS + place * PANEL + i % PANEL]);
         }
     }
 }
 
 KERNEL {
     BIND_ARGS;
-    const idx panels = CEIL_DIV(slot_count(OUTPUTS), TILE_VECTORS);
-    target totals = OWN_SCRATCH;
-
+    line_ring ring = new_ring(ARGS, OWN_SCRATCH);
+    target gradients = ring.memory + RING_FLOATS, totals = gradients + OUT_W * OUTPUTS;
     FOR_EACH_TASK(part) {
-        for (idx i = 0; i < panels * TAPS * PANEL; i += WIDTH) store((vec)0.0f, totals + i);
+        ring.end = 0;
+        clear_floats(totals, CEIL_DIV(slot_count(OUTPUTS), TILE_VECTORS) * PANEL_TOTALS);
         idx end_line = min((part + 1) * PART_SIZE, (idx)(BATCH * OUT_H));
-        for (idx line = part * PART_SIZE; line < end_line; line++) {
-            for (idx panel = 0; panel < panels; panel++)
-                add_line(ARGS, line, panel, totals + panel * TAPS * PANEL);
-        }
-        for (idx i = 0; i < slot_count(OUTPUTS) * WIDTH; i++) {
-            idx channel = slot_start(i / WIDTH, OUTPUTS) + i % WIDTH;
-            for (idx tap = 0; tap < TAPS; tap++)
-                epilogue(ARGS, part, channel, tap, totals[(i / PANEL * TAPS + tap) * PANEL + i % PANEL]);
-        }
+        for (idx line = part * PART_SIZE; line < end_line; line++)
+            add_line(ARGS, &ring, line, gradients, totals);
+        finish_part(ARGS, part, totals);
     }
 }

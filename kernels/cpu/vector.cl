@@ -14,23 +14,7 @@ typedef __global float *target;
 
 /* Asks for memory that will be read soon. It may lie out of bounds. */
 INLINE void request_run(source from, idx count) {
-    for (idx i = 0; i < count; i += 16) PREFETCH(from + i);
-}
-
-/* A run that is asked for in equal shares, between other work. Long runs would only crowd the cache. */
-typedef struct {
-    source next;
-    idx share;
-} requests;
-
-INLINE requests requests_for(source from, idx count, idx shares) {
-    requests r = {from, count > 16384 ? 0 : CEIL_DIV(count, shares * 16) * 16};
-    return r;
-}
-
-INLINE void request_share(requests *r) {
-    request_run(r->next, r->share);
-    r->next += r->share;
+    for (idx i = 0; i < count; i += LINE_FLOATS) PREFETCH(from + i);
 }
 
 /* a * b + c, in one instruction wherever the processor has it. PoCL does not fuse mad(), and fma() is

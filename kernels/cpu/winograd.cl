@@ -35,6 +35,16 @@ INLINE void multiply(PARAMS, source inputs, idx count, source panels, idx panel_
     }
 }
 
+/* Like request_inputs(), for what the epilogue of these patches will touch. */
+INLINE void request_results(PARAMS, idx first, idx end, int point) {
+    if (OUTPUTS > REQUESTED_CHANNELS || point % POINTS >= PATCH_H) return;
+    for (idx i = first + point / POINTS; i < end; i += POINTS) {
+        patch p = patch_at(ARGS, i);
+        for (idx c = 0; c < PATCH_W * OUTPUTS; c += LINE_FLOATS)
+            request_result(ARGS, (p.image * OUT_H + p.y + point % POINTS) * OUT_W + p.x, c);
+    }
+}
+
 INLINE void finish_patch(PARAMS, patch p, idx channel, source products) {
     vec results[POINTS][POINTS];
     collect_both(products, OUTPUTS_STRIDE, PATCH_H, PATCH_W, false, results);
@@ -66,6 +76,7 @@ KERNEL {
             transform_inputs(ARGS, first, count, inputs);
             ROLLED for (int point = 0; point < POINTS * POINTS; point++) {
                 request_inputs(ARGS, first + count, min(first + 2 * count, end_patch), point);
+                request_results(ARGS, first, first + count, point);
                 multiply(ARGS, inputs + point * INPUTS_STRIDE, count,
                          weights + point * WEIGHTS_STRIDE + first_panel * INPUTS * PANEL, panel_count,
                          products + point * OUTPUTS_STRIDE);

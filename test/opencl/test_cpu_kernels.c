@@ -106,13 +106,14 @@ static void check_convs(const conv_case *cases, int count, const char *const ker
 }
 
 static const char *const direct_kernels[] = {"cpu_conv", "cpu_conv_weight_grad"};
+static const char *const pointwise_kernels[] = {"cpu_pointwise", "cpu_conv_weight_grad"};
 static const char *const depthwise_kernels[] = {"cpu_depthwise", "cpu_depthwise_weight_grad"};
 static const char *const winograd_kernels[] = {"cpu_winograd", "cpu_winograd_weight_grad"};
 
 static void direct_convolution_agrees(void **state) {
     (void)state;
     static const conv_case cases[] = {
-        {1, 1, 1, 1, 1, {1, 1}, {.groups = 1}, false},
+        {1, 1, 1, 2, 1, {1, 2}, {.groups = 1}, false},
         /* First layers: a padded copy, taps joined, and several parts. */
         {3, 1, 19, 23, 17, {5, 5}, {.padding = {2, 2}}, false},
         {2, 3, 13, 11, 17, {7, 7}, {.stride = {2, 2}, .padding = {3, 3}}, true},
@@ -135,6 +136,15 @@ static void direct_convolution_agrees(void **state) {
     check_convs(cases, HK_COUNT(cases), direct_kernels);
 }
 
+static void pointwise_convolution_agrees(void **state) {
+    (void)state;
+    static const conv_case cases[] = {
+        {1, 1, 1, 1, 1, {1, 1}, {.groups = 1}, false},
+        {2, 17, 7, 5, 19, {1, 1}, {.groups = 1}, true},
+    };
+    check_convs(cases, HK_COUNT(cases), pointwise_kernels);
+}
+
 static void depthwise_convolution_agrees(void **state) {
     (void)state;
     static const conv_case cases[] = {
@@ -150,6 +160,10 @@ static void depthwise_convolution_agrees(void **state) {
         {1, 3, 1, 5, 3, {3, 3}, {.stride = {2, 2}, .padding = {1, 1}, .groups = 3}, true},
     };
     check_convs(cases, HK_COUNT(cases), depthwise_kernels);
+    /* A stride too long for staged rows. */
+    check_convs(
+        &(conv_case){1, 3, 2, 5, 3, {1, 2}, {.stride = {1, 2000}, .padding = {0, 2000}, .groups = 3}, false},
+        1, NULL);
 }
 
 static void winograd_convolution_agrees(void **state) {
@@ -369,6 +383,7 @@ static int free_devices(void **state) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(direct_convolution_agrees),
+        cmocka_unit_test(pointwise_convolution_agrees),
         cmocka_unit_test(depthwise_convolution_agrees),
         cmocka_unit_test(winograd_convolution_agrees),
         cmocka_unit_test(pooling_fuses_with_its_convolution),

@@ -5,6 +5,7 @@
 #include "device/opencl/cpu/topics.h"
 #include "kernels/cpu/conv.cl.h"
 #include "kernels/cpu/conv_weight_grad.cl.h"
+#include "kernels/cpu/pointwise.cl.h"
 
 /* With fewer channels than this, testing each tap for padding costs more than a padded copy. */
 #define FEW_CHANNELS 16
@@ -28,7 +29,12 @@ static int64_t grid_pixels(const hk_cpu_conv *conv) {
            hk_ceil_div(pass->out[1] / conv->pool, pass->phases[1]);
 }
 
-static husk_status emit_conv(const hk_cl_job *job) {
+/* The piece of the result that one task computes, and how many such there are. */
+typedef struct result_block {
+    int64_t rows, panels, count;
+} result_block;
+
+static result_block result_block_of(const hk_cl_job *job) {
     const hk_cpu_conv *conv = job->node->attrs;
     const hk_cpu_pass *pass = &conv->pass;
     int64_t panel_floats = hk_cpu_panel_floats(conv->tile), panels = hk_cpu_panels(conv->tile, pass->outputs);
@@ -37,17 +43,45 @@ static husk_status emit_conv(const hk_cl_job *job) {
     int64_t slices = pass->groups * pass->phases[0] * pass->phases[1] * hk_ceil_div(panels, block_panels);
     int64_t row_blocks = hk_ceil_div(hk_cpu_tasks_wanted(job->target->hardware, conv->flops, 16), slices);
     int64_t block_rows = hk_round_up(hk_ceil_div(grid_pixels(conv), row_blocks), conv->tile.rows);
+    return (result_block){block_rows, block_panels, slices * hk_ceil_div(grid_pixels(conv), block_rows)};
+}
 
+static husk_status launch_blocks(const hk_cl_job *job, hk_cl_builder *builder, int64_t scratch_floats) {
+    result_block block = result_block_of(job);
+    hk_cl_size(builder, "BLOCK_ROWS", block.rows);
+    hk_cl_size(builder, "BLOCK_PANELS", block.panels);
+    return hk_cpu_launch(job, builder, block.count, scratch_floats);
+}
+
+static bool accepts_pointwise(const hk_cl_target *target, const husk_tensor *node, hk_traits *traits) {
+    (void)target;
+    traits->prologue[0] = true;
+    return hk_cpu_is_pointwise(node->attrs);
+}
+
+static husk_status emit_pointwise(const hk_cl_job *job) {
+    const hk_cpu_conv *conv = job->node->attrs;
+    int64_t x_width = hk_cpu_width(job->target->hardware, conv->pass.inputs);
+    hk_cl_builder *builder = hk_cpu_begin_conv(job, kernel_cpu_pointwise);
+    hk_cl_define(builder, "STAGES_X", hk_cpu_is_computed(job, 0));
+    hk_cl_define(builder, "X_WIDTH", x_width);
+    hk_cpu_load_pixels(job, builder, 0, x_width);
+    hk_cpu_request_results(builder);
+    return launch_blocks(job, builder,
+                         conv->tile.rows * (hk_cpu_panel_floats(conv->tile) + conv->pass.inputs));
+}
+
+static husk_status emit_conv(const hk_cl_job *job) {
+    const hk_cpu_conv *conv = job->node->attrs;
+    const hk_cpu_pass *pass = &conv->pass;
     hk_cl_builder *builder = hk_cpu_begin_conv(job, kernel_cpu_conv);
     hk_cl_define(builder, "POOL", conv->pool);
     hk_cl_define(builder, "KEEPS_WINNERS", job->task->sibling != NULL);
     if (job->task->sibling) hk_cl_writes(builder, "winners", job->task->sibling);
     hk_cl_size(builder, "PADDED", hk_cpu_pass_is_padded(pass));
-    hk_cl_size(builder, "BLOCK_ROWS", block_rows);
-    hk_cl_size(builder, "BLOCK_PANELS", block_panels);
     hk_cl_counters(builder, "zeros", (int)pass->inputs);
-    return hk_cpu_launch(job, builder, slices * hk_ceil_div(grid_pixels(conv), block_rows),
-                         conv->pool * conv->pool * conv->tile.rows * panel_floats);
+    return launch_blocks(job, builder,
+                         conv->pool * conv->pool * conv->tile.rows * hk_cpu_panel_floats(conv->tile));
 }
 
 /* The piece of the weights that one task sums, and how many such there are. */
@@ -64,6 +98,13 @@ static weight_block weight_block_of(const hk_cpu_conv *conv) {
     return block;
 }
 
+static bool accepts_weight_grad(const hk_cl_target *target, const husk_tensor *node, hk_traits *traits) {
+    (void)target;
+    traits->prologue[0] = hk_cpu_is_pointwise(node->attrs);
+    traits->prologue[1] = true;
+    return true;
+}
+
 static husk_status emit_weight_grad(const hk_cl_job *job) {
     const hk_cpu_conv *conv = job->node->attrs;
     weight_block block = weight_block_of(conv);
@@ -73,13 +114,25 @@ static husk_status emit_weight_grad(const hk_cl_job *job) {
     hk_cl_define(builder, "TERM_BLOCK", TERM_BLOCK);
     hk_cl_size(builder, "BLOCK_ROWS", block.rows);
     hk_cl_size(builder, "BLOCK_PANELS", block.panels);
+
+    /* Staging a pointwise layer's inputs also takes them out of the few cache sets that their stride hits. */
+    bool stages = hk_cpu_is_pointwise(conv);
+    int64_t x_width = hk_cpu_width(job->target->hardware, hk_min(block.rows, conv->pass.inputs));
+    int64_t staged_stride = stages ? hk_cpu_spread_stride(block.rows) : 0;
+    hk_cl_define(builder, "STAGES_X", stages);
+    hk_cl_define(builder, "X_WIDTH", stages ? x_width : 1);
+    hk_cl_size(builder, "STAGED_STRIDE", staged_stride);
+    if (stages) hk_cpu_load_pixels(job, builder, 0, x_width);
+    hk_cpu_load_pixels(job, builder, 1, conv->tile.width);
     return hk_cpu_launch(job, builder, job->node->shape.dims[0] * block.count,
-                         (TERM_BLOCK + block.rows * block.panels) * hk_cpu_panel_floats(conv->tile));
+                         (TERM_BLOCK + block.rows * block.panels) * hk_cpu_panel_floats(conv->tile) +
+                             TERM_BLOCK * staged_stride);
 }
 
 static const hk_cl_kernel kernels[] = {
+    {"cpu_pointwise", &conv_op, HK_CL_CPU, true, HK_CPU_CONV_TRAITS, accepts_pointwise, emit_pointwise},
     {"cpu_conv", &conv_op, HK_CL_CPU, true, HK_CPU_CONV_TRAITS, NULL, emit_conv},
-    {"cpu_conv_weight_grad", &weight_grad_op, HK_CL_CPU, true, HK_CPU_WEIGHT_GRAD_TRAITS, NULL,
+    {"cpu_conv_weight_grad", &weight_grad_op, HK_CL_CPU, true, HK_CPU_WEIGHT_GRAD_TRAITS, accepts_weight_grad,
      emit_weight_grad},
     {"cpu_pooled_weight_grad", &pooled_weight_grad_op, HK_CL_CPU, true, HK_CPU_WEIGHT_GRAD_TRAITS, NULL,
      emit_weight_grad},

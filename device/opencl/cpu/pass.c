@@ -52,6 +52,16 @@ bool hk_cpu_pass_is_padded(const hk_cpu_pass *pass) {
     return false;
 }
 
+bool hk_cpu_is_pointwise(const hk_cpu_conv *conv) {
+    const hk_cpu_pass *pass = &conv->pass;
+    for (int i = 0; i < 2; i++) {
+        if (pass->kernel[i] != 1 || pass->step[i] != 1 || pass->phases[i] != 1 || pass->origin[i] != 0 ||
+            pass->in[i] != pass->out[i])
+            return false;
+    }
+    return pass->groups == 1 && conv->pool == 1;
+}
+
 husk_status hk_cpu_infer(husk_tensor *node) {
     return hk_shape_check(node->shape);
 }
@@ -101,6 +111,22 @@ static hk_cl_builder *begin(const hk_cl_job *job, const char *source) {
     return builder;
 }
 
+static const hk_cl_coordinates pixel_and_channel = {2, {3, 1}, {{0, 2, 3}, {1}}};
+
+void hk_cpu_load_pixels(const hk_cl_job *job, hk_cl_builder *builder, int input, int64_t width) {
+    const husk_tensor *tensor = job->node->inputs[input];
+    hk_cl_loader(builder, input == 0 ? "load_x" : "load_dy", tensor, &pixel_and_channel, (int)width);
+    hk_cl_loader_prefetch(builder, input == 0 ? "request_x" : "request_dy", tensor, &pixel_and_channel);
+}
+
+void hk_cpu_request_results(hk_cl_builder *builder) {
+    hk_cl_epilogue_prefetch(builder, "request_result", &pixel_and_channel);
+}
+
+bool hk_cpu_is_computed(const hk_cl_job *job, int input) {
+    return hk_value_of(job->schedule, job->node->inputs[input])->in_prologue;
+}
+
 static hk_cl_builder *begin_pass(const hk_cl_job *job, const char *source) {
     const hk_cpu_pass *pass = &((const hk_cpu_conv *)job->node->attrs)->pass;
     const struct {
@@ -117,16 +143,15 @@ static hk_cl_builder *begin_pass(const hk_cl_job *job, const char *source) {
     hk_cl_size(builder, "GROUPS", pass->groups);
     for (int i = 0; i < HK_COUNT(pairs); i++)
         for (int axis = 0; axis < 2; axis++) hk_cl_size(builder, pairs[i].names[axis], pairs[i].values[axis]);
-    hk_cl_reads(builder, "x", job->node->inputs[0]);
+    if (!hk_cpu_is_computed(job, 0)) hk_cl_reads(builder, "x", job->node->inputs[0]);
     return builder;
 }
 
 hk_cl_builder *hk_cpu_begin_conv(const hk_cl_job *job, const char *source) {
-    static const hk_cl_coordinates coordinates = {2, {3, 1}, {{0, 2, 3}, {1}}};
     const hk_cpu_conv *conv = job->node->attrs;
     hk_cl_builder *builder = begin_pass(job, source);
     hk_cl_reads(builder, "weights", job->node->inputs[1]);
-    hk_cl_epilogue(builder, "epilogue", &coordinates, (int)conv->tile.width);
+    hk_cl_epilogue(builder, "epilogue", &pixel_and_channel, (int)conv->tile.width);
     return builder;
 }
 
@@ -135,7 +160,7 @@ hk_cl_builder *hk_cpu_begin_weight_grad(const hk_cl_job *job, const char *source
     const hk_cpu_conv *conv = job->node->attrs;
     hk_cl_builder *builder = begin_pass(job, source);
     hk_cl_size(builder, "PART_SIZE", conv->part_size);
-    hk_cl_reads(builder, "dy", job->node->inputs[1]);
+    if (!hk_cpu_is_computed(job, 1)) hk_cl_reads(builder, "dy", job->node->inputs[1]);
     hk_cl_epilogue(builder, "epilogue", &coordinates, (int)width);
     return builder;
 }

@@ -33,6 +33,9 @@ hk_cpu_conv hk_cpu_conv_of(const husk_tensor *node);
 /* Whether some tap falls outside the input. */
 bool hk_cpu_pass_is_padded(const hk_cpu_pass *pass);
 
+/* Whether each output pixel is a matrix product of the input pixel at the same place. */
+bool hk_cpu_is_pointwise(const hk_cpu_conv *conv);
+
 static inline int64_t hk_cpu_taps(const hk_cpu_pass *pass) {
     return pass->kernel[0] * pass->kernel[1];
 }
@@ -99,6 +102,13 @@ hk_cl_builder *hk_cpu_begin_conv(const hk_cl_job *job, const char *source);
 /* The same with `x`, `dy`, PART_SIZE and epilogue(part, filter, tap * INPUTS + channel) for `width` values.
  */
 hk_cl_builder *hk_cpu_begin_weight_grad(const hk_cl_job *job, const char *source, int64_t width);
+/* Whether an input is computed in the kernel's prologue. It then has no pointer, only a loader. */
+bool hk_cpu_is_computed(const hk_cl_job *job, int input);
+/* Declares load_x(pixel, channel) and request_x(pixel, channel) for input 0, or load_dy() and request_dy().
+ */
+void hk_cpu_load_pixels(const hk_cl_job *job, hk_cl_builder *builder, int input, int64_t width);
+/* Declares request_result(pixel, channel). */
+void hk_cpu_request_results(hk_cl_builder *builder);
 /* Begins the kernel of a packing op, with `weights`, their strides as the pass sees them, and `packed`. */
 hk_cl_builder *hk_cpu_begin_pack(const hk_cl_job *job, const char *source);
 
