@@ -5,7 +5,7 @@
 #   test_*_families.c         run once for each kernel family
 #   test/test_*.sh            a script, given the build folder; test/opencl/ and test/mpi/ may hold some too
 #   test/runners/*.c          a program that is built but needs arguments to run
-#   test/fuzz/fuzz_*.c        a libFuzzer target, linked only with HUSK_FUZZ
+#   test/fuzz/fuzz_*.c        a libFuzzer target, linked only with HUSK_FUZZ; test/opencl/ has some too
 
 set(HUSK_TEST_CACHE ${PROJECT_BINARY_DIR}/cache CACHE PATH "Where tests keep built OpenCL programs")
 
@@ -44,7 +44,7 @@ if(NOT CMocka_FOUND)
   return()
 endif()
 
-file(GLOB_RECURSE support_sources CONFIGURE_DEPENDS test/support/*.c)
+husk_test_files(support_sources "support/*.c")
 add_library(husk_test_support STATIC ${support_sources})
 target_link_libraries(husk_test_support PUBLIC husk_cases ${CMocka_LIBRARY})
 target_compile_definitions(husk_test_support PUBLIC HUSK_TEST_DATA="${PROJECT_SOURCE_DIR}/test/data")
@@ -65,7 +65,7 @@ foreach(source IN LISTS test_sources runners)
   target_link_libraries(${name} PRIVATE husk_test_support)
 endforeach()
 
-file(GLOB fuzzers CONFIGURE_DEPENDS test/fuzz/fuzz_*.c)
+husk_test_files(fuzzers "fuzz/fuzz_*.c")
 foreach(source IN LISTS fuzzers)
   cmake_path(GET source STEM name)
   if(HUSK_FUZZ)

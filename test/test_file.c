@@ -3,7 +3,6 @@
 #include "io/input.h"
 #include "test/support/data_files.h"
 
-#include <locale.h>
 #include <math.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -122,7 +121,9 @@ static double parsed(const char *text, char mark) {
     return hk_parse_double(text, strlen(text), mark, &value) ? value : NAN;
 }
 
-static void check_numbers(void) {
+/* test_comma_locale.sh runs this in another locale. */
+static void numbers_are_the_same_in_every_locale(void **state) {
+    (void)state;
     assert_true(parsed("-1,5e2", ',') == -150 && parsed(".5", '.') == 0.5 && parsed("+7.", '.') == 7);
     assert_true(parsed("0.000000000000000000000000000000000000000000000000123", '.') == 1.23e-49);
     assert_true(parsed("1e999999999999", '.') == INFINITY && parsed("1e-999999999999", '.') == 0);
@@ -139,13 +140,6 @@ static void check_numbers(void) {
     }
     assert_string_equal(hk_fixed_text(-1234.5678, 2).chars, "-1234.57");
     assert_string_equal(hk_number_text(-NAN, 6).chars, "nan");
-}
-
-static void numbers_are_the_same_in_every_locale(void **state) {
-    (void)state;
-    check_numbers();
-    if (setlocale(LC_ALL, "de_DE.UTF-8")) check_numbers();
-    setlocale(LC_ALL, "C");
 }
 
 int main(void) {

@@ -2,6 +2,7 @@
 #include "core/threefry.h"
 #include "io/file.h"
 #include "test/support/models.h"
+#include "test/support/mutants.h"
 #include "test/support/onnx_text.h"
 
 #include <stdlib.h>
@@ -25,10 +26,11 @@ static void put_small_models(void) {
     husk_graph_free(graph);
 }
 
-static void try_mutants(const char *path, int count, int (*feed)(const uint8_t *data, size_t size)) {
+static void try_mutants(const char *path, int count, fuzz_feed feed) {
     hk_bytes file = {0};
     assert_ok(hk_file_map(path, &file));
     assert_true(feed(file.data, file.size));
+    keep_seed(feed == fuzz_checkpoint ? "checkpoint" : strrchr(path, '.') + 1, file.data, file.size);
     uint8_t *mutant = hk_alloc(file.size, 1);
     if (!mutant) abort();
     int accepted = 0;

@@ -11,7 +11,6 @@
 #include "core/memory.h"
 #include "core/text.h"
 
-#define PATH_BYTES 4096
 #define MAX_BINARY_BYTES ((uint64_t)256 << 20)
 
 typedef struct entry_header {
@@ -21,13 +20,14 @@ typedef struct entry_header {
 
 static const char magic[8] = "huskbin";
 
-static bool entry_path(const char *key, const char *suffix, char path[PATH_BYTES]) {
+bool hk_binary_cache_path(const char *key, const char *suffix, char path[HK_CACHE_PATH_BYTES]) {
     const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
     bool given = cache && cache[0] == '/';
     if (!given && (!home || !*home)) return false;
-    int length = snprintf(path, PATH_BYTES, "%s%s/husk/programs/%016" PRIx64 "%s", given ? cache : home,
-                          given ? "" : "/.cache", hk_hash(HK_HASH_START, key, strlen(key)), suffix);
-    return length > 0 && length < PATH_BYTES;
+    int length =
+        snprintf(path, HK_CACHE_PATH_BYTES, "%s%s/husk/programs/%016" PRIx64 "%s", given ? cache : home,
+                 given ? "" : "/.cache", hk_hash(HK_HASH_START, key, strlen(key)), suffix);
+    return length > 0 && length < HK_CACHE_PATH_BYTES;
 }
 
 static unsigned char *read_entry(FILE *file, const char *key, size_t *bytes) {
@@ -50,8 +50,8 @@ static unsigned char *read_entry(FILE *file, const char *key, size_t *bytes) {
 }
 
 unsigned char *hk_binary_cache_load(const char *key, size_t *bytes) {
-    char path[PATH_BYTES];
-    FILE *file = entry_path(key, "", path) ? fopen(path, "rb") : NULL;
+    char path[HK_CACHE_PATH_BYTES];
+    FILE *file = hk_binary_cache_path(key, "", path) ? fopen(path, "rb") : NULL;
     if (!file) return NULL;
     unsigned char *binary = read_entry(file, key, bytes);
     fclose(file);
@@ -71,8 +71,8 @@ static bool write_all(int file, const void *data, size_t bytes) {
 }
 
 void hk_binary_cache_store(const char *key, const unsigned char *binary, size_t bytes) {
-    char path[PATH_BYTES], temporary[PATH_BYTES];
-    if (!entry_path(key, "", path) || !entry_path(key, ".XXXXXX", temporary)) return;
+    char path[HK_CACHE_PATH_BYTES], temporary[HK_CACHE_PATH_BYTES];
+    if (!hk_binary_cache_path(key, "", path) || !hk_binary_cache_path(key, ".XXXXXX", temporary)) return;
     make_folders(path);
     int file = mkstemp(temporary);
     if (file < 0) return;

@@ -6,6 +6,11 @@
 
 #include "husk/base.h"
 
+#define HK_CACHE_PATH_BYTES 4096
+
+/* The name of the key's file, and `suffix`. False if there is no folder for caches. */
+bool hk_binary_cache_path(const char *key, const char *suffix, char path[HK_CACHE_PATH_BYTES]);
+
 /* The bytes stored under exactly `key`, to be freed; or NULL. */
 unsigned char *hk_binary_cache_load(const char *key, size_t *bytes);
 

@@ -2,6 +2,7 @@
 #include "device/opencl/builder.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,6 +18,8 @@
 #define LARGEST_INT_INDEX ((int64_t)1 << 30)
 /* The operations in one work-item's run of items on a CPU: far more than it costs to start one. */
 #define CPU_RUN_COST 32768
+/* The operations that a GPU does while it moves a byte. */
+#define BYTE_WORK 20
 
 const char *hk_cl_storage_type(husk_dtype dtype) {
     static const char *const names[] = {
@@ -51,7 +54,7 @@ hk_cl_builder *hk_cl_begin(const hk_cl_job *job, const char *name, const char *s
     builder->job = job;
     builder->name = name;
     builder->source = source;
-    builder->long_indices = largest_extent(job) > LARGEST_INT_INDEX;
+    builder->long_indices = job->target->device->long_indices || largest_extent(job) > LARGEST_INT_INDEX;
     builder->specialized =
         husk_shape_count(job->task->domain) >= SPECIALIZED_ELEMENTS ||
         (job->node && job->node->op->flops && job->node->op->flops(job->node) >= SPECIALIZED_FLOPS);
@@ -266,6 +269,11 @@ static husk_status build_kernel(const hk_cl_builder *builder, hk_cl_command *com
     hk_text_printf(&source, "%s", hk_text_chars(&builder->includes));
     hk_text_printf(&source, "#line 1 \"generated\"\n#define GROUP_SIZE %zu\n%s",
                    local[0] * local[1] * local[2], hk_text_chars(&builder->macros));
+    if (command->slices > 1)
+        hk_text_printf(&source, "#define GROUP_ID (get_group_id(0) + get_global_offset(0) / %zu)\n",
+                       local[0]);
+    else
+        hk_text_printf(&source, "#define GROUP_ID get_group_id(0)\n");
     hk_text_printf(&source, "#define KERNEL KERNEL_OF_SIZE(%zu, %zu, %zu) void %s(%s)\n", local[0], local[1],
                    local[2], entry.chars, hk_text_chars(&builder->kernel_parameters));
     hk_text_printf(&source, "#define BIND_ARGS%s\n#define PARAMS %s\n#define ARGS %s\n%s%s",
@@ -292,8 +300,17 @@ static husk_status append_launch(const hk_cl_builder *builder, hk_cl_grid grid) 
         command.local[i] = (size_t)hk_max(grid.group_size[i], 1);
         command.global[i] = (size_t)hk_max(grid.groups[i], 1) * command.local[i];
     }
+    hk_cl_default_costs(builder->job, &command);
+    const hk_cl_hardware *hardware = builder->job->target->hardware;
+    double work = fmax(command.flops, builder->item_work) + command.bytes * BYTE_WORK;
+    /* A slice that leaves units idle takes no less time. */
+    command.slices = hk_cl_slices(hardware, work, grid.groups[0] / hardware->compute_units);
     HK_TRY(build_kernel(builder, &command));
-    return hk_cl_append(builder->job, command);
+    HK_TRY(hk_cl_append(builder->job, command));
+    /* NVIDIA's driver launches larger groups than it reports, so a kernel that has a stand-in just tries. */
+    if (builder->job->kernel && builder->job->kernel->tuned) return HUSK_OK;
+    return hk_cl_check_group_size(builder->job->target->device, command.kernel,
+                                  (int64_t)(command.local[0] * command.local[1] * command.local[2]));
 }
 
 husk_status hk_cl_launch(hk_cl_builder *builder, hk_cl_grid grid) {
@@ -320,5 +337,6 @@ husk_status hk_cl_launch_items(hk_cl_builder *builder, int64_t count, int64_t it
         return hk_cl_launch(builder, (hk_cl_grid){.groups = {hk_ceil_div(count, run)}});
     }
     int group_size = hk_cl_group_size(hardware);
+    builder->item_work = (double)count * (double)item_cost;
     return hk_cl_launch(builder, (hk_cl_grid){{hk_ceil_div(count, group_size)}, {group_size}});
 }

@@ -11,7 +11,7 @@ struct hk_cl_builder {
     const char *name, *source;
     husk_status status;
     bool specialized, long_indices, aligned, streams;
-    double flops, bytes;
+    double flops, bytes, item_work;
 
     /* The program's parts: included files, macros, four forms of the arguments, generated functions. */
     hk_text includes, macros, kernel_parameters, bindings, parameters, names, functions;

@@ -6,6 +6,9 @@
 #include "core/ops/matmul.h"
 #include "core/ops/view.h"
 
+/* Each slice reads and writes the whole result. */
+#define LEAST_SLICE_DEPTH 16
+
 typedef struct gemm_attrs {
     int64_t transposed[2];
     int64_t m, n, k;
@@ -79,25 +82,30 @@ static gemm_operand operand_of(const husk_tensor *node, int index) {
 static husk_status enqueue(const hk_cl_call *call, const hk_cl_command *command) {
     const gemm_call *gemm = command->context;
     const gemm_attrs *attrs = gemm->node->attrs;
-    size_t m = (size_t)attrs->m, n = (size_t)attrs->n, k = (size_t)attrs->k;
+    size_t m = (size_t)attrs->m, n = (size_t)attrs->n;
+    /* A slice is a range of the sum, which it adds to those before it. */
+    size_t first = (size_t)hk_cl_slice_start(command, attrs->k, call->slice);
+    size_t k = (size_t)hk_cl_slice_start(command, attrs->k, call->slice + 1) - first;
+    float beta = call->slice > 0 ? 1 : 0;
     size_t batch = (size_t)hk_count(gemm->node) / (m * n);
     gemm_operand a = operand_of(gemm->node, 0), b = operand_of(gemm->node, 1);
     hk_cl_memory left = hk_cl_tensor_memory(call->executable, gemm->node->inputs[0]);
     hk_cl_memory right = hk_cl_tensor_memory(call->executable, gemm->node->inputs[1]);
     hk_cl_memory result = hk_cl_tensor_memory(call->executable, gemm->node);
-    size_t a_at = left.offset / sizeof(float), b_at = right.offset / sizeof(float),
-           c_at = result.offset / sizeof(float);
+    size_t a_at = left.offset / sizeof(float) + first * (attrs->transposed[0] ? a.leading : 1);
+    size_t b_at = right.offset / sizeof(float) + first * (attrs->transposed[1] ? 1 : b.leading);
+    size_t c_at = result.offset / sizeof(float);
     cl_command_queue queue = call->queue;
     CLBlastStatusCode code =
         batch == 1
             ? CLBlastSgemmWithTempBuffer(CLBlastLayoutRowMajor, a.transpose, b.transpose, m, n, k, 1,
                                          left.buffer->handle, a_at, a.leading, right.buffer->handle, b_at,
-                                         b.leading, 0, result.buffer->handle, c_at, n, &queue, call->event,
+                                         b.leading, beta, result.buffer->handle, c_at, n, &queue, call->event,
                                          gemm->scratch->handle)
             : CLBlastSgemmStridedBatched(CLBlastLayoutRowMajor, a.transpose, b.transpose, m, n, k, 1,
                                          left.buffer->handle, a_at, a.leading, a.stride, right.buffer->handle,
-                                         b_at, b.leading, b.stride, 0, result.buffer->handle, c_at, n, m * n,
-                                         batch, &queue, call->event);
+                                         b_at, b.leading, b.stride, beta, result.buffer->handle, c_at, n,
+                                         m * n, batch, &queue, call->event);
     return check(call->executable->device, code);
 }
 
@@ -117,10 +125,13 @@ static husk_status emit(const hk_cl_job *job) {
                                             (size_t)attrs->n, &device->queue, &bytes)));
     *gemm = (gemm_call){job->node, hk_cl_own_buffer(job->executable, bytes)};
     if (!gemm->scratch) return hk_failure();
-    return hk_cl_append(job, (hk_cl_command){.name = "clblast_gemm",
-                                             .flops = 2.0 * (double)hk_count(job->node) * (double)attrs->k,
-                                             .enqueue = enqueue,
-                                             .context = gemm});
+    hk_cl_command command = {.name = "clblast_gemm",
+                             .flops = 2.0 * (double)hk_count(job->node) * (double)attrs->k,
+                             .enqueue = enqueue,
+                             .context = gemm};
+    command.slices = hk_cl_slices(job->target->hardware, command.flops, attrs->k / LEAST_SLICE_DEPTH);
+    hk_cl_default_costs(job, &command);
+    return hk_cl_append(job, command);
 }
 
 static const hk_cl_kernel kernels[] = {{.name = "clblast_gemm", .op = &gemm_op, .emit = emit},

@@ -1,4 +1,5 @@
 /* From a program to launches. */
+#include <math.h>
 #include <stdlib.h>
 
 #include "device/opencl/executable.h"
@@ -41,6 +42,19 @@ static double task_bytes(const hk_schedule *schedule, const hk_task *task) {
     return bytes;
 }
 
+void hk_cl_default_costs(const hk_cl_job *job, hk_cl_command *command) {
+    const hk_cl_executable *self = job->executable;
+    if (self->command_count > 0 && self->commands[self->command_count - 1].task == task_index(job)) return;
+    const husk_tensor *node = main_node(job->task);
+    if (command->flops == 0 && node->op->flops) command->flops = node->op->flops(node);
+    if (command->bytes == 0) command->bytes = task_bytes(job->schedule, job->task);
+}
+
+int64_t hk_cl_slices(const hk_cl_hardware *hardware, double work, int64_t most) {
+    double needed = ceil(work / (hardware->unit_work * hardware->compute_units));
+    return hk_max((int64_t)fmin(needed, (double)most), 1);
+}
+
 husk_status hk_cl_append(const hk_cl_job *job, hk_cl_command command) {
     hk_cl_executable *self = job->executable;
     command.task = task_index(job);
@@ -52,11 +66,7 @@ husk_status hk_cl_append(const hk_cl_job *job, hk_cl_command command) {
         return HUSK_ERR_MEMORY;
     }
     if (job->task) {
-        const husk_tensor *node = main_node(job->task);
-        bool first = self->command_count == 0 || self->commands[self->command_count - 1].task != command.task;
-        command.layer = node->layer;
-        if (first && command.flops == 0 && node->op->flops) command.flops = node->op->flops(node);
-        if (first && command.bytes == 0) command.bytes = task_bytes(job->schedule, job->task);
+        command.layer = main_node(job->task)->layer;
         self->cached_command_count += job->task->cached;
     }
     self->commands[self->command_count++] = command;
@@ -113,7 +123,10 @@ static husk_status place_memory(hk_cl_executable *self) {
 
 static husk_status compile(hk_cl_executable *self, hk_program *program) {
     hk_cl_device *device = self->device;
-    hk_cl_target target = {device, &device->hardware, program->precision, program->fuse};
+    hk_cl_hardware hardware = device->hardware;
+    int group_limit = atomic_load(&device->group_limit);
+    if (group_limit > 0) hardware.max_group_size = group_limit;
+    hk_cl_target target = {device, &hardware, program->precision, program->fuse};
     hk_scheduler scheduler = {
         .choose_kernel = hk_cl_choose_kernel,
         .context = &target,

@@ -31,8 +31,10 @@ typedef struct hk_cl_device {
     cl_command_queue queue;
     char build_options[160];
     int max_argument_bytes;
-    bool baseline_only; /* HUSK_KERNELS=clblast */
-    bool guarded;       /* HUSK_GUARD=1 */
+    atomic_int group_limit; /* the least that a kernel of ours has turned out to allow; 0 for none */
+    bool long_indices;      /* for tests: small tensors get them too */
+    bool baseline_only;     /* HUSK_KERNELS=clblast */
+    bool guarded;           /* HUSK_GUARD=1 */
     bool caches_on_disk;
     atomic_bool used_clblast;
     hk_cl_tunings tunings;
@@ -97,6 +99,12 @@ husk_status hk_cl_rewrite(hk_cl_target *target, hk_program *program);
 husk_status hk_cl_choose_kernel(void *context, const husk_tensor *node, hk_traits *traits);
 /* After `kernel` has failed with the thread's cause: if it is a tuned one, no plan uses it from now on. */
 void hk_cl_strike_off(hk_cl_device *device, const hk_cl_kernel *kernel);
+
+/* The largest work-group that the driver allows this kernel, which may be less than the device's. */
+int hk_cl_kernel_group_limit(const hk_cl_device *device, cl_kernel kernel);
+/* Fails if a group of `size` is too large for the kernel. All plans are then compiled again, with smaller
+ * groups. */
+husk_status hk_cl_check_group_size(hk_cl_device *device, cl_kernel kernel, int64_t size);
 
 /* --- clblast.c ----------------------------------------------------------------------------------------- */
 

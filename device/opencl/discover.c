@@ -1,4 +1,5 @@
 /* Finding OpenCL devices, and what kernels need to know about them. */
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +11,10 @@
 /* Some drivers report one core's cache, and a server's whole cache is shared with other programs. */
 #define LEAST_CACHE_BYTES ((int64_t)16 << 20)
 #define MOST_CACHE_BYTES ((int64_t)64 << 20)
+/* A system that draws its display on the GPU may kill a launch after two seconds. This is a quarter of a
+ * second at 4 GFLOP/s, for the small units of integrated GPUs, and at 64 GFLOP/s for NVIDIA's. */
+#define GPU_UNIT_WORK 1e9
+#define NVIDIA_UNIT_WORK 16e9
 /* From cl_nv_device_attribute_query, which not every set of headers has. */
 #define NVIDIA_CAPABILITY_MAJOR 0x4000
 #define NVIDIA_CAPABILITY_MINOR 0x4001
@@ -187,6 +192,10 @@ husk_status hk_cl_describe(hk_cl_device *device) {
              device->baseline_only           ? "clblast"
              : hardware->family == HK_CL_CPU ? "cpu"
                                              : "gpu");
+
+    hardware->unit_work = hardware->family == HK_CL_CPU ? INFINITY
+                          : hardware->nvidia_sm > 0     ? NVIDIA_UNIT_WORK
+                                                        : GPU_UNIT_WORK;
 
     /* OpenCL does not tell. A CPU device is the host's own processor: AVX-512 and arm64 have 32. */
 #if defined(__x86_64__) || defined(__i386__)

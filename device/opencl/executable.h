@@ -30,6 +30,7 @@ typedef struct hk_cl_call {
     const hk_run_args *args;
     cl_command_queue queue;
     cl_event *event; /* or NULL */
+    int64_t slice;
 } hk_cl_call;
 
 struct hk_cl_command {
@@ -43,6 +44,7 @@ struct hk_cl_command {
     int argument_count;
     int run_argument; /* the index of `run`, or -1 */
     size_t global[3], local[3];
+    int64_t slices; /* the pieces in which it reaches the driver, if more than one */
 
     /* For work that is not one plain kernel: these replace binding and launching, and get `context`. */
     husk_status (*bind)(hk_cl_executable *executable, hk_cl_command *command);
@@ -70,6 +72,17 @@ husk_status hk_cl_compile(husk_device *device, hk_program *program, hk_executabl
 husk_status hk_cl_bind(hk_executable *executable, const hk_bindings *bindings);
 husk_status hk_cl_run(hk_executable *executable, const hk_run_args *args, hk_launch_profile *profile);
 void hk_cl_destroy(hk_executable *executable);
+
+/* Gives a task's first command the op's flops and the bytes of its operands, unless it has its own. */
+void hk_cl_default_costs(const hk_cl_job *job, hk_cl_command *command);
+/* Into how many slices, `most` at most, to cut `work` operations so that none runs long. */
+int64_t hk_cl_slices(const hk_cl_hardware *hardware, double work, int64_t most);
+
+/* Where slice `index` of `count` things starts. */
+static inline int64_t hk_cl_slice_start(const hk_cl_command *command, int64_t count, int64_t index) {
+    int64_t slices = hk_max(command->slices, 1);
+    return count / slices * index + hk_min(count % slices, index);
+}
 
 /* Adds a command for the job's task, and takes over its kernel, also on failure. */
 husk_status hk_cl_append(const hk_cl_job *job, hk_cl_command command);

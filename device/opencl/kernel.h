@@ -34,6 +34,7 @@ typedef struct hk_cl_hardware {
     int max_group_size;
     int64_t local_bytes;
     int64_t cache_bytes; /* of a CPU: a result of this size is gone from the caches before it is read */
+    double unit_work;    /* the operations that one launch may give a compute unit, or infinity */
     int nvidia_sm; /* compute capability, such as 90; 0 for other vendors. Kernels see it as NVIDIA_SM. */
     hk_cl_subgroups subgroups;
 } hk_cl_hardware;
@@ -177,7 +178,9 @@ bool hk_cl_stream_results(hk_cl_builder *builder);
 /* For profiles; by default the first launch of a task gets the op's flops and the bytes of its operands. */
 void hk_cl_cost(hk_cl_builder *builder, double flops, double bytes);
 
-/* Work-groups and their size, by dimension; 0 means 1. The template sees GROUP_SIZE, the product. */
+/* Work-groups and their size, by dimension; 0 means 1. The template sees GROUP_SIZE, the product. A long
+ * launch of the gpu family runs in slices along dimension 0, so there it must use GROUP_ID or
+ * get_global_id(), never get_group_id() or the sizes of the grid. */
 typedef struct hk_cl_grid {
     int64_t groups[3];
     int group_size[3];

@@ -50,6 +50,27 @@ void hk_cl_strike_off(hk_cl_device *device, const hk_cl_kernel *kernel) {
     if (strikes) hk_notice("using a portable kernel instead of %s: %s", kernel->name, husk_last_error());
 }
 
+int hk_cl_kernel_group_limit(const hk_cl_device *device, cl_kernel kernel) {
+    size_t limit = 0;
+    cl_int code =
+        clGetKernelWorkGroupInfo(kernel, device->id, CL_KERNEL_WORK_GROUP_SIZE, sizeof limit, &limit, NULL);
+    int most = device->hardware.max_group_size;
+    return code == CL_SUCCESS && limit > 0 && limit < (size_t)most ? (int)limit : most;
+}
+
+husk_status hk_cl_check_group_size(hk_cl_device *device, cl_kernel kernel, int64_t size) {
+    int limit = size > 1 ? hk_cl_kernel_group_limit(device, kernel) : 1;
+    if (size <= limit) return HUSK_OK;
+    pthread_mutex_lock(&device->program_lock);
+    int known = atomic_load(&device->group_limit);
+    if (known == 0 || limit < known) {
+        atomic_store(&device->group_limit, limit);
+        atomic_fetch_add(&device->base.kernel_generation, 1);
+    }
+    pthread_mutex_unlock(&device->program_lock);
+    return hk_cl_check(device, CL_INVALID_WORK_GROUP_SIZE, "preparing a launch");
+}
+
 static bool find_kernel(const hk_cl_target *target, const husk_tensor *node, hk_traits *traits) {
     const hk_op *op = node->op->custom ? &hk_op_custom : node->op;
     topic_cursor at = {0};

@@ -112,7 +112,7 @@ static husk_status launch_fill(hk_cl_device *device, cl_kernel kernel, cl_mem to
                                cl_uint period, cl_ulong first, cl_ulong end) {
     bool long_runs = device->hardware.family == HK_CL_CPU;
     cl_uint run = long_runs ? 1 << 14 : 1;
-    size_t group = long_runs ? 1 : (size_t)hk_min(256, device->hardware.max_group_size);
+    size_t group = long_runs ? 1 : (size_t)hk_min(256, hk_cl_kernel_group_limit(device, kernel));
     int64_t words = (int64_t)((end - first) / FILL_WORD_BYTES) + 1;
     size_t global = (size_t)hk_round_up(hk_ceil_div(words, run), (int64_t)group);
     const void *values[] = {&to, &table, &period, &run, &first, &end};

@@ -55,7 +55,7 @@ husk_status hk_cl_bind(hk_executable *executable, const hk_bindings *bindings) {
     return HUSK_OK;
 }
 
-static husk_status launch(const hk_cl_call *call, const hk_cl_command *command) {
+static husk_status launch_slice(const hk_cl_call *call, const hk_cl_command *command) {
     if (command->enqueue) return command->enqueue(call, command);
     hk_cl_device *device = call->executable->device;
     cl_int code = CL_SUCCESS;
@@ -66,12 +66,36 @@ static husk_status launch(const hk_cl_call *call, const hk_cl_command *command) 
                          (cl_uint)args->scalars[0], (cl_uint)args->scalars[1]}};
         code = clSetKernelArg(command->kernel, (cl_uint)command->run_argument, sizeof run, &run);
     }
+    size_t offset[3] = {0}, global[3] = {command->global[0], command->global[1], command->global[2]};
+    if (command->slices > 1) {
+        int64_t groups = (int64_t)(global[0] / command->local[0]);
+        offset[0] = (size_t)hk_cl_slice_start(command, groups, call->slice) * command->local[0];
+        global[0] =
+            (size_t)hk_cl_slice_start(command, groups, call->slice + 1) * command->local[0] - offset[0];
+    }
     if (code == CL_SUCCESS)
-        code = clEnqueueNDRangeKernel(call->queue, command->kernel, 3, NULL, command->global, command->local,
-                                      0, NULL, call->event);
+        code = clEnqueueNDRangeKernel(call->queue, command->kernel, 3, command->slices > 1 ? offset : NULL,
+                                      global, command->local, 0, NULL, call->event);
     husk_status status = hk_cl_check(device, code, command->name);
     if (status != HUSK_OK) hk_cl_strike_off(device, command->entry);
     return status;
+}
+
+/* The events of a command's first slice and, if it has several, of its last. */
+typedef struct timing {
+    cl_event first, last;
+} timing;
+
+static husk_status launch(hk_cl_call call, const hk_cl_command *command, timing *events) {
+    for (call.slice = 0; call.slice < hk_max(command->slices, 1); call.slice++) {
+        bool is_last = call.slice == command->slices - 1;
+        call.event = !events ? NULL : call.slice == 0 ? &events->first : is_last ? &events->last : NULL;
+        HK_TRY(launch_slice(&call, command));
+        /* A driver may hand what it has queued to the GPU as one piece of work. */
+        if (command->slices > 1)
+            HK_TRY(hk_cl_check(call.executable->device, clFlush(call.queue), command->name));
+    }
+    return HUSK_OK;
 }
 
 static husk_status refresh_cached_values(hk_cl_call call) {
@@ -88,7 +112,7 @@ static husk_status refresh_cached_values(hk_cl_call call) {
     }
     if (version == self->cached_version) return HUSK_OK;
     if (self->device->guarded) HK_TRY(hk_cl_guard_poison(self, true));
-    for (int i = 0; i < self->cached_command_count; i++) HK_TRY(launch(&call, &self->commands[i]));
+    for (int i = 0; i < self->cached_command_count; i++) HK_TRY(launch(call, &self->commands[i], NULL));
     self->cached_version = version;
     return HUSK_OK;
 }
@@ -106,14 +130,13 @@ static husk_status announce_outputs(const hk_cl_call *call, int first, int end) 
 }
 
 /* With `events`, one for each launch. */
-static husk_status launch_all(hk_cl_call call, cl_event *events) {
+static husk_status launch_all(hk_cl_call call, timing *events) {
     const hk_cl_executable *self = call.executable;
     int task = 0;
     for (int i = self->cached_command_count; i < self->command_count; i++) {
         HK_TRY(announce_outputs(&call, task, self->commands[i].task));
         task = self->commands[i].task;
-        call.event = events ? events++ : NULL;
-        HK_TRY(launch(&call, &self->commands[i]));
+        HK_TRY(launch(call, &self->commands[i], events ? events++ : NULL));
     }
     return announce_outputs(&call, task, self->schedule.task_count);
 }
@@ -136,17 +159,18 @@ static husk_status throttle(hk_cl_device *device, int launches) {
     return hk_cl_check(device, code, "running");
 }
 
-static husk_status read_times(const hk_cl_executable *self, const cl_event *events,
+static husk_status read_times(const hk_cl_executable *self, const timing *events,
                               hk_launch_profile *profile) {
     cl_ulong origin = 0;
     for (int i = 0; i < self->base.launch_count; i++) {
         const hk_cl_command *command = &self->commands[self->cached_command_count + i];
         cl_ulong start = origin, end = origin;
-        if (events[i]) {
-            cl_int code =
-                clGetEventProfilingInfo(events[i], CL_PROFILING_COMMAND_START, sizeof start, &start, NULL);
+        if (events[i].first) {
+            cl_event last = events[i].last ? events[i].last : events[i].first;
+            cl_int code = clGetEventProfilingInfo(events[i].first, CL_PROFILING_COMMAND_START, sizeof start,
+                                                  &start, NULL);
             if (code == CL_SUCCESS)
-                code = clGetEventProfilingInfo(events[i], CL_PROFILING_COMMAND_END, sizeof end, &end, NULL);
+                code = clGetEventProfilingInfo(last, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL);
             HK_TRY(hk_cl_check(self->device, code, "profiling"));
         }
         if (i == 0) origin = start;
@@ -165,13 +189,14 @@ static husk_status launch_timed(hk_cl_call call, hk_launch_profile *profile) {
     cl_int code;
     call.queue = clCreateCommandQueue(device->context, device->id, CL_QUEUE_PROFILING_ENABLE, &code);
     HK_TRY(hk_cl_check(device, code, "profiling"));
-    cl_event *events = hk_alloc((size_t)self->base.launch_count, sizeof(cl_event));
+    timing *events = hk_alloc((size_t)self->base.launch_count, sizeof *events);
     husk_status status = events ? launch_all(call, events) : HUSK_ERR_MEMORY;
     code = clFinish(call.queue);
     if (status == HUSK_OK) status = hk_cl_check(device, code, "profiling");
     if (status == HUSK_OK) status = read_times(self, events, profile);
     for (int i = 0; events && i < self->base.launch_count; i++) {
-        if (events[i]) clReleaseEvent(events[i]);
+        if (events[i].first) clReleaseEvent(events[i].first);
+        if (events[i].last) clReleaseEvent(events[i].last);
     }
     free(events);
     clReleaseCommandQueue(call.queue);
@@ -181,7 +206,7 @@ static husk_status launch_timed(hk_cl_call call, hk_launch_profile *profile) {
 husk_status hk_cl_run(hk_executable *executable, const hk_run_args *args, hk_launch_profile *profile) {
     hk_cl_executable *self = (hk_cl_executable *)executable;
     hk_cl_device *device = self->device;
-    hk_cl_call call = {self, args, device->queue, NULL};
+    hk_cl_call call = {.executable = self, .args = args, .queue = device->queue};
     if (device->guarded) HK_TRY(hk_cl_guard_poison(self, false));
     HK_TRY(refresh_cached_values(call));
     HK_TRY(profile ? launch_timed(call, profile) : launch_all(call, NULL));

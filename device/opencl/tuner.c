@@ -13,12 +13,8 @@
 
 /* --- Stored winners ------------------------------------------------------------------------------------- */
 
-typedef struct cache_key {
-    char chars[512];
-} cache_key;
-
-static cache_key key_of(const hk_cl_device *device) {
-    cache_key key;
+hk_cl_cache_key hk_cl_tuning_key(const hk_cl_device *device) {
+    hk_cl_cache_key key;
     const husk_device_info *info = &device->base.info;
     const hk_cl_hardware *hardware = &device->hardware;
     char family[64] = "gpu";
@@ -39,7 +35,7 @@ static uint64_t name_of(const hk_cl_tunings *tunings) {
 
 static hk_cl_tunings load(const hk_cl_device *device) {
     size_t bytes = 0;
-    void *entries = hk_binary_cache_load(key_of(device).chars, &bytes);
+    void *entries = hk_binary_cache_load(hk_cl_tuning_key(device).chars, &bytes);
     int count = entries ? (int)(bytes / sizeof(hk_cl_tuning)) : 0;
     return (hk_cl_tunings){entries, count, count};
 }
@@ -73,7 +69,7 @@ static husk_status store(hk_cl_device *device, const hk_cl_tuning *winner) {
     hk_cl_tunings tunings = load(device);
     husk_status status = put(&tunings, winner);
     if (status == HUSK_OK)
-        hk_binary_cache_store(key_of(device).chars, (const unsigned char *)tunings.entries,
+        hk_binary_cache_store(hk_cl_tuning_key(device).chars, (const unsigned char *)tunings.entries,
                               table_bytes(&tunings));
     free(tunings.entries);
     HK_TRY(status);

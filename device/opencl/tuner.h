@@ -11,6 +11,13 @@ typedef struct hk_cl_tunings {
     int count, capacity;
 } hk_cl_tunings;
 
+typedef struct hk_cl_cache_key {
+    char chars[512];
+} hk_cl_cache_key;
+
+/* Under which the cache of programs holds the device's table of winners. */
+hk_cl_cache_key hk_cl_tuning_key(const struct hk_cl_device *device);
+
 /* Reads the winners that are stored for the device and its family, if any. Release their entries with
  * free(). */
 void hk_cl_load_tunings(struct hk_cl_device *device);

@@ -191,5 +191,6 @@ husk_status hk_cl_emit_update(const hk_cl_job *job) {
     launch->table = hk_cl_own_buffer(executable, launch->row_count * sizeof(update_row));
     if (!launch->table) return hk_failure();
     HK_TRY(build_kernel(executable->device, launch->group_size, &command.kernel));
-    return hk_cl_append(job, command);
+    HK_TRY(hk_cl_append(job, command));
+    return hk_cl_check_group_size(executable->device, command.kernel, launch->group_size);
 }

@@ -73,7 +73,7 @@ KERNEL {
     compute_tile(ARGS, place_of(ARGS, tile), place_of(ARGS, min(tile + 1, ITEM_COUNT - 1)));
     if (STREAMS) END_STREAMS;
 #else
-    const place at = place_of(ARGS, get_group_id(0));
+    const place at = place_of(ARGS, GROUP_ID);
     const idx batch = at.batch, top = at.top, left = at.left;
     __local TYPE tile[TILE][TILE + 1]; /* the odd length spreads a column over all banks */
     UNROLL for (int first = 0; first < TILE * TILE; first += GROUP_SIZE) {

@@ -108,8 +108,8 @@ KERNEL {
     BIND_ARGS;
     __local TOTAL(state) shared[GROUP_SIZE];
     const int id = get_local_id(0), worker = id / WORKER_STRIDE % WORKERS;
-    const idx pieces = CEIL_DIV(RESULTS, RESULTS_PER_GROUP), piece = (idx)get_group_id(0) % pieces;
-    const idx part = (idx)get_group_id(0) / pieces;
+    const idx pieces = CEIL_DIV(RESULTS, RESULTS_PER_GROUP), piece = (idx)GROUP_ID % pieces;
+    const idx part = (idx)GROUP_ID / pieces;
     const idx result = piece * RESULTS_PER_GROUP + (ALONG_LANES ? id / WORKERS : id % RESULTS_PER_GROUP);
     const bool active = result < RESULTS, leads = active && worker == 0;
     TOTAL(state) total = {0};

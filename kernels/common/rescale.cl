@@ -101,7 +101,7 @@ KERNEL {
     FOR_EACH_ITEM(row) rescale_row(TEAM_ARGS, row, COLUMNS);
 #else
     __local uint scratch[GROUP_SIZE];
-    const idx first = (idx)get_group_id(0) * ROWS_PER_GROUP;
+    const idx first = (idx)GROUP_ID * ROWS_PER_GROUP;
 #if ROWS_PER_GROUP == 1
     rescale_row(TEAM_ARGS, first, COLUMNS);
 #else

@@ -86,7 +86,7 @@ KERNEL {
 #else
     int board = 0;
 #endif
-    idx first = (idx)get_group_id(0) * GROUP_ROWS, end = min((idx)(first + GROUP_ROWS), (idx)ROWS);
+    idx first = (idx)GROUP_ID * GROUP_ROWS, end = min((idx)(first + GROUP_ROWS), (idx)ROWS);
     float2 total = (float2)(0.0f);
     for (idx done = 0; done < GROUP_ROWS; done += SLOTS) {
         idx row = first + done + (idx)get_local_id(0) / LANES;
@@ -97,7 +97,7 @@ KERNEL {
     }
 #if !PER_ROW
     total = combine(board, (float4)(total, 0.0f, 0.0f), GROUP_SIZE, false).xy;
-    if (get_local_id(0) == 0) vstore2((float2)(total.x * scale, total.y), get_group_id(0), parts);
+    if (get_local_id(0) == 0) vstore2((float2)(total.x * scale, total.y), GROUP_ID, parts);
 #endif
 }
 

@@ -1,6 +1,7 @@
 /* A stable merge sort of each lane, in which every entry works out its own place, and only the first K of a
- * run are kept. The first pass sorts runs of SPAN elements by counting; each later one merges WAYS runs,
- * which cover SPAN elements each, by bisection. A pass has no barriers and no order among its items. */
+ * run are kept. The first pass sorts runs of SPAN elements: by counting, or for a small K by selecting. Each
+ * later one merges WAYS runs, which cover SPAN elements each, by bisection. A pass has no barriers and no
+ * order among its items. */
 
 /* The entries that a lane has in runs that cover `covered` elements each; the last run may be shorter. */
 INLINE idx lane_entries(PARAMS, idx covered) {
@@ -34,6 +35,38 @@ INLINE long key_at(PARAMS, idx lane, idx position) {
     return SMALLEST ? key : ~key;
 }
 
+#if KEPT
+/* An item walks a run, and keeps its best KEPT >= K in order. Few elements beat the last of those. */
+KERNEL {
+    BIND_ARGS;
+    const idx runs = CEIL_DIV(LENGTH, SPAN);
+    FOR_EACH_ITEM(item) {
+        const idx lane = item / (runs * INNER) * INNER + item % INNER, run_index = item / INNER % runs;
+        const idx first = run_index * SPAN, count = min((idx)SPAN, LENGTH - first);
+        long best[KEPT];
+        int places[KEPT];
+        UNROLL for (int i = 0; i < KEPT; i++) best[i] = LONG_MAX, places[i] = 0;
+        for (int at = 0; at < count; at++) {
+            long key = key_at(ARGS, lane, first + at);
+            if (at >= KEPT && key >= best[KEPT - 1]) continue;
+            int position = at;
+            bool moves = false;
+            UNROLL for (int i = 0; i < KEPT; i++) {
+                moves = moves || i >= at || key < best[i];
+                const long other = best[i];
+                const int other_position = places[i];
+                best[i] = moves ? key : other;
+                places[i] = moves ? position : other_position;
+                key = moves ? other : key;
+                position = moves ? other_position : position;
+            }
+        }
+        UNROLL for (int i = 0; i < KEPT; i++) {
+            if (i < count) place(ARGS, lane, SPAN, run_index, i, best[i], first + places[i]);
+        }
+    }
+}
+#else
 KERNEL {
     BIND_ARGS;
     FOR_EACH_ITEM(item) {
@@ -46,6 +79,7 @@ KERNEL {
         place(ARGS, lane, SPAN, position / SPAN, rank, key, position);
     }
 }
+#endif
 
 #else
 

@@ -30,11 +30,11 @@ INLINE pixel run_start(uint run, uint height, uint width) {
 #define GROUP_CHANNELS (LANES * RESULT_WIDTH)
 
 INLINE uint first_channel(void) {
-    return get_group_id(0) % CEIL_DIV(VECTORS, LANES) * GROUP_CHANNELS;
+    return GROUP_ID % CEIL_DIV(VECTORS, LANES) * GROUP_CHANNELS;
 }
 
 INLINE uint my_share(void) {
-    return get_group_id(0) / CEIL_DIV(VECTORS, LANES);
+    return GROUP_ID / CEIL_DIV(VECTORS, LANES);
 }
 
 #if WEIGHT_GRAD

@@ -80,7 +80,7 @@ KERNEL {
 
     /* Groups that run together share their rows of a. */
     const uint across = CEIL_DIV(COLUMNS, TILE_N), down = CEIL_DIV(ROWS, TILE_M);
-    uint group = get_group_id(0), part = group / (across * down * BATCHES) % PARTS;
+    uint group = GROUP_ID, part = group / (across * down * BATCHES) % PARTS;
     tile t = {group / (across * down) % BATCHES, group / across % down * TILE_M, group % across * TILE_N};
     uint all_steps = CEIL_DIV(depth_of(t.batch), TILE_K), share = all_steps / PARTS,
          extra = all_steps % PARTS;

@@ -42,11 +42,11 @@ KERNEL {
     BIND_ARGS;
     __local uint scratch[GROUP_SIZE];
     __local float parts[GROUP_SIZE][RESULTS];
-    const idx panel = get_group_id(0), first_row = get_group_id(1) * TILE_ROWS;
+    const idx panel = GROUP_ID, first_row = get_group_id(1) * TILE_ROWS;
     const uidx id = get_local_id(0), loads = BLOCKS * LOADS_PER_BLOCK;
     const __global uint4 *all = (const __global uint4 *)packed, *codes = all + (size_t)panel * loads;
     const __global uint2 *scales =
-        (const __global uint2 *)(all + get_num_groups(0) * loads) + (size_t)panel * BLOCKS;
+        (const __global uint2 *)(all + (size_t)PANELS * loads) + (size_t)panel * BLOCKS;
 
     float sums[RESULTS];
     EACH(i, RESULTS) sums[i] = 0;

@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 #include "device/opencl/binary_cache.h"
+#include "test/opencl/support/cache_fuzzing.h"
+#include "test/support/mutants.h"
 
 static char folder[] = "/tmp/husk-cache-XXXXXX";
 
@@ -86,6 +88,20 @@ static void a_folder_that_cannot_be_written_does_no_harm(void **state) {
     assert_true(holds("source", NULL));
 }
 
+static void mutated_entries_and_tunings_do_no_harm(void **state) {
+    (void)state;
+    hk_text input = {0};
+    sound_program_entry(&input);
+    try_mutants_of("program_cache", fuzz_program_cache, &input);
+    hk_text_free(&input);
+    for (uint8_t variant = 0; variant < TUNING_VARIANTS; variant++) {
+        input = (hk_text){0};
+        sound_tunings(variant, &input);
+        try_mutants_of("tuning_cache", fuzz_tuning_cache, &input);
+        hk_text_free(&input);
+    }
+}
+
 static int make_folder(void **state) {
     (void)state;
     return mkdtemp(folder) ? setenv("XDG_CACHE_HOME", folder, 1) : -1;
@@ -108,6 +124,7 @@ int main(void) {
         cmocka_unit_test(any_damage_is_a_miss),
         cmocka_unit_test(two_processes_never_see_half_an_entry),
         cmocka_unit_test(a_folder_that_cannot_be_written_does_no_harm),
+        cmocka_unit_test(mutated_entries_and_tunings_do_no_harm),
     };
     return cmocka_run_group_tests(tests, make_folder, remove_folder);
 }

@@ -11,9 +11,7 @@
 #include "test/support/data_files.h"
 
 static husk_device *open_family(const char *family) {
-    char folder[4096];
-    assert_non_null(getcwd(folder, sizeof folder));
-    setenv("XDG_CACHE_HOME", folder, 1);
+    use_scratch_as_cache();
     setenv("HUSK_KERNELS", family, 1);
     return open_test_device();
 }

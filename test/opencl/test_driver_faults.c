@@ -9,14 +9,16 @@
 
 #include "core/device.h"
 #include "core/memory.h"
+#include "device/opencl/context.h"
 #include "husk/husk.h"
 #include "husk/opencl.h"
+#include "test/support/data_files.h"
 #include "test/support/small_run.h"
 
 static int64_t calls, failing_call = -1;
 static int64_t live_objects, programs_from_source;
 static const char *unlaunchable; /* kernels with this in their name are refused */
-static int notices;
+static int fallbacks;
 
 static bool fails_now(void) {
     return calls++ == failing_call;
@@ -126,9 +128,19 @@ static void each_call_of_opening_and_building_may_fail(void **state) {
     failing_call = -1;
 }
 
-static int64_t source_builds_to_negate(void) {
+/* What a device may have that is unlike an earlier run's. */
+typedef enum novelty { NOTHING, DRIVER, NAME, PLATFORM, OPTIONS, NOVELTIES } novelty;
+
+static int64_t source_builds_to_negate(novelty changed) {
     int64_t before = programs_from_source;
     husk_device *device = husk_device_open(NULL);
+    assert_non_null(device);
+    char unused[1] = "", *options = hk_cl_device_of(device)->build_options;
+    char *texts[] = {unused, device->info.driver, device->info.name, device->info.platform};
+    if (changed == OPTIONS)
+        memcpy(options + strlen(options), " -DX", sizeof " -DX");
+    else
+        texts[changed][0] ^= 1;
     for (int i = 0; i < 2; i++) {
         husk_graph *graph = husk_graph_new(device, NULL);
         assert_reads(husk_neg(input_of(graph, HUSK_F32, HUSK_SHAPE(2), 1, 2)), 0, -1, -2);
@@ -138,18 +150,21 @@ static int64_t source_builds_to_negate(void) {
     return programs_from_source - before;
 }
 
-static void a_program_is_built_once(void **state) {
+static void a_program_is_built_once_for_a_device_driver_and_options(void **state) {
     (void)state;
+    use_scratch_as_cache();
     setenv("HUSK_DISK_CACHE", "1", 1);
-    assert_in_range(source_builds_to_negate(), 0, 1);
-    assert_int_equal(source_builds_to_negate(), 0);
+    for (novelty changed = NOTHING; changed < NOVELTIES; changed++) {
+        assert_int_equal(source_builds_to_negate(changed), 1);
+        assert_int_equal(source_builds_to_negate(changed), 0);
+    }
     setenv("HUSK_DISK_CACHE", "0", 1);
-    assert_int_equal(source_builds_to_negate(), 1);
+    assert_int_equal(source_builds_to_negate(NOTHING), 1);
 }
 
 static void count_notice(const char *message, void *user) {
     (void)user;
-    notices += strstr(message, "using a portable kernel") != NULL;
+    fallbacks += strstr(message, "using a portable kernel") != NULL;
 }
 
 /* A convolution and both of its gradients. */
@@ -181,7 +196,7 @@ static void tuned_kernels_that_cannot_launch_give_way_to_im2col_and_clblast(void
         assert_agree(results[0][i], results[1][i], 1e-5);
     }
     unlaunchable = NULL;
-    assert_true(notices >= 2);
+    assert_true(fallbacks >= 2);
     for (int i = 0; i < 2; i++) {
         husk_graph_free(graphs[i]);
         husk_device_free(devices[i]);
@@ -192,7 +207,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_call_of_a_training_run_may_fail),
         cmocka_unit_test(each_call_of_opening_and_building_may_fail),
-        cmocka_unit_test(a_program_is_built_once),
+        scratch_test(a_program_is_built_once_for_a_device_driver_and_options),
         cmocka_unit_test(tuned_kernels_that_cannot_launch_give_way_to_im2col_and_clblast),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,7 +4,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "core/ops/matmul.h"
 #include "core/ops/pool.h"
@@ -378,11 +377,7 @@ static void count_result(const hk_tuning_result *result, void *context) {
 
 static void tunings_are_checked_stored_and_used(void **state) {
     (void)state;
-    char folder[4096];
-    assert_non_null(getcwd(folder, sizeof folder));
-    const char *cache = getenv("XDG_CACHE_HOME");
-    char *usual_cache = hk_strdup(cache ? cache : "");
-    setenv("XDG_CACHE_HOME", folder, 1);
+    use_scratch_as_cache();
     husk_device *device = open_test_device();
     assert_int_equal(device->tuning, 0);
     husk_graph *graph = husk_graph_new(device, NULL), *reference = husk_graph_new(devices[1], NULL);
@@ -409,8 +404,6 @@ static void tunings_are_checked_stored_and_used(void **state) {
     free_pair((pair){{graph, reference}});
     husk_device_free(device);
     husk_device_free(reopened);
-    setenv("XDG_CACHE_HOME", usual_cache ? usual_cache : "", 1);
-    free(usual_cache);
 }
 
 /* --- The sweep ------------------------------------------------------------------------------------------ */

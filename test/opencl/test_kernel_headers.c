@@ -1,5 +1,6 @@
 /* The headers that kernels share, driven directly: sub-groups on each path that the device has, and Threefry.
  */
+#include "core/threefry.h"
 #include "device/opencl/context.h"
 #include "kernels/common/subgroup.cl.h"
 #include "kernels/common/threefry.cl.h"
@@ -143,11 +144,34 @@ static void threefry_gives_the_known_answers(void **state) {
     for (int i = 0; i < 3; i++) assert_memory_equal(rows[i], known[i], sizeof known[i]);
 }
 
+/* In these blocks of the stream of zeros, the radius is drawn from the least and the greatest uniform. */
+static void box_muller_never_takes_the_logarithm_of_zero(void **state) {
+    static const char source[] =
+        "__kernel void probe(__global int *blocks) {\n"
+        "    const int i = get_global_id(0);\n"
+        "    if (i < 2) blocks[i] = as_int(random_normal1((uint8)0, 0, 4l * blocks[i]));\n"
+        "}\n";
+    union {
+        int32_t blocks[2];
+        float normals[2];
+    } data = {.blocks = {12624070, 8915322}};
+    float want[2];
+    for (int i = 0; i < 2; i++) {
+        hk_words words = hk_stream_block((hk_stream){0}, (uint64_t)data.blocks[i], 0);
+        assert_int_equal(words.word[0] >> 8, i * 0xffffff);
+        want[i] = (float)hk_block_normal(words, 0);
+        assert_true(isfinite(want[i]));
+    }
+    run_probe(*state, kernel_common_threefry, source, &data, sizeof data);
+    assert_close(data.normals, want, 2, 1e-6);
+}
+
 int main(void) {
     husk_device *device = open_test_device();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_prestate(subgroups_exchange_and_lay_out_blocks, device),
         cmocka_unit_test_prestate(threefry_gives_the_known_answers, device),
+        cmocka_unit_test_prestate(box_muller_never_takes_the_logarithm_of_zero, device),
     };
     const int skipped = 77;
     int result =

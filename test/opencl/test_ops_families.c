@@ -5,16 +5,18 @@
  * $HUSK_CASES chooses the shapes:
  *     (unset)   the usual sizes, and for a quarter of the rows random ones too
  *     tiny      a few elements, for Oclgrind
+ *     long      the same, with the 64-bit indices that tensors of over 2^30 elements get
  *     wide      all rows, at tiny, usual and $HUSK_SEEDS (3) random sizes */
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "device/opencl/context.h"
 #include "test/support/support.h"
 #include "tool/cases/cases.h"
 
 static husk_device *device, *reference;
-static bool is_tiny, is_wide;
+static bool is_tiny, is_long, is_wide;
 static long random_seeds = 3;
 
 static int notices;
@@ -39,6 +41,7 @@ static void agrees_with_the_reference(void **state) {
 static int open_devices(void **state) {
     (void)state;
     device = open_test_device();
+    if (hk_cl_is_device(device)) hk_cl_device_of(device)->long_indices = is_long;
     husk_set_notice_handler(count_notice, NULL);
     reference = open_reference_device();
     print_message("%s\n", husk_device_name(device));
@@ -54,7 +57,8 @@ static int close_devices(void **state) {
 
 int main(int argc, char **argv) {
     const char *mode = getenv("HUSK_CASES"), *seeds = getenv("HUSK_SEEDS");
-    is_tiny = mode && strcmp(mode, "tiny") == 0;
+    is_long = mode && strcmp(mode, "long") == 0;
+    is_tiny = is_long || (mode && strcmp(mode, "tiny") == 0);
     is_wide = mode && strcmp(mode, "wide") == 0;
     if (seeds) random_seeds = strtol(seeds, NULL, 10);
 

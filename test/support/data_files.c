@@ -16,7 +16,8 @@
 #include <jpeglib.h>
 #endif
 
-static char scratch[1024], heard[8192];
+static char scratch[1024], heard[8192], usual_cache[4096];
+static bool moved_cache;
 
 static void hear(const char *message, void *user) {
     (void)user;
@@ -46,8 +47,17 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
     return remove(path);
 }
 
+void use_scratch_as_cache(void) {
+    const char *cache = getenv("XDG_CACHE_HOME");
+    if (!moved_cache) snprintf(usual_cache, sizeof usual_cache, "%s", cache ? cache : "");
+    moved_cache = true;
+    assert_int_equal(setenv("XDG_CACHE_HOME", scratch, 1), 0);
+}
+
 int leave_scratch(void **state) {
     (void)state;
+    if (moved_cache) setenv("XDG_CACHE_HOME", usual_cache, 1);
+    moved_cache = false;
     husk_set_notice_handler(NULL, NULL);
     return chdir("/") == 0 ? nftw(scratch, remove_entry, 8, FTW_DEPTH | FTW_PHYS) : -1;
 }

@@ -11,6 +11,9 @@ int enter_scratch(void **state);
 int leave_scratch(void **state);
 #define scratch_test(test) cmocka_unit_test_setup_teardown(test, enter_scratch, leave_scratch)
 
+/* Until the test ends, Husk's caches lie in its scratch folder. A driver that has started keeps its own. */
+void use_scratch_as_cache(void);
+
 /* The notices of this test so far, a line each. */
 const char *notices(void);
 #define assert_contains(text, part) check_contains((text), (part), __FILE__, __LINE__)

@@ -4,14 +4,14 @@
 #include "io/data/reader.h"
 #include "io/image/decode.h"
 
+#include <ftw.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 static char folder[1024];
 
-static void require(bool promise, const char *what) {
-    if (promise) return;
+void fuzz_fail(const char *what) {
     fprintf(stderr, "not true: %s (%s)\n", what, husk_last_error());
     abort();
 }
@@ -24,22 +24,29 @@ static void empty_folder(void) {
     }
 }
 
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
+    (void)status, (void)kind, (void)walk;
+    return remove(path);
+}
+
 static void remove_folder(void) {
-    empty_folder();
-    rmdir(folder);
+    nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+}
+
+const char *fuzz_folder(void) {
+    if (*folder) return folder;
+    const char *parent = getenv("TMPDIR");
+    snprintf(folder, sizeof folder, "%s/husk-fuzz-XXXXXX", parent && *parent == '/' ? parent : "/tmp");
+    fuzz_require(mkdtemp(folder) && atexit(remove_folder) == 0, "a scratch folder is made");
+    return folder;
 }
 
 const char *fuzz_file(const char *name, const uint8_t *data, size_t size) {
     static char path[sizeof folder + 64];
-    if (!*folder) {
-        const char *parent = getenv("TMPDIR");
-        snprintf(folder, sizeof folder, "%s/husk-fuzz-XXXXXX", parent && *parent == '/' ? parent : "/tmp");
-        require(mkdtemp(folder) && atexit(remove_folder) == 0, "a scratch folder is made");
-    }
-    snprintf(path, sizeof path, "%s/%s", folder, name);
+    snprintf(path, sizeof path, "%s/%s", fuzz_folder(), name);
     unlink(path);
     FILE *file = fopen(path, "wb");
-    require(file && fwrite(data, 1, size, file) == size && fclose(file) == 0, "the input is written");
+    fuzz_require(file && fwrite(data, 1, size, file) == size && fclose(file) == 0, "the input is written");
     return path;
 }
 
@@ -50,22 +57,24 @@ static int try_dataset(const char *path, size_t size) {
     opts.regression = !whole;
     if (!whole) whole = husk_dataset_open(path, &opts);
     if (!whole) return 0;
-    require(whole->samples && whole->targets, "the dataset is in memory");
+    fuzz_require(whole->samples && whole->targets, "the dataset is in memory");
     if (whole->info.class_count > 0)
-        require(hk_check_labels(whole->targets, 0, whole->info.count, whole->info.class_count) == HUSK_OK,
-                "labels are in range");
+        fuzz_require(hk_check_labels(whole->targets, 0, whole->info.count, whole->info.class_count) ==
+                         HUSK_OK,
+                     "labels are in range");
     if (whole->info.dtype == HUSK_F32)
-        require(hk_check_finite(whole->samples, 0, whole->info.count, whole->sample_bytes) == HUSK_OK,
-                "samples are finite");
+        fuzz_require(hk_check_finite(whole->samples, 0, whole->info.count, whole->sample_bytes) == HUSK_OK,
+                     "samples are finite");
 
     opts.memory_limit = 1;
     husk_dataset *streamed = husk_dataset_open(path, &opts);
-    require(streamed || husk_last_status() == HUSK_ERR_UNSUPPORTED, "the dataset streams");
+    fuzz_require(streamed || husk_last_status() == HUSK_ERR_UNSUPPORTED, "the dataset streams");
     void *sample = malloc(whole->sample_bytes);
     for (int64_t i = 0; streamed && i < whole->info.count; i += 1 + i / 4) {
-        require(sample && husk_dataset_read(streamed, i, 1, sample, NULL) == HUSK_OK &&
-                    memcmp(sample, hk_row(whole->samples, i, whole->sample_bytes), whole->sample_bytes) == 0,
-                "a streamed sample is the same");
+        fuzz_require(
+            sample && husk_dataset_read(streamed, i, 1, sample, NULL) == HUSK_OK &&
+                memcmp(sample, hk_row(whole->samples, i, whole->sample_bytes), whole->sample_bytes) == 0,
+            "a streamed sample is the same");
     }
     free(sample);
     husk_dataset_free(streamed);
@@ -116,7 +125,8 @@ int fuzz_picture(const uint8_t *data, size_t size) {
                           .filter = (husk_image_filter)(size / 2 % 2)};
     float values[3 * 5 * 7];
     size_t bytes = sizeof *values * (size_t)(to.channels * to.height * to.width);
-    require(husk_image_preprocess(image, &to, values, bytes) == HUSK_OK, "a decoded picture can be fitted");
+    fuzz_require(husk_image_preprocess(image, &to, values, bytes) == HUSK_OK,
+                 "a decoded picture can be fitted");
     husk_image_free(image);
     return 1;
 }

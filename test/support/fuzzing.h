@@ -6,8 +6,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Writes the bytes to `name` in a scratch folder that is removed at exit. The path is valid until the next
- * call. */
+/* Aborts unless the promise holds. */
+#define fuzz_require(promise, what) ((promise) ? (void)0 : fuzz_fail(what))
+_Noreturn void fuzz_fail(const char *what);
+
+/* A scratch folder that is removed at exit. */
+const char *fuzz_folder(void);
+/* Writes the bytes to `name` there. The path is valid until the next call. */
 const char *fuzz_file(const char *name, const uint8_t *data, size_t size);
 
 /* Each returns whether the bytes were accepted. For IDX and .npy, the first byte is the length of the file of

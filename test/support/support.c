@@ -1,6 +1,7 @@
 #include "test/support/support.h"
 
 #include <inttypes.h>
+#include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,6 +32,12 @@ static husk_device *open_device(const char *selector) {
     husk_device *device = husk_device_open(selector);
     if (!device) fail_at(__FILE__, __LINE__, "%s", husk_last_error());
     return device;
+}
+
+/* With $HUSK_TEST_DECIMAL_MARK, a test runs in the environment's locale, which must have that mark. */
+__attribute__((constructor)) static void adopt_locale(void) {
+    const char *mark = getenv("HUSK_TEST_DECIMAL_MARK");
+    if (mark && (!setlocale(LC_NUMERIC, "") || strcmp(localeconv()->decimal_point, mark) != 0)) abort();
 }
 
 husk_device *open_test_device(void) {

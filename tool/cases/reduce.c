@@ -164,6 +164,8 @@ const op_case reduce_cases[] = {
     ROW("cumsum_i32", running_sums, ROWS, HUSK_I32, 0, CASE_NO_GRADIENT),
     ROW("top_5", top_k, ROWS, HUSK_F32, 5, CASE_TIMED),
     ROW("bottom_40_ties", top_k, MIDDLE, HUSK_I8, -40, CASE_NO_GRADIENT),
+    ROW("bottom_16_ties", top_k, MIDDLE, HUSK_I8, -16, CASE_NO_GRADIENT),
+    ROW("top_3_long_rows", top_k, LONG_ROWS, HUSK_F32, 3, CASE_NO_GRADIENT),
     ROW("sort", top_k, LONG_ROWS, HUSK_F32, 0, CASE_NO_GRADIENT),
     {0},
 };

@@ -91,6 +91,7 @@ typedef struct hk_gpu_limits {
     int64_t group_size, local_bytes;
     int64_t compute_units;
     int64_t unit_local_bytes; /* what the groups on one compute unit share */
+    double group_work;        /* the operations above which a group's sum is split; 0 for no limit */
 } hk_gpu_limits;
 
 /* Entries of the kernel table, best first. Those after the first stand in where a driver refuses it. */

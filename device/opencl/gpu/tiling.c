@@ -148,14 +148,20 @@ static void consider(search *s, hk_gpu_tiling tiling) {
     s->best[place] = (hk_gpu_candidate){tiling, time};
 }
 
-/* The depth is split only so as to give every compute unit one to four groups. */
+/* Slices of a launch cannot be shorter than one of its groups. */
+static int64_t fewest_parts(const search *s, const hk_gpu_tiling *tiling) {
+    double work = 2.0 * (double)(tiling->m * tiling->n) * (double)s->problem->depth;
+    return s->limits->group_work > 0 ? (int64_t)(work / s->limits->group_work) + 1 : 1;
+}
+
+/* Beyond that, the depth is split only so as to give every compute unit one to four groups. */
 static void try_parts_and_stages(search *s, hk_gpu_tiling tiling) {
     const hk_gpu_problem *p = s->problem;
     int64_t tiles = p->batches * hk_ceil_div(p->rows, tiling.m) * hk_ceil_div(p->columns, tiling.n);
     int64_t most = p->pooled ? 1 : hk_min(hk_ceil_div(p->depth, tiling.k), MOST_PARTS), tried = 0;
     for (int64_t groups = 0; groups <= 4; groups++) {
-        tiling.parts =
-            s->parts > 0 ? s->parts : hk_max(1, hk_min(most, groups * s->limits->compute_units / tiles));
+        int64_t wanted = hk_max(groups * s->limits->compute_units / tiles, fewest_parts(s, &tiling));
+        tiling.parts = s->parts > 0 ? s->parts : hk_max(1, hk_min(most, wanted));
         if (tiling.parts == tried) continue;
         tried = tiling.parts;
         for (tiling.stages = 2; tiling.stages <= (uses_tensor_cores(p) ? MOST_STAGES : 2); tiling.stages++)

@@ -16,6 +16,7 @@ static hk_gpu_limits limits_of(const hk_cl_kernel *kernel, const hk_cl_hardware 
     hk_gpu_limits limits = {.group_size = hardware->max_group_size,
                             .local_bytes = hk_min(hardware->local_bytes, 48 * 1024) - reserved,
                             .compute_units = hardware->compute_units,
+                            .group_work = hardware->unit_work,
                             .unit_local_bytes = hk_max(hk_min(all, 227 * 1024), 64 * 1024)};
     if (kernel == &hk_gpu_kernels[TENSOR_LARGE]) limits.local_bytes = hk_min(all, 227 * 1024) - reserved;
     if (kernel == &hk_gpu_kernels[PLAIN_SMALL]) limits.group_size = hk_min(limits.group_size, 64);

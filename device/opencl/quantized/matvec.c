@@ -142,6 +142,7 @@ static husk_status emit_gpu(const hk_cl_job *job) {
     hk_cl_grid grid = {.groups = {packed[0], hk_ceil_div(job->node->shape.dims[0], tile_rows_of(job))},
                        .group_size = {large ? GPU_LARGE_GROUP : GPU_SMALL_GROUP}};
     hk_cl_builder *builder = begin_matvec(job, kernel_gpu_quantized_matvec);
+    hk_cl_size(builder, "PANELS", packed[0]);
     hk_cl_define(builder, "IN_FLIGHT", GPU_LOADS_IN_FLIGHT);
     return hk_cl_launch(builder, grid);
 }

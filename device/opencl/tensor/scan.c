@@ -15,7 +15,11 @@ static bool is_cpu_family(const hk_cl_target *target) {
 
 /* --- Top k -------------------------------------------------------------------------------------------- */
 
-#define FIRST_RUN 16
+#define COUNTED_RUN 16
+/* The largest k that a work-item keeps in registers, and the runs that it selects from. */
+#define MOST_KEPT 16
+#define CPU_SELECTED_RUN 16384
+#define GPU_SELECTED_RUN 256
 
 /* Sorted runs that each cover `span` elements of a lane. */
 typedef struct sorted_runs {
@@ -57,13 +61,17 @@ static husk_status emit_top_k(const hk_cl_job *job) {
     hk_lanes lanes = hk_lanes_of(x->shape, attrs->axis);
     hk_cl_coordinates coordinates = hk_cl_coordinates_around(x->shape.rank, attrs->axis, 1);
 
-    sorted_runs spare = {0}, runs = new_runs(job, lanes, FIRST_RUN, spare);
+    bool selects = attrs->k <= MOST_KEPT;
+    int64_t span = !selects ? COUNTED_RUN : is_cpu_family(job->target) ? CPU_SELECTED_RUN : GPU_SELECTED_RUN;
+    sorted_runs spare = {0}, runs = new_runs(job, lanes, span, spare);
     hk_cl_builder *builder = begin_pass(job, lanes, true, runs);
-    hk_cl_define(builder, "SPAN", FIRST_RUN);
+    hk_cl_define(builder, "SPAN", span);
+    hk_cl_define(builder, "KEPT", selects ? attrs->k : 0);
     hk_cl_define(builder, "IS_FLOAT", hk_is_float(x->dtype));
     hk_cl_size(builder, "SMALLEST", attrs->smallest != 0);
     hk_cl_loader(builder, "get", x, &coordinates, 1);
-    HK_TRY(hk_cl_launch_items(builder, hk_count(x), 4 * FIRST_RUN));
+    int64_t items = selects ? lanes.outer * lanes.inner * hk_ceil_div(lanes.length, span) : hk_count(x);
+    HK_TRY(hk_cl_launch_items(builder, items, 4 * hk_min(span, lanes.length)));
 
     /* Merging more runs at once saves launches, and costs searches. */
     int64_t ways = is_cpu_family(job->target) ? 2 : 8;
