@@ -22,6 +22,9 @@ struct husk_dataset {
     const char **class_names; /* info.class_count of them */
     bool named_classes;       /* false if the names are only the labels' numbers */
 
+    int column_count; /* of a table whose header names its values; otherwise 0 */
+    const char **column_names;
+
     husk_preprocess fitted; /* the size, fit and filter of pictures; all zero for other samples */
     float val_split;        /* as in husk_dataset_opts */
     uint64_t split_seed;
@@ -35,9 +38,9 @@ struct husk_dataset {
 /* Another hold on the dataset, which husk_dataset_free() gives up. */
 husk_dataset *hk_dataset_retain(husk_dataset *dataset);
 
-/* The same samples with labels that follow the graph's stored class names, and in the shape of its first
- * input if the two differ only by flattening or by dimensions of 1. That is `dataset` with another hold if
- * nothing changes. NULL, naming the class, if the graph lacks one. */
+/* The same samples with labels and columns that follow the graph's stored names, and in the shape of its
+ * first input if the two differ only by flattening or by dimensions of 1. That is `dataset` with another hold
+ * if nothing changes. NULL, naming the class, if the graph lacks one. */
 husk_dataset *hk_dataset_for_model(husk_dataset *dataset, const husk_graph *model);
 
 #endif

@@ -9,7 +9,9 @@
 #define MIN_CROP_FRACTION 0.01f
 
 static void free_model_info(hk_model_info *info) {
-    if (info) free(info->class_names);
+    if (!info) return;
+    free(info->class_names);
+    free(info->column_names);
     free(info);
 }
 
@@ -21,7 +23,7 @@ hk_model_info *hk_model_info_of(husk_graph *graph) {
     return graph->model_info;
 }
 
-/* --- Class names ------------------------------------------------------------------------------------- */
+/* --- Names ------------------------------------------------------------------------------------------- */
 
 /* The pointers, followed by their text, in one block. */
 static char **copy_names(int count, const char *const *names) {
@@ -56,6 +58,16 @@ husk_status husk_set_class_names(husk_graph *graph, int count, const char *const
     free(info->class_names);
     info->class_names = copy;
     info->class_count = count;
+    return HUSK_OK;
+}
+
+husk_status hk_set_column_names(husk_graph *graph, int count, const char *const *names) {
+    hk_model_info *info = hk_model_info_of(graph);
+    char **copy = info ? copy_names(count, names) : NULL;
+    if (!copy) return HUSK_ERR_MEMORY;
+    free(info->column_names);
+    info->column_names = copy;
+    info->column_count = count;
     return HUSK_OK;
 }
 
@@ -163,9 +175,11 @@ husk_status hk_model_info_copy(husk_graph *to, const husk_graph *from) {
     const hk_model_info *source = from->model_info;
     if (!source || to == from) return HUSK_OK;
     HK_TRY(husk_set_class_names(to, source->class_count, (const char *const *)source->class_names));
-    char **names = to->model_info->class_names;
+    HK_TRY(hk_set_column_names(to, source->column_count, (const char *const *)source->column_names));
+    hk_model_info own = *to->model_info;
     *to->model_info = *source;
-    to->model_info->class_names = names;
+    to->model_info->class_names = own.class_names;
+    to->model_info->column_names = own.column_names;
     return HUSK_OK;
 }
 
@@ -174,6 +188,8 @@ husk_status hk_model_info_adopt(husk_graph *graph, const husk_dataset *dataset) 
     if (!info) return HUSK_ERR_MEMORY;
     if (dataset->info.class_count > 0 && (dataset->named_classes || info->class_count == 0))
         HK_TRY(husk_set_class_names(graph, dataset->info.class_count, dataset->class_names));
+    if (dataset->column_count > 0)
+        HK_TRY(hk_set_column_names(graph, dataset->column_count, dataset->column_names));
     info->val_split = dataset->val_split;
     info->split_seed = dataset->split_seed;
 

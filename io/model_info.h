@@ -7,12 +7,15 @@
 #include "husk/data.h"
 
 #define HK_MAX_CLASSES (1 << 20)
+#define HK_MAX_NAMED_COLUMNS (1 << 16) /* a wider table goes by position */
 #define HK_MAX_FITTED_SIDE 8192
 #define HK_MIN_FLAT_SIDE 8
 
 typedef struct hk_model_info {
     int class_count;
-    char **class_names;         /* set with husk_set_class_names() */
+    char **class_names; /* set with husk_set_class_names() */
+    int column_count;   /* of the table that it was trained on, if that had a header */
+    char **column_names;
     husk_preprocess preprocess; /* as given to husk_set_preprocess(): zero means the default */
     float val_split;            /* as in husk_dataset_opts, so that evaluation holds out the same samples */
     uint64_t split_seed;
@@ -24,9 +27,11 @@ hk_model_info *hk_model_info_of(husk_graph *graph);
 /* Gives `to` a copy of all that `from` has. */
 husk_status hk_model_info_copy(husk_graph *to, const husk_graph *from);
 
-/* Records what training on `dataset` implies: its class names, split, and the size and fit of its pictures.
- * Scale, mean and std stay as they are. */
+/* Records what training on `dataset` implies: its class and column names, split, and the size and fit of its
+ * pictures. Scale, mean and std stay as they are. */
 husk_status hk_model_info_adopt(husk_graph *graph, const husk_dataset *dataset);
+
+husk_status hk_set_column_names(husk_graph *graph, int count, const char *const *names);
 
 husk_status hk_class_names_check(int count, const char *const *names);
 

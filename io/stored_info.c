@@ -13,6 +13,8 @@ husk_status hk_model_info_encode(const husk_graph *graph, hk_pool *pool, Hk__Mod
     if (!stored) return hk_failure();
     stored->n_class_names = (size_t)info->class_count;
     stored->class_names = info->class_names;
+    stored->n_column_names = (size_t)info->column_count;
+    stored->column_names = info->column_names;
     stored->channels = info->preprocess.channels;
     stored->height = info->preprocess.height;
     stored->width = info->preprocess.width;
@@ -32,8 +34,10 @@ husk_status hk_model_info_encode(const husk_graph *graph, hk_pool *pool, Hk__Mod
 husk_status hk_model_info_decode(const Hk__ModelInfo *message, husk_graph *graph) {
     if (!message) return HUSK_OK;
     if (message->n_mean > HUSK_MAX_CHANNELS || message->n_std > HUSK_MAX_CHANNELS ||
-        message->n_class_names > HK_MAX_CLASSES || !(message->val_split < 1))
-        return hk_fail(HUSK_ERR_FORMAT, "the classes, the preprocessing or the split are out of range");
+        message->n_class_names > HK_MAX_CLASSES || message->n_column_names > HK_MAX_NAMED_COLUMNS ||
+        !(message->val_split < 1))
+        return hk_fail(HUSK_ERR_FORMAT,
+                       "the classes, the columns, the preprocessing or the split are out of range");
     husk_preprocess preprocess = {.channels = message->channels,
                                   .height = message->height,
                                   .width = message->width,
@@ -46,6 +50,8 @@ husk_status hk_model_info_decode(const Hk__ModelInfo *message, husk_graph *graph
     HK_TRY(husk_set_preprocess(graph, &preprocess));
     HK_TRY(
         husk_set_class_names(graph, (int)message->n_class_names, (const char *const *)message->class_names));
+    HK_TRY(
+        hk_set_column_names(graph, (int)message->n_column_names, (const char *const *)message->column_names));
     hk_model_info *info = hk_model_info_of(graph);
     if (!info) return hk_failure();
     info->val_split = message->val_split;

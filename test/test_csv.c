@@ -1,5 +1,6 @@
 /* CSV files as people and spreadsheets write them. */
 #include "core/text.h"
+#include "husk/husk.h"
 #include "io/dataset.h"
 #include "test/support/data_files.h"
 
@@ -110,6 +111,52 @@ static void doubtful_files_name_the_line_and_the_cause(void **state) {
     husk_dataset_free(dataset);
 }
 
+/* The row of a table as a model sees it that was trained on the columns a, b, A and b again. */
+static void assert_seen_as(const husk_graph *model, const char *table, const float want[4]) {
+    put_text("other.csv", table);
+    for (uint64_t limit = 0; limit < 2; limit++) {
+        husk_dataset *opened = must_open("other.csv", OPTS(.memory_limit = limit));
+        husk_dataset *views[] = {must_open("other.csv", OPTS(.model = model, .memory_limit = limit)),
+                                 hk_dataset_for_model(opened, model)};
+        for (int i = 0; i < HK_COUNT(views); i++) {
+            float row[4];
+            assert_ok(husk_dataset_read(views[i], 1, 1, row, NULL));
+            assert_close(row, want, 4, 0);
+            husk_dataset_free(views[i]);
+        }
+        husk_dataset_free(opened);
+    }
+}
+
+static void columns_follow_the_models_names(void **state) {
+    (void)state;
+    husk_device *device = open_reference_device();
+    husk_graph *trained = husk_graph_new(device, NULL);
+    husk_tensor *x = husk_input(trained, "x", HUSK_F32, HUSK_SHAPE(HUSK_ANY, 4));
+    husk_output(husk_dense(x, &(husk_dense_opts){.units = 2}), "scores");
+    put_text("train.csv", "a,b,A,b,label\n1,2,3,4,0\n5,6,7,8,1\n");
+    husk_dataset *data = must_open("train.csv", NULL);
+    assert_ok(husk_fit(trained, data, NULL));
+    husk_dataset_free(data);
+
+    const char *const paths[] = {"m.husk", "m.onnx", "m.gguf", HUSK_TEST_DATA "/models/table_version1.husk"};
+    for (int i = 0; i < HK_COUNT(paths); i++) {
+        if (i < 3) assert_ok(husk_save(trained, paths[i], NULL));
+        husk_graph *model = husk_load(device, paths[i], NULL);
+        assert_ok(status_of(model));
+        assert_seen_as(model, "label,b,A,b,a\n0,0,0,0,0\n1,2,3,4,1\n", (float[]){1, 2, 3, 4});
+        husk_graph_free(model);
+    }
+    assert_seen_as(trained, "B,B,label,A,a\n0,0,0,0,0\n2,4,1,3,1\n", (float[]){1, 2, 3, 4});
+    assert_seen_as(trained, "0,0,0,0,0\n1,4,3,2,1\n", (float[]){4, 3, 2, 1});
+    assert_null(strstr(notices(), "by order"));
+    assert_seen_as(trained, "A,a,p,q,label\n0,0,0,0,0\n3,1,2,4,1\n", (float[]){1, 2, 3, 4});
+    assert_contains(notices(), "2 of the model's 4 columns are not in the data by name, so they go by order: "
+                               "\"b\" is read from \"p\"");
+    husk_graph_free(trained);
+    husk_device_free(device);
+}
+
 /* Long enough for rows to straddle the reader's buffer. */
 static void rows_of_pixels_are_pictures_of_bytes(void **state) {
     (void)state;
@@ -141,6 +188,7 @@ int main(void) {
         scratch_test(ordinary_forms_read_like_the_clean_one),
         scratch_test(labels_may_be_words_or_any_whole_numbers),
         scratch_test(doubtful_files_name_the_line_and_the_cause),
+        scratch_test(columns_follow_the_models_names),
         scratch_test(rows_of_pixels_are_pictures_of_bytes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -23,7 +23,8 @@ typedef struct husk_dataset_opts {
     uint64_t split_seed;
 
     /* The model that will see the data. Labels follow its stored class names, and a class that it lacks is an
-     * error. The picture options, and for class folders the split, default to what it was trained with. */
+     * error. A table's columns follow its stored names too. The picture options, and for class folders the
+     * split, default to what it was trained with. */
     const husk_graph *model;
 
     /* Pictures in class folders, and byte pictures in other formats, are fitted to this size. Default: their

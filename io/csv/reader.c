@@ -224,12 +224,36 @@ static void close_csv(hk_source *source) {
     free(csv->offsets);
 }
 
+static husk_status name_columns(husk_dataset *dataset, const hk_csv_layout *layout) {
+    if (!layout->header.chars || layout->value_count > HK_MAX_NAMED_COLUMNS) return HUSK_OK;
+    const char **names = hk_pool_alloc(&dataset->pool, (size_t)layout->value_count, sizeof *names);
+    if (!names) return HUSK_ERR_MEMORY;
+    hk_text text = {0};
+    hk_span rest = layout->header, cell;
+    int count = 0;
+    for (int column = 0; column < layout->width; column++) {
+        if (!hk_csv_next_cell(&rest, layout->delimiter, &cell)) cell = (hk_span){"", 0};
+        if (layout->roles[column] != HK_COLUMN_VALUE) continue;
+        names[count] = hk_csv_cell_text(cell, &text) == HUSK_OK
+                           ? hk_pool_strdup(&dataset->pool, hk_text_chars(&text))
+                           : NULL;
+        if (!names[count]) break;
+        count++;
+    }
+    hk_text_free(&text);
+    if (count < layout->value_count) return HUSK_ERR_MEMORY;
+    dataset->column_count = count;
+    dataset->column_names = names;
+    return HUSK_OK;
+}
+
 /* Rows count as bytes only if they make a picture: a table of small whole numbers keeps its values. */
 static husk_status describe(husk_dataset *dataset, first_pass *pass, const husk_dataset_opts *opts) {
     const csv_source *csv = pass->csv;
     int values = csv->layout.value_count;
     bool bytes = pass->only_bytes && !opts->no_bytes && hk_flat_picture_shape(values, opts).rank == 3;
     HK_TRY(hk_dataset_set_samples(dataset, pass->rows, HUSK_SHAPE(values), bytes ? HUSK_U8 : HUSK_F32));
+    HK_TRY(name_columns(dataset, &csv->layout));
     dataset->targets = pass->labels; /* a float for each row fits there too */
     pass->labels = NULL;
     if (!opts->regression) return hk_csv_classes_finish(&pass->classes, csv->mark, opts, dataset);

@@ -69,6 +69,18 @@ husk_status hk_dataset_set_samples(husk_dataset *dataset, int64_t count, husk_sh
     return HUSK_OK;
 }
 
+husk_status hk_dataset_set_columns(husk_dataset *dataset, int count, const char *const *names) {
+    const char **copies = hk_pool_alloc(&dataset->pool, (size_t)count, sizeof *copies);
+    if (!copies) return HUSK_ERR_MEMORY;
+    for (int i = 0; i < count; i++) {
+        copies[i] = hk_pool_strdup(&dataset->pool, names[i]);
+        if (!copies[i]) return HUSK_ERR_MEMORY;
+    }
+    dataset->column_count = count;
+    dataset->column_names = copies;
+    return HUSK_OK;
+}
+
 husk_status hk_dataset_set_target_shape(husk_dataset *dataset, husk_shape shape) {
     dataset->info.target_shape = shape;
     return measure_row("target", dataset->info.count, shape, HUSK_F32, &dataset->target_bytes);

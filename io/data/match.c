@@ -129,9 +129,12 @@ static bool is_other_spelling(husk_shape a, husk_shape b) {
 husk_dataset *hk_dataset_match(husk_dataset *dataset, const husk_graph *model) {
     if (!dataset || !model) return dataset;
     const hk_model_info *info = model->model_info;
-    if (info)
+    if (info) {
         dataset =
             hk_dataset_match_classes(dataset, info->class_count, (const char *const *)info->class_names);
+        dataset =
+            hk_dataset_match_columns(dataset, info->column_count, (const char *const *)info->column_names);
+    }
     husk_shape shape = hk_model_sample_shape(model);
     if (!dataset || !is_other_spelling(dataset->info.shape, shape)) return dataset;
     dataset = alias_of(dataset, sizeof(hk_view));

@@ -26,6 +26,8 @@ husk_dataset *hk_dataset_or_null(husk_dataset *dataset, husk_status status);
 husk_status hk_dataset_set_samples(husk_dataset *dataset, int64_t count, husk_shape shape, husk_dtype dtype);
 /* Copies the names; NULL numbers the classes. */
 husk_status hk_dataset_set_classes(husk_dataset *dataset, int count, const char *const *names);
+/* Copies the names. */
+husk_status hk_dataset_set_columns(husk_dataset *dataset, int count, const char *const *names);
 husk_status hk_dataset_set_target_shape(husk_dataset *dataset, husk_shape shape);
 /* Checks the labels in `targets` and numbers the classes. A `class_count` of 0 follows the labels. */
 husk_status hk_dataset_number_classes(husk_dataset *dataset, int class_count);
@@ -58,6 +60,8 @@ husk_dataset *hk_dataset_part(husk_dataset *dataset, float fraction, uint64_t se
 husk_dataset *hk_dataset_shape_pictures(husk_dataset *dataset, const husk_dataset_opts *opts);
 /* Makes the labels count the given classes, which are found by name. */
 husk_dataset *hk_dataset_match_classes(husk_dataset *dataset, int class_count, const char *const *names);
+/* Gives a table with as many columns the order of these names. */
+husk_dataset *hk_dataset_match_columns(husk_dataset *dataset, int count, const char *const *names);
 /* hk_dataset_for_model() as a step. `model` may be NULL. */
 husk_dataset *hk_dataset_match(husk_dataset *dataset, const husk_graph *model);
 /* Reads all samples of a dataset that nobody else holds, if they fit, and deals with broken ones. */

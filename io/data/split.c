@@ -21,6 +21,8 @@ static husk_status copy_names(husk_dataset *view, const husk_dataset *parent, co
     if (parent->info.class_count > 0)
         HK_TRY(hk_dataset_set_classes(view, parent->info.class_count, parent->class_names));
     view->named_classes = parent->named_classes;
+    if (parent->column_count > 0)
+        HK_TRY(hk_dataset_set_columns(view, parent->column_count, parent->column_names));
     if (!parent->sample_names) return HUSK_OK;
     view->sample_names = hk_pool_alloc(&view->pool, (size_t)view->info.count, sizeof(char *));
     if (!view->sample_names) return HUSK_ERR_MEMORY;
