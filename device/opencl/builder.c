@@ -226,6 +226,7 @@ void hk_cl_uses(hk_cl_builder *builder, const char *name, hk_cl_scratch scratch)
 
 void hk_cl_counters(hk_cl_builder *builder, const char *name, int count) {
     if (!builder) return;
+    builder->has_counters = true;
     hk_buffer *buffer = hk_cl_own_buffer(builder->job->executable, (size_t)count * sizeof(cl_int));
     if (!buffer) hk_cl_builder_fail(builder, hk_failure());
     add_argument(builder, "__global int *", name, (hk_cl_argument){.kind = HK_CL_BUFFER, .buffer = buffer});
@@ -303,8 +304,10 @@ static husk_status append_launch(const hk_cl_builder *builder, hk_cl_grid grid) 
     hk_cl_default_costs(builder->job, &command);
     const hk_cl_hardware *hardware = builder->job->target->hardware;
     double work = fmax(command.flops, builder->item_work) + command.bytes * BYTE_WORK;
-    /* A slice that leaves units idle takes no less time. */
-    command.slices = hk_cl_slices(hardware, work, grid.groups[0] / hardware->compute_units);
+    /* A slice that leaves units idle takes no less time, and a failure between two would leave counters set.
+     */
+    command.slices =
+        hk_cl_slices(hardware, work, builder->has_counters ? 1 : grid.groups[0] / hardware->compute_units);
     HK_TRY(build_kernel(builder, &command));
     HK_TRY(hk_cl_append(builder->job, command));
     /* NVIDIA's driver launches larger groups than it reports, so a kernel that has a stand-in just tries. */

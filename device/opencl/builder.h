@@ -19,7 +19,7 @@ struct hk_cl_builder {
     hk_cl_argument arguments[HK_CL_MAX_ARGUMENTS];
     const husk_tensor *pointers[HK_CL_MAX_ARGUMENTS]; /* the tensors of generated code, by argument */
     int argument_count, number_count;
-    bool has_fault, has_run;
+    bool has_fault, has_run, has_counters;
     const char *included[16];
     int included_count;
     int random_widths; /* a bit for each width at which the generator has been included */

@@ -219,7 +219,12 @@ static void emit_finish(hk_cl_builder *builder, const reduction_plan *plan) {
     hk_cl_function_end(&function);
 }
 
-/* Both phases are one program. On NVIDIA the last group to end the first goes on to the second. */
+/* Whether the last group to end the first phase can see the others' parts, and so go on to the second. */
+static bool last_group_merges(const hk_cl_hardware *hardware) {
+    return hardware->family == HK_CL_CPU ? hardware->is_cpu : hardware->nvidia_sm > 0;
+}
+
+/* Both phases are one program. */
 static husk_status launch_phase(const reduction_plan *plan, int phase) {
     const hk_cl_hardware *hardware = plan->job->target->hardware;
     bool cpu = hardware->family == HK_CL_CPU;
@@ -236,6 +241,7 @@ static husk_status launch_phase(const reduction_plan *plan, int phase) {
     hk_cl_size(builder, "INNER", plan->extents[2]);
     hk_cl_size(builder, "PARTS", plan->parts);
     if (cpu) {
+        hk_cl_define(builder, "LAST_MERGES", plan->parts > 1 && last_group_merges(hardware));
         hk_cl_define(builder, "STRANDS", plan->strands);
         hk_cl_size(builder, "OUTPUT_RUN", plan->outputs_per_item);
         hk_cl_size(builder, "VECTOR_RUN", plan->vectors_per_item);
@@ -248,7 +254,7 @@ static husk_status launch_phase(const reduction_plan *plan, int phase) {
     if (plan->parts > 1) {
         hk_cl_long(builder, "phase", phase);
         hk_cl_uses(builder, "partial_memory", plan->partials);
-        if (!cpu && hardware->nvidia_sm > 0) hk_cl_counters(builder, "arrivals", (int)plan->groups);
+        if (last_group_merges(hardware)) hk_cl_counters(builder, "arrivals", (int)plan->groups);
     }
     emit_accumulator(builder, plan, plan->width);
     if (plan->along_lanes && plan->width > 1) {
@@ -276,5 +282,5 @@ husk_status hk_cl_emit_reduce(const hk_cl_job *job) {
     int64_t outputs = plan.extents[0] * (plan.along_lanes ? 1 : hk_ceil_div(plan.extents[2], plan.width));
     plan.partials = hk_cl_scratch_new(job, HUSK_U8, outputs * plan.parts * state_bytes(&plan));
     HK_TRY(launch_phase(&plan, 0));
-    return hardware->family == HK_CL_GPU && hardware->nvidia_sm > 0 ? HUSK_OK : launch_phase(&plan, 1);
+    return last_group_merges(hardware) ? HUSK_OK : launch_phase(&plan, 1);
 }

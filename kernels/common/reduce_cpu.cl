@@ -3,10 +3,8 @@
 
 #if IN_PARTS
 #define PARTIALS ((__global TOTAL(state) *)partial_memory)
-#define MERGING (phase == 1)
 #else
 #define PARTIALS ((__global TOTAL(state) *)0)
-#define MERGING false
 #endif
 
 /* Part `part` of `count` things starts here. */
@@ -28,9 +26,8 @@ INLINE TOTAL(state) merge_parts(PARAMS, const idx output) {
         const idx stop = min(at + BLOCK / strands * N, first + length);                                      \
         PASTE(state, N) block;                                                                               \
         PASTE(start, N)(ARGS, outer, step, at, &block);                                                      \
-        for (idx term = 1; term < (stop - at) / N * strands; term++)                                         \
-            PASTE(add, N)                                                                                    \
-            (ARGS, outer, step, at + (uidx)term % strands * length + (uidx)term / strands * N, &block);      \
+        for (idx term = 1; term < (stop - at) / N * strands; term++) PASTE(add, N)                           \
+        (ARGS, outer, step, at + (uidx)term % strands * length + (uidx)term / strands * N, &block);          \
         PASTE(close, N)(&block, (stop - at) / N * strands);                                                  \
         PASTE(merge, N)(&total, block);                                                                      \
     }
@@ -49,13 +46,10 @@ INLINE state1 reduce_part(PARAMS, const idx outer, const idx part) {
     return total;
 }
 
-KERNEL {
-    BIND_ARGS;
-    const idx item = get_group_id(0), part = item % PARTS,
-              first = (MERGING ? item : item / PARTS) * OUTPUT_RUN;
-    for (idx outer = first; outer < min(first + OUTPUT_RUN, OUTER); outer++) {
-        const state1 total = MERGING ? merge_parts(ARGS, outer) : reduce_part(ARGS, outer, part);
-        if (IN_PARTS && !MERGING)
+INLINE void run_piece(PARAMS, const idx piece, const idx part, const bool merging) {
+    for (idx outer = piece * OUTPUT_RUN; outer < min((piece + 1) * OUTPUT_RUN, OUTER); outer++) {
+        const state1 total = merging ? merge_parts(ARGS, outer) : reduce_part(ARGS, outer, part);
+        if (IN_PARTS && !merging)
             PARTIALS[outer * PARTS + part] = total;
         else
             finish(ARGS, outer, 0, total);
@@ -103,22 +97,50 @@ INLINE void reduce_part(PARAMS, const idx outer, const idx first, const idx coun
         add_steps(ARGS, outer, first, count, begin + steps - steps % STRANDS, steps % STRANDS, 1, totals);
 }
 
-KERNEL {
-    BIND_ARGS;
+INLINE void run_piece(PARAMS, const idx piece, const idx part, const bool merging) {
     const idx vectors = CEIL_DIV(INNER, WIDTH), runs = CEIL_DIV(vectors, VECTOR_RUN);
-    const idx item = get_group_id(0), part = item % PARTS, piece = MERGING ? item : item / PARTS;
     const idx first = piece % runs * VECTOR_RUN, count = min(VECTOR_RUN, vectors - first);
     const idx first_outer = piece / runs * OUTPUT_RUN;
     for (idx outer = first_outer; outer < min(first_outer + OUTPUT_RUN, OUTER); outer++) {
         WIDE(state) totals[MAX_VECTOR_RUN];
-        if (!MERGING) reduce_part(ARGS, outer, first, count, part, totals);
+        if (!merging) reduce_part(ARGS, outer, first, count, part, totals);
         _Pragma("nounroll") for (idx v = 0; v < count; v++) {
             const idx output = outer * vectors + first + v;
-            if (IN_PARTS && !MERGING)
+            if (IN_PARTS && !merging)
                 PARTIALS[output * PARTS + part] = totals[v];
             else
-                finish(ARGS, outer, COLUMN(first + v), MERGING ? merge_parts(ARGS, output) : totals[v]);
+                finish(ARGS, outer, COLUMN(first + v), merging ? merge_parts(ARGS, output) : totals[v]);
         }
     }
+}
+#endif
+
+#if LAST_MERGES
+/* OpenCL promises nothing between work-groups, but a processor's cores share one coherent memory. */
+#if defined(__x86_64__) || defined(__aarch64__)
+#define FENCE __atomic_thread_fence(__ATOMIC_SEQ_CST)
+#else
+#define FENCE mem_fence(CLK_GLOBAL_MEM_FENCE)
+#endif
+
+KERNEL {
+    BIND_ARGS;
+    const idx item = get_group_id(0), piece = item / PARTS;
+    run_piece(ARGS, piece, item % PARTS, false);
+    FENCE;
+    if (atomic_inc(arrivals + piece) < PARTS - 1) return;
+    FENCE;
+    arrivals[piece] = 0;
+    run_piece(ARGS, piece, 0, true);
+}
+#else
+KERNEL {
+    BIND_ARGS;
+    const idx item = get_group_id(0);
+#if IN_PARTS
+    run_piece(ARGS, phase == 1 ? item : item / PARTS, item % PARTS, phase == 1);
+#else
+    run_piece(ARGS, item, 0, false);
+#endif
 }
 #endif

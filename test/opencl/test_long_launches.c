@@ -80,7 +80,7 @@ static husk_tensor *transposed(husk_graph *graph) {
 }
 
 static husk_tensor *sum(husk_graph *graph) {
-    return husk_sum(husk_abs(floats(graph, "x", HUSK_SHAPE(3, 100003))), HUSK_AXES(1));
+    return husk_sum(husk_abs(floats(graph, "x", HUSK_SHAPE(301, 1003))), HUSK_AXES(1));
 }
 
 static husk_tensor *softmax(husk_graph *graph) {
