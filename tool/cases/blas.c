@@ -129,7 +129,7 @@ const op_case blas_cases[] = {
     {"vectors", vectors, NULL, 0, 0},
     {"gemv", gemv, &(const husk_transposition){HUSK_AS_IS}, CASE_TIMED, 0},
     {"gemv_transposed", gemv, &(const husk_transposition){HUSK_TRANSPOSED}, BENCHMARK, 0},
-    GEMM("gemm", HUSK_AS_IS, HUSK_AS_IS, 0),
+    GEMM("gemm", HUSK_AS_IS, HUSK_AS_IS, CASE_ESSENTIAL),
     GEMM("gemm_at", HUSK_TRANSPOSED, HUSK_AS_IS, CASE_WIDE_ONLY),
     GEMM("gemm_bt", HUSK_AS_IS, HUSK_TRANSPOSED, CASE_WIDE_ONLY),
     GEMM("gemm_at_bt", HUSK_TRANSPOSED, HUSK_TRANSPOSED, 0),

@@ -33,7 +33,10 @@ typedef enum case_flag {
     CASE_NO_GRADIENT = 1, /* only the values are compared */
     CASE_TRAINS = 2,      /* it runs in training mode */
     CASE_TIMED = 4,       /* the benchmark runs it */
-    CASE_WIDE_ONLY = 8    /* left to the wide sweep, since it builds programs much like another row's */
+    CASE_WIDE_ONLY = 8,   /* left to the wide sweep, since it builds programs much like another row's */
+    CASE_ESSENTIAL = 16,  /* nearly every network needs it, so a device's check starts with it */
+    CASE_TF32 = 32,       /* it runs in that precision, where the device has tensor cores */
+    CASE_BF16 = 64
 } case_flag;
 
 typedef struct op_case {
@@ -74,8 +77,8 @@ husk_status case_compare(const op_case *row, husk_device *device, husk_device *r
 /* Checks the gradient rules against finite differences, in double on the reference device. */
 husk_status case_check_gradients(const op_case *row, husk_device *reference, uint64_t seed);
 
-/* Compares rows, spread over the table, until all are done or `seconds` have passed. Prints each failure and
- * a summary to `log`. True if none failed. */
+/* Compares the essential rows, then others spread over the table, until all are done or `seconds` have
+ * passed. Prints each failure and a summary to `log`. True if none failed. */
 bool cases_check_device(husk_device *device, double seconds, FILE *log);
 
 #endif

@@ -183,7 +183,7 @@ const op_case layer_cases[] = {
      0},
     {"dropout", dropout, NULL, CASE_TRAINS, CASE_EXACT},
 
-    ENTROPY("cross_entropy", CASE_TIMED, .rows = 300, .classes = 10),
+    ENTROPY("cross_entropy", CASE_ESSENTIAL | CASE_TIMED, .rows = 300, .classes = 10),
     ENTROPY("cross_entropy_smoothed", WIDE, .rows = 40, .classes = 1001,
             .opts = {SUM, .label_smoothing = 0.2f}),
     ENTROPY("cross_entropy_long_rows", WIDE, .rows = 2, .classes = 9001),

@@ -71,12 +71,19 @@ static husk_mode mode_of(const op_case *row) {
     return row->flags & CASE_TRAINS ? HUSK_MODE_TRAIN : HUSK_MODE_EVAL;
 }
 
+static husk_precision precision_of(const op_case *row) {
+    return row->flags & CASE_TF32   ? HUSK_PRECISION_TF32
+           : row->flags & CASE_BF16 ? HUSK_PRECISION_BF16
+                                    : HUSK_PRECISION_AUTO;
+}
+
 husk_status case_build(case_graph *c, const op_case *row, husk_device *device, case_scale scale,
                        uint64_t seed) {
-    *c = (case_graph){.graph = husk_graph_new(device, &(husk_graph_opts){.seed = seed}),
-                      .scale = scale,
-                      .detail = row->detail,
-                      .random_state = seed};
+    *c = (case_graph){
+        .graph = husk_graph_new(device, &(husk_graph_opts){.seed = seed, .precision = precision_of(row)}),
+        .scale = scale,
+        .detail = row->detail,
+        .random_state = seed};
     if (!c->graph) return hk_failure();
     row->build(c);
     for (int i = 0; i < c->output_count && mode_of(row) == HUSK_MODE_TRAIN; i++)
@@ -203,14 +210,17 @@ bool cases_check_device(husk_device *device, double seconds, FILE *log) {
         fprintf(log, "%s\n", husk_last_error());
         return false;
     }
-    /* Every eighth row first, and so on: a driver that builds slowly still meets every kind of kernel. */
+    /* The essential rows, then every eighth, and so on: a driver that builds slowly still meets every topic.
+     */
     const int stride = 8, count = case_count();
     int wanted = 0, compared = 0, failed = 0;
     double deadline = hk_seconds() + seconds;
-    for (int first = 0; first < stride; first++) {
-        for (int index = first; index < count; index += stride) {
+    for (int round = 0; round <= stride; round++) {
+        for (int index = 0; index < count; index++) {
             const op_case *row = case_at(index);
-            if (row->flags & CASE_WIDE_ONLY) continue;
+            if (row->flags & CASE_WIDE_ONLY ||
+                round != (row->flags & CASE_ESSENTIAL ? 0 : 1 + index % stride))
+                continue;
             wanted++;
             if (compared > 0 && hk_seconds() > deadline) continue;
             compared++;
@@ -221,7 +231,9 @@ bool cases_check_device(husk_device *device, double seconds, FILE *log) {
     }
     fprintf(log, "%d of %d cases agree with the reference", compared - failed, compared);
     if (compared < wanted)
-        fprintf(log, "; there was no time for %d more, but built kernels are cached for a second run",
+        fprintf(log,
+                "; there was no time for %d more, but a second run gets further where the driver keeps what "
+                "it built",
                 wanted - compared);
     fprintf(log, "\n");
     husk_device_free(reference);

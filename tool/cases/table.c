@@ -8,9 +8,11 @@ extern const op_case blas_cases[];
 extern const op_case window_cases[];
 extern const op_case layer_cases[];
 extern const op_case expert_cases[];
+extern const op_case network_cases[];
 
 static const op_case *const topics[] = {
-    elementwise_cases, reduce_cases, shape_cases, blas_cases, window_cases, layer_cases, expert_cases, NULL,
+    elementwise_cases, reduce_cases, shape_cases,   blas_cases, window_cases,
+    layer_cases,       expert_cases, network_cases, NULL,
 };
 
 const op_case *case_at(int index) {

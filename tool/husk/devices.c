@@ -55,5 +55,7 @@ static bool check_device(const session *s) {
 }
 
 bool run_devices(session *s) {
+    /* Nothing else uses the check's programs, and storing them would take some drivers as long again. */
+    if (s->args.check) setenv("HUSK_DISK_CACHE", "0", 1);
     return open_device(s) && list_devices(s) && (!s->args.check || check_device(s));
 }
