@@ -23,6 +23,10 @@ static void blocks_are_ggmls(void **state) {
     assert_memory_equal(block, ((uint8_t[]){0x00, 0xc0, 0x50, 0xaf, 0x88, 0x89, 0x88}), 7);
     hk_dequantize_row(HUSK_Q4_0, block, 18, back);
     assert_close(back, ((float[18]){16, -14, 0, -2, [16] = 6, -4}), 18, 0);
+
+    /* The product rounds to -4.5 before 8.5 is added; a fused multiply-add would give code 3. */
+    hk_quantize_row(HUSK_Q4_0, (float[]){3, 1.6875f}, 2, block);
+    assert_memory_equal(block, ((uint8_t[]){0x00, 0xb6, 0x80, 0x84}), 4);
 }
 
 static void rows_are_padded_and_unfold(void **state) {

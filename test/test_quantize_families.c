@@ -41,6 +41,8 @@ static void quantizing_gives_the_hosts_bytes(void **state) {
         values[3][i] *= 1e-5f;
         values[4][i] *= 1e8f;
     }
+    values[6][0] = 3;
+    values[6][1] = 1.6875f; /* a fused multiply-add would give another code */
     values[5][3] = NAN;
     values[5][40] = -INFINITY;
     husk_tensor *x = husk_input(*state, "x", HUSK_F32, HUSK_SHAPE(HUSK_ANY, LENGTH));

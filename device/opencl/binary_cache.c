@@ -54,8 +54,16 @@ unsigned char *hk_binary_cache_load(const char *key, size_t *bytes) {
     FILE *file = hk_binary_cache_path(key, "", path) ? fopen(path, "rb") : NULL;
     if (!file) return NULL;
     unsigned char *binary = read_entry(file, key, bytes);
+    if (binary) futimens(fileno(file), NULL); /* pruning goes by this time */
     fclose(file);
     return binary;
+}
+
+bool hk_binary_cache_key_starts_with(int file, const char *start) {
+    char key[64];
+    size_t length = strnlen(start, sizeof key);
+    return pread(file, key, length, sizeof(entry_header)) == (ssize_t)length &&
+           memcmp(key, start, length) == 0;
 }
 
 static void make_folders(char *path) {

@@ -17,4 +17,10 @@ unsigned char *hk_binary_cache_load(const char *key, size_t *bytes);
 /* Atomic, so that processes may share the folder. */
 void hk_binary_cache_store(const char *key, const unsigned char *binary, size_t bytes);
 
+/* Deletes the entries that were used least recently until the rest fit, but none whose key starts with
+ * `spared_keys`. */
+void hk_binary_cache_prune(uint64_t most_bytes, const char *spared_keys);
+/* For an entry's open file, and a `start` of at most 64 bytes. */
+bool hk_binary_cache_key_starts_with(int file, const char *start);
+
 #endif

@@ -8,6 +8,7 @@
 #include "kernels/common/prelude.cl.h"
 
 #define MAX_CACHED_PROGRAMS 1024
+#define MAX_DISK_BYTES ((uint64_t)1 << 30)
 
 typedef struct hk_cl_program {
     uint64_t hash;
@@ -141,10 +142,13 @@ husk_status hk_cl_new_kernel(hk_cl_device *device, const char *source, const cha
 
 /* PoCL compiles a program a second time to give its binary, so asking earlier would delay the first step. */
 void hk_cl_release_programs(hk_cl_device *device) {
+    bool grew = false;
     for (int i = 0; i < device->program_count; i++) {
-        if (!device->programs[i].on_disk && !husk_stop_requested())
-            store_binary(device, &device->programs[i]);
+        bool stores = device->caches_on_disk && !device->programs[i].on_disk && !husk_stop_requested();
+        if (stores) store_binary(device, &device->programs[i]);
+        grew |= stores;
         release_program(&device->programs[i]);
     }
+    if (grew) hk_binary_cache_prune(MAX_DISK_BYTES, HK_CL_TUNING_KEYS);
     free(device->programs);
 }

@@ -20,8 +20,8 @@ hk_cl_cache_key hk_cl_tuning_key(const hk_cl_device *device) {
     char family[64] = "gpu";
     if (hardware->family != HK_CL_GPU)
         snprintf(family, sizeof family, "cpu %d x %d", hardware->compute_units, hardware->vector_width);
-    snprintf(key.chars, sizeof key.chars, "tunings of %zu bytes for %s\n%s\n%s\n%s", sizeof(hk_cl_tuning),
-             family, info->platform, info->name, info->driver);
+    snprintf(key.chars, sizeof key.chars, HK_CL_TUNING_KEYS "%zu bytes for %s\n%s\n%s\n%s",
+             sizeof(hk_cl_tuning), family, info->platform, info->name, info->driver);
     return key;
 }
 

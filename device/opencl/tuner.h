@@ -11,6 +11,9 @@ typedef struct hk_cl_tunings {
     int count, capacity;
 } hk_cl_tunings;
 
+/* How every such key starts. Tunings took long to find, so pruning spares them. */
+#define HK_CL_TUNING_KEYS "tunings of "
+
 typedef struct hk_cl_cache_key {
     char chars[512];
 } hk_cl_cache_key;

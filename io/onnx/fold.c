@@ -1,24 +1,14 @@
 /* Shape arithmetic, done while importing. Exporters spell "[batch, 512]" as a chain of Shape, Gather and
  * Concat nodes; following such lists, symbols and all, lets the op at their end know its shape. */
 #include "core/interpreter.h"
-#include "core/program.h"
+#include "core/lowering.h"
 #include "io/onnx/import.h"
 
 /* --- Constants --------------------------------------------------------------------------------------- */
 
 static husk_status evaluate(husk_tensor *tensor, hk_cell *cells) {
     if (hk_count(tensor) == 0) return HUSK_OK;
-    if (tensor->op == &hk_op_fill) {
-        for (int64_t i = 0; i < hk_count(tensor); i++)
-            cells[i] = ((const hk_fill_attrs *)tensor->attrs)->value;
-        return HUSK_OK;
-    }
-    if (tensor->op == &hk_op_constant) {
-        int64_t elements[HK_ONNX_SMALL];
-        HK_TRY(hk_variable_read(tensor->variable, elements));
-        hk_cells_load(cells, elements, tensor->dtype, hk_count(tensor));
-        return HUSK_OK;
-    }
+    if (tensor->op == &hk_op_fill || tensor->op == &hk_op_constant) return hk_known_cells(tensor, cells);
     hk_program program = {0};
     HK_TRY(hk_program_lower(
         tensor->graph, &(hk_request){.outputs = &(hk_output){tensor, NULL}, .output_count = 1}, &program));

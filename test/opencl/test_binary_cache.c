@@ -1,10 +1,12 @@
 /* The cache of built programs gives back what was stored, or nothing. */
 #include "test/support/support.h"
 
+#include <fcntl.h>
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -81,6 +83,33 @@ static void two_processes_never_see_half_an_entry(void **state) {
     assert_true(whole && status == 0);
 }
 
+static void store_at(const char *key, time_t when) {
+    char path[HK_CACHE_PATH_BYTES];
+    store(key, "binary");
+    assert_true(hk_binary_cache_path(key, "", path));
+    assert_int_equal(utimensat(AT_FDCWD, path, (struct timespec[]){{when, 0}, {when, 0}}, 0), 0);
+}
+
+static void pruning_takes_the_least_used_and_spares_tunings(void **state) {
+    (void)state;
+    const uint64_t entry_bytes = 32 + strlen("key 1") + sizeof "binary";
+    hk_binary_cache_prune(0, "kept");
+    char stranger[HK_CACHE_PATH_BYTES];
+    assert_true(hk_binary_cache_path("key 0", ".txt", stranger));
+    rewrite(stranger, (const unsigned char *)"notes", 5);
+    store_at("kept1", 1000);
+    store_at("key 2", 2000);
+    store_at("key 3", 3000);
+    store_at("key 4", 4000);
+    assert_true(holds("key 2", "binary"));
+
+    hk_binary_cache_prune(3 * entry_bytes, "kept");
+    assert_true(holds("key 3", NULL) && holds("key 2", "binary") && holds("key 4", "binary"));
+    hk_binary_cache_prune(0, "kept");
+    assert_true(holds("kept1", "binary") && holds("key 2", NULL));
+    assert_int_equal(unlink(stranger), 0);
+}
+
 static void a_folder_that_cannot_be_written_does_no_harm(void **state) {
     (void)state;
     setenv("XDG_CACHE_HOME", "/dev/null/cache", 1);
@@ -123,6 +152,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_damage_is_a_miss),
         cmocka_unit_test(two_processes_never_see_half_an_entry),
+        cmocka_unit_test(pruning_takes_the_least_used_and_spares_tunings),
         cmocka_unit_test(a_folder_that_cannot_be_written_does_no_harm),
         cmocka_unit_test(mutated_entries_and_tunings_do_no_harm),
     };
