@@ -44,8 +44,8 @@ static void assert_same_file(const char *a, const char *b) {
 
 static void version_1_files_give_their_recorded_outputs(void **state) {
     (void)state;
-    const char *const paths[] = {VERSION1, VERSION1_TRAINING};
-    for (int i = 0; i < 2; i++) {
+    const char *const paths[] = {VERSION1, VERSION1_TRAINING, VERSION1_EXPERTS};
+    for (int i = 0; i < HK_COUNT(paths); i++) {
         husk_graph *graph = must_load(paths[i]);
         write_given_inputs(graph, graph);
         assert_expected_outputs(graph, graph);

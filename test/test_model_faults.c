@@ -61,6 +61,8 @@ static void mutated_models_do_no_harm(void **state) {
     try_mutants("a.gguf", 300, fuzz_gguf);
     try_mutants(HUSK_TEST_DATA "/models/foreign.gguf", 500, fuzz_gguf);
     try_mutants(VERSION1, 300, fuzz_checkpoint);
+    try_mutants(VERSION1_EXPERTS, 300, fuzz_checkpoint);
+    try_mutants(HUSK_TEST_DATA "/models/table_version1.husk", 300, fuzz_checkpoint);
     try_mutants(VERSION1_TRAINING, 300, fuzz_checkpoint);
 }
 

@@ -7,6 +7,7 @@
 
 /* test/data/models/README.md says what these hold. */
 #define VERSION1 HUSK_TEST_DATA "/models/version1.husk"
+#define VERSION1_EXPERTS HUSK_TEST_DATA "/models/version1_experts.husk"
 #define VERSION1_TRAINING HUSK_TEST_DATA "/models/version1_training.husk"
 
 /* Loads on the reference device; NULL on failure. */
