@@ -49,26 +49,25 @@ husk_status hk_class_names_check(int count, const char *const *names) {
     return HUSK_OK;
 }
 
+static husk_status replace_names(char ***list, int *list_count, int count, const char *const *names) {
+    char **copy = copy_names(count, names);
+    if (!copy) return HUSK_ERR_MEMORY;
+    free(*list);
+    *list = copy;
+    *list_count = count;
+    return HUSK_OK;
+}
+
 husk_status husk_set_class_names(husk_graph *graph, int count, const char *const *names) {
     if (!graph) return hk_null_handle("graph");
     HK_TRY(hk_class_names_check(count, names));
     hk_model_info *info = hk_model_info_of(graph);
-    char **copy = info ? copy_names(count, names) : NULL;
-    if (!copy) return HUSK_ERR_MEMORY;
-    free(info->class_names);
-    info->class_names = copy;
-    info->class_count = count;
-    return HUSK_OK;
+    return info ? replace_names(&info->class_names, &info->class_count, count, names) : HUSK_ERR_MEMORY;
 }
 
 husk_status hk_set_column_names(husk_graph *graph, int count, const char *const *names) {
     hk_model_info *info = hk_model_info_of(graph);
-    char **copy = info ? copy_names(count, names) : NULL;
-    if (!copy) return HUSK_ERR_MEMORY;
-    free(info->column_names);
-    info->column_names = copy;
-    info->column_count = count;
-    return HUSK_OK;
+    return info ? replace_names(&info->column_names, &info->column_count, count, names) : HUSK_ERR_MEMORY;
 }
 
 int husk_class_count(const husk_graph *graph) {

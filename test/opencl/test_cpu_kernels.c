@@ -1,7 +1,7 @@
 /* The cpu family's convolution and matmul kernels against the reference device.
  *
  * HUSK_SWEEP=N adds N seeded shapes of each kind; HUSK_VECTOR_WIDTH tries another processor's tiles. */
-#include "test/support/support.h"
+#include "test/support/comparing.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -16,8 +16,6 @@
 typedef struct graphs {
     husk_graph *tested, *reference;
 } graphs;
-
-static husk_device *tested_device, *reference_device;
 
 static graphs new_graphs(husk_device *device) {
     return (graphs){husk_graph_new(device, NULL), husk_graph_new(reference_device, NULL)};
@@ -312,10 +310,6 @@ static void results_repeat_bit_for_bit(void **state) {
     husk_graph_free(graph);
 }
 
-static int64_t draw(uint64_t *seed, int64_t low, int64_t high) {
-    return low + (int64_t)(seeded_fraction(seed) * (double)(high - low + 1));
-}
-
 static conv_case drawn_conv(uint64_t *seed) {
     enum { ANY, GROUPED, DEPTHWISE, UNIT_STRIDE };
     int64_t kind = draw(seed, ANY, UNIT_STRIDE);
@@ -358,28 +352,6 @@ static void seeded_shapes_agree(void **state) {
     }
 }
 
-/* A kernel that the driver refuses is replaced with a notice, and all later ones of its kind with it. */
-static void fail_on_notice(const char *text, void *context) {
-    (void)context;
-    fail_msg("%s", text);
-}
-
-static int open_devices(void **state) {
-    (void)state;
-    setenv("HUSK_KERNELS", "cpu", 1);
-    husk_set_notice_handler(fail_on_notice, NULL);
-    tested_device = open_test_device();
-    reference_device = open_reference_device();
-    return 0;
-}
-
-static int free_devices(void **state) {
-    (void)state;
-    husk_device_free(tested_device);
-    husk_device_free(reference_device);
-    return 0;
-}
-
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(direct_convolution_agrees),
@@ -395,5 +367,6 @@ int main(int argc, char **argv) {
         cmocka_unit_test(seeded_shapes_agree),
     };
     if (argc > 1) cmocka_set_test_filter(argv[1]);
-    return cmocka_run_group_tests(tests, open_devices, free_devices);
+    setenv("HUSK_KERNELS", "cpu", 1);
+    return cmocka_run_group_tests(tests, open_both_devices, free_both_devices);
 }

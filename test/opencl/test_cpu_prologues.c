@@ -1,7 +1,7 @@
 /* Convolutions of the cpu family between two batch norms, whose maps they compute as they load.
  *
  * HUSK_SWEEP=N adds N seeded shapes. */
-#include "test/support/support.h"
+#include "test/support/comparing.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,8 +15,6 @@ typedef struct layer_case {
 } layer_case;
 
 enum { FORWARD, SHIFT_GRAD, WEIGHT_GRAD, RESULTS };
-
-static husk_device *device, *reference;
 
 static husk_tensor *channels_last(husk_graph *graph, const char *name, husk_shape shape) {
     const int64_t *dims = shape.dims;
@@ -59,25 +57,12 @@ static int passes_of(husk_graph *graph, husk_tensor *const results[RESULTS], dou
 
 /* Returns the number of passes that only normalize. */
 static int check(const layer_case *c) {
-    husk_graph *graph = husk_graph_new(device, NULL), *oracle = husk_graph_new(reference, NULL);
+    husk_graph *graph = husk_graph_new(tested_device, NULL), *oracle = husk_graph_new(reference_device, NULL);
     husk_tensor *got[RESULTS], *want[RESULTS];
     build(graph, c, got);
     build(oracle, c, want);
-    void *data[RESULTS];
-    size_t bytes[RESULTS];
-    for (int i = 0; i < RESULTS; i++) {
-        bytes[i] = hk_tensor_bytes(got[i]);
-        data[i] = malloc(bytes[i]);
-    }
-    assert_ok(husk_read_many(RESULTS, got, data, bytes));
-    for (int i = 0; i < RESULTS; i++) {
-        int64_t count;
-        float *expected = read_all(want[i], &count);
-        assert_close(data[i], expected, count, 1e-5);
-        free(expected);
-        free(data[i]);
-    }
-    int passes = passes_of(graph, got, 2.0 * (double)bytes[WEIGHT_GRAD]);
+    assert_all_agree(RESULTS, got, want, 1e-5);
+    int passes = passes_of(graph, got, 2.0 * (double)hk_tensor_bytes(got[WEIGHT_GRAD]));
     husk_graph_free(graph);
     husk_graph_free(oracle);
     return passes;
@@ -102,10 +87,6 @@ static void other_layers_store_what_they_read_often(void **state) {
     (void)state;
     assert_int_equal(check(&(layer_case){3, 19, 19, 17, 21, {3, 3}, {.stride = {2, 2}, .padding = {1, 1}}}),
                      2);
-}
-
-static int64_t draw(uint64_t *seed, int64_t low, int64_t high) {
-    return low + (int64_t)(seeded_fraction(seed) * (double)(high - low + 1));
 }
 
 static layer_case drawn_layer(uint64_t seed) {
@@ -139,27 +120,6 @@ static void seeded_shapes_agree(void **state) {
     }
 }
 
-static void fail_on_notice(const char *text, void *context) {
-    (void)context;
-    fail_msg("%s", text);
-}
-
-static int open_devices(void **state) {
-    (void)state;
-    setenv("HUSK_KERNELS", "cpu", 1);
-    husk_set_notice_handler(fail_on_notice, NULL);
-    device = open_test_device();
-    reference = open_reference_device();
-    return 0;
-}
-
-static int free_devices(void **state) {
-    (void)state;
-    husk_device_free(device);
-    husk_device_free(reference);
-    return 0;
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(pointwise_layers_need_no_pass),
@@ -167,5 +127,6 @@ int main(void) {
         cmocka_unit_test(other_layers_store_what_they_read_often),
         cmocka_unit_test(seeded_shapes_agree),
     };
-    return cmocka_run_group_tests(tests, open_devices, free_devices);
+    setenv("HUSK_KERNELS", "cpu", 1);
+    return cmocka_run_group_tests(tests, open_both_devices, free_both_devices);
 }

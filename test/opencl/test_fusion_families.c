@@ -1,6 +1,6 @@
 /* Layouts, fusion and the generated kernels: results against the reference device, with and without fusion,
  * and the number of launches. */
-#include "test/support/support.h"
+#include "test/support/comparing.h"
 
 #include <stdlib.h>
 
@@ -18,8 +18,6 @@ typedef struct results {
 
 typedef results (*build_fn)(husk_graph *graph, husk_shape shape, husk_axes axes);
 
-static husk_device *device, *reference;
-
 static int launches_of(husk_graph *graph, const results *built) {
     hk_output outputs[MAX_RESULTS];
     hk_request request = {.outputs = outputs};
@@ -32,25 +30,13 @@ static int launches_of(husk_graph *graph, const results *built) {
 
 /* Reads all results with one plan, compares them, and returns that plan's launches. */
 static int compare(build_fn build, husk_shape shape, husk_axes axes, bool no_fusion) {
-    husk_graph *graph = husk_graph_new(device, &(husk_graph_opts){.no_fusion = no_fusion});
-    husk_graph *oracle = husk_graph_new(reference, NULL);
+    husk_graph *graph = husk_graph_new(tested_device, &(husk_graph_opts){.no_fusion = no_fusion});
+    husk_graph *oracle = husk_graph_new(reference_device, NULL);
     results got = build(graph, shape, axes), want = build(oracle, shape, axes);
     assert_ok(husk_graph_status(graph));
-    void *data[MAX_RESULTS];
-    size_t bytes[MAX_RESULTS];
     int count = 0;
-    for (; count < MAX_RESULTS && got.tensors[count]; count++) {
-        bytes[count] = (size_t)hk_count(got.tensors[count]) * husk_dtype_size(got.tensors[count]->dtype);
-        data[count] = malloc(bytes[count]);
-    }
-    assert_ok(husk_read_many(count, got.tensors, data, bytes));
-    for (int i = 0; i < count; i++) {
-        int64_t elements;
-        void *expected = read_all(want.tensors[i], &elements);
-        check_close(data[i], expected, want.tensors[i]->dtype, elements, 1e-5, __FILE__, __LINE__);
-        free(expected);
-        free(data[i]);
-    }
+    while (count < MAX_RESULTS && got.tensors[count]) count++;
+    assert_all_agree(count, got.tensors, want.tensors, 1e-5);
     int launches = launches_of(graph, &got);
     husk_graph_free(graph);
     husk_graph_free(oracle);
@@ -141,7 +127,7 @@ static results gathered(husk_graph *graph, husk_shape shape, husk_axes axes) {
 
 static void results_beyond_the_caches_are_stored_whole(void **state) {
     (void)state;
-    int64_t *cache_bytes = &hk_cl_device_of(device)->hardware.cache_bytes, real = *cache_bytes;
+    int64_t *cache_bytes = &hk_cl_device_of(tested_device)->hardware.cache_bytes, real = *cache_bytes;
     *cache_bytes = 0;
     compare(chain, HUSK_SHAPE(40001), HUSK_ALL_AXES, false);
     compare(chain, HUSK_SHAPE(5, 48), HUSK_ALL_AXES, false);
@@ -204,7 +190,7 @@ static double rounding_error(husk_tensor *tensor) {
 
 /* Some graphs subtract nearly equal numbers, and then no fp32 result is the right one. */
 static bool is_well_conditioned(husk_shape recipe) {
-    husk_graph *oracle = husk_graph_new(reference, NULL);
+    husk_graph *oracle = husk_graph_new(reference_device, NULL);
     results want = tangle(oracle, recipe, HUSK_ALL_AXES);
     bool well = true;
     for (int i = 0; i < RANDOM_GRAPH_RESULTS; i++) well = well && rounding_error(want.tensors[i]) < 1e-6;
@@ -226,20 +212,6 @@ static void random_graphs_agree_with_the_reference(void **state) {
     }
 }
 
-static int open_devices(void **state) {
-    (void)state;
-    device = open_test_device();
-    reference = open_reference_device();
-    return 0;
-}
-
-static int free_devices(void **state) {
-    (void)state;
-    husk_device_free(device);
-    husk_device_free(reference);
-    return 0;
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_chain_of_maps_is_one_launch),
@@ -253,5 +225,5 @@ int main(void) {
         cmocka_unit_test(ties_go_to_the_first_position_across_lanes_and_parts),
         cmocka_unit_test(random_graphs_agree_with_the_reference),
     };
-    return cmocka_run_group_tests(tests, open_devices, free_devices);
+    return cmocka_run_group_tests(tests, open_both_devices, free_both_devices);
 }

@@ -12,8 +12,8 @@
 #include "device/opencl/gpu/tiling.h"
 #include "device/opencl/tuner.h"
 #include "husk/husk.h"
+#include "test/support/comparing.h"
 #include "test/support/data_files.h"
-#include "test/support/support.h"
 
 enum { FP32 = HUSK_PRECISION_FP32, TF32 = HUSK_PRECISION_TF32, BF16 = HUSK_PRECISION_BF16 };
 
@@ -407,10 +407,6 @@ static void tunings_are_checked_stored_and_used(void **state) {
 }
 
 /* --- The sweep ------------------------------------------------------------------------------------------ */
-
-static int64_t draw(uint64_t *seed, int64_t low, int64_t high) {
-    return low + (int64_t)(seeded_fraction(seed) * (double)(high - low + 1));
-}
 
 static int64_t draw_width(uint64_t *seed) {
     return draw(seed, 0, 1) ? draw(seed, 1, 37) : draw(seed, 1, 9) * 8;

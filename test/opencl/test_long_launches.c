@@ -1,6 +1,6 @@
 /* Display drivers kill long kernels, so the gpu family cuts them into slices. Here every launch counts as
  * long. */
-#include "test/support/support.h"
+#include "test/support/comparing.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,8 +12,6 @@
 
 typedef husk_tensor *(*build_fn)(husk_graph *graph);
 
-static husk_device *device, *reference;
-
 static husk_tensor *floats(husk_graph *graph, const char *name, husk_shape shape) {
     return seeded_input(graph, name, HUSK_F32, shape, (uint64_t)name[0]);
 }
@@ -24,7 +22,7 @@ static int64_t slices_of(husk_tensor *tensor, const char *kernel) {
     hk_executable *executable = NULL;
     hk_request request = {.outputs = &(hk_output){.tensor = tensor}, .output_count = 1};
     assert_ok(hk_program_lower(tensor->graph, &request, &program));
-    assert_ok(hk_cl_compile(device, &program, &executable));
+    assert_ok(hk_cl_compile(tested_device, &program, &executable));
     const hk_cl_executable *compiled = (const hk_cl_executable *)executable;
     int64_t slices = 0;
     for (int i = 0; compiled && i < compiled->command_count; i++) {
@@ -47,8 +45,8 @@ static void assert_timed_whole(husk_tensor *tensor) {
 }
 
 static void check(build_fn build, const char *kernel) {
-    husk_graph *graph = husk_graph_new(device, &(husk_graph_opts){.precision = HUSK_PRECISION_FP32});
-    husk_graph *oracle = husk_graph_new(reference, NULL);
+    husk_graph *graph = husk_graph_new(tested_device, &(husk_graph_opts){.precision = HUSK_PRECISION_FP32});
+    husk_graph *oracle = husk_graph_new(reference_device, NULL);
     husk_tensor *got = build(graph);
     assert_agree(got, build(oracle), 1e-5);
     assert_true(slices_of(got, kernel) > 1);
@@ -105,15 +103,15 @@ static void sliced_kernels_give_the_same_results(void **state) {
 
 static void the_fallback_adds_up_slices_of_its_sum(void **state) {
     (void)state;
-    hk_cl_device_of(device)->baseline_only = true;
+    hk_cl_device_of(tested_device)->baseline_only = true;
     check(product, "clblast");
     check(turned_products, "clblast");
-    hk_cl_device_of(device)->baseline_only = false;
+    hk_cl_device_of(tested_device)->baseline_only = false;
 }
 
 static void no_group_has_a_long_sum(void **state) {
     (void)state;
-    husk_graph *graph = husk_graph_new(reference, NULL);
+    husk_graph *graph = husk_graph_new(reference_device, NULL);
     husk_tensor *a = husk_input(graph, "a", HUSK_F32, HUSK_SHAPE(512, 1 << 20));
     hk_gpu_problem problem;
     assert_true(hk_gpu_describe(husk_matmul(a, husk_transpose(a, 0, 1)), HUSK_PRECISION_FP32, &problem));
@@ -129,20 +127,11 @@ static void no_group_has_a_long_sum(void **state) {
 }
 
 static int open_devices(void **state) {
-    (void)state;
     setenv("HUSK_KERNELS", "gpu", 1);
-    device = open_test_device();
-    reference = open_reference_device();
-    hk_cl_hardware *hardware = &hk_cl_device_of(device)->hardware;
+    open_both_devices(state);
+    hk_cl_hardware *hardware = &hk_cl_device_of(tested_device)->hardware;
     hardware->compute_units = 2;
     hardware->unit_work = 50000;
-    return 0;
-}
-
-static int free_devices(void **state) {
-    (void)state;
-    husk_device_free(device);
-    husk_device_free(reference);
     return 0;
 }
 
@@ -152,5 +141,5 @@ int main(void) {
         cmocka_unit_test(the_fallback_adds_up_slices_of_its_sum),
         cmocka_unit_test(no_group_has_a_long_sum),
     };
-    return cmocka_run_group_tests(tests, open_devices, free_devices);
+    return cmocka_run_group_tests(tests, open_devices, free_both_devices);
 }
