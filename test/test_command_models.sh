@@ -21,6 +21,8 @@ small=(mlp --size 2x2 --classes 3)
 exits 0 husk convert "${small[@]}" model.husk --json
 json ".bytes == $(wc -c <model.husk)"
 exits 0 husk convert model.husk model.onnx
+exits 0 husk inspect model.onnx --json
+json '[.values[].name] | index("features") != null and index("fc.weight") == null'
 exits 0 husk convert model.onnx model.safetensors
 exits 0 husk convert model.husk half.safetensors --store f16
 exits 0 husk inspect model.safetensors --json

@@ -111,14 +111,27 @@ static void show_layers(const summary *sum) {
     put("layers", list);
 }
 
+/* Of all names, only those of computed values are not listed under another role. */
+static bool is_listed(const husk_graph *graph, husk_role role, int index) {
+    const husk_tensor *tensor = husk_graph_tensor(graph, role, index);
+    if (role != HUSK_NAMED) return true;
+    for (int i = 0; i < husk_graph_count(graph, HUSK_OUTPUTS); i++) {
+        if (husk_graph_tensor(graph, HUSK_OUTPUTS, i) == tensor) return false;
+    }
+    return tensor->input_count > 0;
+}
+
 /* Returns the number of elements in all, for roles without open dimensions. */
 static int64_t show_tensors(const husk_graph *graph, husk_role role, const char *title, const char *key) {
     int count = husk_graph_count(graph, role), width = 0;
-    for (int i = 0; i < count; i++) width = wider(width, husk_graph_tensor_name(graph, role, i));
-    if (count) show("%s\n", title);
+    for (int i = 0; i < count; i++) {
+        if (is_listed(graph, role, i)) width = wider(width, husk_graph_tensor_name(graph, role, i));
+    }
+    if (width > 0) show("%s\n", title);
     json_t *list = json_array();
     int64_t elements = 0;
     for (int i = 0; i < count; i++) {
+        if (!is_listed(graph, role, i)) continue;
         const husk_tensor *tensor = husk_graph_tensor(graph, role, i);
         const char *name = husk_graph_tensor_name(graph, role, i), *dtype = husk_dtype_name(tensor->dtype);
         show("  %-*s  %s %s\n", width, name, dtype, hk_shape_text(tensor->shape).chars);
@@ -167,6 +180,7 @@ bool run_inspect(session *s) {
         show_tensors(s->model, HUSK_OUTPUTS, "outputs", "outputs");
         int64_t parameters = show_tensors(s->model, HUSK_PARAMETERS, "parameters", "tensors");
         show_tensors(s->model, HUSK_VARIABLES, "other variables", "variables");
+        show_tensors(s->model, HUSK_NAMED, "named values", "values");
         show_class_names(s->model);
         show("\n%lld parameters (%s)", (long long)parameters, bytes_label(4.0 * (double)parameters).text);
         show_quantized(s->model);
