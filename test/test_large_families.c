@@ -1,4 +1,4 @@
-/* Positions beyond what a float holds exactly, and sizes beyond 32 bits. The large tensors are views or are
+/* Positions beyond what a float holds exactly, and sizes beyond 32 bits. The largest tensors are views or are
  * computed where they are used, so they take no memory. */
 #include "test/support/support.h"
 
@@ -30,6 +30,20 @@ static void a_sum_may_have_more_terms_than_an_int_counts(void **state) {
                  (double)(rows * columns));
 }
 
+/* With this many rows, and this long a running sum, a GPU cuts the work in another way. */
+static void many_rows_and_long_scans_are_exact(void **state) {
+    husk_graph *g = *state;
+    skip_on_the_reference(g);
+    const int64_t rows = 270001, columns = 5;
+    husk_tensor *ones = husk_variable(g, "ones", HUSK_F32, HUSK_SHAPE(rows * columns), HUSK_ONES);
+    husk_tensor *counts = husk_cumsum(ones, 0);
+    husk_tensor *wrong = husk_ne(counts, husk_arange(g, HUSK_F32, 1, (double)(rows * columns + 1), 1));
+    assert_reads(husk_sum(husk_cast(wrong, HUSK_I32), HUSK_ALL_AXES), 0, 0);
+    husk_tensor *sums = husk_sum(husk_reshape(counts, HUSK_SHAPE(rows, columns)), HUSK_AXES(1));
+    wrong = husk_ne(sums, husk_arange(g, HUSK_F32, 15, (double)(15 + 25 * rows), 25));
+    assert_reads(husk_sum(husk_cast(wrong, HUSK_I32), HUSK_ALL_AXES), 0, 0);
+}
+
 /* 2^36 floats, which 32-bit arithmetic would take for none. */
 static void columns_too_large_for_memory_say_their_size(void **state) {
     husk_graph *g = *state;
@@ -45,6 +59,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         device_test(indices_are_exact_beyond_a_float),
         device_test(a_sum_may_have_more_terms_than_an_int_counts),
+        device_test(many_rows_and_long_scans_are_exact),
         device_test(columns_too_large_for_memory_say_their_size),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -24,6 +24,8 @@
 /* A worker adds this many terms in less time than a second phase takes. */
 #define GPU_MIN_SPLIT_STEPS 24
 #define GPU_LINE_FLOATS 32
+/* The steps of a row that is too short to be worth sharing a cache line for. */
+#define GPU_SHORT_ROW 16
 /* Terms whose loads are in flight together. A block's first term is apart, so 8, 64 and the like come out
  * even. */
 #define GPU_BATCH 7
@@ -135,7 +137,9 @@ static void split_for_gpu(reduction_plan *plan) {
                           : hk_min(plan->group_size / hk_cl_power_of_two(hk_min(2 * outputs - 1, line)),
                                    hk_max(steps / 2, 1));
     int64_t enough = hk_ceil_div(target_groups * plan->group_size, outputs);
-    if (!plan->along_lanes) workers = hk_min(workers, 2 * enough - 1);
+    /* Where the results alone fill the device, more workers would only add merges. */
+    int64_t for_row = steps <= GPU_SHORT_ROW ? hk_max(steps / 8, 1) : hk_max(steps / 8, hk_min(steps, line));
+    workers = hk_min(workers, plan->along_lanes ? hk_max(for_row, 4 * enough) : 2 * enough - 1);
     plan->workers = hk_cl_power_of_two(hk_min(workers, plan->group_size));
     plan->groups = hk_ceil_div(outputs * plan->workers, plan->group_size);
     plan->parts =

@@ -19,7 +19,7 @@ static bool is_cpu_family(const hk_cl_target *target) {
 /* The largest k that a work-item keeps in registers, and the runs that it selects from. */
 #define MOST_KEPT 16
 #define CPU_SELECTED_RUN 16384
-#define GPU_SELECTED_RUN 256
+#define GPU_SELECTED_RUN 512
 
 /* Sorted runs that each cover `span` elements of a lane. */
 typedef struct sorted_runs {
@@ -93,7 +93,12 @@ static husk_status emit_top_k(const hk_cl_job *job) {
 /* --- Running sums ------------------------------------------------------------------------------------- */
 
 #define CHUNK 128
-#define MAX_LEVELS 8 /* CHUNK to this power is above HK_MAX_ELEMENTS */
+/* Neighbouring work-items of a GPU must read neighbouring memory, which repays further launches from this
+ * size on.
+ */
+#define SHORT_CHUNK 4
+#define SHORT_CHUNK_ELEMENTS (1 << 20)
+#define MAX_LEVELS 24 /* SHORT_CHUNK to this power reaches HK_MAX_ELEMENTS */
 
 /* Level 0 is the tensor itself, and each further one holds the totals of the chunks below it. */
 typedef struct level {
@@ -101,13 +106,20 @@ typedef struct level {
     hk_cl_scratch terms, sums;
 } level;
 
+static int64_t chunk_of(const hk_cl_job *job, hk_lanes lanes) {
+    bool is_short =
+        !is_cpu_family(job->target) && lanes.inner == 1 && lanes.outer * lanes.length >= SHORT_CHUNK_ELEMENTS;
+    return is_short ? SHORT_CHUNK : CHUNK;
+}
+
 static husk_status launch_level(const hk_cl_job *job, const level *levels, int index, bool totals) {
     hk_lanes lanes = levels[index].lanes;
+    int64_t chunk = chunk_of(job, lanes);
     hk_cl_builder *builder = hk_cl_begin(job, totals ? "cumsum_totals" : "cumsum", kernel_common_cumsum);
     if (index > 0) hk_cl_specialize(builder, false);
     hk_cl_define(builder, "TOTALS", totals);
     hk_cl_define(builder, "IS_FLOAT", hk_is_float(job->node->dtype));
-    hk_cl_define(builder, "CHUNK", CHUNK);
+    hk_cl_define(builder, "CHUNK", chunk);
     hk_cl_size(builder, "LENGTH", lanes.length);
     hk_cl_size(builder, "INNER", lanes.inner);
     if (index == 0)
@@ -119,8 +131,8 @@ static husk_status launch_level(const hk_cl_job *job, const level *levels, int i
     else
         hk_cl_uses(builder, "y", totals ? levels[index + 1].terms : levels[index].sums);
     if (!totals) hk_cl_uses(builder, "before", levels[index + 1].sums);
-    int64_t items = lanes.outer * hk_ceil_div(lanes.length, CHUNK) * lanes.inner;
-    return hk_cl_launch_items(builder, items, 4 * hk_min(lanes.length, CHUNK));
+    int64_t items = lanes.outer * hk_ceil_div(lanes.length, chunk) * lanes.inner;
+    return hk_cl_launch_items(builder, items, 4 * hk_min(lanes.length, chunk));
 }
 
 static husk_status emit_cumsum(const hk_cl_job *job) {
@@ -131,7 +143,7 @@ static husk_status emit_cumsum(const hk_cl_job *job) {
     for (;; top++) {
         level *above = &levels[top + 1];
         above->lanes = levels[top].lanes;
-        above->lanes.length = hk_ceil_div(above->lanes.length, CHUNK);
+        above->lanes.length = hk_ceil_div(above->lanes.length, chunk_of(job, above->lanes));
         /* A single chunk starts from zero, and reads nothing of the level above. */
         int64_t count =
             above->lanes.length == 1 ? 1 : above->lanes.outer * above->lanes.length * above->lanes.inner;
