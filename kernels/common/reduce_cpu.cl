@@ -26,8 +26,11 @@ INLINE TOTAL(state) merge_parts(PARAMS, const idx output) {
         const idx stop = min(at + BLOCK / strands * N, first + length);                                      \
         PASTE(state, N) block;                                                                               \
         PASTE(start, N)(ARGS, outer, step, at, &block);                                                      \
-        for (idx term = 1; term < (stop - at) / N * strands; term++) PASTE(add, N)                           \
-        (ARGS, outer, step, at + (uidx)term % strands * length + (uidx)term / strands * N, &block);          \
+        UNROLL for (int s = 1; s < strands; s++) PASTE(add, N)(ARGS, outer, step, at + s * length, &block);  \
+        for (idx inner = at + N; inner < stop; inner += N) {                                                 \
+            UNROLL for (int s = 0; s < strands; s++)                                                         \
+                PASTE(add, N)(ARGS, outer, step, inner + s * length, &block);                                \
+        }                                                                                                    \
         PASTE(close, N)(&block, (stop - at) / N * strands);                                                  \
         PASTE(merge, N)(&total, block);                                                                      \
     }

@@ -43,7 +43,7 @@ static int picks_ahead(const hk_cl_job *job) {
     if (job->target->hardware->family != HK_CL_CPU || job->node->op != &hk_op_gather || row_bytes < 64 ||
         row_bytes > 8192 || !hk_layout_is_dense(hk_cl_layout(job, x), x->shape, hk_order_row_major()))
         return 0;
-    return row_bytes < 1024 ? 8 : 1;
+    return row_bytes < 1024 ? 8 : 2;
 }
 
 static husk_status emit_gather(const hk_cl_job *job) {
