@@ -48,6 +48,21 @@ static void cross_entropy_takes_extremes_and_refuses_bad_labels(void **state) {
     }
 }
 
+/* Walking the two thousand million taps of each window would take hours. */
+static void a_window_that_is_mostly_padding_costs_only_its_inputs(void **state) {
+    husk_tensor *x = seeded_input(*state, "x", HUSK_F32, HUSK_SHAPE(2, 3, 9, 11), 1);
+    husk_pool2d_opts opts = {.kernel = {46000, 46001}, .stride = {1, 1}, .pad = HUSK_PAD_SAME};
+    husk_tensor *largest = husk_max_pool2d(x, &opts), *spread = husk_global_max_pool(x);
+    assert_agree(largest, husk_expand(spread, husk_tensor_shape(x)), 0);
+    assert_agree(husk_grad(largest, x, HUSK_MODE_EVAL), husk_scale(99, husk_grad(spread, x, HUSK_MODE_EVAL)),
+                 0);
+    opts.exclude_padding = true;
+    husk_tensor *mean = husk_avg_pool2d(x, &opts);
+    assert_agree(mean, husk_expand(husk_global_avg_pool(x), husk_tensor_shape(x)), 1e-5);
+    assert_agree(husk_grad(mean, x, HUSK_MODE_EVAL), husk_full(*state, HUSK_F32, husk_tensor_shape(x), 1),
+                 1e-5);
+}
+
 static void batch_norm_survives_a_large_mean(void **state) {
     husk_tensor *x = input_of(*state, HUSK_F32, HUSK_SHAPE(4, 1), 99999, 100001, 99999, 100001);
     assert_reads(husk_in_mode(husk_batch_norm(x, NULL), HUSK_MODE_TRAIN), 1e-3, -1, 1, -1, 1);
@@ -60,6 +75,8 @@ int main(void) {
         cmocka_unit_test_setup_teardown(a_relu_before_pooling_keeps_its_gradient, new_test_graph,
                                         free_test_graph),
         cmocka_unit_test_setup_teardown(cross_entropy_takes_extremes_and_refuses_bad_labels, new_test_graph,
+                                        free_test_graph),
+        cmocka_unit_test_setup_teardown(a_window_that_is_mostly_padding_costs_only_its_inputs, new_test_graph,
                                         free_test_graph),
         cmocka_unit_test_setup_teardown(batch_norm_survives_a_large_mean, new_test_graph, free_test_graph),
     };

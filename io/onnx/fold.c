@@ -189,7 +189,8 @@ static void follow(hk_onnx_node *node, int rule, hk_onnx_value *output) {
 
     hk_numbers in[3], result;
     for (int i = 0; i < followers[rule].lists; i++)
-        if (!is_short_list(node->inputs[i]) || !hk_onnx_numbers(node->importer, node->values[i], &in[i]))
+        if (!node->values[i] || !is_short_list(node->inputs[i]) ||
+            !hk_onnx_numbers(node->importer, node->values[i], &in[i]))
             return;
     hk_numbers_unknown(output->tensor, &result);
     followers[rule].follow(node, in, &result);

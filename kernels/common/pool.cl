@@ -11,11 +11,6 @@
 #define READ_TAPS(offset) CONVERT(int, LANES, READ(TAP, taps + (offset)))
 #define TAP_NUMBER(r, s) ((ints)((int)((r)*KERNEL_W + (s))))
 
-/* How many taps of the window at `output` lie before `position`. */
-#define TAPS_BEFORE(axis, output, position)                                                                  \
-    min((idx)CEIL_DIV(max((idx)DISTANCE(axis, output, position), (idx)0), DILATION_##axis),                  \
-        (idx)KERNEL_##axis)
-
 #if defined(AVG_POOL) || defined(AVG_UNPOOL)
 /* An average counts the taps from FIRST to END, with or without the padding. */
 INLINE float divisor(PARAMS, idx p, idx q) {

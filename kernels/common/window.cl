@@ -7,15 +7,25 @@
 #define POSITION(axis, output, tap) ((output)*STRIDE_##axis + (tap)*DILATION_##axis - PAD_##axis)
 #define INSIDE(axis, position) (!OVERHANGS || ((position) >= 0 && (position) < INPUT_##axis))
 
-/* Runs its body for each `tap` of the window at `output` that reads an input, which is at `position`. */
+#define DISTANCE(axis, output, position) ((position)-POSITION(axis, output, 0))
+
+/* How many taps of the window at `output` lie before `position`. */
+#define TAPS_BEFORE(axis, output, position)                                                                  \
+    min((idx)CEIL_DIV(max((idx)DISTANCE(axis, output, position), (idx)0), DILATION_##axis),                  \
+        (idx)KERNEL_##axis)
+
+/* Runs its body for each `tap` of the window at `output` that reads an input, which is at `position`. A
+ * window larger than the input may be nearly all padding, which it then skips; others have a constant count.
+ */
+#define CLIPS(axis) (KERNEL_##axis > INPUT_##axis)
 #define FOR_EACH_TAP(axis, output, tap, position)                                                            \
-    for (idx tap = 0, position = POSITION(axis, output, 0); tap < KERNEL_##axis;                             \
+    for (idx tap = CLIPS(axis) ? TAPS_BEFORE(axis, output, 0) : 0, position = POSITION(axis, output, tap);   \
+         tap < (CLIPS(axis) ? TAPS_BEFORE(axis, output, INPUT_##axis) : KERNEL_##axis);                      \
          tap++, position += DILATION_##axis)                                                                 \
         if (INSIDE(axis, position))
 
 /* Runs its body for each window `output` that reads `position`; TAP_OF() says with which tap. At most
  * REACH windows lie over one position, so for the usual pooling this is no loop at all. */
-#define DISTANCE(axis, output, position) ((position)-POSITION(axis, output, 0))
 #define TAP_OF(axis, output, position) (DISTANCE(axis, output, position) / DILATION_##axis)
 #define FOR_EACH_WINDOW(axis, position, output)                                                              \
     for (idx output##_left = REACH_##axis,                                                                   \
