@@ -10,7 +10,7 @@
 /* Part `part` of `count` things starts here. */
 #define PART_START(part, count) ((idx)((long)(count) * (part) / PARTS))
 
-/* A core reads half as fast again from several places at once, so a long run of terms is cut into STRANDS
+/* A core reads faster from several places at once, so a long run of terms is cut into STRANDS
  * equal pieces that are walked side by side. */
 
 INLINE TOTAL(state) merge_parts(PARAMS, const idx output) {
