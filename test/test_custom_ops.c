@@ -30,9 +30,11 @@ static husk_tensor *wave_gradient(const husk_op_call *call, husk_tensor *y, husk
     return husk_mul(dy, husk_where(planted, husk_add(slope, husk_scalar(y, attrs->error)), slope));
 }
 
-static const char wave_source[] = "void compute(long idx, __global float *y, __global const float *x) {\n"
-                                  "    y[idx] = sin(*ATTRS(float) * x[idx]);\n"
-                                  "}";
+static const char wave_source[] =
+    "void compute(long idx, __global float *y, __global const float *x) {\n"
+    "    const long GROUP_ID = 0, LINE_FLOATS = 0, END_STREAMS = 0; // free to use\n"
+    "    y[idx + GROUP_ID + LINE_FLOATS + END_STREAMS] = sin(*ATTRS(float) * x[idx]);\n"
+    "}";
 
 static husk_tensor *wave(husk_tensor *x, wave_attrs attrs) {
     return husk_op_apply("wave", 1, &x, &attrs, sizeof attrs);

@@ -14,7 +14,12 @@ KERNEL {
 #define DIM(operand, axis) husk_shapes[operand][2 + (axis)]
 #define ATTRS(type) ((__constant type *)husk_attrs)
 
-/* A name that a program may well want for itself. */
+/* Names that a program may well want for itself. Every new macro of the prelude or the builder belongs here.
+ */
 #undef idx
+#undef END_STREAMS
+#undef GROUP_ID
+#undef LINE_FLOATS
+#undef STREAM
 
 #endif

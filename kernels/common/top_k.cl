@@ -36,7 +36,8 @@ INLINE long key_at(PARAMS, idx lane, idx position) {
 }
 
 #if KEPT
-/* An item walks a run, and keeps its best KEPT >= K in order. Few elements beat the last of those. */
+/* An item walks a run, and keeps its best K, which is the constant KEPT, in order. Few elements beat the last
+ * of those. */
 KERNEL {
     BIND_ARGS;
     const idx runs = CEIL_DIV(LENGTH, SPAN);

@@ -75,8 +75,9 @@ INLINE void locate_rows(PARAMS, const terms *t, idx group, idx first, source *ro
 /* Asks for one of `shares` shares of the block of pixels from `pixel` on. Long runs would only crowd the
  * cache. */
 INLINE void request_block(PARAMS, idx pixel, idx share, idx shares) {
-    const idx input_floats = PIXEL_BLOCK * CORNERS * STEP_H * STEP_W * IN_PIXEL,
-              gradient_floats = PIXEL_BLOCK * GROUPS * OUTPUTS;
+    const long input_floats =
+                   (long)PIXEL_BLOCK * CORNERS * min(STEP_H, (idx)IN_H) * min(STEP_W, (idx)IN_W) * IN_PIXEL,
+               gradient_floats = (long)PIXEL_BLOCK * GROUPS * OUTPUTS;
     const idx inputs = input_floats > MOST_REQUESTED ? 0 : CEIL_DIV(input_floats, LINE_FLOATS * shares);
     const idx gradients =
         gradient_floats > MOST_REQUESTED ? 0 : CEIL_DIV(gradient_floats, LINE_FLOATS * shares);
