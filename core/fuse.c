@@ -55,12 +55,8 @@ static hk_value *value_of(const fuser *pass, const husk_tensor *node) {
     return &pass->schedule->values[node->id];
 }
 
-static bool is(const husk_tensor *node, hk_op_class op_class) {
-    return node->op->op_class == op_class;
-}
-
 static husk_shape domain_of(const husk_tensor *head) {
-    return is(head, HK_REDUCE) ? head->inputs[0]->shape : head->shape;
+    return hk_is(head, HK_REDUCE) ? head->inputs[0]->shape : head->shape;
 }
 
 /* --- Sinking ------------------------------------------------------------------------------------------ */
@@ -77,12 +73,12 @@ static int input_cost(const fuser *pass, const husk_tensor *node) {
 
 /* Computing a map twice is free if it reads no more than its own result would be to read. */
 static int repeat_cost(const fuser *pass, const husk_tensor *node) {
-    if (!is(node, HK_MAP) || !node->op->cheap) return 0;
+    if (!hk_is(node, HK_MAP) || !node->op->cheap) return 0;
     if (value_of(pass, node)->in_prologue) return input_cost(pass, node);
     int64_t bytes = 0;
     for (int i = 0; i < node->input_count; i++) {
         const husk_tensor *input = node->inputs[i];
-        if (hk_count(input) == hk_count(node) && (!is(input, HK_SOURCE) || input->op->random))
+        if (hk_count(input) == hk_count(node) && (!hk_is(input, HK_SOURCE) || input->op->random))
             bytes += (int64_t)husk_dtype_size(input->dtype);
     }
     /* A unary chain counts too, so that it stays short. */
@@ -92,7 +88,7 @@ static int repeat_cost(const fuser *pass, const husk_tensor *node) {
 
 static bool sinks(fuser *pass, const husk_tensor *node) {
     const node_state *state = &pass->nodes[node->id];
-    if (!is(node, HK_MAP) || state->in_memory || value_of(pass, node)->stored) return false;
+    if (!hk_is(node, HK_MAP) || state->in_memory || value_of(pass, node)->stored) return false;
     if (state->user == SEVERAL) return state->repeat_cost > 0;
     node_state *head = &pass->nodes[state->user];
     int operands = head->operands + input_cost(pass, node) - cost_of(pass, node);
@@ -103,7 +99,7 @@ static bool sinks(fuser *pass, const husk_tensor *node) {
 }
 
 static bool takes_from_register(const fuser *pass, const husk_tensor *user, const husk_tensor *input) {
-    if (!pass->schedule->program->fuse || (!is(user, HK_MAP) && !is(user, HK_REDUCE))) return false;
+    if (!pass->schedule->program->fuse || (!hk_is(user, HK_MAP) && !hk_is(user, HK_REDUCE))) return false;
     if (value_of(pass, user)->invariant != value_of(pass, input)->invariant) return false;
     return hk_shape_equal(domain_of(user), input->shape) || (hk_count(input) == 1 && input->op->cheap);
 }
@@ -119,7 +115,7 @@ static void sink_maps(fuser *pass) {
         bool in_prologue = value_of(pass, node)->in_prologue;
         /* Nothing dear may follow it into a kernel, which can load a value many times. */
         if (in_prologue) state->user = SEVERAL;
-        state->sunk = is(node, HK_SOURCE) || in_prologue || (state->user != NONE && sinks(pass, node));
+        state->sunk = hk_is(node, HK_SOURCE) || in_prologue || (state->user != NONE && sinks(pass, node));
         state->operands = input_cost(pass, node) + 1;
         state->size = 1;
         int head = state->sunk ? state->user : id;
@@ -140,7 +136,7 @@ static void begin_gathering(fuser *pass) {
 
 static void visit(fuser *pass, husk_tensor *node) {
     node_state *state = &pass->nodes[node->id];
-    if (state->visit == pass->visit || is(node, HK_SOURCE)) return;
+    if (state->visit == pass->visit || hk_is(node, HK_SOURCE)) return;
     state->visit = pass->visit;
     if (state->sunk)
         pass->members[pass->member_count++] = node;
@@ -173,19 +169,19 @@ static bool fits(const fuser *pass, const husk_tensor *head, int index, bool fin
     if (into->task.cached != value_of(pass, head)->invariant) return false;
     if (into->operands + state->operands > pass->max_operands || into->size + state->size > MAX_TASK_NODES)
         return false;
-    if (finishes && (!into->reduction || is(head, HK_REDUCE))) return false;
+    if (finishes && (!into->reduction || hk_is(head, HK_REDUCE))) return false;
     husk_shape shape = finishes ? into->reduction->shape : into->task.domain;
     if (!hk_shape_equal(domain_of(head), shape)) return false;
 
     const hk_traits *traits = into->task.kernel ? &value_of(pass, into->task.kernel)->traits : NULL;
     if (traits && !traits->epilogue) return false;
-    if (is(head, HK_REDUCE) && (traits || (into->reduction && !reduce_alike(into->reduction, head))))
+    if (hk_is(head, HK_REDUCE) && (traits || (into->reduction && !reduce_alike(into->reduction, head))))
         return false;
     for (int i = 0; i < pass->operand_count; i++) {
         const husk_tensor *operand = pass->operands[i];
         int producer = producer_of(pass, operand);
         if (producer == index) {
-            if (is(operand, HK_VIEW) || is(operand, HK_SIBLING) ||
+            if (hk_is(operand, HK_VIEW) || hk_is(operand, HK_SIBLING) ||
                 pass->nodes[operand->id].finishes != finishes)
                 return false;
         } else if (producer != NONE && pass->drafts[producer].position > into->position && into->has_users) {
@@ -199,12 +195,12 @@ static void join(fuser *pass, const husk_tensor *head, int index, bool finishes)
     draft *into = &pass->drafts[index];
     node_state *state = &pass->nodes[head->id];
     value_of(pass, head)->task = index;
-    state->finishes = finishes || is(head, HK_REDUCE);
+    state->finishes = finishes || hk_is(head, HK_REDUCE);
     state->next_head = into->first_head;
     into->first_head = head->id;
     into->operands += state->operands;
     into->size += state->size;
-    if (is(head, HK_REDUCE)) into->reduction = head;
+    if (hk_is(head, HK_REDUCE)) into->reduction = head;
 
     for (int i = 0; i < pass->operand_count; i++) {
         int producer = producer_of(pass, pass->operands[i]);
@@ -238,7 +234,7 @@ static bool join_producer(fuser *pass, const husk_tensor *head) {
  * one far would keep its result alive for long; for a scalar that does not matter. */
 static bool join_neighbour(fuser *pass, const husk_tensor *head) {
     int neighbour = NONE;
-    if (is(head, HK_MAP) && pass->latest != NONE) {
+    if (hk_is(head, HK_MAP) && pass->latest != NONE) {
         const draft *latest = &pass->drafts[pass->latest];
         const hk_layout *layout = &value_of(pass, pass->graph->nodes[latest->first_head])->layout;
         bool alike = !latest->task.kernel && !latest->reduction && fits(pass, head, pass->latest, false) &&
@@ -246,9 +242,9 @@ static bool join_neighbour(fuser *pass, const husk_tensor *head) {
                                         hk_layout_order(layout, head->shape));
         if (alike) neighbour = pass->latest;
     }
-    if (is(head, HK_MAP) && pass->latest_scalar != NONE && fits(pass, head, pass->latest_scalar, false))
+    if (hk_is(head, HK_MAP) && pass->latest_scalar != NONE && fits(pass, head, pass->latest_scalar, false))
         neighbour = pass->latest_scalar;
-    for (int i = 0; is(head, HK_REDUCE) && neighbour == NONE && i < pass->operand_count; i++) {
+    for (int i = 0; hk_is(head, HK_REDUCE) && neighbour == NONE && i < pass->operand_count; i++) {
         int reducer = pass->nodes[pass->operands[i]->id].reducer;
         bool shares_data = hk_shape_equal(pass->operands[i]->shape, domain_of(head));
         if (shares_data && reducer != NONE && !pass->drafts[reducer].has_users &&
@@ -260,7 +256,7 @@ static bool join_neighbour(fuser *pass, const husk_tensor *head) {
 }
 
 static husk_status place_head(fuser *pass, husk_tensor *head) {
-    if (is(head, HK_SIBLING)) {
+    if (hk_is(head, HK_SIBLING)) {
         int index = value_of(pass, head->inputs[head->input_count - 1])->task;
         if (pass->drafts[index].task.sibling)
             return hk_fail(HUSK_ERR_UNSUPPORTED, "a kernel has one sibling, and %s is another",
@@ -272,10 +268,10 @@ static husk_status place_head(fuser *pass, husk_tensor *head) {
     }
     begin_gathering(pass);
     gather(pass, head);
-    bool may_join = pass->schedule->program->fuse && !is(head, HK_KERNEL);
+    bool may_join = pass->schedule->program->fuse && !hk_is(head, HK_KERNEL);
     if (may_join && (join_producer(pass, head) || join_neighbour(pass, head))) return HUSK_OK;
     pass->drafts[pass->draft_count] = (draft){
-        .task = {.kernel = is(head, HK_KERNEL) ? head : NULL,
+        .task = {.kernel = hk_is(head, HK_KERNEL) ? head : NULL,
                  .domain = domain_of(head),
                  .cached = value_of(pass, head)->invariant},
         .position = head->id,
@@ -301,9 +297,9 @@ static husk_status list_maps(fuser *pass, const draft *from, bool finishes, hk_n
     begin_gathering(pass);
     for (int id = from->first_head; id != NONE; id = pass->nodes[id].next_head) {
         husk_tensor *head = pass->graph->nodes[id];
-        if (is(head, HK_KERNEL) || (is(head, HK_MAP) && pass->nodes[id].finishes) != finishes) continue;
+        if (hk_is(head, HK_KERNEL) || (hk_is(head, HK_MAP) && pass->nodes[id].finishes) != finishes) continue;
         gather(pass, head);
-        if (is(head, HK_MAP)) pass->members[pass->member_count++] = head;
+        if (hk_is(head, HK_MAP)) pass->members[pass->member_count++] = head;
     }
     return keep_sorted(pass, pass->members, pass->member_count, list);
 }
@@ -322,7 +318,7 @@ static husk_status list_reductions_and_operands(fuser *pass, draft *from, int in
     HK_TRY(keep_sorted(pass, pass->operands, count, &from->task.operands));
     count = 0;
     for (int id = from->first_head; id != NONE; id = pass->nodes[id].next_head) {
-        if (is(pass->graph->nodes[id], HK_REDUCE)) pass->members[count++] = pass->graph->nodes[id];
+        if (hk_is(pass->graph->nodes[id], HK_REDUCE)) pass->members[count++] = pass->graph->nodes[id];
     }
     return keep_sorted(pass, pass->members, count, &from->task.reductions);
 }
@@ -369,7 +365,8 @@ static husk_status fuse(fuser *pass) {
     sink_maps(pass);
     for (int id = 0; id < pass->graph->node_count; id++) {
         husk_tensor *node = pass->graph->nodes[id];
-        if (!pass->nodes[id].sunk && !is(node, HK_LEAF) && !is(node, HK_VIEW)) HK_TRY(place_head(pass, node));
+        if (!pass->nodes[id].sunk && !hk_is(node, HK_LEAF) && !hk_is(node, HK_VIEW))
+            HK_TRY(place_head(pass, node));
     }
     return write_tasks(pass);
 }

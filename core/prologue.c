@@ -19,16 +19,13 @@ typedef struct candidate {
     int loads, whole_loads; /* of operands, and of those that are as large as it is */
 } candidate;
 
-static bool is(const husk_tensor *node, hk_op_class op_class) {
-    return node->op->op_class == op_class;
-}
-
 static void note_uses(const hk_schedule *schedule, const husk_tensor *user, candidate *nodes) {
     for (int i = 0; i < user->input_count; i++) {
         const husk_tensor *input = user->inputs[i];
         bool loaded =
-            is(user, HK_KERNEL) && i < HK_TRAIT_INPUTS && hk_value_of(schedule, user)->traits.prologue[i];
-        bool fuses = is(user, HK_REDUCE) || (is(user, HK_MAP) && hk_shape_equal(user->shape, input->shape));
+            hk_is(user, HK_KERNEL) && i < HK_TRAIT_INPUTS && hk_value_of(schedule, user)->traits.prologue[i];
+        bool fuses =
+            hk_is(user, HK_REDUCE) || (hk_is(user, HK_MAP) && hk_shape_equal(user->shape, input->shape));
         nodes[input->id].uses++;
         nodes[input->id].loaded |= loaded;
         nodes[input->id].in_memory |= !loaded && !fuses;
@@ -40,18 +37,20 @@ static bool lie_alike(const hk_schedule *schedule, const husk_tensor *a, const h
     return hk_layout_is_dense(&hk_value_of(schedule, b)->layout, b->shape, hk_layout_order(layout, a->shape));
 }
 
-/* Storing a tensor costs about two reads of it, and each user then reads it once. */
+/* Storing a tensor costs about two reads of it, and each user then reads it once. A gain of one read
+ * does not repay the arithmetic. */
 static bool saves_traffic(const candidate *map) {
-    return map->uses * map->whole_loads < map->whole_loads + 2 + map->uses - 1;
+    int if_stored = map->whole_loads + 2 + map->uses, if_repeated = map->uses * map->whole_loads;
+    return if_stored - if_repeated > 1;
 }
 
 static void weigh(const hk_schedule *schedule, const husk_tensor *node, candidate *nodes) {
     candidate *self = &nodes[node->id];
-    self->latest = is(node, HK_MAP) || is(node, HK_VIEW) || is(node, HK_SOURCE) ? 0 : node->id;
+    self->latest = hk_is(node, HK_MAP) || hk_is(node, HK_VIEW) || hk_is(node, HK_SOURCE) ? 0 : node->id;
     for (int i = 0; i < node->input_count; i++)
         self->latest = (int)hk_max(self->latest, nodes[node->inputs[i]->id].latest);
-    if (!is(node, HK_MAP) || !node->op->cheap || self->in_memory || hk_value_of(schedule, node)->stored ||
-        !is(schedule->program->graph->nodes[self->latest], HK_REDUCE))
+    if (!hk_is(node, HK_MAP) || !node->op->cheap || self->in_memory || hk_value_of(schedule, node)->stored ||
+        !hk_is(schedule->program->graph->nodes[self->latest], HK_REDUCE))
         return;
 
     int maps = 1;
@@ -59,8 +58,8 @@ static void weigh(const hk_schedule *schedule, const husk_tensor *node, candidat
         const husk_tensor *input = node->inputs[i];
         const candidate *before = &nodes[input->id];
         bool whole =
-            hk_shape_equal(input->shape, node->shape) && (!is(input, HK_SOURCE) || input->op->random);
-        if (whole && !is(input, HK_SOURCE) && !lie_alike(schedule, node, input)) return;
+            hk_shape_equal(input->shape, node->shape) && (!hk_is(input, HK_SOURCE) || input->op->random);
+        if (whole && !hk_is(input, HK_SOURCE) && !lie_alike(schedule, node, input)) return;
         maps += before->maps;
         self->loads += before->maps > 0 ? before->loads : 1;
         self->whole_loads += before->maps > 0 ? before->whole_loads : whole;
@@ -74,7 +73,7 @@ husk_status hk_choose_prologues(hk_schedule *schedule) {
     candidate *nodes = hk_alloc((size_t)graph->node_count, sizeof *nodes);
     if (!nodes) return HUSK_ERR_MEMORY;
     for (int id = 0; id < graph->node_count; id++) {
-        if (!is(graph->nodes[id], HK_SIBLING)) note_uses(schedule, graph->nodes[id], nodes);
+        if (!hk_is(graph->nodes[id], HK_SIBLING)) note_uses(schedule, graph->nodes[id], nodes);
     }
     for (int id = 0; id < graph->node_count; id++) weigh(schedule, graph->nodes[id], nodes);
     for (int id = graph->node_count - 1; id >= 0; id--) {

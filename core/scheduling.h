@@ -14,6 +14,10 @@ husk_status hk_choose_prologues(hk_schedule *schedule);
 /* Cuts the graph into tasks, and decides which values are stored. */
 husk_status hk_fuse(hk_schedule *schedule, const hk_scheduler *scheduler);
 
+static inline bool hk_is(const husk_tensor *node, hk_op_class op_class) {
+    return node->op->op_class == op_class;
+}
+
 /* The node whose memory a view looks at; any other node itself. */
 static inline husk_tensor *hk_base_of(const hk_schedule *schedule, const husk_tensor *node) {
     return hk_value_of(schedule, node)->base;

@@ -240,9 +240,13 @@ char *hk_path_join(hk_pool *pool, const char *folder, const char *name) {
     return path;
 }
 
-bool hk_equal_ignoring_case(const char *a, const char *b) {
+int hk_compare_ignoring_case(const char *a, const char *b) {
     for (; *a && hk_lower(*a) == hk_lower(*b); a++) b++;
-    return *a == *b;
+    return (unsigned char)hk_lower(*a) - (unsigned char)hk_lower(*b);
+}
+
+bool hk_equal_ignoring_case(const char *a, const char *b) {
+    return hk_compare_ignoring_case(a, b) == 0;
 }
 
 bool hk_ends_with_ignoring_case(const char *text, const char *suffix) {

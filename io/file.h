@@ -83,6 +83,7 @@ static inline char hk_lower(char c) {
     return c >= 'A' && c <= 'Z' ? (char)(c - 'A' + 'a') : c;
 }
 
+int hk_compare_ignoring_case(const char *a, const char *b);
 bool hk_equal_ignoring_case(const char *a, const char *b);
 bool hk_ends_with_ignoring_case(const char *text, const char *suffix);
 

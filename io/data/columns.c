@@ -1,5 +1,6 @@
 /* Putting a table's columns in the order in which a model learned them. */
 #include "io/data/source.h"
+#include "io/file.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -16,19 +17,10 @@ typedef struct column {
     int place;
 } column;
 
-static int fold(char c) {
-    return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : (unsigned char)c;
-}
-
-static int compare_folded(const char *a, const char *b) {
-    for (; *a && fold(*a) == fold(*b); a++) b++;
-    return fold(*a) - fold(*b);
-}
-
 /* Names that differ only in case pair up by their exact spelling, and equal ones in their order. */
 static int compare_columns(const void *left, const void *right) {
     const column *a = left, *b = right;
-    int order = compare_folded(a->name, b->name);
+    int order = hk_compare_ignoring_case(a->name, b->name);
     if (order == 0) order = strcmp(a->name, b->name);
     return order != 0 ? order : a->place - b->place;
 }
@@ -45,7 +37,7 @@ static column *sorted_columns(int count, const char *const *names) {
 static void pair_by_name(int count, const column *given, const column *wanted, int *sources, bool *taken) {
     for (int i = 0; i < count; i++) sources[i] = NO_COLUMN;
     for (int g = 0, w = 0; g < count && w < count;) {
-        int order = compare_folded(given[g].name, wanted[w].name);
+        int order = hk_compare_ignoring_case(given[g].name, wanted[w].name);
         if (order == 0) {
             sources[wanted[w].place] = given[g].place;
             taken[given[g].place] = true;

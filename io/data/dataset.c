@@ -69,13 +69,21 @@ husk_status hk_dataset_set_samples(husk_dataset *dataset, int64_t count, husk_sh
     return HUSK_OK;
 }
 
-husk_status hk_dataset_set_columns(husk_dataset *dataset, int count, const char *const *names) {
+/* Without `names`, the numbers from 0. */
+static const char **copy_names(husk_dataset *dataset, int count, const char *const *names) {
     const char **copies = hk_pool_alloc(&dataset->pool, (size_t)count, sizeof *copies);
-    if (!copies) return HUSK_ERR_MEMORY;
-    for (int i = 0; i < count; i++) {
-        copies[i] = hk_pool_strdup(&dataset->pool, names[i]);
-        if (!copies[i]) return HUSK_ERR_MEMORY;
+    for (int i = 0; copies && i < count; i++) {
+        char number[16];
+        snprintf(number, sizeof number, "%d", i);
+        copies[i] = hk_pool_strdup(&dataset->pool, names ? names[i] : number);
+        if (!copies[i]) return NULL;
     }
+    return copies;
+}
+
+husk_status hk_dataset_set_columns(husk_dataset *dataset, int count, const char *const *names) {
+    const char **copies = copy_names(dataset, count, names);
+    if (!copies) return HUSK_ERR_MEMORY;
     dataset->column_count = count;
     dataset->column_names = copies;
     return HUSK_OK;
@@ -89,14 +97,8 @@ husk_status hk_dataset_set_target_shape(husk_dataset *dataset, husk_shape shape)
 husk_status hk_dataset_set_classes(husk_dataset *dataset, int count, const char *const *names) {
     if (count > HK_MAX_CLASSES)
         return hk_fail(HUSK_ERR_UNSUPPORTED, "there are more than %d classes", HK_MAX_CLASSES);
-    const char **copies = hk_pool_alloc(&dataset->pool, (size_t)count, sizeof *copies);
+    const char **copies = copy_names(dataset, count, names);
     if (!copies) return HUSK_ERR_MEMORY;
-    for (int i = 0; i < count; i++) {
-        char number[16];
-        snprintf(number, sizeof number, "%d", i);
-        copies[i] = hk_pool_strdup(&dataset->pool, names ? names[i] : number);
-        if (!copies[i]) return HUSK_ERR_MEMORY;
-    }
     dataset->class_names = copies;
     dataset->named_classes = names != NULL;
     dataset->info.class_count = count;

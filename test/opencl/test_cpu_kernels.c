@@ -336,9 +336,7 @@ static conv_case drawn_conv(uint64_t *seed) {
 
 static void seeded_shapes_agree(void **state) {
     (void)state;
-    const char *text = getenv("HUSK_SWEEP");
-    long count = text ? strtol(text, NULL, 10) : 0;
-    if (count <= 0) skip();
+    long count = sweep_count_or_skip();
     for (uint64_t i = 0; i < (uint64_t)count; i++) {
         print_message("shapes of seed %d\n", (int)i);
         uint64_t seed = i;

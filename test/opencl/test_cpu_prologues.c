@@ -110,9 +110,7 @@ static layer_case drawn_layer(uint64_t seed) {
 
 static void seeded_shapes_agree(void **state) {
     (void)state;
-    const char *text = getenv("HUSK_SWEEP");
-    long count = text ? strtol(text, NULL, 10) : 0;
-    if (count <= 0) skip();
+    long count = sweep_count_or_skip();
     for (long seed = 0; seed < count; seed++) {
         print_message("seed %ld\n", seed);
         layer_case c = drawn_layer((uint64_t)seed);

@@ -28,6 +28,13 @@ int free_both_devices(void **state) {
     return 0;
 }
 
+long sweep_count_or_skip(void) {
+    const char *text = getenv("HUSK_SWEEP");
+    long count = text ? strtol(text, NULL, 10) : 0;
+    if (count <= 0) skip();
+    return count;
+}
+
 void assert_all_agree(int count, husk_tensor *const *got, husk_tensor *const *want, double tolerance) {
     void *data[MAX_RESULTS] = {NULL};
     size_t bytes[MAX_RESULTS] = {0};

@@ -14,6 +14,9 @@ int free_both_devices(void **state);
 /* Computes `count` tensors with one plan, and compares each with its twin. */
 void assert_all_agree(int count, husk_tensor *const *got, husk_tensor *const *want, double tolerance);
 
+/* $HUSK_SWEEP, the number of seeded shapes to add; without it the test is skipped. */
+long sweep_count_or_skip(void);
+
 /* The next of a seeded sequence, from `low` to `high`. */
 static inline int64_t draw(uint64_t *seed, int64_t low, int64_t high) {
     return low + (int64_t)(seeded_fraction(seed) * (double)(high - low + 1));
