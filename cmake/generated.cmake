@@ -1,4 +1,4 @@
-# Kernel headers and protobuf code, written under HUSK_GENERATED at the paths of their sources.
+# Kernel headers, protobuf code and the tables of ops, written under HUSK_GENERATED at the paths of their sources.
 
 set(HUSK_GENERATED ${PROJECT_BINARY_DIR}/generated)
 
@@ -41,5 +41,19 @@ foreach(schema IN LISTS schemas)
   list(APPEND generated_files ${stem}.c ${stem}.h)
   list(APPEND HUSK_PROTOBUF_SOURCES ${stem}.c)
 endforeach()
+
+file(GLOB op_sources CONFIGURE_DEPENDS core/ops/*.[ch] device/reference/*.c device/opencl/ops/*.c)
+set(HUSK_TABLE_SOURCES ${HUSK_GENERATED}/core/ops/table.c ${HUSK_GENERATED}/device/reference/table.c)
+if(USE_OPENCL)
+  list(APPEND HUSK_TABLE_SOURCES ${HUSK_GENERATED}/device/opencl/ops/table.c)
+endif()
+add_custom_command(
+  OUTPUT ${HUSK_TABLE_SOURCES}
+  COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DGENERATED=${HUSK_GENERATED} -P
+          ${PROJECT_SOURCE_DIR}/cmake/op_tables.cmake
+  DEPENDS cmake/op_tables.cmake ${op_sources}
+  COMMENT "Listing the ops and their kernels"
+  VERBATIM)
+list(APPEND generated_files ${HUSK_TABLE_SOURCES})
 
 add_custom_target(husk_generated DEPENDS ${generated_files})

@@ -1,6 +1,7 @@
 # libhusk, static and shared from one set of objects, and libhusk_mpi.
 
-file(GLOB_RECURSE sources RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS core/*.c device/*.c layers/*.c io/*.c train/*.c)
+file(GLOB_RECURSE sources RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS core/*.c device/*.c layers/*.c io/*.c train/*.c
+                                                                      quantize/*.c)
 list(FILTER sources EXCLUDE REGEX "^train/mpi/")
 if(USE_OPENCL)
   file(GLOB device_list CONFIGURE_DEPENDS device/*.c)
@@ -15,7 +16,7 @@ target_include_directories(husk_private INTERFACE ${PROJECT_SOURCE_DIR}/include 
 target_link_libraries(husk_private INTERFACE husk_dependencies)
 add_dependencies(husk_private husk_generated)
 
-add_library(husk_objects OBJECT ${sources} ${HUSK_PROTOBUF_SOURCES})
+add_library(husk_objects OBJECT ${sources} ${HUSK_PROTOBUF_SOURCES} ${HUSK_TABLE_SOURCES})
 target_link_libraries(husk_objects PRIVATE husk_private)
 
 function(husk_library target kind file_name export_name)

@@ -1,11 +1,10 @@
-# Tests, found by their file names:
-#   test/test_*.c             a CMocka program
-#   test/opencl/test_*.c      one that needs OpenCL
-#   test/mpi/test_*.c         one that needs MPI; built here and launched by a script
-#   test_*_families.c         run once for each kernel family
-#   test/test_*.sh            a script, given the build folder; test/opencl/ and test/mpi/ may hold some too
-#   test/runners/*.c          a program that is built but needs arguments to run
-#   test/fuzz/fuzz_*.c        a libFuzzer target, linked only with HUSK_FUZZ; test/opencl/ has some too
+# Tests, found by their file names in any folder under test/, which mirrors the source:
+#   test_*.c             a CMocka program
+#   test_*_families.c    one that runs once for each kernel family
+#   test_*.sh            a script, given the build folder
+#   fuzz_*.c             a libFuzzer target, linked only with HUSK_FUZZ
+#   runners/*.c          a program that is built but needs arguments to run
+# What lies under opencl/ or mpi/ needs that library. The MPI programs are launched by a script.
 
 set(HUSK_TEST_CACHE ${PROJECT_BINARY_DIR}/cache CACHE PATH "Where tests keep built OpenCL programs")
 
@@ -20,23 +19,25 @@ function(husk_test name)
 endfunction()
 
 function(husk_test_files result pattern)
-  set(patterns test/${pattern})
-  if(USE_OPENCL)
-    list(APPEND patterns test/opencl/${pattern})
+  file(GLOB_RECURSE files RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS test/*.c test/*.sh)
+  list(FILTER files INCLUDE REGEX "/${pattern}$")
+  if(NOT USE_OPENCL)
+    list(FILTER files EXCLUDE REGEX "/opencl/")
   endif()
-  if(TARGET husk_mpi)
-    list(APPEND patterns test/mpi/${pattern})
+  if(NOT TARGET husk_mpi)
+    list(FILTER files EXCLUDE REGEX "/mpi/")
   endif()
-  file(GLOB files RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS ${patterns})
   set(${result} ${files} PARENT_SCOPE)
 endfunction()
 
-husk_test_files(scripts "test_*.sh")
+husk_test_files(scripts "test_[^/]*[.]sh")
 foreach(script IN LISTS scripts)
   cmake_path(GET script STEM name)
   husk_test(${name} COMMAND bash ${PROJECT_SOURCE_DIR}/${script} ${PROJECT_BINARY_DIR}
             ENVIRONMENT HUSK_HAVE_PNG=${HUSK_HAVE_PNG})
 endforeach()
+
+husk_test(check_layers COMMAND ${PROJECT_SOURCE_DIR}/tool/check_layers ${PROJECT_BINARY_DIR})
 
 husk_find(CMocka cmocka.h cmocka)
 if(NOT CMocka_FOUND)
@@ -44,17 +45,17 @@ if(NOT CMocka_FOUND)
   return()
 endif()
 
-husk_test_files(support_sources "support/*.c")
+husk_test_files(support_sources "support/[^/]*[.]c")
 add_library(husk_test_support STATIC ${support_sources})
 target_link_libraries(husk_test_support PUBLIC husk_cases ${CMocka_LIBRARY})
 target_compile_definitions(husk_test_support PUBLIC HUSK_TEST_DATA="${PROJECT_SOURCE_DIR}/test/data")
 
-husk_test_files(test_sources "test_*.c")
+husk_test_files(test_sources "test_[^/]*[.]c")
 file(GLOB runners RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS test/runners/*.c)
 foreach(source IN LISTS test_sources runners)
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})
-  if(source MATCHES "^test/mpi/")
+  if(source MATCHES "^test/train/mpi/")
     target_link_libraries(${name} PRIVATE husk_mpi)
   elseif(name MATCHES "_families$" AND USE_OPENCL)
     husk_test(${name}_cpu COMMAND ${name} ENVIRONMENT HUSK_KERNELS=cpu)
@@ -65,7 +66,25 @@ foreach(source IN LISTS test_sources runners)
   target_link_libraries(${name} PRIVATE husk_test_support)
 endforeach()
 
-husk_test_files(fuzzers "fuzz/fuzz_*.c")
+# The example of docs/adding-an-op.md. Its tables of ops take the place of the library's.
+if(USE_OPENCL)
+  set(example ${PROJECT_BINARY_DIR}/example_op)
+  set(example_sources ${example}/source/tool/cases/polar.c)
+  foreach(folder core/ops device/reference device/opencl/ops)
+    list(APPEND example_sources ${example}/source/${folder}/polar.c ${example}/generated/${folder}/table.c)
+  endforeach()
+  add_custom_command(
+    OUTPUT ${example_sources}
+    COMMAND bash ${PROJECT_SOURCE_DIR}/test/scripts/add_example_op.sh ${example} ${CMAKE_COMMAND}
+            $<TARGET_FILE:clsrc_to_header>
+    DEPENDS docs/adding-an-op.md test/scripts/add_example_op.sh clsrc_to_header ${op_sources}
+    COMMENT "Adding the op of docs/adding-an-op.md"
+    VERBATIM)
+  target_sources(test_adding_an_op_families PRIVATE ${example_sources})
+  target_include_directories(test_adding_an_op_families PRIVATE ${example}/generated)
+endif()
+
+husk_test_files(fuzzers "fuzz_[^/]*[.]c")
 foreach(source IN LISTS fuzzers)
   cmake_path(GET source STEM name)
   if(HUSK_FUZZ)

@@ -1,8 +1,8 @@
 #include "husk/classifier.h"
 
+#include "core/base/shape.h"
 #include "core/ops/scan.h"
 #include "core/ops/view.h"
-#include "core/shape.h"
 #include "husk/model.h"
 #include "io/image/fit.h"
 #include "io/model_info.h"
@@ -103,7 +103,7 @@ static bool only_reshapes(const hk_op *op) {
 
 static bool is_softmax(const husk_tensor *scores) {
     while (only_reshapes(scores->op)) scores = scores->inputs[0];
-    return scores->op == &hk_op_rescale && ((const hk_rescale_attrs *)scores->attrs)->kind == HK_SOFTMAX;
+    return scores->op == &hk_op_softmax && ((const hk_softmax_attrs *)scores->attrs)->kind == HK_SOFTMAX;
 }
 
 static husk_status prepare_output(husk_classifier *self, const char *name) {

@@ -2,7 +2,7 @@
 #ifndef HK_FILE_H
 #define HK_FILE_H
 
-#include "core/memory.h"
+#include "core/base/memory.h"
 
 #include <stdio.h>
 

@@ -2,7 +2,7 @@
 #ifndef HK_INPUT_H
 #define HK_INPUT_H
 
-#include "core/text.h"
+#include "core/base/text.h"
 #include "io/file.h"
 
 /* A zeroed struct is closed. */

@@ -1,11 +1,11 @@
 /* Choosing a model's format: by content for loading, by extension for saving. */
 #include "husk/model.h"
 
-#include "io/checkpoint.h"
+#include "io/checkpoint/checkpoint.h"
+#include "io/checkpoint/stored.h"
 #include "io/gguf/gguf.h"
 #include "io/onnx/onnx.h"
-#include "io/safetensors.h"
-#include "io/stored.h"
+#include "io/safetensors/safetensors.h"
 
 #include <unistd.h>
 

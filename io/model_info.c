@@ -1,6 +1,6 @@
 #include "io/model_info.h"
 
-#include "io/dataset.h"
+#include "io/data/dataset.h"
 
 #include <math.h>
 #include <stdlib.h>

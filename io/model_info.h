@@ -3,7 +3,7 @@
 #ifndef HK_MODEL_INFO_H
 #define HK_MODEL_INFO_H
 
-#include "core/graph.h"
+#include "core/graph/graph.h"
 #include "husk/data.h"
 
 #define HK_MAX_CLASSES (1 << 20)

@@ -2,7 +2,7 @@
 #ifndef HK_PROTOBUF_H
 #define HK_PROTOBUF_H
 
-#include "core/memory.h"
+#include "core/base/memory.h"
 
 #include <protobuf-c/protobuf-c.h>
 

@@ -1,8 +1,8 @@
 /* Tensors to and from .npy files, and as text. */
-#include "core/dtype.h"
-#include "core/graph.h"
-#include "core/shape.h"
-#include "core/text.h"
+#include "core/base/dtype.h"
+#include "core/base/shape.h"
+#include "core/base/text.h"
+#include "core/graph/graph.h"
 #include "husk/npy.h"
 #include "io/file.h"
 
@@ -55,15 +55,15 @@ static hk_number_chars value_text(const walk *at) {
     int64_t place = 0;
     for (int axis = 0; axis < array->shape.rank; axis++)
         place = place * array->shape.dims[axis] + at->index[axis];
-    hk_cell cell;
-    hk_cells_load(&cell, (const char *)array->data + (size_t)place * husk_dtype_size(array->dtype),
-                  array->dtype, 1);
-    if (hk_is_float(array->dtype)) return hk_number_text(cell.f, PRINT_DIGITS);
+    hk_scalar scalar;
+    hk_scalars_load(&scalar, (const char *)array->data + (size_t)place * husk_dtype_size(array->dtype),
+                    array->dtype, 1);
+    if (hk_is_float(array->dtype)) return hk_number_text(scalar.f, PRINT_DIGITS);
     hk_number_chars text;
     if (array->dtype == HUSK_BOOL)
-        snprintf(text.chars, sizeof text.chars, "%s", cell.i ? "true" : "false");
+        snprintf(text.chars, sizeof text.chars, "%s", scalar.i ? "true" : "false");
     else
-        snprintf(text.chars, sizeof text.chars, "%lld", (long long)cell.i);
+        snprintf(text.chars, sizeof text.chars, "%lld", (long long)scalar.i);
     return text;
 }
 

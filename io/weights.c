@@ -1,8 +1,8 @@
 /* Loading weights by name into a graph that exists. */
 #include "husk/model.h"
 
-#include "core/text.h"
-#include "io/stored.h"
+#include "core/base/text.h"
+#include "io/checkpoint/stored.h"
 
 #include <stdlib.h>
 

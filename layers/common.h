@@ -2,7 +2,7 @@
 #ifndef HK_LAYERS_COMMON_H
 #define HK_LAYERS_COMMON_H
 
-#include "core/graph.h"
+#include "core/graph/graph.h"
 
 /* False if `x` is NULL, or if `status` is a failure, which then becomes that of x's graph. */
 bool hk_accepts(const husk_tensor *x, husk_status status);

@@ -5,8 +5,8 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "core/base/text.h"
 #include "core/ops/window.h"
-#include "core/text.h"
 #include "husk/experts.h"
 #include "husk/math.h"
 #include "husk/shape.h"

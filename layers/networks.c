@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "core/text.h"
+#include "core/base/text.h"
 #include "husk/layers.h"
 #include "husk/math.h"
 #include "husk/shape.h"

@@ -74,9 +74,7 @@ husk_tensor *husk_resize_sized(husk_tensor *x, const husk_resize_opts *opts, siz
                              .method = o.method,
                              .coordinates = o.coordinates,
                              .nearest = o.nearest};
-    if (o.coordinates == HUSK_COORDINATES_DEFAULT)
-        attrs.coordinates =
-            o.method == HUSK_RESIZE_NEAREST ? HUSK_COORDINATES_ASYMMETRIC : HUSK_COORDINATES_HALF_PIXEL;
+    if (o.coordinates == HUSK_COORDINATES_DEFAULT) attrs.coordinates = hk_default_coordinates(o.method);
     if (!hk_accepts(x, hk_pair_from_opts("size", o.size, x->shape.rank, 1, attrs.size))) return NULL;
     if (x->shape.rank == 3) {
         if (o.scale[1] != 0)

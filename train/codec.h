@@ -3,8 +3,8 @@
 #ifndef HK_TRAIN_CODEC_H
 #define HK_TRAIN_CODEC_H
 
-#include "core/text.h"
-#include "io/checkpoint.h"
+#include "core/base/text.h"
+#include "io/checkpoint/checkpoint.h"
 
 /* A zeroed codec writes. */
 typedef struct hk_codec {

@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/clock.h"
+#include "core/base/clock.h"
 #include "core/ops/batch.h"
-#include "core/plan.h"
-#include "io/dataset.h"
+#include "core/runtime/plan.h"
+#include "io/data/dataset.h"
 
 #define DEFAULT_TOP_K 5
 #define MOST_CONFUSION_CLASSES 4096
@@ -31,15 +31,14 @@ typedef struct evaluation {
     int32_t *labels;
 } evaluation;
 
-static husk_status allocate(evaluation *own, const hk_lesson *lesson, int rank_count,
-                            hk_evaluate_detail detail) {
+static husk_status allocate(evaluation *own, const hk_task *task, int rank_count, hk_evaluate_detail detail) {
     husk_evaluation *result = &own->result;
-    *result = (husk_evaluation){.samples = lesson->sample_count, .accuracy = NAN, .top_k_accuracy = NAN};
+    *result = (husk_evaluation){.samples = task->sample_count, .accuracy = NAN, .top_k_accuracy = NAN};
     own->loss_sums = hk_pool_alloc(&own->pool, rank_count, sizeof *own->loss_sums);
     if (!own->loss_sums) return hk_failure();
-    if (!lesson->scores) return HUSK_OK;
+    if (!task->scores) return HUSK_OK;
 
-    size_t classes = lesson->scores->shape.dims[1];
+    size_t classes = task->scores->shape.dims[1];
     result->classes = (int)classes;
     result->top_k = detail.top_k;
     if (detail.confusion && classes <= MOST_CONFUSION_CLASSES) {
@@ -92,12 +91,14 @@ static husk_status count_batch(evaluation *own, hk_plan *plan, const hk_batch *b
     return HUSK_OK;
 }
 
-static husk_status measure_batch(evaluation *own, hk_lesson *lesson, const hk_batch *batch, int rank) {
+static husk_status measure_batch(evaluation *own, hk_task *task, const hk_batch *batch, int rank) {
     const hk_output outputs[OUTPUT_COUNT] = {
-        {.tensor = lesson->loss}, {.tensor = lesson->scores}, {.tensor = lesson->labels}};
-    hk_request request = {.outputs = outputs, .output_count = lesson->scores ? OUTPUT_COUNT : 1};
+        {.tensor = task->loss}, {.tensor = task->scores}, {.tensor = task->labels}};
+    hk_request request = {.outputs = outputs,
+                          .output_count = task->scores ? OUTPUT_COUNT : 1,
+                          .nominal_batch = task->nominal_rows};
     hk_plan *plan = NULL;
-    HK_TRY(hk_plan_get(lesson->graph, &request, &plan));
+    HK_TRY(hk_plan_get(task->graph, &request, &plan));
     HK_TRY(hk_plan_run(plan, &(hk_run_args){.first_row = (int32_t)batch->share.first,
                                             .scalars[HK_BATCH_POSITION_SLOT] = (int32_t)batch->position}));
     float loss = 0;
@@ -106,26 +107,26 @@ static husk_status measure_batch(evaluation *own, hk_lesson *lesson, const hk_ba
         return hk_fail(HUSK_ERR_FAULT, "the model's loss is NaN on samples %" PRId64 " to %" PRId64,
                        batch->start, batch->start + batch->rows - 1);
     own->loss_sums[rank] += (double)loss * (double)batch->share.count;
-    return lesson->scores ? count_batch(own, plan, batch) : HUSK_OK;
+    return task->scores ? count_batch(own, plan, batch) : HUSK_OK;
 }
 
-static husk_status measure(evaluation *own, hk_lesson *lesson, int rank) {
-    HK_TRY(hk_feed_start(lesson->feed, 0, 0, 0));
-    for (hk_batch batch = {0}; batch.start + batch.rows < lesson->sample_count;) {
+static husk_status measure(evaluation *own, hk_task *task, int rank) {
+    HK_TRY(hk_feed_start(task->feed, 0, 0, 0));
+    for (hk_batch batch = {0}; batch.start + batch.rows < task->sample_count;) {
         if (husk_stop_requested()) return hk_fail(HUSK_STOPPED, "stopped on request");
-        HK_TRY(hk_lesson_next(lesson, &batch));
-        if (batch.share.count > 0) HK_TRY(measure_batch(own, lesson, &batch, rank));
+        HK_TRY(hk_task_next(task, &batch));
+        if (batch.share.count > 0) HK_TRY(measure_batch(own, task, &batch, rank));
     }
     return HUSK_OK;
 }
 
 static husk_status join_ranks(evaluation *own, const husk_collective *ranks) {
     husk_evaluation *result = &own->result;
-    size_t cells = own->confusion ? (size_t)result->classes * result->classes : 0;
+    size_t pairs = own->confusion ? (size_t)result->classes * result->classes : 0;
     size_t words = own->predictions ? result->samples * (sizeof *own->predictions / sizeof(int32_t)) : 0;
     HK_TRY(hk_ranks_sum(ranks, own->counts, COUNT_KINDS, HUSK_I64));
     HK_TRY(hk_ranks_sum(ranks, own->loss_sums, ranks->size, HUSK_I64));
-    HK_TRY(hk_ranks_sum(ranks, own->confusion, cells, HUSK_I64));
+    HK_TRY(hk_ranks_sum(ranks, own->confusion, pairs, HUSK_I64));
     HK_TRY(hk_ranks_sum(ranks, own->predictions, words, HUSK_I32));
 
     for (int rank = 0; rank < ranks->size; rank++) result->loss += own->loss_sums[rank];
@@ -136,15 +137,15 @@ static husk_status join_ranks(evaluation *own, const husk_collective *ranks) {
     return HUSK_OK;
 }
 
-husk_evaluation *hk_evaluate(hk_lesson *lesson, const husk_collective *ranks, hk_evaluate_detail detail) {
+husk_evaluation *hk_evaluate(hk_task *task, const husk_collective *ranks, hk_evaluate_detail detail) {
     double start = hk_seconds();
     evaluation *own = hk_alloc(1, sizeof *own);
     if (!own) {
         hk_ranks_agree(ranks, hk_failure());
         return NULL;
     }
-    husk_status status = allocate(own, lesson, ranks->size, detail);
-    if (status == HUSK_OK) status = measure(own, lesson, ranks->rank);
+    husk_status status = allocate(own, task, ranks->size, detail);
+    if (status == HUSK_OK) status = measure(own, task, ranks->rank);
     if (hk_ranks_agree(ranks, status) != HUSK_OK || join_ranks(own, ranks) != HUSK_OK) {
         husk_evaluation_free(&own->result);
         return NULL;
@@ -153,15 +154,15 @@ husk_evaluation *hk_evaluate(hk_lesson *lesson, const husk_collective *ranks, hk
     return &own->result;
 }
 
-static husk_status prepare(hk_lesson *lesson, husk_graph *model, husk_dataset *data,
+static husk_status prepare(hk_task *task, husk_graph *model, husk_dataset *data,
                            const husk_evaluate_opts *opts, const husk_collective *ranks) {
     if (!model || !data) return hk_null_handle(model ? "dataset" : "model");
     if (opts->top_k < 0) return hk_fail(HUSK_ERR_ARGUMENT, "top_k cannot be %d", opts->top_k);
-    hk_lesson_opts how = {.feed = {.batch = opts->batch ? opts->batch : HK_DEFAULT_BATCH, .ranks = *ranks},
-                          .output = opts->output,
-                          .loss = opts->loss,
-                          .loss_user = opts->loss_user};
-    return hk_lesson_init(lesson, model, data, &how);
+    hk_task_opts how = {.feed = {.batch = opts->batch ? opts->batch : HK_DEFAULT_BATCH, .ranks = *ranks},
+                        .output = opts->output,
+                        .loss = opts->loss,
+                        .loss_user = opts->loss_user};
+    return hk_task_init(task, model, data, &how);
 }
 
 husk_evaluation *husk_evaluate_sized(husk_graph *model, husk_dataset *data, const husk_evaluate_opts *given,
@@ -171,13 +172,13 @@ husk_evaluation *husk_evaluate_sized(husk_graph *model, husk_dataset *data, cons
     if (hk_read_opts(&opts, sizeof opts, given, size) != HUSK_OK ||
         hk_ranks_adopt(&ranks, opts.collective) != HUSK_OK)
         return NULL;
-    hk_lesson lesson = {0};
+    hk_task task = {0};
     husk_evaluation *result = NULL;
     hk_evaluate_detail detail = {opts.top_k ? opts.top_k : DEFAULT_TOP_K, true, opts.per_sample};
-    if (hk_ranks_agree(&ranks, prepare(&lesson, model, data, &opts, &ranks)) == HUSK_OK &&
-        hk_lesson_compare(&lesson, &ranks, (uint64_t)detail.top_k * 2 + detail.per_sample) == HUSK_OK)
-        result = hk_evaluate(&lesson, &ranks, detail);
-    hk_lesson_free(&lesson);
+    if (hk_ranks_agree(&ranks, prepare(&task, model, data, &opts, &ranks)) == HUSK_OK &&
+        hk_task_compare(&task, &ranks, (uint64_t)detail.top_k * 2 + detail.per_sample) == HUSK_OK)
+        result = hk_evaluate(&task, &ranks, detail);
+    hk_task_free(&task);
     return result;
 }
 

@@ -2,7 +2,7 @@
 #ifndef HK_TRAIN_EVALUATE_H
 #define HK_TRAIN_EVALUATE_H
 
-#include "train/lesson.h"
+#include "train/task.h"
 
 typedef struct hk_evaluate_detail {
     int top_k;
@@ -10,6 +10,6 @@ typedef struct hk_evaluate_detail {
 } hk_evaluate_detail;
 
 /* One pass, shared by the ranks, which all get the same result or the same failure. */
-husk_evaluation *hk_evaluate(hk_lesson *lesson, const husk_collective *ranks, hk_evaluate_detail detail);
+husk_evaluation *hk_evaluate(hk_task *task, const husk_collective *ranks, hk_evaluate_detail detail);
 
 #endif

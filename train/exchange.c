@@ -4,8 +4,8 @@
 #include <string.h>
 #include <time.h>
 
-#include "core/memory.h"
-#include "core/text.h"
+#include "core/base/memory.h"
+#include "core/base/text.h"
 #include "train/spans.h"
 
 /* Several buckets give overlap; small ones would pay a message's latency for little. */
@@ -16,7 +16,7 @@
 #define PAUSE_NANOSECONDS 200000
 
 typedef struct bucket {
-    hk_span span;
+    hk_variable_span span;
     float *values;
     int written;  /* how many of its gradients the running plan has enqueued */
     bool reading; /* on its way into `values` */
@@ -35,7 +35,7 @@ struct hk_exchange {
 
 static bool make_buckets(hk_exchange *exchange) {
     int count = exchange->gradient_count;
-    hk_span *spans = hk_pool_alloc(&exchange->pool, count, sizeof *spans);
+    hk_variable_span *spans = hk_pool_alloc(&exchange->pool, count, sizeof *spans);
     exchange->buckets = hk_pool_alloc(&exchange->pool, count, sizeof *exchange->buckets);
     exchange->bucket_of = hk_pool_alloc(&exchange->pool, count, sizeof *exchange->bucket_of);
     if (!spans || !exchange->buckets || !exchange->bucket_of) return false;
@@ -78,7 +78,7 @@ uint64_t hk_exchange_layout(const hk_exchange *exchange) {
 }
 
 static husk_status start_reading(bucket *own) {
-    const hk_span *span = &own->span;
+    const hk_variable_span *span = &own->span;
     const hk_backend *backend = span->buffer->device->backend;
     own->ticket = NULL;
     if (span->bytes > 0)
@@ -133,7 +133,7 @@ husk_status hk_exchange_start(hk_exchange *exchange, bool has_gradients, husk_st
 husk_status hk_exchange_store(hk_exchange *exchange) {
     for (int i = 0; i < exchange->gradient_count; i++) hk_variable_changed(exchange->gradients[i]);
     for (int b = 0; b < exchange->bucket_count; b++) {
-        const hk_span *span = &exchange->buckets[b].span;
+        const hk_variable_span *span = &exchange->buckets[b].span;
         if (span->bytes == 0) continue;
         HK_TRY(span->buffer->device->backend->write(span->buffer, span->offset, exchange->buckets[b].values,
                                                     span->bytes));

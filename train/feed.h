@@ -4,7 +4,7 @@
 #ifndef HK_TRAIN_FEED_H
 #define HK_TRAIN_FEED_H
 
-#include "core/graph.h"
+#include "core/graph/graph.h"
 #include "train/ranks.h"
 
 typedef struct hk_feed hk_feed;

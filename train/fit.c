@@ -3,9 +3,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "core/clock.h"
-#include "core/text.h"
-#include "io/dataset.h"
+#include "core/base/clock.h"
+#include "core/base/text.h"
+#include "io/data/dataset.h"
 #include "io/model_info.h"
 #include "train/evaluate.h"
 #include "train/optimizer.h"
@@ -35,7 +35,7 @@ static husk_status complete_opts(husk_fit_opts *opts) {
 
 /* Names that cannot be those of the output belong to a head that has been replaced. */
 static husk_status drop_stale_classes(husk_graph *model, const char *output_name) {
-    const husk_tensor *output = hk_lesson_output(model, output_name);
+    const husk_tensor *output = hk_task_output(model, output_name);
     if (!output) return hk_failure();
     bool stale = output->shape.rank >= 2 && output->shape.dims[1] > 1 &&
                  output->shape.dims[1] < husk_class_count(model);
@@ -44,23 +44,22 @@ static husk_status drop_stale_classes(husk_graph *model, const char *output_name
 
 static husk_status make_lessons(hk_run *run, husk_dataset *data) {
     const husk_fit_opts *opts = &run->opts;
-    hk_lesson_opts plain = {
+    hk_task_opts plain = {
         .feed = {.batch = opts->batch, .ranks = run->ranks, .resident_bytes = opts->resident_bytes},
         .output = opts->output,
         .loss = opts->loss,
         .loss_user = opts->loss_user};
-    hk_lesson_opts training = plain;
+    hk_task_opts training = plain;
     training.feed.shuffle = !opts->no_shuffle;
     training.feed.flip = opts->flip;
     training.feed.crop_padding = opts->crop_padding;
     training.label_smoothing = opts->label_smoothing;
 
     HK_TRY(drop_stale_classes(run->model, opts->output));
-    HK_TRY(hk_lesson_init(&run->training, run->model, data, &training));
+    HK_TRY(hk_task_init(&run->training, run->model, data, &training));
     HK_TRY(hk_model_info_adopt(run->model, run->training.data));
     if (opts->seed) run->training.graph->opts.seed = opts->seed;
-    if (opts->validation &&
-        hk_lesson_init(&run->validation, run->model, opts->validation, &plain) != HUSK_OK) {
+    if (opts->validation && hk_task_init(&run->validation, run->model, opts->validation, &plain) != HUSK_OK) {
         hk_add_context("validation data");
         return hk_failure();
     }
@@ -100,8 +99,8 @@ static husk_status compare_ranks(const hk_run *run) {
                               opts->validation != NULL};
     const uint64_t random[] = {graph->opts.seed, graph->random_counter};
     uint64_t hash = hk_hash(hk_hash(hk_run_batching(run), numbers, sizeof numbers), random, sizeof random);
-    HK_TRY(hk_lesson_compare(&run->training, &run->ranks, hash));
-    return opts->validation ? hk_lesson_compare(&run->validation, &run->ranks, 0) : HUSK_OK;
+    HK_TRY(hk_task_compare(&run->training, &run->ranks, hash));
+    return opts->validation ? hk_task_compare(&run->validation, &run->ranks, 0) : HUSK_OK;
 }
 
 static husk_status make_trainer(hk_run *run) {
@@ -120,25 +119,27 @@ static husk_status make_trainer(hk_run *run) {
     if (how.schedule.updates == 0)
         how.schedule.updates = opts->epochs * hk_ceil_div(epoch_steps, opts->accumulate);
     run->trainer = hk_trainer_new(run->training.loss, &how, false);
-    return run->trainer ? HUSK_OK : hk_failure();
+    if (!run->trainer) return hk_failure();
+    hk_trainer_set_nominal_batch(run->trainer, run->training.nominal_rows);
+    return HUSK_OK;
 }
 
 /* --- An epoch's steps -------------------------------------------------------------------------------- */
 
-static hk_wishes own_wishes(const hk_run *run) {
-    return (hk_wishes){husk_stop_requested(), run->callback_is_done};
+static hk_stop_reasons own_wishes(const hk_run *run) {
+    return (hk_stop_reasons){husk_stop_requested(), run->callback_is_done};
 }
 
 static husk_status pool_wishes(hk_run *run) {
-    hk_wishes own = own_wishes(run);
+    hk_stop_reasons own = own_wishes(run);
     int32_t counts[] = {own.stop, own.finish};
     HK_TRY(hk_ranks_sum(&run->ranks, counts, 2, HUSK_I32));
-    run->wishes = (hk_wishes){counts[0] > 0, counts[1] > 0};
+    run->stop_reasons = (hk_stop_reasons){counts[0] > 0, counts[1] > 0};
     return HUSK_OK;
 }
 
 static bool is_interrupted(const hk_run *run) {
-    return run->wishes.stop || run->wishes.finish;
+    return run->stop_reasons.stop || run->stop_reasons.finish;
 }
 
 /* Steps up to the next update. Only there can a run be saved or ended. */
@@ -146,20 +147,21 @@ static husk_status take_update(hk_run *run, husk_status failure) {
     hk_step step = {0};
     while (!step.ends_update) {
         hk_batch batch = {0};
-        if (failure == HUSK_OK) failure = hk_lesson_next(&run->training, &batch);
+        if (failure == HUSK_OK) failure = hk_task_next(&run->training, &batch);
         run->place.position += batch.rows;
         step = (hk_step){.rows = batch.share.count,
                          .first_row = batch.share.first,
                          .position = batch.position,
                          .ends_update = run->place.position == run->training.sample_count,
                          .failure = failure,
-                         .wishes = own_wishes(run)};
+                         .stop_reasons = own_wishes(run)};
         HK_TRY(hk_trainer_advance(run->trainer, &step));
         HK_TRY(hk_meter_step(run));
     }
-    /* The exchange brought the ranks' wishes along. Ask again where the callback is known to have run since.
+    /* The exchange brought the ranks' stop_reasons along. Ask again where the callback is known to have run
+     * since.
      */
-    run->wishes = step.wishes;
+    run->stop_reasons = step.stop_reasons;
     return run->ranks.size == 1 || hk_meter_is_fixed_step(run) ? pool_wishes(run) : HUSK_OK;
 }
 
@@ -256,10 +258,11 @@ static husk_status run_epochs(hk_run *run, husk_metrics *metrics) {
             return run->place.position == 0 && run->place.history_count > 0 ? HUSK_OK : hk_run_save(run);
         HK_TRY(take_steps(run));
         HK_TRY(hk_meter_look(run, metrics));
-        if (run->wishes.stop || run->place.position < run->training.sample_count) return hk_run_save(run);
+        if (run->stop_reasons.stop || run->place.position < run->training.sample_count)
+            return hk_run_save(run);
         husk_status ended = end_epoch(run, *metrics);
-        run->wishes.stop = ended == HUSK_STOPPED;
-        if (run->wishes.stop) return hk_run_save(run);
+        run->stop_reasons.stop = ended == HUSK_STOPPED;
+        if (run->stop_reasons.stop) return hk_run_save(run);
         HK_TRY(ended);
     }
     return HUSK_OK;
@@ -278,10 +281,10 @@ static husk_status fit(hk_run *run, husk_dataset *data) {
                   run->place.position ? metrics : (husk_metrics){.loss = NAN, .accuracy = NAN});
     HK_TRY(run_epochs(run, &metrics));
     HK_TRY(hk_trainer_share_role(run->trainer, run->training.graph, HUSK_VARIABLES));
-    if (run->wishes.stop && run->opts.checkpoint)
+    if (run->stop_reasons.stop && run->opts.checkpoint)
         return hk_fail(HUSK_STOPPED, "stopped on request; the run can be resumed from %s",
                        run->opts.checkpoint);
-    if (run->wishes.stop) return hk_fail(HUSK_STOPPED, "stopped on request");
+    if (run->stop_reasons.stop) return hk_fail(HUSK_STOPPED, "stopped on request");
 
     husk_status ended = run->place.holds_best ? hk_run_recall_best(run) : HUSK_OK;
     /* No loss has seen the last update. Saving checks it too. */
@@ -301,7 +304,7 @@ husk_status husk_fit_sized(husk_graph *model, husk_dataset *data, const husk_fit
     hk_run_free_state(&run);
     free(run.place.history);
     husk_trainer_free(run.trainer);
-    hk_lesson_free(&run.validation);
-    hk_lesson_free(&run.training);
+    hk_task_free(&run.validation);
+    hk_task_free(&run.training);
     return status;
 }

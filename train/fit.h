@@ -3,7 +3,7 @@
 #ifndef HK_TRAIN_FIT_H
 #define HK_TRAIN_FIT_H
 
-#include "train/lesson.h"
+#include "train/task.h"
 #include "train/trainer.h"
 
 /* Where a run stands. Checkpoints hold all of it. */
@@ -33,12 +33,12 @@ typedef struct hk_run {
     husk_graph *model;
     husk_fit_opts opts;
     husk_collective ranks;
-    hk_lesson training, validation; /* the second has no graph without validation data */
+    hk_task training, validation; /* the second has no graph without validation data */
     husk_trainer *trainer;
     hk_run_place place;
     hk_meter meter;
-    hk_wishes wishes;      /* of all ranks */
-    bool callback_is_done; /* it returned false */
+    hk_stop_reasons stop_reasons; /* of all ranks */
+    bool callback_is_done;        /* it returned false */
 
     /* What checkpoints hold besides the model and the trainer: variables that the loss function made, and
      * from `first_best` on a copy of each of the model's. */

@@ -204,7 +204,7 @@ static husk_status prepare_saving(hk_run *run) {
     hk_writer trial;
     HK_TRY(hk_writer_open(&trial, run->opts.checkpoint));
     hk_writer_abandon(&trial);
-    return hk_lesson_fingerprint(&run->training, false, &run->data_fingerprint);
+    return hk_task_fingerprint(&run->training, false, &run->data_fingerprint);
 }
 
 husk_status hk_run_open_checkpoint(hk_run *run) {

@@ -85,8 +85,8 @@ static husk_status run(const hk_probe *probe, const hk_program *program, hk_inte
     HK_TRY(hk_interpreter_run(interpreter, &args, &fault));
     for (int i = 0; i < program->output_count; i++) {
         const husk_tensor *output = program->outputs[i].tensor;
-        const hk_cell *cells = hk_interpreter_cells(interpreter, output);
-        for (int64_t k = 0, count = hk_count(output); k < count; k++) *values++ = cells[k].f;
+        const hk_scalar *scalars = hk_interpreter_scalars(interpreter, output);
+        for (int64_t k = 0, count = hk_count(output); k < count; k++) *values++ = scalars[k].f;
     }
     return hk_fault_report(&fault);
 }
@@ -159,14 +159,14 @@ husk_status hk_probe_value(hk_probe *probe, double *y) {
 static husk_status interpret_at(hk_probe *probe, const husk_tensor *leaf, int64_t index, double value,
                                 double *y) {
     const husk_graph *lowered = probe->program.graph;
-    hk_cell unused = {0}, *cell = &unused;
+    hk_scalar unused = {0}, *scalar = &unused;
     for (int id = 0; id < lowered->node_count; id++)
         if (lowered->nodes[id]->variable == leaf->variable)
-            cell = hk_interpreter_cells(probe->interpreter, lowered->nodes[id]) + index;
-    double before = cell->f;
-    cell->f = value;
+            scalar = hk_interpreter_scalars(probe->interpreter, lowered->nodes[id]) + index;
+    double before = scalar->f;
+    scalar->f = value;
     husk_status status = hk_probe_value(probe, y);
-    cell->f = before;
+    scalar->f = before;
     return status;
 }
 

@@ -2,8 +2,8 @@
 #ifndef HK_GRADCHECK_PROBE_H
 #define HK_GRADCHECK_PROBE_H
 
-#include "core/interpreter.h"
-#include "core/program.h"
+#include "core/compiler/interpreter.h"
+#include "core/compiler/program.h"
 
 typedef struct hk_probe {
     husk_graph *graph;

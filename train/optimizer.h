@@ -2,7 +2,7 @@
 #ifndef HK_TRAIN_OPTIMIZER_H
 #define HK_TRAIN_OPTIMIZER_H
 
-#include "core/device.h"
+#include "core/graph/device.h"
 #include "husk/train.h"
 
 /* Checks an optimizer and fills in its defaults. */

@@ -2,7 +2,7 @@
 #ifndef HK_TRAIN_PATTERN_H
 #define HK_TRAIN_PATTERN_H
 
-#include "core/graph.h"
+#include "core/graph/graph.h"
 
 bool hk_pattern_matches(const char *pattern, const char *name);
 

@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-#include "io/dataset.h"
+#include "io/data/dataset.h"
 
 /* Between start and finish the arrays belong to the thread. A zeroed struct can be freed. */
 typedef struct hk_prefetch {

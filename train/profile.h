@@ -2,7 +2,7 @@
 #ifndef HK_TRAIN_PROFILE_H
 #define HK_TRAIN_PROFILE_H
 
-#include "core/plan.h"
+#include "core/runtime/plan.h"
 #include "husk/train.h"
 
 /* The plan of the next step, valid as hk_plan_get() says. With accumulation or several ranks it leaves the

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "core/clock.h"
+#include "core/base/clock.h"
 #include "train/fit.h"
 
 /* The host runs about this far ahead of the device, which is also how long a stop request takes. */

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/memory.h"
+#include "core/base/memory.h"
 #include "train/optimizer.h"
 
 husk_status hk_ranks_adopt(husk_collective *ranks, const husk_collective *given) {

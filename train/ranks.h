@@ -3,7 +3,7 @@
 #ifndef HK_TRAIN_RANKS_H
 #define HK_TRAIN_RANKS_H
 
-#include "core/variable.h"
+#include "core/graph/variable.h"
 #include "husk/train.h"
 
 /* Checks and copies a program's collective, which may be NULL. */

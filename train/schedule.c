@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "core/memory.h"
+#include "core/base/memory.h"
 #include "train/optimizer.h"
 
 #define ONE_CYCLE_START (1.0 / 25)

@@ -2,7 +2,7 @@
 #ifndef HK_TRAIN_SELECTION_H
 #define HK_TRAIN_SELECTION_H
 
-#include "core/graph.h"
+#include "core/graph/graph.h"
 #include "husk/train.h"
 
 typedef struct hk_trained {

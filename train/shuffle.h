@@ -2,7 +2,7 @@
 #ifndef HK_TRAIN_SHUFFLE_H
 #define HK_TRAIN_SHUFFLE_H
 
-#include "core/threefry.h"
+#include "core/base/threefry.h"
 
 /* Puts `order` in a uniformly random order that only the stream decides. */
 void hk_shuffle(int32_t *order, int32_t count, hk_stream stream);

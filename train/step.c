@@ -57,11 +57,13 @@ static void add_totals(husk_trainer *trainer, const float totals[HK_TOTAL_COUNT]
     for (int i = 0; i < HK_TOTAL_COUNT; i++) trainer->counters.totals[i] += totals[i];
 }
 
-/* Replaces the sums, `*rows` and the wishes by those of all ranks. If one has failed, all fail. */
-static husk_status exchange(husk_trainer *trainer, husk_status own, int64_t *rows, hk_wishes *wishes) {
+/* Replaces the sums, `*rows` and the stop_reasons by those of all ranks. If one has failed, all fail. */
+static husk_status exchange(husk_trainer *trainer, husk_status own, int64_t *rows,
+                            hk_stop_reasons *stop_reasons) {
     HK_TRY(hk_exchange_start(trainer->exchange, *rows > 0, &own));
-    float tally[TALLY_COUNT] = {
-        [TALLY_ROWS] = (float)*rows, [TALLY_STOP] = wishes->stop, [TALLY_FINISH] = wishes->finish};
+    float tally[TALLY_COUNT] = {[TALLY_ROWS] = (float)*rows,
+                                [TALLY_STOP] = stop_reasons->stop,
+                                [TALLY_FINISH] = stop_reasons->finish};
     if (own == HUSK_OK) own = take_device_totals(trainer, tally);
     tally[TALLY_FAILED] = own != HUSK_OK;
     HK_TRY(hk_ranks_sum(&trainer->ranks, tally, TALLY_COUNT, HUSK_F32));
@@ -69,7 +71,7 @@ static husk_status exchange(husk_trainer *trainer, husk_status own, int64_t *row
 
     add_totals(trainer, tally);
     *rows = hk_min((int64_t)tally[TALLY_ROWS], INT32_MAX);
-    *wishes = (hk_wishes){tally[TALLY_STOP] > 0, tally[TALLY_FINISH] > 0};
+    *stop_reasons = (hk_stop_reasons){tally[TALLY_STOP] > 0, tally[TALLY_FINISH] > 0};
     return hk_exchange_store(trainer->exchange);
 }
 
@@ -82,11 +84,11 @@ static husk_status apply_sums(husk_trainer *trainer, int64_t rows) {
     return hk_plan_run(plan, &args);
 }
 
-static husk_status end_update(husk_trainer *trainer, husk_status own, hk_wishes *wishes) {
+static husk_status end_update(husk_trainer *trainer, husk_status own, hk_stop_reasons *stop_reasons) {
     hk_trainer_counters *counters = &trainer->counters;
     int64_t rows = counters->pending_rows;
     counters->pending_steps = counters->pending_rows = 0;
-    if (trainer->exchange) HK_TRY(exchange(trainer, own, &rows, wishes));
+    if (trainer->exchange) HK_TRY(exchange(trainer, own, &rows, stop_reasons));
     if (rows == 0) return HUSK_OK;
     if (trainer->sums) HK_TRY(apply_sums(trainer, rows));
     counters->updates++;
@@ -97,12 +99,12 @@ static husk_status advance(husk_trainer *trainer, hk_step *step, hk_launch_profi
     hk_trainer_counters *counters = &trainer->counters;
     if (counters->pending_steps + 1 >= trainer->accumulate) step->ends_update = true;
     husk_status own = step->failure != HUSK_OK ? step->failure : run_gradients(trainer, step, profile);
-    if (own != HUSK_OK) return trainer->exchange ? end_update(trainer, own, &step->wishes) : own;
+    if (own != HUSK_OK) return trainer->exchange ? end_update(trainer, own, &step->stop_reasons) : own;
 
     husk_graph_advance_random(trainer->graph);
     counters->steps++;
     counters->pending_steps++;
-    if (step->ends_update) HK_TRY(end_update(trainer, HUSK_OK, &step->wishes));
+    if (step->ends_update) HK_TRY(end_update(trainer, HUSK_OK, &step->stop_reasons));
 
     bool due = counters->recent_steps >= MOST_RECENT_STEPS || counters->recent_rows >= MOST_RECENT_ROWS;
     if (!due || trainer->exchange) return HUSK_OK;
@@ -141,5 +143,5 @@ husk_status husk_trainer_step(husk_trainer *trainer) {
 husk_status husk_trainer_flush(husk_trainer *trainer) {
     if (!trainer) return hk_null_handle("trainer");
     if (trainer->counters.pending_steps == 0) return HUSK_OK;
-    return end_update(trainer, HUSK_OK, &(hk_wishes){0});
+    return end_update(trainer, HUSK_OK, &(hk_stop_reasons){0});
 }

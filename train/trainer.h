@@ -4,8 +4,8 @@
 #define HK_TRAIN_TRAINER_H
 
 #include "core/ops/batch.h"
-#include "core/plan.h"
-#include "io/checkpoint.h"
+#include "core/runtime/plan.h"
+#include "io/checkpoint/checkpoint.h"
 #include "train/exchange.h"
 #include "train/selection.h"
 
@@ -62,20 +62,25 @@ struct husk_trainer {
 /* husk_trainer_new() on options that have been read. Not keeping the loss can save a launch. */
 husk_trainer *hk_trainer_new(husk_tensor *loss, const husk_trainer_opts *opts, bool keep_loss);
 
+/* Has the kernels of every step chosen for this many rows, so that a short last batch builds none. */
+static inline void hk_trainer_set_nominal_batch(husk_trainer *trainer, int64_t rows) {
+    trainer->step.nominal_batch = trainer->add_step.nominal_batch = rows;
+}
+
 /* Makes the variables and requests of a trainer whose settings and selection are in place. */
 husk_status hk_trainer_build(husk_trainer *trainer, husk_tensor *loss, const husk_trainer_opts *opts);
 
 /* Reasons to end a run that any rank may have. */
-typedef struct hk_wishes {
+typedef struct hk_stop_reasons {
     bool stop, finish;
-} hk_wishes;
+} hk_stop_reasons;
 
 typedef struct hk_step {
     int64_t rows, first_row; /* this rank's share of the batch, which may be empty */
     int64_t position;        /* for hk_op_batch */
     bool ends_update;        /* whatever has accumulated */
     husk_status failure;     /* of this rank, in getting the batch: the step then only tells the others */
-    hk_wishes wishes;        /* an update replaces them by those of all ranks */
+    hk_stop_reasons stop_reasons; /* an update replaces them by those of all ranks */
 } hk_step;
 
 husk_status hk_trainer_advance(husk_trainer *trainer, hk_step *step);

@@ -153,7 +153,7 @@ static husk_status make_whole_step(building *build) {
  */
 static husk_status make_sums(husk_trainer *trainer) {
     int count = trainer->selection.trained_count;
-    hk_span *spans = hk_pool_alloc(&trainer->pool, count, sizeof *spans);
+    hk_variable_span *spans = hk_pool_alloc(&trainer->pool, count, sizeof *spans);
     trainer->sums = hk_pool_alloc(&trainer->pool, count, sizeof *trainer->sums);
     trainer->flat_sums = hk_pool_alloc(&trainer->pool, count, sizeof *trainer->flat_sums);
     if (!spans || !trainer->sums || !trainer->flat_sums) return hk_failure();
@@ -165,7 +165,7 @@ static husk_status make_sums(husk_trainer *trainer) {
 
     const float zero = 0;
     int span_count = hk_spans_of(trainer->sums, count, SIZE_MAX, spans);
-    for (const hk_span *span = spans; span < spans + span_count; span++) {
+    for (const hk_variable_span *span = spans; span < spans + span_count; span++) {
         if (span->bytes == 0) continue;
         HK_TRY(trainer->graph->device->backend->fill(span->buffer, span->offset, span->bytes, &zero,
                                                      sizeof zero));

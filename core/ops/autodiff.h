@@ -2,7 +2,7 @@
 #ifndef HK_OPS_AUTODIFF_H
 #define HK_OPS_AUTODIFF_H
 
-#include "core/graph.h"
+#include "core/graph/graph.h"
 
 typedef struct hk_mode_attrs {
     int64_t mode;
@@ -19,7 +19,5 @@ typedef struct hk_tap_attrs {
     int64_t source_id;
 } hk_tap_attrs;
 extern const hk_op hk_op_tap;
-
-extern hk_op_list hk_autodiff_ops;
 
 #endif

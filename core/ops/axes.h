@@ -2,7 +2,7 @@
 #ifndef HK_OPS_AXES_H
 #define HK_OPS_AXES_H
 
-#include "core/shape.h"
+#include "core/base/shape.h"
 
 /* A concrete shape as [outer, length, inner] around an axis. */
 typedef struct hk_lanes {

@@ -17,8 +17,11 @@ static husk_status infer_targets(husk_tensor *node) {
 const hk_op hk_op_batch = {
     .name = "batch", .op_class = HK_KERNEL, .input_count = 3, .given_type = true, .infer = infer_batch};
 
-const hk_op hk_op_batch_targets = {
-    .name = "batch_targets", .op_class = HK_SIBLING, .input_count = 4, .infer = infer_targets};
+const hk_op hk_op_batch_targets = {.name = "batch_targets",
+                                   .op_class = HK_EXTRA_OUTPUT,
+                                   .output_index = 1,
+                                   .input_count = 4,
+                                   .infer = infer_targets};
 
 husk_tensor *hk_batch_samples(husk_tensor *samples, husk_tensor *picks, husk_tensor *targets) {
     if (!samples) return NULL;

@@ -3,7 +3,7 @@
 #ifndef HK_OPS_BATCH_H
 #define HK_OPS_BATCH_H
 
-#include "core/graph.h"
+#include "core/graph/graph.h"
 
 /* The run scalar that holds the first pick of the batch. */
 #define HK_BATCH_POSITION_SLOT 0
@@ -15,7 +15,7 @@ enum { HK_PICK_ROW, HK_PICK_DOWN, HK_PICK_RIGHT, HK_PICK_MIRROR, HK_PICK_COLUMNS
  * sample of pick position + i. A moved picture has at (y, x) what lay at (y + down, x' + right), or 0, where
  * x' is x counted from the right if it is mirrored. The maker vouches for the position and the rows. */
 extern const hk_op hk_op_batch;
-/* Its sibling: the targets of the same picks. */
+/* Its extra output: the targets of the same picks. */
 extern const hk_op hk_op_batch_targets;
 
 husk_tensor *hk_batch_samples(husk_tensor *samples, husk_tensor *picks, husk_tensor *targets);

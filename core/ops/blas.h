@@ -2,7 +2,7 @@
 #ifndef HK_OPS_BLAS_H
 #define HK_OPS_BLAS_H
 
-#include "core/graph.h"
+#include "core/graph/graph.h"
 
 /* (x, like) -> x, once its last axes are seen to match those of `like`. Only recorded for open sizes. */
 typedef struct hk_matched_attrs {
@@ -13,7 +13,5 @@ extern const hk_op hk_op_matched;
 
 /* [..., n] -> [..., n, n] */
 extern const hk_op hk_op_diag;
-
-extern hk_op_list hk_blas_ops;
 
 #endif

@@ -29,8 +29,6 @@ typedef struct hk_conv_transpose_attrs {
 /* A composite: (x [n, k, p, q], weight [k, c / groups, r, s]) -> [n, c, h, w] */
 extern const hk_op hk_op_conv_transpose;
 
-extern hk_op_list hk_conv_ops;
-
 typedef struct hk_conv_geometry {
     int64_t n, c, h, w; /* x */
     int64_t k, p, q;    /* y */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/ops/op_table.h"
 #include "husk/math.h"
 
 #define MAX_NAME_LENGTH 100

@@ -2,7 +2,7 @@
 #ifndef HK_OPS_CUSTOM_H
 #define HK_OPS_CUSTOM_H
 
-#include "core/graph.h"
+#include "core/graph/graph.h"
 #include "husk/custom.h"
 
 /* Put before the name that the program gave, so that no built-in op, now or later, can clash with it. */

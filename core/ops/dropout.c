@@ -1,7 +1,7 @@
 #include "core/ops/dropout.h"
 
+#include "core/graph/lowering_context.h"
 #include "core/ops/random.h"
-#include "core/program.h"
 #include "husk/math.h"
 
 static husk_status infer_dropout(husk_tensor *node) {

@@ -2,13 +2,11 @@
 #ifndef HK_OPS_DROPOUT_H
 #define HK_OPS_DROPOUT_H
 
-#include "core/graph.h"
+#include "core/graph/graph.h"
 
 typedef struct hk_dropout_attrs {
     double rate;
 } hk_dropout_attrs;
 extern const hk_op hk_op_dropout;
-
-extern hk_op_list hk_dropout_ops;
 
 #endif

@@ -1,7 +1,7 @@
 #include "core/ops/dynamic.h"
 
+#include "core/graph/lowering_context.h"
 #include "core/ops/leaf.h"
-#include "core/program.h"
 #include "husk/math.h"
 #include "husk/reduce.h"
 #include "husk/shape.h"
@@ -29,7 +29,7 @@ husk_status hk_numbers_unknown(const husk_tensor *argument, hk_numbers *numbers)
                        hk_shape_text(argument->shape).chars, HK_MAX_NUMBERS);
     *numbers = (hk_numbers){.count = (int)count, .is_float = hk_is_float(argument->dtype)};
     for (int i = 0; i < count; i++) {
-        numbers->cells[i].i = HUSK_UNKNOWN;
+        numbers->scalars[i].i = HUSK_UNKNOWN;
         numbers->open[i] = true;
     }
     return HUSK_OK;
@@ -47,7 +47,7 @@ husk_status hk_numbers_axes(const hk_numbers *numbers, int rank, husk_axes *axes
     axes->count = numbers->count;
     unsigned seen = 0;
     for (int i = 0; i < numbers->count; i++) {
-        HK_TRY(hk_axis_normalize(numbers->cells[i].i, rank, &axes->axes[i]));
+        HK_TRY(hk_axis_normalize(numbers->scalars[i].i, rank, &axes->axes[i]));
         if (seen >> axes->axes[i] & 1)
             return hk_fail(HUSK_ERR_SHAPE, "axis %d is given twice", axes->axes[i]);
         seen |= 1u << axes->axes[i];
@@ -56,7 +56,7 @@ husk_status hk_numbers_axes(const hk_numbers *numbers, int rank, husk_axes *axes
 }
 
 static double number(const hk_numbers *numbers, int index) {
-    return numbers->is_float ? numbers->cells[index].f : (double)numbers->cells[index].i;
+    return numbers->is_float ? numbers->scalars[index].f : (double)numbers->scalars[index].i;
 }
 
 static husk_shape unknown_shape(int rank) {
@@ -68,11 +68,11 @@ static husk_shape unknown_shape(int rank) {
 /* --- Reshape and expand, which can be recorded with symbols ------------------------------------------ */
 
 static bool is_unknown(const hk_numbers *numbers, int index) {
-    return numbers->open[index] && numbers->cells[index].i == HUSK_UNKNOWN;
+    return numbers->open[index] && numbers->scalars[index].i == HUSK_UNKNOWN;
 }
 
 static bool copies_dimension(const hk_dynamic_attrs *attrs, const hk_numbers *target, int index) {
-    return !attrs->flag && !target->open[index] && target->cells[index].i == 0;
+    return !attrs->flag && !target->open[index] && target->scalars[index].i == 0;
 }
 
 static bool reshape_outline(const husk_tensor *x, const hk_dynamic_attrs *attrs, const hk_numbers *target,
@@ -85,8 +85,8 @@ static bool reshape_outline(const husk_tensor *x, const hk_dynamic_attrs *attrs,
             if (i >= x->shape.rank) return true;
             shape->dims[i] = x->shape.dims[i];
             decided &= shape->dims[i] != HUSK_UNKNOWN;
-        } else if (target->open[i] || target->cells[i].i >= 0) {
-            shape->dims[i] = target->cells[i].i;
+        } else if (target->open[i] || target->scalars[i].i >= 0) {
+            shape->dims[i] = target->scalars[i].i;
             decided &= !is_unknown(target, i);
         }
     }
@@ -99,7 +99,7 @@ static husk_status shape_from(const hk_numbers *target, int64_t lowest, husk_sha
                        HUSK_MAX_RANK);
     *shape = (husk_shape){.rank = target->count};
     for (int i = 0; i < target->count; i++) {
-        shape->dims[i] = target->cells[i].i;
+        shape->dims[i] = target->scalars[i].i;
         if (!target->open[i] && shape->dims[i] < lowest)
             return hk_fail(HUSK_ERR_SHAPE, "%lld is no dimension", (long long)shape->dims[i]);
     }
@@ -171,14 +171,14 @@ static bool reduce_outline(const husk_tensor *x, const hk_dynamic_attrs *attrs, 
     return hk_numbers_closed(axes) || axes->count > x->shape.rank;
 }
 
-static hk_cell limit_of(husk_dtype dtype, bool highest) {
+static hk_scalar limit_of(husk_dtype dtype, bool highest) {
     switch (dtype) {
-    case HUSK_I64: return (hk_cell){.i = highest ? INT64_MAX : INT64_MIN};
-    case HUSK_I32: return (hk_cell){.i = highest ? INT32_MAX : INT32_MIN};
-    case HUSK_I8: return (hk_cell){.i = highest ? INT8_MAX : INT8_MIN};
-    case HUSK_U8: return (hk_cell){.i = highest ? UINT8_MAX : 0};
-    case HUSK_BOOL: return (hk_cell){.i = highest};
-    default: return (hk_cell){.f = highest ? INFINITY : -INFINITY};
+    case HUSK_I64: return (hk_scalar){.i = highest ? INT64_MAX : INT64_MIN};
+    case HUSK_I32: return (hk_scalar){.i = highest ? INT32_MAX : INT32_MIN};
+    case HUSK_I8: return (hk_scalar){.i = highest ? INT8_MAX : INT8_MIN};
+    case HUSK_U8: return (hk_scalar){.i = highest ? UINT8_MAX : 0};
+    case HUSK_BOOL: return (hk_scalar){.i = highest};
+    default: return (hk_scalar){.f = highest ? INFINITY : -INFINITY};
     }
 }
 
@@ -238,7 +238,7 @@ static husk_tensor *slice_apply(husk_tensor *x, const hk_dynamic_attrs *attrs, c
     if (starts->count != axes.count || stops->count != axes.count || steps->count != axes.count)
         return refuse(x, "starts, ends, axes and steps differ in length");
     for (int i = 0; i < axes.count; i++) {
-        int64_t start = starts->cells[i].i, stop = stops->cells[i].i, step = steps->cells[i].i;
+        int64_t start = starts->scalars[i].i, stop = stops->scalars[i].i, step = steps->scalars[i].i;
         if (start != 0 || stop != HUSK_END || step != 1) x = husk_slice(x, axes.axes[i], start, stop, step);
     }
     return x;
@@ -276,8 +276,8 @@ static husk_tensor *pad_apply(husk_tensor *x, const hk_dynamic_attrs *attrs, con
     husk_pad_opts opts = {.border = (husk_border)attrs->kind};
     if (opts.border == HUSK_BORDER_CONSTANT) opts.value = number(value, 0);
     for (int i = 0; i < axes.count; i++) {
-        opts.before[axes.axes[i]] = widths->cells[i].i;
-        opts.after[axes.axes[i]] = widths->cells[axes.count + i].i;
+        opts.before[axes.axes[i]] = widths->scalars[i].i;
+        opts.after[axes.axes[i]] = widths->scalars[axes.count + i].i;
     }
     return opts.border == HUSK_BORDER_CONSTANT ? pad_then_crop(x, opts) : husk_pad(x, &opts);
 }
@@ -285,7 +285,7 @@ static husk_tensor *pad_apply(husk_tensor *x, const hk_dynamic_attrs *attrs, con
 static bool top_k_outline(const husk_tensor *x, const hk_dynamic_attrs *attrs, const hk_numbers *k,
                           husk_shape *shape) {
     (void)x;
-    forget_axes(&(hk_numbers){.count = 1, .cells = {{.i = attrs->axis}}}, shape);
+    forget_axes(&(hk_numbers){.count = 1, .scalars = {{.i = attrs->axis}}}, shape);
     return hk_numbers_closed(k);
 }
 
@@ -294,7 +294,7 @@ static husk_tensor *top_k_apply(husk_tensor *x, const hk_dynamic_attrs *attrs, c
     if (hk_axis_normalize(attrs->axis, x->shape.rank, &axis) != HUSK_OK) return hk_graph_failed(x->graph);
     if (k->count != 1) return refuse(x, "k must be one number");
     husk_tensor *positions = NULL;
-    (attrs->flag ? husk_bottom_k : husk_top_k)(x, k->cells[0].i, axis, &positions);
+    (attrs->flag ? husk_bottom_k : husk_top_k)(x, k->scalars[0].i, axis, &positions);
     return positions;
 }
 
@@ -307,7 +307,7 @@ static bool range_outline(const husk_tensor *x, const hk_dynamic_attrs *attrs, c
     (void)x, (void)attrs;
     *shape = unknown_shape(1);
     if (is_number(&arguments[0], 0) && arguments[1].open[0] && is_number(&arguments[2], 1))
-        shape->dims[0] = arguments[1].cells[0].i;
+        shape->dims[0] = arguments[1].scalars[0].i;
     return all_closed(arguments, 3);
 }
 
@@ -367,7 +367,7 @@ static husk_tensor *lower(husk_tensor *node) {
         husk_tensor *input = node->inputs[i];
         hk_numbers *numbers = &arguments[i - r->first_argument];
         *numbers = (hk_numbers){.count = (int)hk_count(input), .is_float = hk_is_float(input->dtype)};
-        if (hk_lowering_evaluate(input, numbers->cells) != HUSK_OK) return hk_graph_failed(node->graph);
+        if (hk_lowering_evaluate(input, numbers->scalars) != HUSK_OK) return hk_graph_failed(node->graph);
     }
     husk_tensor *result = r->apply(node->inputs[0], node->attrs, arguments);
     if (!result) return NULL;

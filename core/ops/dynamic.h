@@ -3,7 +3,7 @@
 #ifndef HK_OPS_DYNAMIC_H
 #define HK_OPS_DYNAMIC_H
 
-#include "core/graph.h"
+#include "core/graph/graph.h"
 
 #define HK_MAX_ARGUMENTS 4
 #define HK_MAX_NUMBERS (2 * HUSK_MAX_RANK)
@@ -12,8 +12,8 @@
 typedef struct hk_numbers {
     int count;
     bool is_float;
-    hk_cell cells[HK_MAX_NUMBERS];
-    bool open[HK_MAX_NUMBERS]; /* the cell is no value, but a symbol whose size it is, or HUSK_UNKNOWN */
+    hk_scalar scalars[HK_MAX_NUMBERS];
+    bool open[HK_MAX_NUMBERS]; /* the scalar is no value, but a symbol whose size it is, or HUSK_UNKNOWN */
 } hk_numbers;
 
 /* How a resize to given sizes treats the aspect ratio. Stored in files. */
@@ -48,8 +48,6 @@ extern const hk_op hk_op_top_k_by;
 extern const hk_op hk_op_range_by;
 /* (x, float scales or integer sizes, axes), with the husk_resize_method `kind` and the last three fields. */
 extern const hk_op hk_op_resize_by;
-
-extern hk_op_list hk_dynamic_ops;
 
 /* Records the ordinary ops that `op` stands for if `known`, which has an entry for each argument, decides
  * them. Otherwise records `op` itself, with as much of its shape as `known` tells. `attrs` may be NULL. */

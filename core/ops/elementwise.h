@@ -1,9 +1,9 @@
 /* Elementwise ops. The operands of a primitive have one type, which the public functions see to with casts.
- * kernels/common/elementwise.cl has a macro for each, found by the op's name. */
+ * kernels/codegen/elementwise.cl has a macro for each, found by the op's name. */
 #ifndef HK_OPS_ELEMENTWISE_H
 #define HK_OPS_ELEMENTWISE_H
 
-#include "core/graph.h"
+#include "core/graph/graph.h"
 
 /* Floats and integers. Integers wrap; their division truncates, and by zero it is a fault that gives 0.
  * Minimum, maximum and relu pass NaN on. */
@@ -37,7 +37,5 @@ extern const hk_op hk_op_check_finite;
 
 /* Its input, in the layout that scheduling chooses. */
 extern const hk_op hk_op_copy;
-
-extern hk_op_list hk_elementwise_ops;
 
 #endif

@@ -3,7 +3,7 @@
 #ifndef HK_OPS_EXPERTS_H
 #define HK_OPS_EXPERTS_H
 
-#include "core/graph.h"
+#include "core/graph/graph.h"
 #include "husk/experts.h"
 
 typedef struct hk_expert_attrs {
@@ -22,8 +22,6 @@ extern const hk_op hk_op_grouped_linear;
 /* Its gradient for the weights: (a [slots, m], b [slots, n], tiles) -> [experts, m, n], the sum of the outer
  * products of each expert's rows. Kernels find an expert's tiles by bisection. */
 extern const hk_op hk_op_grouped_outer;
-
-extern hk_op_list hk_expert_ops;
 
 /* Each expert that is chosen at all can leave a tile all but empty. */
 static inline int64_t hk_expert_tiles(int64_t choices, int64_t experts) {

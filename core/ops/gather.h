@@ -3,7 +3,7 @@
 #ifndef HK_OPS_GATHER_H
 #define HK_OPS_GATHER_H
 
-#include "core/graph.h"
+#include "core/graph/graph.h"
 
 typedef struct hk_gather_attrs {
     int64_t axis;
@@ -25,8 +25,6 @@ extern const hk_op hk_op_segment_sum;
 
 /* (indices) -> f32, with a last axis of attribute `size`. */
 extern const hk_op hk_op_one_hot;
-
-extern hk_op_list hk_gather_ops;
 
 husk_tensor *hk_scatter_add(husk_tensor *values, husk_tensor *indices, int axis, int64_t size);
 

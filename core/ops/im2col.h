@@ -12,8 +12,6 @@ typedef struct hk_im2col_attrs {
 /* (x [n, c, h, w]) -> [n, c * r * s, p * q], and the reverse, which sums where patches overlap. */
 extern const hk_op hk_op_im2col, hk_op_col2im;
 
-extern hk_op_list hk_im2col_ops;
-
 husk_tensor *hk_im2col(husk_tensor *x, const hk_window *window);
 husk_tensor *hk_col2im(husk_tensor *columns, const hk_window *window, int64_t height, int64_t width);
 

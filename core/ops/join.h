@@ -2,7 +2,7 @@
 #ifndef HK_OPS_JOIN_H
 #define HK_OPS_JOIN_H
 
-#include "core/graph.h"
+#include "core/graph/graph.h"
 
 /* Any number of inputs of one type. By the time it reaches a device there are several, and none is empty. */
 typedef struct hk_concat_attrs {
@@ -23,7 +23,5 @@ typedef struct hk_repeat_attrs {
     int64_t times[HUSK_MAX_RANK];
 } hk_repeat_attrs;
 extern const hk_op hk_op_repeat;
-
-extern hk_op_list hk_join_ops;
 
 #endif

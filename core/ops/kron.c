@@ -1,3 +1,4 @@
+/* The Kronecker product. */
 #include "core/ops/kron.h"
 
 #include "core/ops/leaf.h"
@@ -71,6 +72,8 @@ static husk_tensor *kron_gradient(husk_tensor *node, husk_tensor *dy, int index)
     return husk_reshape(hk_reduce(terms, HK_REDUCE_SUM, others_axes, false), node->inputs[index]->shape);
 }
 
+/* Takes real matrices, or complex ones of rank 3 with a last axis of 2. What reaches a device is f32, and has
+ * a right factor of 2 by 2; lowering turns every other case into maps. */
 const hk_op hk_op_kron = {.name = "kron",
                           .op_class = HK_KERNEL,
                           .input_count = 2,

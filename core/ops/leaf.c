@@ -65,13 +65,13 @@ const hk_op hk_op_run_scalar = {
 hk_op_list hk_leaf_ops = {
     &hk_op_input, &hk_op_parameter, &hk_op_variable, &hk_op_constant, &hk_op_fill, &hk_op_iota, NULL};
 
-husk_tensor *hk_fill(husk_graph *graph, husk_dtype dtype, husk_shape shape, hk_cell value) {
+husk_tensor *hk_fill(husk_graph *graph, husk_dtype dtype, husk_shape shape, hk_scalar value) {
     return hk_node_new(&(hk_node_spec){
         .op = &hk_op_fill, .graph = graph, .attrs = &(hk_fill_attrs){value}, .dtype = dtype, .shape = shape});
 }
 
 husk_tensor *husk_full(husk_graph *graph, husk_dtype dtype, husk_shape shape, double value) {
-    return hk_fill(graph, dtype, shape, hk_cell_from_double(value, dtype));
+    return hk_fill(graph, dtype, shape, hk_scalar_from_double(value, dtype));
 }
 
 husk_tensor *hk_full_like(husk_tensor *like, double value) {
@@ -80,15 +80,15 @@ husk_tensor *hk_full_like(husk_tensor *like, double value) {
 
 husk_tensor *husk_scalar(husk_tensor *like, double value) {
     if (!like) return NULL;
-    hk_cell held = hk_cell_from_double(value, like->dtype);
-    hk_cells_round(&held, like->dtype, 1);
+    hk_scalar held = hk_scalar_from_double(value, like->dtype);
+    hk_scalars_round(&held, like->dtype, 1);
     bool fits = hk_is_float(like->dtype) || (double)held.i == value;
     return husk_full(like->graph, fits ? like->dtype : HUSK_F32, HUSK_SCALAR, value);
 }
 
 bool hk_is_fill(const husk_tensor *tensor, double value) {
     return tensor && tensor->op == &hk_op_fill &&
-           hk_cell_to_double(((const hk_fill_attrs *)tensor->attrs)->value, tensor->dtype) == value;
+           hk_scalar_to_double(((const hk_fill_attrs *)tensor->attrs)->value, tensor->dtype) == value;
 }
 
 husk_tensor *hk_iota(husk_graph *graph, husk_dtype dtype, husk_shape shape, int axis) {

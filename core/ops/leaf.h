@@ -2,13 +2,13 @@
 #ifndef HK_OPS_LEAF_H
 #define HK_OPS_LEAF_H
 
-#include "core/graph.h"
+#include "core/graph/graph.h"
 
 extern const hk_op hk_op_input, hk_op_parameter, hk_op_variable, hk_op_constant;
 
 /* One value in every element. */
 typedef struct hk_fill_attrs {
-    hk_cell value;
+    hk_scalar value;
 } hk_fill_attrs;
 extern const hk_op hk_op_fill;
 
@@ -24,9 +24,7 @@ typedef struct hk_run_scalar_attrs {
 } hk_run_scalar_attrs;
 extern const hk_op hk_op_run_scalar;
 
-extern hk_op_list hk_leaf_ops;
-
-husk_tensor *hk_fill(husk_graph *graph, husk_dtype dtype, husk_shape shape, hk_cell value);
+husk_tensor *hk_fill(husk_graph *graph, husk_dtype dtype, husk_shape shape, hk_scalar value);
 /* `value` in the type and shape of `like`, whose dimensions must be sizes or symbols. */
 husk_tensor *hk_full_like(husk_tensor *like, double value);
 /* Whether every element of `tensor` is known to be `value`. */

@@ -15,7 +15,8 @@
 
 enum { LOSS_COLUMN, CORRECT_COLUMN };
 
-/* --- The kernel and its sibling ------------------------------------------------------------------------ */
+/* --- The kernel and its extra output
+ * ------------------------------------------------------------------------ */
 
 static husk_status infer_softmax_loss(husk_tensor *node) {
     const hk_softmax_loss_attrs *attrs = node->attrs;
@@ -35,7 +36,8 @@ const hk_op hk_op_softmax_loss = {.name = "softmax_loss",
                                   .infer = infer_softmax_loss};
 
 const hk_op hk_op_softmax_loss_slope = {.name = "softmax_loss_slope",
-                                        .op_class = HK_SIBLING,
+                                        .op_class = HK_EXTRA_OUTPUT,
+                                        .output_index = 1,
                                         .input_count = 3,
                                         .attr_bytes = sizeof(hk_softmax_loss_attrs),
                                         .infer = infer_like_logits};

@@ -2,7 +2,7 @@
 #ifndef HK_OPS_LOSS_H
 #define HK_OPS_LOSS_H
 
-#include "core/graph.h"
+#include "core/graph/graph.h"
 #include "husk/loss.h"
 
 typedef struct hk_cross_entropy_attrs {
@@ -19,10 +19,8 @@ typedef struct hk_softmax_loss_attrs {
 /* (logits [rows, classes], labels [rows]) -> [parts, 2]: scale times the losses, and the number of rows whose
  * first largest logit is at the label. A bad label raises HK_FAULT_LABEL and counts for nothing. */
 extern const hk_op hk_op_softmax_loss;
-/* Its sibling: scale times the gradient of each row's loss, [rows, classes]. */
+/* Its extra output: scale times the gradient of each row's loss, [rows, classes]. */
 extern const hk_op hk_op_softmax_loss_slope;
-
-extern hk_op_list hk_loss_ops;
 
 /* An f32 scalar: how many labels the logits get right. It costs no launch beside a cross-entropy of the same
  * operands with these attributes (NULL for the defaults). */

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "core/graph/lowering_context.h"
 #include "core/ops/leaf.h"
 #include "core/ops/pool.h"
 #include "core/ops/reduce.h"
-#include "core/program.h"
 #include "husk/math.h"
 #include "husk/shape.h"
 
@@ -34,11 +34,6 @@ static husk_tensor *inverse_deviation(husk_tensor *variance, double epsilon) {
  * the reduced axes. All that is per group stays in the reductions' shape, so it fuses into their launch. ----
  */
 
-typedef struct standardize_attrs {
-    int64_t axes;
-    double epsilon;
-} standardize_attrs;
-
 typedef struct moments {
     double count;
     husk_tensor *mean, *variance;
@@ -53,22 +48,25 @@ static moments moments_of(husk_tensor *x, int64_t axes) {
     return (moments){count, husk_div(sum, husk_scalar(sum, count)), variance};
 }
 
-static husk_status infer_standardize(husk_tensor *node) {
-    (void)node;
-    return HUSK_OK;
+husk_tensor *hk_standardize_scale(const husk_tensor *node) {
+    const hk_standardize_attrs *attrs = node->attrs;
+    return husk_mul(inverse_deviation(node->inputs[HK_STANDARDIZE_VARIANCE], attrs->epsilon),
+                    node->inputs[HK_STANDARDIZE_WEIGHT]);
+}
+
+husk_tensor *hk_standardize_values(const husk_tensor *node, husk_tensor *values) {
+    husk_tensor *scale = hk_standardize_scale(node);
+    husk_tensor *centred = husk_sub(values, node->inputs[HK_STANDARDIZE_MEAN]);
+    return husk_add(husk_mul(centred, scale), node->inputs[HK_STANDARDIZE_BIAS]);
 }
 
 static husk_tensor *decompose_standardize(husk_tensor *node) {
-    const standardize_attrs *attrs = node->attrs;
-    husk_tensor *x = node->inputs[0];
-    moments batch = moments_of(x, attrs->axes);
-    husk_tensor *scale = husk_mul(inverse_deviation(batch.variance, attrs->epsilon), node->inputs[1]);
-    return husk_add(husk_mul(husk_sub(x, batch.mean), scale), node->inputs[2]);
+    return hk_standardize_values(node, node->inputs[0]);
 }
 
 /* With c = x - mean and r = 1 / deviation: dx = (dy - mean(dy) - c r^2 mean(dy c)) r weight. */
 static husk_tensor *standardize_gradient(husk_tensor *node, husk_tensor *dy, int index) {
-    const standardize_attrs *attrs = node->attrs;
+    const hk_standardize_attrs *attrs = node->attrs;
     husk_tensor *x = node->inputs[0];
     moments batch = moments_of(x, attrs->axes);
     husk_tensor *r = inverse_deviation(batch.variance, attrs->epsilon);
@@ -83,13 +81,22 @@ static husk_tensor *standardize_gradient(husk_tensor *node, husk_tensor *dy, int
     return husk_mul(husk_sub(husk_sub(dy, offset), husk_mul(centred, slope)), husk_mul(r, node->inputs[1]));
 }
 
-static const hk_op standardize_op = {.name = "standardize",
-                                     .op_class = HK_COMPOSITE,
-                                     .input_count = 3,
-                                     .attr_bytes = sizeof(standardize_attrs),
-                                     .infer = infer_standardize,
-                                     .gradient = standardize_gradient,
-                                     .decompose = decompose_standardize};
+const hk_op hk_op_standardize = {.name = "standardize",
+                                 .op_class = HK_COMPOSITE,
+                                 .input_count = 5,
+                                 .attr_bytes = sizeof(hk_standardize_attrs),
+                                 .offered = true,
+                                 .gradient = standardize_gradient,
+                                 .decompose = decompose_standardize};
+
+/* The gradient rule covers the paths through the mean and the variance, so none may flow into them. */
+static husk_tensor *standardize(husk_tensor *x, hk_standardize_attrs over, husk_tensor *weight,
+                                husk_tensor *bias) {
+    if (!x) return NULL;
+    moments batch = moments_of(x, over.axes);
+    husk_tensor *mean = husk_stop_gradient(batch.mean), *variance = husk_stop_gradient(batch.variance);
+    return hk_node(&hk_op_standardize, &over, x, weight, bias, mean, variance);
+}
 
 /* --- Batch norm ---------------------------------------------------------------------------------------- */
 
@@ -144,11 +151,11 @@ static husk_tensor *lower_batch_norm(husk_tensor *node) {
         husk_tensor *shift = husk_sub(bias, husk_mul(along_channels(node->inputs[MEAN], x), scale));
         return husk_add(husk_mul(x, scale), shift);
     }
-    standardize_attrs over = {(((int64_t)1 << x->shape.rank) - 1) & ~(int64_t)2, attrs->epsilon};
+    hk_standardize_attrs over = {(((int64_t)1 << x->shape.rank) - 1) & ~(int64_t)2, attrs->epsilon};
     moments batch = moments_of(x, over.axes);
     if (!track(node, MEAN, batch.mean, 1)) return NULL;
     if (!track(node, VARIANCE, batch.variance, batch.count / (batch.count - 1))) return NULL;
-    return hk_node(&standardize_op, &over, x, weight, bias);
+    return standardize(x, over, weight, bias);
 }
 
 const hk_op hk_op_batch_norm = {.name = "batch_norm",
@@ -179,9 +186,9 @@ static husk_tensor *lower_group_norm(husk_tensor *node) {
     husk_tensor *x =
         husk_reshape(node->inputs[0], HUSK_SHAPE(shape.dims[0], attrs->groups, shape.dims[1] / attrs->groups,
                                                  hk_shape_product(shape, 2, shape.rank)));
-    standardize_attrs over = {1 << 2 | 1 << 3, attrs->epsilon};
+    hk_standardize_attrs over = {1 << 2 | 1 << 3, attrs->epsilon};
     husk_tensor *one = husk_scalar(x, 1), *zero = husk_scalar(x, 0);
-    return husk_reshape(hk_node(&standardize_op, &over, x, one, zero), shape);
+    return husk_reshape(standardize(x, over, one, zero), shape);
 }
 
 const hk_op hk_op_group_norm = {.name = "group_norm",

@@ -2,7 +2,25 @@
 #ifndef HK_OPS_NORM_H
 #define HK_OPS_NORM_H
 
-#include "core/graph.h"
+#include "core/graph/graph.h"
+
+/* What batch norm in training and group norm lower to: (x - mean) / sqrt(variance + epsilon) * weight + bias.
+ * The mean and the variance are those of x along `axes`. A device sees this op whole. */
+typedef struct hk_standardize_attrs {
+    int64_t axes; /* a bit for each */
+    double epsilon;
+} hk_standardize_attrs;
+enum {
+    HK_STANDARDIZE_WEIGHT = 1,
+    HK_STANDARDIZE_BIAS,
+    HK_STANDARDIZE_MEAN,
+    HK_STANDARDIZE_VARIANCE
+}; /* after x */
+extern const hk_op hk_op_standardize;
+
+/* For a device that replaces such a node: its weight over its deviation, and its formula for other values. */
+husk_tensor *hk_standardize_scale(const husk_tensor *node);
+husk_tensor *hk_standardize_values(const husk_tensor *node, husk_tensor *values);
 
 typedef struct hk_batch_norm_attrs {
     double epsilon, momentum;
@@ -24,8 +42,6 @@ typedef struct hk_lrn_attrs {
     int64_t size, before;
 } hk_lrn_attrs;
 extern const hk_op hk_op_lrn;
-
-extern hk_op_list hk_norm_ops;
 
 /* Replaces each of `tensors`, all of one graph, by a twin in which every batch norm that has parameters, none
  * of them among `trained`, is pinned to evaluation and so keeps its statistics. Twins draw the same random

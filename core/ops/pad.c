@@ -40,9 +40,9 @@ static husk_status infer_pad(husk_tensor *node) {
     return hk_shape_check(node->shape);
 }
 
-hk_cell hk_pad_value(const husk_tensor *node) {
-    hk_cell value = hk_cell_from_double(((const hk_pad_attrs *)node->attrs)->value, node->dtype);
-    hk_cells_round(&value, node->dtype, 1);
+hk_scalar hk_pad_value(const husk_tensor *node) {
+    hk_scalar value = hk_scalar_from_double(((const hk_pad_attrs *)node->attrs)->value, node->dtype);
+    hk_scalars_round(&value, node->dtype, 1);
     return value;
 }
 

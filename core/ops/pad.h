@@ -2,7 +2,7 @@
 #ifndef HK_OPS_PAD_H
 #define HK_OPS_PAD_H
 
-#include "core/graph.h"
+#include "core/graph/graph.h"
 
 /* Element i of an axis goes to before + i * (between + 1). Nothing is negative: husk_pad() slices for that.
  * The input is not empty by the time it reaches a device. */
@@ -14,9 +14,7 @@ typedef struct hk_pad_attrs {
 } hk_pad_attrs;
 extern const hk_op hk_op_pad;
 
-extern hk_op_list hk_pad_ops;
-
 /* The constant, converted to the node's type as husk_full() would. */
-hk_cell hk_pad_value(const husk_tensor *node);
+hk_scalar hk_pad_value(const husk_tensor *node);
 
 #endif

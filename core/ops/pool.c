@@ -1,9 +1,9 @@
 #include "core/ops/pool.h"
 
+#include "core/graph/lowering_context.h"
 #include "core/ops/elementwise.h"
 #include "core/ops/leaf.h"
 #include "core/ops/random.h"
-#include "core/program.h"
 #include "husk/math.h"
 
 /* --- Shapes -------------------------------------------------------------------------------------------- */
@@ -162,7 +162,8 @@ static husk_tensor *average_gradient(husk_tensor *node, husk_tensor *dy, int ind
 
 const hk_op hk_op_max_pool = POOL_OP("max_pool", HK_KERNEL, 1, .infer = infer_pool, .lower = lower_max_pool,
                                      .gradient = max_pool_gradient);
-const hk_op hk_op_max_pool_tap = POOL_OP("max_pool_tap", HK_SIBLING, 2, .infer = infer_tap);
+const hk_op hk_op_max_pool_tap =
+    POOL_OP("max_pool_tap", HK_EXTRA_OUTPUT, 2, .output_index = 1, .infer = infer_tap);
 const hk_op hk_op_sample_tap = POOL_OP("sample_tap", HK_KERNEL, 2, .infer = infer_tap);
 const hk_op hk_op_pick = POOL_OP("pick", HK_KERNEL, 2, .infer = infer_pool, .gradient = tapped_gradient);
 const hk_op hk_op_unpool =

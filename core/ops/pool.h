@@ -14,8 +14,8 @@ typedef struct hk_pool_attrs {
  * it, so that they and their gradients work on the smaller tensor and a convolution can pool as it goes. */
 extern const hk_op hk_op_max_pool;
 
-/* Its sibling (x, y) -> the winning tap of each window, row * kernel width + column: the first largest, or
- * the first NaN, and never padding. u8 for windows of up to 256 taps, otherwise i32. */
+/* Its extra output (x, y) -> the winning tap of each window, row * kernel width + column: the first largest,
+ * or the first NaN, and never padding. u8 for windows of up to 256 taps, otherwise i32. */
 extern const hk_op hk_op_max_pool_tap;
 
 /* (dy, tap) -> dx: sends each value to its window's tap. */
@@ -33,7 +33,5 @@ extern const hk_op hk_op_sample_tap;
 
 /* Composites of (x): husk_max_pool_indices() and husk_stochastic_pool2d(). */
 extern const hk_op hk_op_max_pool_indices, hk_op_stochastic_pool;
-
-extern hk_op_list hk_pool_ops;
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef HK_OPS_PROMOTE_H
 #define HK_OPS_PROMOTE_H
 
-#include "core/graph.h"
+#include "core/graph/graph.h"
 
 /* The type that holds both, and the same for two tensors by the rules in husk/math.h. */
 husk_dtype hk_promote_types(husk_dtype a, husk_dtype b);

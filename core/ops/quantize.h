@@ -4,7 +4,7 @@
 #ifndef HK_OPS_QUANTIZE_H
 #define HK_OPS_QUANTIZE_H
 
-#include "core/graph.h"
+#include "core/graph/graph.h"
 
 typedef struct hk_quantize_attrs {
     int64_t dtype;
@@ -19,8 +19,6 @@ typedef struct hk_dequantize_attrs {
 } hk_dequantize_attrs;
 /* (blocks [..., n]) -> f32 [..., dims] */
 extern const hk_op hk_op_dequantize;
-
-extern hk_op_list hk_quantize_ops;
 
 husk_status hk_check_block_type(int64_t dtype);
 

@@ -2,9 +2,9 @@
 
 #include <math.h>
 
+#include "core/graph/lowering_context.h"
 #include "core/ops/leaf.h"
 #include "core/ops/scan.h"
-#include "core/program.h"
 #include "husk/math.h"
 #include "husk/random.h"
 
@@ -100,7 +100,7 @@ husk_tensor *husk_random_int(husk_graph *graph, husk_shape shape, int64_t low, i
     husk_tensor *offset = draw(graph, shape, HK_RANDOM_BELOW, (uint64_t)high - (uint64_t)low,
                                low < high ? NULL : "random_int: low must be below high");
     if (!offset || low == 0) return offset;
-    return husk_add(offset, hk_fill(graph, HUSK_I64, HUSK_SCALAR, (hk_cell){.i = low}));
+    return husk_add(offset, hk_fill(graph, HUSK_I64, HUSK_SCALAR, (hk_scalar){.i = low}));
 }
 
 husk_tensor *husk_random_bits(husk_graph *graph, husk_shape shape) {

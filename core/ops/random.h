@@ -1,8 +1,8 @@
-/* Random tensors. core/threefry.h defines each value from the element's row-major index. */
+/* Random tensors. core/base/threefry.h defines each value from the element's row-major index. */
 #ifndef HK_OPS_RANDOM_H
 #define HK_OPS_RANDOM_H
 
-#include "core/graph.h"
+#include "core/graph/graph.h"
 
 /* Stored in files. */
 typedef enum hk_distribution {
@@ -19,8 +19,6 @@ typedef struct hk_random_attrs {
     int64_t batched;
 } hk_random_attrs;
 extern const hk_op hk_op_random;
-
-extern hk_op_list hk_random_ops;
 
 /* Unit uniforms from an existing stream, for ops that draw when they are lowered. */
 husk_tensor *hk_uniform_from(husk_graph *graph, husk_shape shape, uint32_t stream);

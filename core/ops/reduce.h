@@ -2,7 +2,7 @@
 #ifndef HK_OPS_REDUCE_H
 #define HK_OPS_REDUCE_H
 
-#include "core/graph.h"
+#include "core/graph/graph.h"
 
 /* Stored in files. Extremes pass NaN on, and refuse to reduce nothing. */
 typedef enum hk_reduce_kind {
@@ -23,8 +23,6 @@ extern const hk_op hk_op_reduce;
 
 /* A composite of floats with the same attributes, whose kind is HK_REDUCE_SUM: the sum over the count. */
 extern const hk_op hk_op_mean;
-
-extern hk_op_list hk_reduce_ops;
 
 husk_tensor *hk_reduce(husk_tensor *x, hk_reduce_kind kind, int64_t axes, bool keep_dims);
 

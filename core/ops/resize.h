@@ -2,7 +2,7 @@
 #ifndef HK_OPS_RESIZE_H
 #define HK_OPS_RESIZE_H
 
-#include "core/graph.h"
+#include "core/graph/graph.h"
 #include "husk/nn.h"
 
 /* As husk_resize_opts, but `coordinates` is never the default. Each axis has a size, a scale or both. */
@@ -14,6 +14,10 @@ typedef struct hk_resize_attrs {
 /* A composite of (x [n, c, h, w]). */
 extern const hk_op hk_op_resize;
 
+static inline husk_coordinates hk_default_coordinates(int64_t method) {
+    return method == HUSK_RESIZE_NEAREST ? HUSK_COORDINATES_ASYMMETRIC : HUSK_COORDINATES_HALF_PIXEL;
+}
+
 typedef struct hk_resample_attrs {
     hk_resize_attrs resize; /* with its size set */
     int64_t input_size[2];
@@ -22,7 +26,5 @@ typedef struct hk_resample_attrs {
 /* (x [n, c, h, w], spans i32 [p + q, 2], weights [p + q, taps]) -> [n, c, p, q]. The tables have a line for
  * each result row and then for each result column: the first input and the count, and their weights. */
 extern const hk_op hk_op_resample;
-
-extern hk_op_list hk_resize_ops;
 
 #endif

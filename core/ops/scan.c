@@ -79,20 +79,20 @@ husk_tensor *husk_cumsum(husk_tensor *x, int axis) {
 
 /* --- Softmax and L2 normalization --------------------------------------------------------------------- */
 
-static husk_status infer_rescale(husk_tensor *node) {
-    const hk_rescale_attrs *attrs = node->attrs;
+static husk_status infer_softmax(husk_tensor *node) {
+    const hk_softmax_attrs *attrs = node->attrs;
     if (attrs->kind < HK_SOFTMAX || attrs->kind > HK_L2_NORMALIZE || node->dtype != HUSK_F32)
         return hk_fail(HUSK_ERR_ARGUMENT, "it is a softmax or an L2 normalization of f32");
     if (!(attrs->epsilon >= 0)) return hk_fail(HUSK_ERR_ARGUMENT, "epsilon is negative or NaN");
     return hk_axis_check(attrs->axis, node->shape.rank);
 }
 
-static husk_tensor *per_lane(husk_tensor *x, husk_reducer reducer, const hk_rescale_attrs *attrs) {
+static husk_tensor *per_lane(husk_tensor *x, husk_reducer reducer, const hk_softmax_attrs *attrs) {
     return husk_reduce(x, reducer, HUSK_AXES(attrs->axis), true);
 }
 
-husk_tensor *hk_rescale_unfused(const husk_tensor *node) {
-    const hk_rescale_attrs *attrs = node->attrs;
+husk_tensor *hk_softmax_unfused(const husk_tensor *node) {
+    const hk_softmax_attrs *attrs = node->attrs;
     husk_tensor *x = node->inputs[0];
     if (attrs->kind == HK_L2_NORMALIZE) {
         husk_tensor *norm = husk_sqrt(per_lane(husk_square(x), HUSK_SUM, attrs));
@@ -104,8 +104,8 @@ husk_tensor *hk_rescale_unfused(const husk_tensor *node) {
     return attrs->kind == HK_SOFTMAX ? husk_div(weights, total) : husk_sub(shifted, husk_log(total));
 }
 
-static husk_tensor *rescale_gradient(husk_tensor *y, husk_tensor *dy, int index) {
-    const hk_rescale_attrs *attrs = y->attrs;
+static husk_tensor *softmax_gradient(husk_tensor *y, husk_tensor *dy, int index) {
+    const hk_softmax_attrs *attrs = y->attrs;
     if (attrs->kind == HK_LOG_SOFTMAX) {
         husk_tensor *total = per_lane(dy, HUSK_SUM, attrs);
         return husk_sub(dy, husk_mul(husk_exp(y), total));
@@ -121,31 +121,31 @@ static husk_tensor *rescale_gradient(husk_tensor *y, husk_tensor *dy, int index)
     return husk_div(across, husk_where(clamped, epsilon, norm));
 }
 
-const hk_op hk_op_rescale = {.name = "rescale",
+const hk_op hk_op_softmax = {.name = "rescale",
                              .op_class = HK_KERNEL,
                              .input_count = 1,
-                             .attr_bytes = sizeof(hk_rescale_attrs),
-                             .infer = infer_rescale,
-                             .gradient = rescale_gradient};
+                             .attr_bytes = sizeof(hk_softmax_attrs),
+                             .infer = infer_softmax,
+                             .gradient = softmax_gradient};
 
-static husk_tensor *rescale(const char *what, hk_normalizer kind, husk_tensor *x, int axis, float epsilon) {
+static husk_tensor *softmax(const char *what, hk_normalizer kind, husk_tensor *x, int axis, float epsilon) {
     if (!x) return hk_no_tensor();
     if (hk_axis_normalize(axis, x->shape.rank, &axis)) return hk_refused(x, what);
     husk_tensor *wide = husk_cast(x, HUSK_F32);
-    husk_tensor *y = hk_node(&hk_op_rescale, (&(hk_rescale_attrs){kind, axis, epsilon}), wide);
+    husk_tensor *y = hk_node(&hk_op_softmax, (&(hk_softmax_attrs){kind, axis, epsilon}), wide);
     return husk_cast(y, hk_real_type(x->dtype));
 }
 
 husk_tensor *husk_softmax(husk_tensor *x, int axis) {
-    return rescale("softmax", HK_SOFTMAX, x, axis, 0);
+    return softmax("softmax", HK_SOFTMAX, x, axis, 0);
 }
 
 husk_tensor *husk_log_softmax(husk_tensor *x, int axis) {
-    return rescale("log_softmax", HK_LOG_SOFTMAX, x, axis, 0);
+    return softmax("log_softmax", HK_LOG_SOFTMAX, x, axis, 0);
 }
 
 husk_tensor *husk_l2_normalize(husk_tensor *x, int axis, float epsilon) {
-    return rescale("l2_normalize", HK_L2_NORMALIZE, x, axis, epsilon);
+    return softmax("l2_normalize", HK_L2_NORMALIZE, x, axis, epsilon);
 }
 
-hk_op_list hk_scan_ops = {&hk_op_top_k, &hk_op_cumsum, &hk_op_rescale, NULL};
+hk_op_list hk_scan_ops = {&hk_op_top_k, &hk_op_cumsum, &hk_op_softmax, NULL};

@@ -313,7 +313,7 @@ static husk_status infer_size(husk_tensor *node) {
 }
 
 static husk_tensor *lower_size(husk_tensor *node) {
-    hk_cell size = {.i = hk_masked_count(node->inputs[0]->shape, axes_of(node))};
+    hk_scalar size = {.i = hk_masked_count(node->inputs[0]->shape, axes_of(node))};
     return hk_fill(node->graph, HUSK_I64, HUSK_SCALAR, size);
 }
 

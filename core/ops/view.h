@@ -2,7 +2,7 @@
 #ifndef HK_OPS_VIEW_H
 #define HK_OPS_VIEW_H
 
-#include "core/graph.h"
+#include "core/graph/graph.h"
 
 /* To the given shape, in which one HUSK_UNKNOWN stands for the rest. */
 extern const hk_op hk_op_reshape;
@@ -34,8 +34,6 @@ extern const hk_op hk_op_squeeze, hk_op_unsqueeze;
 
 /* A composite: the product of the sizes of some axes, as an i64 scalar. */
 extern const hk_op hk_op_size;
-
-extern hk_op_list hk_view_ops;
 
 /* The positions that a slice takes from an axis of `size`. With fewer than two, `step` is 1. */
 typedef struct hk_range {

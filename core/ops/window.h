@@ -2,7 +2,7 @@
 #ifndef HK_OPS_WINDOW_H
 #define HK_OPS_WINDOW_H
 
-#include "core/graph.h"
+#include "core/graph/graph.h"
 #include "husk/nn.h"
 
 /* No setting of a window is larger, nor is its extent, so that positions stay far from overflow. */

@@ -1,32 +1,13 @@
 /* Opening and closing an OpenCL device. */
 #include <stdlib.h>
 
-#include "device/opencl/executable.h"
+#include "core/runtime/executor.h"
+#include "device/opencl/compile.h"
+#include "device/opencl/device.h"
+#include "device/opencl/gemm/clblast.h"
+#include "device/opencl/gemm/tuner.h"
 #include "device/opencl/opencl.h"
-
-static const char *code_name(cl_int code) {
-    switch (code) {
-    case CL_DEVICE_NOT_AVAILABLE: return "the device is not available";
-    case CL_OUT_OF_RESOURCES: return "the device is out of resources";
-    case CL_BUILD_PROGRAM_FAILURE: return "the program did not build";
-    case CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST: return "earlier work failed";
-    case CL_INVALID_COMMAND_QUEUE: return "the queue is no longer valid";
-    case CL_INVALID_BUFFER_SIZE: return "the buffer is too large";
-    case CL_INVALID_WORK_GROUP_SIZE:
-    case CL_INVALID_WORK_ITEM_SIZE: return "the work-group is too large";
-    default: return "the driver refused";
-    }
-}
-
-husk_status hk_cl_check(const hk_cl_device *device, cl_int code, const char *action) {
-    if (code == CL_SUCCESS) return HUSK_OK;
-    if (code == CL_MEM_OBJECT_ALLOCATION_FAILURE) return hk_out_of_device_memory(&device->base, 0);
-    if (code == CL_OUT_OF_HOST_MEMORY)
-        return hk_fail(HUSK_ERR_MEMORY, "%s on %s: the driver is out of host memory", action,
-                       device->base.info.name);
-    return hk_fail(HUSK_ERR_DEVICE, "%s on %s: %s (OpenCL error %d)", action, device->base.info.name,
-                   code_name(code), (int)code);
-}
+#include "device/opencl/runtime/executable.h"
 
 static void close_device(husk_device *base) {
     hk_cl_device *device = hk_cl_device_of(base);
@@ -57,6 +38,9 @@ static const hk_backend opencl_backend = {
     .finish = hk_cl_finish,
     .start_read = hk_cl_start_read,
     .await = hk_cl_await,
+};
+
+static const hk_executor opencl_executor = {
     .compile = hk_cl_compile,
     .bind = hk_cl_bind,
     .run = hk_cl_run,
@@ -69,6 +53,7 @@ static hk_cl_device *new_device(cl_device_id id, hk_evaluator evaluate) {
     if (!device) return NULL;
     atomic_init(&device->base.references, 1);
     device->base.backend = &opencl_backend;
+    device->base.executor = &opencl_executor;
     device->base.evaluate = evaluate;
     device->id = id;
     pthread_mutex_init(&device->queue_lock, NULL);
@@ -115,4 +100,15 @@ husk_device *hk_opencl_open(int index, hk_evaluator evaluate) {
     if (index < hk_cl_find_devices(ids)) return hk_cl_open(ids[index], NULL, evaluate);
     hk_set_error(HUSK_ERR_DEVICE, "device %d is no longer there", index);
     return NULL;
+}
+
+int hk_opencl_list(husk_device_info *infos, int capacity) {
+    cl_device_id ids[HK_CL_MAX_DEVICES];
+    int count = (int)hk_min(hk_cl_find_devices(ids), capacity);
+    for (int i = 0; i < count; i++) {
+        hk_cl_device device = {.id = ids[i]};
+        hk_cl_describe(&device); /* a bad setting is reported when the device is opened */
+        infos[i] = device.base.info;
+    }
+    return count;
 }

@@ -2,8 +2,10 @@
 #include "husk/opencl.h"
 
 #include "core/ops/leaf.h"
-#include "core/plan.h"
-#include "device/opencl/context.h"
+#include "core/runtime/plan.h"
+#include "device/opencl/device.h"
+#include "device/opencl/runtime/context.h"
+#include "device/reference/reference.h"
 
 static husk_status device_of_queue(cl_command_queue queue, cl_device_id *id) {
     cl_command_queue_properties properties;
@@ -19,10 +21,7 @@ static husk_status device_of_queue(cl_command_queue queue, cl_device_id *id) {
 husk_device *husk_opencl_device(cl_command_queue queue) {
     cl_device_id id;
     if (device_of_queue(queue, &id) != HUSK_OK) return NULL;
-    husk_device *reference = husk_device_open("reference");
-    husk_device *device = reference ? hk_cl_open(id, queue, reference->evaluate) : NULL;
-    husk_device_free(reference);
-    return device;
+    return hk_cl_open(id, queue, hk_reference_evaluate);
 }
 
 cl_command_queue husk_opencl_queue(husk_device *device) {

@@ -2,7 +2,7 @@
 #ifndef HK_OPENCL_H
 #define HK_OPENCL_H
 
-#include "core/device.h"
+#include "core/graph/device.h"
 
 /* Describes the usable devices, best first, and returns their number. */
 int hk_opencl_list(husk_device_info *infos, int capacity);

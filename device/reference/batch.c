@@ -1,13 +1,13 @@
 #include "core/ops/batch.h"
 #include "device/reference/reference.h"
 
-static const hk_cell *pick_of(const hk_evaluation *evaluation, int64_t row) {
+static const hk_scalar *pick_of(const hk_evaluation *evaluation, int64_t row) {
     int64_t columns = evaluation->node->inputs[1]->shape.dims[1];
     return evaluation->inputs[1] + (evaluation->args->scalars[HK_BATCH_POSITION_SLOT] + row) * columns;
 }
 
 /* Where an element of a moved picture comes from, or -1 for outside it. */
-static int64_t moved_element(husk_shape shape, const hk_cell *pick, int64_t element) {
+static int64_t moved_element(husk_shape shape, const hk_scalar *pick, int64_t element) {
     int64_t height = shape.dims[shape.rank - 2], width = shape.dims[shape.rank - 1];
     int64_t plane = element / (height * width), y = element / width % height, x = element % width;
     if (pick[HK_PICK_MIRROR].i) x = width - 1 - x;
@@ -21,13 +21,13 @@ static husk_status evaluate_batch(const hk_evaluation *evaluation) {
     bool moves = node->inputs[1]->shape.dims[1] == HK_PICK_COLUMNS;
     int64_t size = hk_shape_product(node->shape, 1, node->shape.rank);
     for (int64_t row = 0; row < node->shape.dims[0]; row++) {
-        const hk_cell *pick = pick_of(evaluation, row);
-        const hk_cell *sample = evaluation->inputs[0] + pick[HK_PICK_ROW].i * size;
+        const hk_scalar *pick = pick_of(evaluation, row);
+        const hk_scalar *sample = evaluation->inputs[0] + pick[HK_PICK_ROW].i * size;
         for (int64_t i = 0; i < size; i++) {
             int64_t from = moves ? moved_element(node->shape, pick, i) : i;
             if (from >= 0)
                 evaluation->result[row * size + i].f =
-                    hk_cell_to_double(sample[from], node->inputs[0]->dtype);
+                    hk_scalar_to_double(sample[from], node->inputs[0]->dtype);
         }
     }
     return HUSK_OK;
@@ -37,7 +37,7 @@ static husk_status evaluate_targets(const hk_evaluation *evaluation) {
     husk_shape shape = evaluation->node->shape;
     int64_t size = hk_shape_product(shape, 1, shape.rank);
     for (int64_t row = 0; row < shape.dims[0]; row++) {
-        const hk_cell *target = evaluation->inputs[2] + pick_of(evaluation, row)[HK_PICK_ROW].i * size;
+        const hk_scalar *target = evaluation->inputs[2] + pick_of(evaluation, row)[HK_PICK_ROW].i * size;
         for (int64_t i = 0; i < size; i++) evaluation->result[row * size + i] = target[i];
     }
     return HUSK_OK;

@@ -1,6 +1,6 @@
 /* A convolution and its gradients all sum products over the same triples of x, weight and y. */
 #include "core/ops/conv.h"
-#include "device/reference/layer_topics.h"
+#include "device/reference/reference.h"
 
 /* The outputs [first, end) along one axis for which a tap falls inside the input. */
 typedef struct range {
@@ -19,8 +19,8 @@ typedef struct run {
 } run;
 
 static void add_run(const hk_evaluation *evaluation, run at) {
-    const hk_cell *a = evaluation->inputs[0], *b = evaluation->inputs[1];
-    hk_cell *result = evaluation->result;
+    const hk_scalar *a = evaluation->inputs[0], *b = evaluation->inputs[1];
+    hk_scalar *result = evaluation->result;
     if (evaluation->node->op == &hk_op_conv) {
         double weight = b[at.weight].f;
         for (int64_t i = 0; i < at.count; i++) result[at.y + i].f += a[at.x + i * at.step].f * weight;

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "device/reference/layer_topics.h"
+#include "device/reference/reference.h"
 
 static husk_status evaluate(const hk_evaluation *evaluation) {
     const husk_tensor *node = evaluation->node;
@@ -20,7 +20,7 @@ static husk_status evaluate(const hk_evaluation *evaluation) {
     for (int i = 0; i < node->input_count; i++) {
         inputs[i] = next;
         for (int64_t k = 0, count = hk_count(node->inputs[i]); k < count; k++)
-            *next++ = hk_cell_to_double(evaluation->inputs[i][k], node->inputs[i]->dtype);
+            *next++ = hk_scalar_to_double(evaluation->inputs[i][k], node->inputs[i]->dtype);
     }
     husk_op_call call = hk_custom_call(node);
     def->reference(&call, inputs, values);

@@ -2,15 +2,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/clock.h"
-#include "core/interpreter.h"
+#include "core/base/clock.h"
+#include "core/compiler/interpreter.h"
+#include "core/runtime/executor.h"
 #include "device/reference/reference.h"
 
 typedef struct reference_executable {
     hk_executable base;
     hk_program *program;
     hk_interpreter *interpreter;
-    hk_cell *scratch;
+    hk_scalar *scratch;
     hk_bindings bindings;
     hk_pool pool;
 } reference_executable;
@@ -61,6 +62,16 @@ static husk_status finish(husk_device *device) {
     return HUSK_OK;
 }
 
+husk_status hk_reference_evaluate(const hk_evaluation *evaluation) {
+    const hk_op *op = evaluation->node->op->custom ? &hk_op_custom : evaluation->node->op;
+    for (int i = 0; hk_reference_groups[i]; i++) {
+        for (const hk_reference_kernel *kernel = hk_reference_groups[i]; kernel->op; kernel++) {
+            if (kernel->op == op) return kernel->evaluate(evaluation);
+        }
+    }
+    return hk_fail(HUSK_ERR_UNSUPPORTED, "the reference device cannot compute %s", op->name);
+}
+
 static void destroy(hk_executable *executable) {
     reference_executable *self = (reference_executable *)executable;
     hk_interpreter_free(self->interpreter);
@@ -70,16 +81,18 @@ static void destroy(hk_executable *executable) {
 
 static husk_status prepare(reference_executable *self) {
     hk_program *program = self->program;
+    HK_TRY(hk_program_decompose(program));
     int root_count = hk_program_root_count(program);
     husk_tensor **roots = hk_pool_alloc(&self->pool, (size_t)root_count, sizeof *roots);
     self->base.outputs = hk_pool_alloc(&self->pool, (size_t)program->output_count, sizeof(hk_location));
     if (!roots || !self->base.outputs) return HUSK_ERR_MEMORY;
 
-    int64_t scratch_cells = 0;
+    int64_t scratch_scalars = 0;
     for (int i = 0; i < root_count; i++) {
         roots[i] = *hk_program_root(program, i);
         if (i >= program->output_count || program->outputs[i].destination) {
-            scratch_cells = hk_max(scratch_cells, (i < program->output_count ? 1 : 4) * hk_units(roots[i]));
+            scratch_scalars =
+                hk_max(scratch_scalars, (i < program->output_count ? 1 : 4) * hk_units(roots[i]));
         } else {
             self->base.outputs[i].offset = self->base.arenas.bytes[0];
             self->base.arenas.bytes[0] += hk_tensor_bytes(roots[i]);
@@ -87,7 +100,7 @@ static husk_status prepare(reference_executable *self) {
     }
     self->interpreter = hk_interpreter_new(program->graph, roots, root_count, false);
     if (!self->interpreter) return hk_failure();
-    self->scratch = hk_pool_alloc(&self->pool, (size_t)scratch_cells, sizeof(hk_cell));
+    self->scratch = hk_pool_alloc(&self->pool, (size_t)scratch_scalars, sizeof(hk_scalar));
     return self->scratch ? HUSK_OK : HUSK_ERR_MEMORY;
 }
 
@@ -113,12 +126,12 @@ static husk_status bind(hk_executable *executable, const hk_bindings *bindings) 
 static husk_status store_outputs(reference_executable *self) {
     for (int i = 0; i < self->program->output_count; i++) {
         const hk_output *output = &self->program->outputs[i];
-        const hk_cell *cells = hk_interpreter_cells(self->interpreter, output->tensor);
+        const hk_scalar *scalars = hk_interpreter_scalars(self->interpreter, output->tensor);
         if (output->destination)
-            HK_TRY(hk_variable_write_cells(output->destination, cells, self->scratch));
+            HK_TRY(hk_variable_write_scalars(output->destination, scalars, self->scratch));
         else
-            hk_cells_store(address(self->bindings.arenas[0], self->base.outputs[i].offset), cells,
-                           output->tensor->dtype, hk_units(output->tensor));
+            hk_scalars_store(address(self->bindings.arenas[0], self->base.outputs[i].offset), scalars,
+                             output->tensor->dtype, hk_units(output->tensor));
     }
     return HUSK_OK;
 }
@@ -126,10 +139,10 @@ static husk_status store_outputs(reference_executable *self) {
 static husk_status apply_updates(reference_executable *self, const hk_run_args *args) {
     const hk_program *program = self->program;
     double scale =
-        program->gradient_scale ? hk_interpreter_cells(self->interpreter, program->gradient_scale)->f : 1;
+        program->gradient_scale ? hk_interpreter_scalars(self->interpreter, program->gradient_scale)->f : 1;
     for (int i = 0; i < program->update_count; i++) {
         const hk_update *update = &program->updates[i];
-        HK_TRY(hk_reference_update(update, hk_interpreter_cells(self->interpreter, update->value), scale,
+        HK_TRY(hk_reference_update(update, hk_interpreter_scalars(self->interpreter, update->value), scale,
                                    &args->optimizer, self->scratch));
     }
     return HUSK_OK;
@@ -159,6 +172,9 @@ static const hk_backend reference_backend = {
     .copy = copy_bytes,
     .fill = fill_bytes,
     .finish = finish,
+};
+
+static const hk_executor reference_executor = {
     .compile = compile,
     .bind = bind,
     .run = run,
@@ -183,6 +199,7 @@ husk_device *hk_reference_open(void) {
     if (!device) return NULL;
     atomic_init(&device->references, 1);
     device->backend = &reference_backend;
+    device->executor = &reference_executor;
     device->evaluate = hk_reference_evaluate;
     hk_reference_describe(&device->info);
     return device;

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "device/reference/cursor.h"
-#include "device/reference/tensor_topics.h"
+#include "device/reference/reference.h"
 
 /* --- One operand -------------------------------------------------------------------------------------- */
 
@@ -91,7 +91,7 @@ static const struct {
 static husk_status function(const hk_evaluation *e) {
     int row = 0;
     while (functions[row].op != e->node->op) row++;
-    const hk_cell *x = e->inputs[0];
+    const hk_scalar *x = e->inputs[0];
     int64_t count = hk_count(e->node);
     if (hk_is_float(e->node->dtype)) {
         for (int64_t i = 0; i < count; i++) e->result[i].f = functions[row].real(x[i].f);
@@ -101,9 +101,9 @@ static husk_status function(const hk_evaluation *e) {
     return HUSK_OK;
 }
 
-static hk_cell converted(hk_cell x, husk_dtype from, husk_dtype to) {
-    if (!hk_is_float(from)) return hk_is_float(to) ? (hk_cell){.f = (float)x.i} : x;
-    hk_cell y = hk_cell_from_double(x.f, to);
+static hk_scalar converted(hk_scalar x, husk_dtype from, husk_dtype to) {
+    if (!hk_is_float(from)) return hk_is_float(to) ? (hk_scalar){.f = (float)x.i} : x;
+    hk_scalar y = hk_scalar_from_double(x.f, to);
     if (!hk_is_float(to) && to != HUSK_I64) y.i = hk_min(hk_max(y.i, INT32_MIN), INT32_MAX);
     return y;
 }
@@ -173,7 +173,7 @@ static husk_status arithmetic(const hk_evaluation *e) {
     hk_cursor left = operand_cursor(e, 0), right = operand_cursor(e, 1);
     bool real = hk_is_float(e->node->dtype);
     for (int64_t i = 0, count = hk_count(e->node); i < count; i++) {
-        hk_cell a = e->inputs[0][hk_cursor_next(&left)], b = e->inputs[1][hk_cursor_next(&right)];
+        hk_scalar a = e->inputs[0][hk_cursor_next(&left)], b = e->inputs[1][hk_cursor_next(&right)];
         if (real)
             e->result[i].f = combine_reals(e->node->op, a.f, b.f);
         else
@@ -186,7 +186,7 @@ static husk_status comparison(const hk_evaluation *e) {
     hk_cursor left = operand_cursor(e, 0), right = operand_cursor(e, 1);
     bool real = hk_is_float(e->node->inputs[0]->dtype);
     for (int64_t i = 0, count = hk_count(e->node); i < count; i++) {
-        hk_cell a = e->inputs[0][hk_cursor_next(&left)], b = e->inputs[1][hk_cursor_next(&right)];
+        hk_scalar a = e->inputs[0][hk_cursor_next(&left)], b = e->inputs[1][hk_cursor_next(&right)];
         e->result[i].i = real ? comparison_holds(e->node->op, a.f < b.f, a.f == b.f, b.f < a.f)
                               : comparison_holds(e->node->op, a.i < b.i, a.i == b.i, b.i < a.i);
     }
@@ -196,7 +196,7 @@ static husk_status comparison(const hk_evaluation *e) {
 static husk_status where(const hk_evaluation *e) {
     hk_cursor condition = operand_cursor(e, 0), then = operand_cursor(e, 1), otherwise = operand_cursor(e, 2);
     for (int64_t i = 0, count = hk_count(e->node); i < count; i++) {
-        hk_cell a = e->inputs[1][hk_cursor_next(&then)], b = e->inputs[2][hk_cursor_next(&otherwise)];
+        hk_scalar a = e->inputs[1][hk_cursor_next(&then)], b = e->inputs[2][hk_cursor_next(&otherwise)];
         e->result[i] = e->inputs[0][hk_cursor_next(&condition)].i ? a : b;
     }
     return HUSK_OK;

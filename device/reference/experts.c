@@ -1,7 +1,7 @@
 /* Sorting by expert, and grouped products. */
 #include "core/ops/experts.h"
 
-#include "device/reference/tensor_topics.h"
+#include "device/reference/reference.h"
 
 #define TILE HUSK_EXPERT_TILE
 
@@ -9,8 +9,8 @@ static husk_status sort(const hk_evaluation *e) {
     const husk_tensor *choices = e->node->inputs[0];
     int64_t count = hk_count(choices), k = choices->shape.dims[choices->shape.rank - 1];
     int64_t experts = hk_experts_of(e->node), next = 0;
-    hk_cell *slots = e->result, *tokens = slots + count,
-            *tiles = tokens + hk_expert_tiles(count, experts) * TILE;
+    hk_scalar *slots = e->result, *tokens = slots + count,
+              *tiles = tokens + hk_expert_tiles(count, experts) * TILE;
     for (int64_t i = 0; i < hk_count(e->node); i++) e->result[i].i = -1;
     for (int64_t i = 0; i < count; i++)
         if (e->inputs[0][i].i < 0 || e->inputs[0][i].i >= experts)
@@ -34,7 +34,7 @@ static husk_status grouped_linear(const hk_evaluation *e) {
         int64_t expert = e->inputs[2][row / TILE].i;
         if (expert >= dims[0]) hk_raise_fault(e, HK_FAULT_INDEX, expert, dims[0]);
         if (expert < 0 || expert >= dims[0]) continue;
-        const hk_cell *x = e->inputs[0] + row * length, *weights = e->inputs[1] + expert * outputs * length;
+        const hk_scalar *x = e->inputs[0] + row * length, *weights = e->inputs[1] + expert * outputs * length;
         for (int64_t output = 0; output < outputs; output++)
             for (int64_t i = 0; i < length; i++)
                 e->result[row * outputs + output].f += x[i].f * weights[output * length + i].f;
@@ -47,8 +47,8 @@ static husk_status grouped_outer(const hk_evaluation *e) {
     for (int64_t row = 0; row < e->node->inputs[0]->shape.dims[0]; row++) {
         int64_t expert = e->inputs[2][row / TILE].i;
         if (expert < 0 || expert >= dims[0]) continue;
-        const hk_cell *a = e->inputs[0] + row * dims[1], *b = e->inputs[1] + row * dims[2];
-        hk_cell *sums = e->result + expert * dims[1] * dims[2];
+        const hk_scalar *a = e->inputs[0] + row * dims[1], *b = e->inputs[1] + row * dims[2];
+        hk_scalar *sums = e->result + expert * dims[1] * dims[2];
         for (int64_t i = 0; i < dims[1]; i++)
             for (int64_t j = 0; j < dims[2]; j++) sums[i * dims[2] + j].f += a[i].f * b[j].f;
     }

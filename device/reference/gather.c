@@ -2,7 +2,7 @@
 #include "core/ops/gather.h"
 
 #include "core/ops/axes.h"
-#include "device/reference/tensor_topics.h"
+#include "device/reference/reference.h"
 
 static const hk_gather_attrs *attrs_of(const hk_evaluation *e) {
     return e->node->attrs;
@@ -22,7 +22,7 @@ static husk_status gather(const hk_evaluation *e) {
     for (int64_t row = 0; from.inner > 0 && row < from.outer * picks; row++) {
         int64_t position = checked(e, e->inputs[1][row % picks].i, from.length);
         if (position < 0) continue;
-        const hk_cell *source = e->inputs[0] + (row / picks * from.length + position) * from.inner;
+        const hk_scalar *source = e->inputs[0] + (row / picks * from.length + position) * from.inner;
         for (int64_t i = 0; i < from.inner; i++) e->result[row * from.inner + i] = source[i];
     }
     return HUSK_OK;
@@ -47,8 +47,8 @@ static husk_status segment_sum(const hk_evaluation *e) {
     hk_lanes to = hk_lanes_of(e->node->shape, attrs_of(e)->axis);
     bool shared = e->node->inputs[1]->shape.rank == 1;
     for (int64_t lane = 0; lane < to.outer * to.inner; lane++) {
-        const hk_cell *values = e->inputs[0] + hk_lane_start(from, lane);
-        hk_cell *sums = e->result + hk_lane_start(to, lane);
+        const hk_scalar *values = e->inputs[0] + hk_lane_start(from, lane);
+        hk_scalar *sums = e->result + hk_lane_start(to, lane);
         for (int64_t pick = 0; pick < from.length; pick++) {
             int64_t at = shared ? pick : hk_lane_start(from, lane) + pick * from.inner;
             int64_t target = e->inputs[1][at].i, source = e->inputs[2][at].i;

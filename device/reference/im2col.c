@@ -1,5 +1,5 @@
 #include "core/ops/im2col.h"
-#include "device/reference/layer_topics.h"
+#include "device/reference/reference.h"
 
 /* A line of the columns holds one tap of one channel, for every patch. */
 static void move_line(const hk_evaluation *evaluation, const hk_im2col_geometry *g, int64_t line) {

@@ -2,11 +2,11 @@
 
 #include <math.h>
 
-#include "device/reference/layer_topics.h"
+#include "device/reference/reference.h"
 
 /* A row of logits, with log(softmax)[i] = logits[i] - logits[winner] - log_sum. */
 typedef struct row {
-    const hk_cell *logits;
+    const hk_scalar *logits;
     int64_t classes, label, winner;
     double log_sum;
 } row;
@@ -14,7 +14,7 @@ typedef struct row {
 /* False if the row's label is out of range. */
 static bool read_row(const hk_evaluation *evaluation, int64_t index, row *result) {
     int64_t classes = evaluation->node->inputs[0]->shape.dims[1];
-    const hk_cell *logits = evaluation->inputs[0] + index * classes;
+    const hk_scalar *logits = evaluation->inputs[0] + index * classes;
     int64_t label = evaluation->inputs[1][index].i, winner = 0;
     if (label < 0 || label >= classes) {
         hk_raise_fault(evaluation, HK_FAULT_LABEL, label, classes);
@@ -41,7 +41,7 @@ static husk_status softmax_loss(const hk_evaluation *evaluation) {
     for (int64_t index = 0; index < evaluation->node->inputs[0]->shape.dims[0]; index++) {
         row at;
         if (!read_row(evaluation, index, &at)) continue;
-        hk_cell *part = evaluation->result + index / attrs->part_rows * 2;
+        hk_scalar *part = evaluation->result + index / attrs->part_rows * 2;
         for (int64_t i = 0; i < at.classes; i++) {
             double share = target(&at, i, attrs->smoothing);
             if (share > 0) part[0].f -= attrs->scale * share * log_softmax(&at, i); /* -inf masks a class */

@@ -6,7 +6,7 @@
 #include "core/ops/pad.h"
 #include "core/ops/view.h"
 #include "device/reference/cursor.h"
-#include "device/reference/tensor_topics.h"
+#include "device/reference/reference.h"
 #include "husk/shape.h"
 
 static husk_status copy_along(const hk_evaluation *e, hk_cursor source) {
@@ -64,7 +64,7 @@ static int64_t padded_source(const hk_pad_attrs *attrs, int axis, int64_t at, in
 static husk_status pad(const hk_evaluation *e) {
     husk_shape from = e->node->inputs[0]->shape;
     hk_cursor cursor = input_cursor(e);
-    hk_cell constant = hk_pad_value(e->node);
+    hk_scalar constant = hk_pad_value(e->node);
     for (int64_t i = 0, count = hk_count(e->node); i < count; i++, hk_cursor_next(&cursor)) {
         int64_t offset = 0;
         for (int axis = 0; axis < from.rank && offset >= 0; axis++) {
@@ -78,7 +78,7 @@ static husk_status pad(const hk_evaluation *e) {
 
 static husk_status concat(const hk_evaluation *e) {
     int axis = (int)((const hk_concat_attrs *)e->node->attrs)->axis;
-    hk_cell *next = e->result;
+    hk_scalar *next = e->result;
     for (int64_t row = 0, rows = hk_lanes_of(e->node->shape, axis).outer; row < rows; row++) {
         for (int part = 0; part < e->node->input_count; part++) {
             int64_t length = hk_count(e->node->inputs[part]) / rows;

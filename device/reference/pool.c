@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "device/reference/layer_topics.h"
+#include "device/reference/reference.h"
 
 /* One window: its place among the pooled values, and in its plane of the input. */
 typedef struct patch {
@@ -39,7 +39,7 @@ static int64_t input_at(const patch *at, int64_t tap) {
     return (at->plane * size[0] + row) * size[1] + column;
 }
 
-static int64_t winning_tap(const hk_cell *x, const patch *at) {
+static int64_t winning_tap(const hk_scalar *x, const patch *at) {
     int64_t winner = -1;
     double best = 0;
     for (int64_t n = 0; n < at->taps && !isnan(best); n++) {
@@ -58,7 +58,7 @@ static double divisor(const patch *at) {
 }
 
 static void max_pool(const hk_evaluation *evaluation, const patch *at) {
-    const hk_cell *x = evaluation->inputs[0];
+    const hk_scalar *x = evaluation->inputs[0];
     evaluation->result[at->index] = x[input_at(at, winning_tap(x, at))];
 }
 
@@ -88,7 +88,7 @@ static void avg_unpool(const hk_evaluation *evaluation, const patch *at) {
 
 /* Sums in fp32, so that every device makes the same choice. */
 static void sample_tap(const hk_evaluation *evaluation, const patch *at) {
-    const hk_cell *x = evaluation->inputs[0];
+    const hk_scalar *x = evaluation->inputs[0];
     float total = 0, sum = 0;
     for (int64_t n = 0; n < at->taps; n++) total += (float)x[input_at(at, nth_tap(at, n))].f;
     float threshold = (float)evaluation->inputs[1][at->index].f * total;

@@ -1,7 +1,7 @@
-/* Random tensors, straight from the definitions in core/threefry.h. */
+/* Random tensors, straight from the definitions in core/base/threefry.h. */
 #include "core/ops/random.h"
 
-#include "device/reference/tensor_topics.h"
+#include "device/reference/reference.h"
 
 static husk_status draw(const hk_evaluation *e) {
     const hk_random_attrs *attrs = e->node->attrs;

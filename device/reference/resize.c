@@ -1,13 +1,13 @@
 #include "core/ops/resize.h"
-#include "device/reference/layer_topics.h"
+#include "device/reference/reference.h"
 
 /* One result, from a plane of the input and the tables' lines for its row and its column. */
-static double resample_one(const hk_evaluation *evaluation, const hk_cell *plane, int64_t row,
+static double resample_one(const hk_evaluation *evaluation, const hk_scalar *plane, int64_t row,
                            int64_t column) {
-    const hk_cell *spans = evaluation->inputs[1], *weights = evaluation->inputs[2];
+    const hk_scalar *spans = evaluation->inputs[1], *weights = evaluation->inputs[2];
     int64_t width = evaluation->node->inputs[0]->shape.dims[3];
     int64_t taps = evaluation->node->inputs[2]->shape.dims[1];
-    const hk_cell *corner = plane + spans[2 * row].i * width + spans[2 * column].i;
+    const hk_scalar *corner = plane + spans[2 * row].i * width + spans[2 * column].i;
     double sum = 0;
     for (int64_t r = 0; r < spans[2 * row + 1].i; r++)
         for (int64_t s = 0; s < spans[2 * column + 1].i; s++)

@@ -5,10 +5,10 @@
 #include <stdlib.h>
 
 #include "core/ops/axes.h"
-#include "device/reference/tensor_topics.h"
+#include "device/reference/reference.h"
 
 typedef struct entry {
-    hk_cell value;
+    hk_scalar value;
     int64_t position;
     bool real, smallest;
 } entry;
@@ -32,7 +32,7 @@ static husk_status top_k(const hk_evaluation *e) {
     if (!entries) return hk_failure();
     for (int64_t lane = 0; lane < from.outer * from.inner; lane++) {
         for (int64_t at = 0; at < from.length; at++) {
-            hk_cell value = e->inputs[0][hk_lane_start(from, lane) + at * from.inner];
+            hk_scalar value = e->inputs[0][hk_lane_start(from, lane) + at * from.inner];
             entries[at] = (entry){value, at, hk_is_float(x->dtype), attrs->smallest != 0};
         }
         qsort(entries, (size_t)from.length, sizeof *entries, compare_entries);
@@ -46,7 +46,7 @@ static husk_status top_k(const hk_evaluation *e) {
 static husk_status cumsum(const hk_evaluation *e) {
     hk_lanes lanes = hk_lanes_of(e->node->shape, ((const hk_cumsum_attrs *)e->node->attrs)->axis);
     for (int64_t i = 0, count = hk_count(e->node); i < count; i++) {
-        hk_cell x = e->inputs[0][i];
+        hk_scalar x = e->inputs[0][i];
         if (i / lanes.inner % lanes.length == 0)
             e->result[i] = x;
         else if (hk_is_float(e->node->dtype))
@@ -57,7 +57,7 @@ static husk_status cumsum(const hk_evaluation *e) {
     return HUSK_OK;
 }
 
-static void softmax_lane(hk_cell *y, const hk_cell *x, int64_t end, int64_t step, bool logarithm) {
+static void softmax_lane(hk_scalar *y, const hk_scalar *x, int64_t end, int64_t step, bool logarithm) {
     double largest = -INFINITY, total = 0;
     for (int64_t at = 0; at < end; at += step) largest = fmax(largest, x[at].f);
     for (int64_t at = 0; at < end; at += step) total += exp(x[at].f - largest);
@@ -65,15 +65,15 @@ static void softmax_lane(hk_cell *y, const hk_cell *x, int64_t end, int64_t step
         y[at].f = logarithm ? x[at].f - largest - log(total) : exp(x[at].f - largest) / total;
 }
 
-static void l2_lane(hk_cell *y, const hk_cell *x, int64_t end, int64_t step, double epsilon) {
+static void l2_lane(hk_scalar *y, const hk_scalar *x, int64_t end, int64_t step, double epsilon) {
     double squares = 0;
     for (int64_t at = 0; at < end; at += step) squares += x[at].f * x[at].f;
     double norm = sqrt(squares) < epsilon ? epsilon : sqrt(squares);
     for (int64_t at = 0; at < end; at += step) y[at].f = x[at].f / norm;
 }
 
-static husk_status rescale(const hk_evaluation *e) {
-    const hk_rescale_attrs *attrs = e->node->attrs;
+static husk_status softmax(const hk_evaluation *e) {
+    const hk_softmax_attrs *attrs = e->node->attrs;
     hk_lanes lanes = hk_lanes_of(e->node->shape, attrs->axis);
     int64_t end = lanes.length * lanes.inner;
     for (int64_t lane = 0; end > 0 && lane < lanes.outer * lanes.inner; lane++) {
@@ -88,4 +88,4 @@ static husk_status rescale(const hk_evaluation *e) {
 }
 
 const hk_reference_kernel hk_reference_scan[] = {
-    {&hk_op_top_k, top_k}, {&hk_op_cumsum, cumsum}, {&hk_op_rescale, rescale}, {NULL, NULL}};
+    {&hk_op_top_k, top_k}, {&hk_op_cumsum, cumsum}, {&hk_op_softmax, softmax}, {NULL, NULL}};

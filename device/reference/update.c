@@ -1,4 +1,4 @@
-/* The rules by which a run changes variables; core/device.h gives the optimizers' maths. */
+/* The rules by which a run changes variables; core/graph/device.h gives the optimizers' maths. */
 #include <math.h>
 
 #include "device/reference/reference.h"
@@ -30,27 +30,27 @@ static double optimize(const hk_optimizer_step *step, const hk_update *update, d
     }
 }
 
-husk_status hk_reference_update(const hk_update *update, const hk_cell *value, double gradient_scale,
-                                const hk_optimizer_step *step, hk_cell *scratch) {
+husk_status hk_reference_update(const hk_update *update, const hk_scalar *value, double gradient_scale,
+                                const hk_optimizer_step *step, hk_scalar *scratch) {
     int64_t count = hk_count(update->value);
     hk_variable *variables[] = {update->target, update->state[0], update->state[1]};
-    hk_cell *cells[] = {scratch, scratch + count, scratch + 2 * count};
+    hk_scalar *scalars[] = {scratch, scratch + count, scratch + 2 * count};
     void *bytes = scratch + 3 * count;
     for (int v = 0; v < 3; v++) {
-        if (variables[v]) HK_TRY(hk_variable_read_cells(variables[v], cells[v], bytes));
+        if (variables[v]) HK_TRY(hk_variable_read_scalars(variables[v], scalars[v], bytes));
     }
     for (int64_t i = 0; i < count; i++) {
-        double *w = &cells[0][i].f;
-        double state[] = {variables[1] ? cells[1][i].f : 0, variables[2] ? cells[2][i].f : 0};
+        double *w = &scalars[0][i].f;
+        double state[] = {variables[1] ? scalars[1][i].f : 0, variables[2] ? scalars[2][i].f : 0};
         if (update->rule == HK_UPDATE_OPTIMIZE)
             *w = optimize(step, update, *w, value[i].f * gradient_scale, state);
         else
             *w = update->rule == HK_UPDATE_ADD ? *w + value[i].f : value[i].f;
-        cells[1][i].f = state[0];
-        cells[2][i].f = state[1];
+        scalars[1][i].f = state[0];
+        scalars[2][i].f = state[1];
     }
     for (int v = 0; v < 3; v++) {
-        if (variables[v]) HK_TRY(hk_variable_write_cells(variables[v], cells[v], bytes));
+        if (variables[v]) HK_TRY(hk_variable_write_scalars(variables[v], scalars[v], bytes));
     }
     return HUSK_OK;
 }

@@ -1,6 +1,6 @@
 /* Datasets that are two stored arrays, samples and labels: IDX files, or x.npy with y.npy. */
-#include "core/shape.h"
-#include "io/array_file.h"
+#include "core/base/shape.h"
+#include "io/data/array_file.h"
 #include "io/data/reader.h"
 
 #include <stdlib.h>
@@ -116,7 +116,8 @@ static bool is_packed_twin(const char *name, const char *plain) {
 }
 
 /* Finds the file of samples and that of labels. Of a file and its gzipped twin, the plain one sorts first. */
-static husk_status find_pair(const hk_request *request, const array_format *format, const hk_entry *pair[2]) {
+static husk_status find_pair(const hk_read_request *request, const array_format *format,
+                             const hk_entry *pair[2]) {
     for (int i = 0; i < request->count; i++) {
         const hk_entry *entry = &request->entries[i], **slot = &pair[format->holds_labels(entry)];
         if (!*slot)
@@ -131,7 +132,8 @@ static husk_status find_pair(const hk_request *request, const array_format *form
                    format->file_names[pair[0] != NULL], request->entries[0].name);
 }
 
-static husk_status open_arrays(husk_dataset *dataset, const hk_request *request, const array_format *format) {
+static husk_status open_arrays(husk_dataset *dataset, const hk_read_request *request,
+                               const array_format *format) {
     const husk_dataset_opts *opts = request->opts;
     array_source *self = (array_source *)dataset->source;
     self->source = (hk_source){.read = read_rows, .close = close_arrays};
@@ -167,7 +169,7 @@ static bool idx_holds_labels(const hk_entry *entry) {
            (!hk_name_has_word(entry->name, "images") && idx_rank_of(entry) == 1);
 }
 
-static husk_status open_idx(husk_dataset *dataset, const hk_request *request) {
+static husk_status open_idx(husk_dataset *dataset, const hk_read_request *request) {
     static const array_format format = {
         hk_idx_open, idx_holds_labels, {"IDX file of images", "IDX file of labels"}};
     return open_arrays(dataset, request, &format);
@@ -187,7 +189,7 @@ static bool claims_npy(const hk_entry *entry) {
             npy_holds_labels(entry));
 }
 
-static husk_status open_npy(husk_dataset *dataset, const hk_request *request) {
+static husk_status open_npy(husk_dataset *dataset, const hk_read_request *request) {
     static const array_format format = {hk_npy_open, npy_holds_labels, {"x.npy", "y.npy"}};
     return open_arrays(dataset, request, &format);
 }

@@ -84,7 +84,7 @@ static husk_status open_batch(cifar_source *self, const hk_entry *entry, uint64_
 }
 
 /* A gap among data_batch_1.bin, data_batch_2.bin, ... is a lost file. */
-static husk_status check_numbering(const hk_request *request, int64_t records) {
+static husk_status check_numbering(const hk_read_request *request, int64_t records) {
     bool present[MAX_BATCHES + 2] = {false};
     long highest = 0;
     for (int i = 0; i < request->count; i++) {
@@ -158,7 +158,7 @@ static husk_status name_classes(husk_dataset *dataset, const hk_listing *folder,
     return hk_dataset_set_classes(dataset, class_count, NULL);
 }
 
-static husk_status open_cifar(husk_dataset *dataset, const hk_request *request) {
+static husk_status open_cifar(husk_dataset *dataset, const hk_read_request *request) {
     static const struct {
         int label_offset, class_count;
         const char *names_file;

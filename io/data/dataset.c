@@ -1,5 +1,5 @@
 /* The dataset object: its life, its description and reading from it. */
-#include "core/shape.h"
+#include "core/base/shape.h"
 #include "io/data/source.h"
 
 #include <math.h>

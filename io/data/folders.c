@@ -103,7 +103,7 @@ static husk_status scan_class(scan *found, const hk_entry *folder) {
     return status;
 }
 
-static void notice_omissions(const scan *found, const hk_request *request) {
+static void notice_omissions(const scan *found, const hk_read_request *request) {
     for (int i = 0, label = 0; i < request->count; i++) {
         if (label < found->class_count && found->classes[label] == request->entries[i].name)
             label++;
@@ -155,7 +155,7 @@ static husk_status choose_size(const scan *found, const husk_dataset_opts *opts,
     return HUSK_OK;
 }
 
-static husk_status describe(husk_dataset *dataset, scan *found, const hk_request *request) {
+static husk_status describe(husk_dataset *dataset, scan *found, const hk_read_request *request) {
     found->classes = hk_pool_alloc(found->pool, (size_t)request->count, sizeof *found->classes);
     if (!found->classes) return HUSK_ERR_MEMORY;
     for (int i = 0; i < request->count; i++) HK_TRY(scan_class(found, &request->entries[i]));
@@ -194,7 +194,7 @@ static husk_status read_pictures(const husk_dataset *dataset, int64_t first, int
     return HUSK_OK;
 }
 
-static husk_status open_folders(husk_dataset *dataset, const hk_request *request) {
+static husk_status open_folders(husk_dataset *dataset, const hk_read_request *request) {
     *dataset->source = (hk_source){.read = read_pictures, .decodes = true};
     scan found = {.pool = &dataset->pool};
     husk_status status = describe(dataset, &found, request);

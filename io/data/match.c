@@ -1,5 +1,5 @@
 /* Making a dataset's labels and shape agree with a model's. */
-#include "core/shape.h"
+#include "core/base/shape.h"
 #include "io/data/source.h"
 #include "io/file.h"
 

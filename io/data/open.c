@@ -95,7 +95,7 @@ static husk_status survey_folder(survey *found, const char *path) {
     return HUSK_OK;
 }
 
-static husk_dataset *read_split(const hk_reader *reader, const hk_request *request) {
+static husk_dataset *read_split(const hk_reader *reader, const hk_read_request *request) {
     husk_dataset *dataset = hk_dataset_new(reader->source_bytes);
     if (!dataset) return NULL;
     dataset = hk_dataset_or_null(dataset, reader->open(dataset, request));
@@ -107,7 +107,7 @@ static husk_dataset *read_stored_split(const survey *found, husk_data_split spli
     const hk_listing *folder = found->in_subfolders ? &found->subfolders[split] : &found->root;
     hk_entry *entries = hk_alloc((size_t)folder->count, sizeof *entries);
     if (!entries) return NULL;
-    hk_request request = {folder, entries, 0, opts};
+    hk_read_request request = {folder, entries, 0, opts};
     for (int i = 0; i < folder->count; i++) {
         const hk_entry *entry = &folder->entries[i];
         if ((found->in_subfolders || split_of_entry(entry) == split) && found->readers[split]->claims(entry))
@@ -173,7 +173,7 @@ husk_dataset *husk_dataset_open_sized(const char *path, const husk_dataset_opts 
         return NULL;
     }
     if (!hk_is_folder(path)) {
-        hk_request request = {NULL, &(hk_entry){path, path, false}, 1, &options};
+        hk_read_request request = {NULL, &(hk_entry){path, path, false}, 1, &options};
         return hk_dataset_finish(read_split(&hk_csv_reader, &request), &options,
                                  hk_choose_split(&options, 1u << HUSK_TRAIN));
     }

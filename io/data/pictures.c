@@ -1,5 +1,5 @@
 /* Recognising pictures among stored samples, putting their channels first, and fitting them to a size. */
-#include "core/shape.h"
+#include "core/base/shape.h"
 #include "io/data/source.h"
 #include "io/image/fit.h"
 

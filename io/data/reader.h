@@ -28,18 +28,18 @@ bool hk_name_has_word(const char *name, const char *word);
 bool hk_is_picture_name(const char *name);
 
 /* One split, to be read from the entries of `folder` that the format claimed for it. */
-typedef struct hk_request {
+typedef struct hk_read_request {
     const hk_listing *folder;
     const hk_entry *entries;
     int count;
     const husk_dataset_opts *opts;
-} hk_request;
+} hk_read_request;
 
 typedef struct hk_reader {
     bool (*claims)(const hk_entry *entry);
     size_t source_bytes;
     /* Describes a new dataset and sets its source up. On failure the source's `close` is called, if set. */
-    husk_status (*open)(husk_dataset *dataset, const hk_request *request);
+    husk_status (*open)(husk_dataset *dataset, const hk_read_request *request);
 } hk_reader;
 
 extern const hk_reader hk_idx_reader, hk_npy_reader, hk_cifar_reader, hk_folders_reader, hk_csv_reader;

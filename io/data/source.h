@@ -3,7 +3,7 @@
 #ifndef HK_SOURCE_H
 #define HK_SOURCE_H
 
-#include "io/dataset.h"
+#include "io/data/dataset.h"
 #include "io/model_info.h"
 
 #define HK_MAX_SAMPLES INT32_MAX

@@ -1,5 +1,5 @@
 /* Views of some rows of a dataset, and splits. */
-#include "core/threefry.h"
+#include "core/base/threefry.h"
 #include "io/data/source.h"
 
 #include <math.h>

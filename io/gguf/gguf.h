@@ -4,8 +4,8 @@
 
 #include "husk/gguf.h"
 
-#include "core/text.h"
-#include "io/stored.h"
+#include "core/base/text.h"
+#include "io/checkpoint/stored.h"
 
 #define HK_GGUF_MAX_RANK 4
 #define HK_GGUF_NAME_BYTES 64 /* with the NUL */

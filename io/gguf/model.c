@@ -1,4 +1,5 @@
 /* A whole model in a GGUF file: a checkpoint's header goes into the metadata. */
+#include "core/ops/op_table.h"
 #include "io/gguf/gguf.h"
 #include "io/protobuf.h"
 

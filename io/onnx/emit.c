@@ -117,16 +117,17 @@ const char *hk_emit_constant(hk_onnx_exporter *e, const hk_stored *value) {
     return with(e, "value", HK_ONNX_TENSOR, attribute);
 }
 
-const char *hk_emit_cells(hk_onnx_exporter *e, husk_dtype dtype, husk_shape shape, const hk_cell *cells) {
+const char *hk_emit_scalars(hk_onnx_exporter *e, husk_dtype dtype, husk_shape shape,
+                            const hk_scalar *scalars) {
     int64_t count = husk_shape_count(shape);
     void *data = hk_onnx_export_alloc(e, (size_t)count, husk_dtype_size(dtype));
-    if (data) hk_cells_store(data, cells, dtype, count);
+    if (data) hk_scalars_store(data, scalars, dtype, count);
     return hk_emit_constant(e, &(hk_stored){dtype, shape, data, (size_t)count * husk_dtype_size(dtype)});
 }
 
 const char *hk_emit_scalar(hk_onnx_exporter *e, husk_dtype dtype, double value) {
-    hk_cell cell = hk_cell_from_double(value, dtype);
-    return hk_emit_cells(e, dtype, HUSK_SCALAR, &cell);
+    hk_scalar scalar = hk_scalar_from_double(value, dtype);
+    return hk_emit_scalars(e, dtype, HUSK_SCALAR, &scalar);
 }
 
 const char *hk_emit_ints(hk_onnx_exporter *e, int count, const int64_t *values) {

@@ -9,10 +9,10 @@
 #define IR_VERSION 9
 
 static const hk_onnx_writer *find_writer(const hk_op *op) {
-    static const hk_onnx_writer *const topics[] = {hk_onnx_math_writers, hk_onnx_shape_writers,
+    static const hk_onnx_writer *const groups[] = {hk_onnx_math_writers, hk_onnx_shape_writers,
                                                    hk_onnx_layer_writers};
-    for (int i = 0; i < HK_COUNT(topics); i++)
-        for (const hk_onnx_writer *writer = topics[i]; writer->op; writer++)
+    for (int i = 0; i < HK_COUNT(groups); i++)
+        for (const hk_onnx_writer *writer = groups[i]; writer->op; writer++)
             if (writer->op == op) return writer;
     return NULL;
 }

@@ -50,7 +50,8 @@ Hk__Onnx__Tensor *hk_onnx_tensor_message(hk_onnx_exporter *e, const char *name, 
 
 /* Constants. The first keeps pointing to `value->data`. */
 const char *hk_emit_constant(hk_onnx_exporter *e, const hk_stored *value);
-const char *hk_emit_cells(hk_onnx_exporter *e, husk_dtype dtype, husk_shape shape, const hk_cell *cells);
+const char *hk_emit_scalars(hk_onnx_exporter *e, husk_dtype dtype, husk_shape shape,
+                            const hk_scalar *scalars);
 const char *hk_emit_scalar(hk_onnx_exporter *e, husk_dtype dtype, double value);
 const char *hk_emit_ints(hk_onnx_exporter *e, int count, const int64_t *values);
 #define hk_emit_list(e, ...) hk_emit_ints((e), HK_COUNT(((int64_t[]){__VA_ARGS__})), (int64_t[]){__VA_ARGS__})

@@ -198,7 +198,7 @@ static const char *write_resize(hk_onnx_exporter *e, const husk_tensor *node, co
     const hk_resize_attrs *attrs = node->attrs;
     const int64_t *from = node->inputs[0]->shape.dims + 2, *to = node->shape.dims + 2;
     bool by_size = has_image_size(node), by_scale = true;
-    hk_cell scales[4] = {{.f = 1}, {.f = 1}};
+    hk_scalar scales[4] = {{.f = 1}, {.f = 1}};
     for (int i = 0; i < 2; i++) {
         by_size &= attrs->scale[i] == 0 || attrs->scale[i] * (double)from[i] == (double)to[i] ||
                    attrs->coordinates == HUSK_COORDINATES_ALIGN_CORNERS;
@@ -210,7 +210,7 @@ static const char *write_resize(hk_onnx_exporter *e, const husk_tensor *node, co
         hk_emit(e, "Resize", in[0], "", "", hk_emit_ints(e, 2, to));
         hk_with_ints(e, "axes", 2, (int64_t[]){2, 3});
     } else if (by_scale) {
-        hk_emit(e, "Resize", in[0], "", hk_emit_cells(e, HUSK_F32, HUSK_SHAPE(4), scales));
+        hk_emit(e, "Resize", in[0], "", hk_emit_scalars(e, HUSK_F32, HUSK_SHAPE(4), scales));
     } else {
         return hk_onnx_inexpressible(e, "a resize by both a size and a scale");
     }

@@ -119,8 +119,8 @@ static const char *write_cumsum(hk_onnx_exporter *e, const husk_tensor *node, co
                    hk_emit_scalar(e, HUSK_I64, (double)((const hk_cumsum_attrs *)node->attrs)->axis));
 }
 
-static const char *write_rescale(hk_onnx_exporter *e, const husk_tensor *node, const char *const *in) {
-    const hk_rescale_attrs *attrs = node->attrs;
+static const char *write_softmax(hk_onnx_exporter *e, const husk_tensor *node, const char *const *in) {
+    const hk_softmax_attrs *attrs = node->attrs;
     if (attrs->kind == HK_L2_NORMALIZE) {
         const char *norm = emit_reduce(e, "ReduceL2", in[0], hk_emit_list(e, attrs->axis), true);
         return hk_emit(e, "Div", in[0], hk_emit(e, "Max", norm, hk_emit_scalar(e, HUSK_F32, attrs->epsilon)));
@@ -212,7 +212,7 @@ const hk_onnx_writer hk_onnx_math_writers[] = {
     {&hk_op_top_k, write_top_k, NULL, true},
     {&hk_op_top_k_by, write_top_k_by, NULL, true},
     {&hk_op_cumsum, write_cumsum, NULL, false},
-    {&hk_op_rescale, write_rescale, NULL, false},
+    {&hk_op_softmax, write_softmax, NULL, false},
 
     {&hk_op_matmul, NULL, "MatMul", true},
     {&hk_op_diag, write_diag, NULL, true},

@@ -10,9 +10,9 @@
 
 static const char *write_fill(hk_onnx_exporter *e, const husk_tensor *node, const char *const *in) {
     (void)in;
-    const hk_cell *value = &((const hk_fill_attrs *)node->attrs)->value;
-    if (hk_count(node) == 1) return hk_emit_cells(e, node->dtype, node->shape, value);
-    const char *scalar = hk_emit_cells(e, node->dtype, HUSK_SCALAR, value);
+    const hk_scalar *value = &((const hk_fill_attrs *)node->attrs)->value;
+    if (hk_count(node) == 1) return hk_emit_scalars(e, node->dtype, node->shape, value);
+    const char *scalar = hk_emit_scalars(e, node->dtype, HUSK_SCALAR, value);
     return hk_emit(e, "Expand", scalar, hk_emit_shape(e, node->shape));
 }
 
@@ -128,8 +128,8 @@ static const char *write_pad(hk_onnx_exporter *e, const husk_tensor *node, const
         widths[i] = pad->before[i];
         widths[rank + i] = pad->after[i];
     }
-    hk_cell value = hk_pad_value(node);
-    const char *constant = hk_emit_cells(e, node->dtype, HUSK_SCALAR, &value);
+    hk_scalar value = hk_pad_value(node);
+    const char *constant = hk_emit_scalars(e, node->dtype, HUSK_SCALAR, &value);
     hk_emit(e, "Pad", in[0], hk_emit_ints(e, 2 * rank, widths), constant);
     return hk_with_string(e, "mode", hk_onnx_borders[pad->border]);
 }

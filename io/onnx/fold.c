@@ -1,43 +1,43 @@
 /* Shape arithmetic, done while importing. Exporters spell "[batch, 512]" as a chain of Shape, Gather and
  * Concat nodes; following such lists, symbols and all, lets the op at their end know its shape. */
-#include "core/interpreter.h"
-#include "core/lowering.h"
+#include "core/compiler/interpreter.h"
+#include "core/compiler/lowering.h"
 #include "io/onnx/import.h"
 
 /* --- Constants --------------------------------------------------------------------------------------- */
 
-static husk_status evaluate(husk_tensor *tensor, hk_cell *cells) {
+static husk_status evaluate(husk_tensor *tensor, hk_scalar *scalars) {
     if (hk_count(tensor) == 0) return HUSK_OK;
-    if (tensor->op == &hk_op_fill || tensor->op == &hk_op_constant) return hk_known_cells(tensor, cells);
+    if (tensor->op == &hk_op_fill || tensor->op == &hk_op_constant) return hk_known_scalars(tensor, scalars);
     hk_program program = {0};
     HK_TRY(hk_program_lower(
         tensor->graph, &(hk_request){.outputs = &(hk_output){tensor, NULL}, .output_count = 1}, &program));
-    husk_status status = hk_interpret(program.outputs[0].tensor, cells);
+    husk_status status = hk_interpret(program.outputs[0].tensor, scalars);
     hk_program_free(&program);
     return status;
 }
 
-static husk_tensor *constant_like(const husk_tensor *like, const hk_cell *cells) {
+static husk_tensor *constant_like(const husk_tensor *like, const hk_scalar *scalars) {
     int64_t elements[HK_ONNX_SMALL], count = hk_count(like);
-    hk_cells_store(elements, cells, like->dtype, count);
+    hk_scalars_store(elements, scalars, like->dtype, count);
     return hk_onnx_constant(
         like->graph, &(hk_stored){like->dtype, like->shape, elements, count * husk_dtype_size(like->dtype)});
 }
 
-const hk_cell *hk_onnx_cells(hk_onnx_importer *importer, hk_onnx_value *value) {
+const hk_scalar *hk_onnx_scalars(hk_onnx_importer *importer, hk_onnx_value *value) {
     if (!value || !value->is_constant || !value->tensor || importer->graph->status != HUSK_OK) return NULL;
-    if (value->cells) return value->cells;
-    hk_cell *cells = hk_pool_alloc(&importer->pool, (size_t)hk_count(value->tensor), sizeof *cells);
-    if (!cells || evaluate(value->tensor, cells) != HUSK_OK) {
+    if (value->scalars) return value->scalars;
+    hk_scalar *scalars = hk_pool_alloc(&importer->pool, (size_t)hk_count(value->tensor), sizeof *scalars);
+    if (!scalars || evaluate(value->tensor, scalars) != HUSK_OK) {
         hk_graph_failed(importer->graph);
         return NULL;
     }
     /* What is computed from this value later need not compute it again. */
     husk_tensor *folded =
-        value->tensor->input_count > 0 ? constant_like(value->tensor, cells) : value->tensor;
+        value->tensor->input_count > 0 ? constant_like(value->tensor, scalars) : value->tensor;
     if (!folded) return NULL;
     value->tensor = folded;
-    return value->cells = cells;
+    return value->scalars = scalars;
 }
 
 bool hk_onnx_numbers(hk_onnx_importer *importer, hk_onnx_value *value, hk_numbers *numbers) {
@@ -46,9 +46,9 @@ bool hk_onnx_numbers(hk_onnx_importer *importer, hk_onnx_value *value, hk_number
         return false;
     }
     if (value->sizes) *numbers = *value->sizes;
-    const hk_cell *cells = hk_onnx_cells(importer, value);
-    for (int i = 0; cells && i < numbers->count; i++) {
-        numbers->cells[i] = cells[i];
+    const hk_scalar *scalars = hk_onnx_scalars(importer, value);
+    for (int i = 0; scalars && i < numbers->count; i++) {
+        numbers->scalars[i] = scalars[i];
         numbers->open[i] = false;
     }
     return importer->graph->status == HUSK_OK;
@@ -61,12 +61,12 @@ typedef void (*follower)(hk_onnx_node *node, const hk_numbers *in, hk_numbers *r
 
 static void copy_entry(hk_numbers *to, int at, const hk_numbers *from, int64_t index) {
     if (at >= to->count || index < 0 || index >= from->count) return;
-    to->cells[at] = from->cells[index];
+    to->scalars[at] = from->scalars[index];
     to->open[at] = from->open[index];
 }
 
 static void set_entry(hk_numbers *to, int at, int64_t value) {
-    to->cells[at].i = value;
+    to->scalars[at].i = value;
     to->open[at] = false;
 }
 
@@ -75,7 +75,7 @@ static int broadcast_index(const hk_numbers *list, int index) {
 }
 
 static bool entry_is(const hk_numbers *list, int index, int64_t value) {
-    return !list->open[index] && list->cells[index].i == value;
+    return !list->open[index] && list->scalars[index].i == value;
 }
 
 static void follow_shape(hk_onnx_node *node, const hk_numbers *in, hk_numbers *result) {
@@ -84,7 +84,7 @@ static void follow_shape(hk_onnx_node *node, const hk_numbers *in, hk_numbers *r
     int64_t start = hk_onnx_int(node, "start", 0);
     start = start < 0 ? hk_max(start + shape.rank, 0) : start;
     for (int i = 0; i < result->count; i++) {
-        result->cells[i].i = shape.dims[start + i];
+        result->scalars[i].i = shape.dims[start + i];
         result->open[i] = shape.dims[start + i] < 0;
     }
 }
@@ -97,7 +97,7 @@ static void follow_same(hk_onnx_node *node, const hk_numbers *in, hk_numbers *re
 static void follow_gather(hk_onnx_node *node, const hk_numbers *in, hk_numbers *result) {
     (void)node;
     for (int i = 0; i < result->count; i++) {
-        int64_t index = in[1].cells[i].i;
+        int64_t index = in[1].scalars[i].i;
         if (!in[1].open[i]) copy_entry(result, i, in, index < 0 ? index + in->count : index);
     }
 }
@@ -107,7 +107,7 @@ static void follow_slice(hk_onnx_node *node, const hk_numbers *in, hk_numbers *r
                      steps = hk_onnx_argument_of(node, 4, NULL);
     if (starts.known.count != 1 || starts.known.open[0] || (steps.tensor && !entry_is(&steps.known, 0, 1)))
         return;
-    int64_t start = starts.known.cells[0].i;
+    int64_t start = starts.known.scalars[0].i;
     start = start < 0 ? hk_max(start + in->count, 0) : start;
     for (int i = 0; i < result->count; i++) copy_entry(result, i, in, start + i);
 }
@@ -138,7 +138,7 @@ static void follow_arithmetic(hk_onnx_node *node, const hk_numbers *in, hk_numbe
         else if (entry_is(&in[0], a, neutral) && (operation == 'A' || operation == 'M'))
             copy_entry(result, i, &in[1], b);
         else if (!in[0].open[a] && !in[1].open[b] &&
-                 calculate(operation, in[0].cells[a].i, in[1].cells[b].i, &value))
+                 calculate(operation, in[0].scalars[a].i, in[1].scalars[b].i, &value))
             set_entry(result, i, value);
     }
 }
@@ -148,7 +148,7 @@ static void follow_equal(hk_onnx_node *node, const hk_numbers *in, hk_numbers *r
     (void)node;
     for (int i = 0; i < result->count; i++) {
         int a = broadcast_index(&in[0], i), b = broadcast_index(&in[1], i);
-        int64_t left = in[0].cells[a].i, right = in[1].cells[b].i;
+        int64_t left = in[0].scalars[a].i, right = in[1].scalars[b].i;
         if (in[1].open[b]) continue;
         if (!in[0].open[a] || (left != HUSK_UNKNOWN && right < 0))
             set_entry(result, i, !in[0].open[a] && left == right);
@@ -159,7 +159,7 @@ static void follow_where(hk_onnx_node *node, const hk_numbers *in, hk_numbers *r
     (void)node;
     for (int i = 0; i < result->count; i++) {
         int condition = broadcast_index(in, i);
-        const hk_numbers *chosen = in->cells[condition].i ? &in[1] : &in[2];
+        const hk_numbers *chosen = in->scalars[condition].i ? &in[1] : &in[2];
         if (!in->open[condition]) copy_entry(result, i, chosen, broadcast_index(chosen, i));
     }
 }
@@ -195,7 +195,7 @@ static void follow(hk_onnx_node *node, int rule, hk_onnx_value *output) {
     hk_numbers_unknown(output->tensor, &result);
     followers[rule].follow(node, in, &result);
     if (hk_numbers_closed(&result)) {
-        output->tensor = constant_like(output->tensor, result.cells);
+        output->tensor = constant_like(output->tensor, result.scalars);
         output->is_constant = true;
     } else {
         output->sizes = hk_pool_copy(&node->importer->pool, &result, 1, sizeof result);

@@ -16,9 +16,9 @@ typedef struct hk_onnx_value {
     hk_stored stored;    /* an initializer's; `data` is NULL for other values */
     bool is_weight;      /* some node takes it where weights go */
     bool is_output, is_used;
-    bool is_constant;  /* small, and the same in every run */
-    hk_cell *cells;    /* a constant's elements, once they are known */
-    hk_numbers *sizes; /* for a list made of dimensions, some of them open */
+    bool is_constant;   /* small, and the same in every run */
+    hk_scalar *scalars; /* a constant's elements, once they are known */
+    hk_numbers *sizes;  /* for a list made of dimensions, some of them open */
 } hk_onnx_value;
 
 typedef struct hk_onnx_importer {
@@ -100,7 +100,7 @@ husk_tensor *hk_onnx_constant(husk_graph *graph, const hk_stored *stored);
 /* --- fold.c ------------------------------------------------------------------------------------------- */
 
 /* The elements of a constant. NULL for any other value, and on failure, which sticks to the graph. */
-const hk_cell *hk_onnx_cells(hk_onnx_importer *importer, hk_onnx_value *value);
+const hk_scalar *hk_onnx_scalars(hk_onnx_importer *importer, hk_onnx_value *value);
 /* As much as is known of a short list. False on failure. */
 bool hk_onnx_numbers(hk_onnx_importer *importer, hk_onnx_value *value, hk_numbers *numbers);
 /* Works out what is known of the node's first output from its inputs. */

@@ -118,7 +118,7 @@ static husk_tensor *spread(hk_onnx_node *node, husk_tensor *given, husk_dtype dt
         return hk_onnx_fail(node, "a scale or zero point of %s does not fit",
                             hk_shape_text(given->shape).chars);
     if (block == 0) return hk_onnx_along(values, axis, x->shape.rank);
-    husk_tensor *size = hk_fill(node->graph, HUSK_I64, HUSK_SCALAR, (hk_cell){.i = block});
+    husk_tensor *size = hk_fill(node->graph, HUSK_I64, HUSK_SCALAR, (hk_scalar){.i = block});
     return husk_gather(values, husk_div(hk_onnx_positions(node, x, axis), size), axis);
 }
 

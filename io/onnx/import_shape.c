@@ -33,7 +33,7 @@ static husk_tensor *build_constant(hk_onnx_node *node) {
     const Hk__Onnx__Attribute *wholes = hk_onnx_typed(node, "value_ints", HK_ONNX_INTS);
     if (tensor) return tensor_attribute(node, tensor);
     if (real) return husk_full(node->graph, HUSK_F32, HUSK_SCALAR, real->f);
-    if (whole) return hk_fill(node->graph, HUSK_I64, HUSK_SCALAR, (hk_cell){.i = whole->i});
+    if (whole) return hk_fill(node->graph, HUSK_I64, HUSK_SCALAR, (hk_scalar){.i = whole->i});
     if (reals) return list_constant(node->graph, HUSK_F32, reals->n_floats, reals->floats);
     if (wholes) return list_constant(node->graph, HUSK_I64, wholes->n_ints, wholes->ints);
     return hk_onnx_fail(node, "has no value");
@@ -69,7 +69,7 @@ static husk_tensor *build_shape(hk_onnx_node *node) {
 /* --- Reshaping --------------------------------------------------------------------------------------- */
 
 static void set_symbol(hk_numbers *list, int index, int64_t symbol) {
-    list->cells[index].i = symbol;
+    list->scalars[index].i = symbol;
     list->open[index] = true;
 }
 
@@ -79,12 +79,12 @@ static bool resolve_rest(hk_numbers *target, const husk_tensor *x, int64_t batch
     from.dims[0] = batch;
     int rest = 0;
     for (int i = 0; i < to.rank; i++) {
-        to.dims[i] = target->cells[i].i == 0 && i < from.rank ? from.dims[i] : target->cells[i].i;
+        to.dims[i] = target->scalars[i].i == 0 && i < from.rank ? from.dims[i] : target->scalars[i].i;
         if (to.dims[i] == -1) to.dims[rest = i] = 1;
     }
     if (rest == 0) return true;
     if (x->shape.dims[0] != HUSK_ANY || husk_shape_count(to) <= 0 || husk_shape_count(from) < 0) return false;
-    target->cells[rest].i = husk_shape_count(from) / husk_shape_count(to);
+    target->scalars[rest].i = husk_shape_count(from) / husk_shape_count(to);
     return true;
 }
 
@@ -96,14 +96,14 @@ static bool free_target(hk_numbers *target, const husk_tensor *x, int64_t batch)
         target->count > HUSK_MAX_RANK)
         return false;
     if (!hk_numbers_closed(target)) return target->open[0];
-    int64_t first = target->cells[0].i;
+    int64_t first = target->scalars[0].i;
     if (first <= 0) return true;
     if (first == batch) {
         set_symbol(target, 0, HUSK_ANY);
         return true;
     }
     if (first % batch != 0 || !resolve_rest(target, x, batch)) return false;
-    target->cells[0].i = -1;
+    target->scalars[0].i = -1;
     return true;
 }
 
@@ -127,7 +127,7 @@ static husk_tensor *build_expand(hk_onnx_node *node) {
     bool may_follow =
         x->shape.rank < target.known.count || x->shape.dims[0] == 1 || x->shape.dims[0] == HUSK_ANY;
     if (batch && may_follow && target.known.count > 1 && x->shape.rank <= target.known.count &&
-        hk_numbers_closed(&target.known) && target.known.cells[0].i == batch &&
+        hk_numbers_closed(&target.known) && target.known.scalars[0].i == batch &&
         (batch > 1 || x->shape.dims[0] == HUSK_ANY))
         set_symbol(&target.known, 0, HUSK_ANY);
     return hk_onnx_dynamic(&hk_op_expand_by, NULL, x, &target);
@@ -249,15 +249,15 @@ static husk_tensor *build_split(hk_onnx_node *node) {
          (given->dtype != HUSK_I64 || given->shape.rank != 1 || !hk_dims_agree(given->shape.dims[0], count))))
         return hk_onnx_fail(node, "its sizes do not fit its %d outputs", count);
 
-    const hk_cell *cells = given ? hk_onnx_cells(node->importer, node->values[1]) : NULL;
-    if (given && !cells) {
+    const hk_scalar *scalars = given ? hk_onnx_scalars(node->importer, node->values[1]) : NULL;
+    if (given && !scalars) {
         split_by(node, axis, given);
-    } else if (!cells && !listed && x->shape.dims[axis] < 0) {
+    } else if (!scalars && !listed && x->shape.dims[axis] < 0) {
         husk_tensor *size = husk_axis_size(x, axis);
         split_by(node, axis,
                  husk_div(husk_add(size, husk_scalar(size, count - 1)), husk_scalar(size, count)));
     } else {
-        husk_split(x, axis, count, cells ? &cells->i : listed ? listed->ints : NULL, node->outputs);
+        husk_split(x, axis, count, scalars ? &scalars->i : listed ? listed->ints : NULL, node->outputs);
     }
     return node->outputs[0];
 }
@@ -269,12 +269,12 @@ static husk_tensor *build_pad(hk_onnx_node *node) {
     if (!arguments[1].tensor || arguments[1].known.count == 0) {
         float value = hk_onnx_float(node, "value", 0);
         arguments[1] = (hk_onnx_argument){husk_full(node->graph, HUSK_F32, HUSK_SCALAR, value),
-                                          {.count = 1, .is_float = true, .cells = {{.f = value}}}};
+                                          {.count = 1, .is_float = true, .scalars = {{.f = value}}}};
     }
     if (!arguments[2].tensor) arguments[2] = hk_onnx_counting(node, x->shape.rank, 0, 1);
     const hk_numbers *widths = &arguments[0].known, *axes = &arguments[2].known;
     for (int i = 0; i < widths->count && axes->count > 0; i++)
-        if (widths->cells[i].i != 0) hk_onnx_works_along(node, x, axes->cells[i % axes->count].i);
+        if (widths->scalars[i].i != 0) hk_onnx_works_along(node, x, axes->scalars[i % axes->count].i);
     hk_dynamic_attrs attrs = {.kind = hk_onnx_choice(node, "mode", hk_onnx_borders, HUSK_BORDER_CONSTANT)};
     return hk_onnx_dynamic(&hk_op_pad_by, &attrs, x, arguments);
 }

@@ -174,10 +174,10 @@ static husk_tensor *build_resize(hk_onnx_node *node) {
 
     hk_numbers *target = &arguments[0].known;
     int64_t batch = node->importer->baked_batch;
-    bool has_baked_size = batch && !target->is_float && !target->open[0] && target->cells[0].i == batch &&
-                          arguments[1].known.cells[0].i == 0 && x->shape.dims[0] == HUSK_ANY;
+    bool has_baked_size = batch && !target->is_float && !target->open[0] && target->scalars[0].i == batch &&
+                          arguments[1].known.scalars[0].i == 0 && x->shape.dims[0] == HUSK_ANY;
     if (has_baked_size) {
-        target->cells[0].i = HUSK_ANY;
+        target->scalars[0].i = HUSK_ANY;
         target->open[0] = true;
     }
     hk_dynamic_attrs attrs = read_resize(node);

@@ -56,7 +56,7 @@ void hk_onnx_works_along(hk_onnx_node *node, const husk_tensor *x, int64_t axis)
 void hk_onnx_works_along_all(hk_onnx_node *node, const hk_onnx_argument *axes) {
     if (!hk_numbers_closed(&axes->known)) node->importer->needs_baked_batch = true;
     for (int i = 0; i < axes->known.count; i++)
-        hk_onnx_works_along(node, node->inputs[0], axes->known.cells[i].i);
+        hk_onnx_works_along(node, node->inputs[0], axes->known.scalars[i].i);
 }
 
 husk_axes hk_onnx_axes_from(hk_onnx_node *node, const husk_tensor *x, int first) {
@@ -80,18 +80,18 @@ int hk_onnx_axis(hk_onnx_node *node, const husk_tensor *x, int64_t fallback) {
 
 bool hk_onnx_scalar(hk_onnx_node *node, int input, double *value) {
     const husk_tensor *tensor = node->inputs[input];
-    const hk_cell *cells =
-        tensor && hk_count(tensor) == 1 ? hk_onnx_cells(node->importer, node->values[input]) : NULL;
-    if (cells) *value = hk_cell_to_double(*cells, tensor->dtype);
-    return cells != NULL;
+    const hk_scalar *scalars =
+        tensor && hk_count(tensor) == 1 ? hk_onnx_scalars(node->importer, node->values[input]) : NULL;
+    if (scalars) *value = hk_scalar_to_double(*scalars, tensor->dtype);
+    return scalars != NULL;
 }
 
 static hk_onnx_argument listed(hk_onnx_node *node, size_t count, const int64_t *values) {
     if (count > HK_MAX_NUMBERS)
         return (hk_onnx_argument){.tensor = hk_onnx_fail(node, "a list of %zu axes or sizes", count)};
     hk_onnx_argument argument = {.known.count = (int)count};
-    for (size_t i = 0; i < count; i++) argument.known.cells[i].i = values[i];
-    argument.tensor = husk_constant(node->graph, HUSK_I64, HUSK_SHAPE((int64_t)count), argument.known.cells,
+    for (size_t i = 0; i < count; i++) argument.known.scalars[i].i = values[i];
+    argument.tensor = husk_constant(node->graph, HUSK_I64, HUSK_SHAPE((int64_t)count), argument.known.scalars,
                                     count * sizeof *values);
     return argument;
 }

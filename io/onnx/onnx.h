@@ -2,8 +2,8 @@
 #ifndef HK_ONNX_H
 #define HK_ONNX_H
 
+#include "io/checkpoint/stored.h"
 #include "io/onnx/onnx.pb-c.h"
-#include "io/stored.h"
 
 bool hk_is_onnx(const uint8_t *data, size_t size);
 /* Builds the model in the empty `graph`. */

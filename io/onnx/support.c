@@ -1,5 +1,5 @@
 /* The table of operators, and the one message that lists all that a model has beyond it. */
-#include "core/text.h"
+#include "core/base/text.h"
 #include "io/onnx/import.h"
 
 #define MAX_LISTED 48
@@ -16,12 +16,12 @@ bool hk_onnx_is_default_domain(const char *domain) {
 }
 
 const hk_onnx_operator *hk_onnx_find_operator(const Hk__Onnx__Node *message) {
-    static const hk_onnx_operator *const topics[] = {hk_onnx_math_operators, hk_onnx_shape_operators,
+    static const hk_onnx_operator *const groups[] = {hk_onnx_math_operators, hk_onnx_shape_operators,
                                                      hk_onnx_reduce_operators, hk_onnx_window_operators,
                                                      hk_onnx_layer_operators};
     if (!hk_onnx_is_default_domain(message->domain)) return NULL;
-    for (int i = 0; i < HK_COUNT(topics); i++)
-        for (const hk_onnx_operator *entry = topics[i]; entry->name; entry++)
+    for (int i = 0; i < HK_COUNT(groups); i++)
+        for (const hk_onnx_operator *entry = groups[i]; entry->name; entry++)
             if (strcmp(entry->name, message->op_type) == 0) return entry;
     return NULL;
 }

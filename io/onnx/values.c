@@ -98,9 +98,9 @@ const char *hk_onnx_free_name(hk_onnx_importer *importer, const char *name) {
 husk_tensor *hk_onnx_constant(husk_graph *graph, const hk_stored *stored) {
     if (husk_shape_count(stored->shape) != 1)
         return husk_constant(graph, stored->dtype, stored->shape, stored->data, stored->bytes);
-    hk_cell cell;
-    hk_cells_load(&cell, stored->data, stored->dtype, 1);
-    return hk_fill(graph, stored->dtype, stored->shape, cell);
+    hk_scalar scalar;
+    hk_scalars_load(&scalar, stored->data, stored->dtype, 1);
+    return hk_fill(graph, stored->dtype, stored->shape, scalar);
 }
 
 static husk_tensor *named_variable(hk_onnx_importer *importer, const hk_onnx_value *value,

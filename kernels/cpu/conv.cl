@@ -3,9 +3,9 @@
  *
  * With a POOL of 2, the result is max-pooled in windows of 2 x 2: a tile's rows are then windows, and a tile
  * is computed for each of their corners. */
+#include "codegen/worker.cl"
 #include "cpu/pass.cl"
 #include "cpu/tile.cl"
-#include "cpu/worker.cl"
 
 #define RESULT_H (OUT_H / POOL)
 #define RESULT_W (OUT_W / POOL)

@@ -4,9 +4,9 @@
  *
  * With a POOL of 2, dy is the gradient of a max-pooled result: each of its pixels stands for the four corners
  * of a window, and `winners` says to which of them each value belongs. */
+#include "codegen/worker.cl"
 #include "cpu/stage.cl"
 #include "cpu/tile.cl"
-#include "cpu/worker.cl"
 
 #define CORNERS (POOL * POOL)
 #define DY_H (OUT_H / POOL)

@@ -1,9 +1,9 @@
 /* Depthwise convolution, and its data gradient. A task is a run of output rows. A tile's rows are
  * neighbouring pixels of one phase, and its vectors are channels. The weights come as [panel][tap][PANEL]. */
+#include "codegen/worker.cl"
 #include "cpu/line_ring.cl"
 #include "cpu/pass.cl"
 #include "cpu/tile.cl"
-#include "cpu/worker.cl"
 
 #define GRID_W CEIL_DIV(OUT_W, PHASES_W)
 

@@ -1,9 +1,9 @@
 /* The weight gradient of a depthwise convolution. A task sums one part of the output rows; the result is
  * [part][channel][tap]. A tile's rows are neighbouring taps of one filter row, and its vectors are channels.
  */
+#include "codegen/worker.cl"
 #include "cpu/line_ring.cl"
 #include "cpu/tile.cl"
-#include "cpu/worker.cl"
 
 /* The totals are [panel][filter row][TAPS_W][PANEL]; the spare taps of a row's last tile repeat its last. */
 #define TAPS_W (CEIL_DIV(KERNEL_W, TILE_ROWS) * TILE_ROWS)

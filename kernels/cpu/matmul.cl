@@ -2,8 +2,8 @@
  *
  * A task is a block of the result. For each DEPTH_BLOCK steps of the sum it packs its columns of b into
  * panels, which stay in the second-level cache, and passes each tile's rows of a along them. */
+#include "codegen/worker.cl"
 #include "cpu/tile.cl"
-#include "cpu/worker.cl"
 
 /* The spare step keeps the panels out of each other's cache sets. */
 #define PANEL_FLOATS ((DEPTH_BLOCK + 1) * PANEL)

@@ -1,9 +1,9 @@
 /* A convolution of 1 x 1 without stride, padding or groups, and its data gradient: a matrix product over
  * pixels. Such a layer does little work for each byte, so every tile asks for a share of the memory of the
  * tiles to come. The weights come as [panel][input channel][PANEL]. */
+#include "codegen/worker.cl"
 #include "cpu/stage.cl"
 #include "cpu/tile.cl"
-#include "cpu/worker.cl"
 
 #define PIXELS (BATCH * OUT_H * OUT_W)
 

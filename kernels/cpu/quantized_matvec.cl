@@ -4,9 +4,9 @@
  * With CONVOLVES, a row is the window of one output pixel in row-major images that need no padding. Each
  * worker lists in its scratch where the window's values lie. */
 #define WIDTH 16
-#include "common/blocks.cl"
+#include "codegen/worker.cl"
 #include "cpu/vector.cl"
-#include "cpu/worker.cl"
+#include "ops/blocks.cl"
 
 #define PANEL_BYTES (PANEL * CODE_BYTES)
 #define BYTES_AHEAD 2048

@@ -1,9 +1,9 @@
 /* Winograd convolution, and its data gradient. For a block of patches, a worker transforms the inputs, makes
  * a matrix product for each point and transforms the results back, all in its own scratch memory.
  * A tile's rows are patches, and its vectors are output channels. */
+#include "codegen/worker.cl"
 #include "cpu/tile.cl"
 #include "cpu/winograd_patch.cl"
-#include "cpu/worker.cl"
 
 /* Scratch: inputs [point][patch][INPUT_ROW], then products [point][patch][OUTPUT_ROW]. */
 #define INPUT_ROW (slot_count(INPUTS) * WIDTH)

@@ -1,9 +1,9 @@
 /* The weight gradient by Winograd's method. A task sums one part of the patches for a block of the weights:
  * at each point, a tile's rows are filters and its vectors are input channels. It transforms the
  * totals back once, into [part][filter][tap][input channel]. */
+#include "codegen/worker.cl"
 #include "cpu/tile.cl"
 #include "cpu/winograd_patch.cl"
-#include "cpu/worker.cl"
 
 /* Scratch: inputs [point][patch][INPUT_ROW], gradients [point][patch][OUTPUT_ROW], then totals
  * [point][filter][INPUT_ROW]. Rows of the first two are whole slots. */

@@ -44,7 +44,7 @@ INLINE void deliver_rows(PARAMS, __local const float *slab, uint part, tile t, u
     deliver(ARGS, part, t.batch, (first_row + row) / 4, t.column + column, best);
 #if KEEPS_TAPS
     uint at = ((first_row + row) / 4 * BATCHES + t.batch) * COLUMNS + t.column + column;
-    *(__global VECTOR(uchar, RESULT_WIDTH) *)(sibling + at) = CONVERT(uchar, RESULT_WIDTH, winner);
+    *(__global VECTOR(uchar, RESULT_WIDTH) *)(winning_taps + at) = CONVERT(uchar, RESULT_WIDTH, winner);
 #endif
 }
 #else
@@ -104,7 +104,7 @@ KERNEL {
     shares[t.item] = m.sum;
     shares[GROUP_SIZE + t.item] = m.squares;
     barrier(CLK_LOCAL_MEM_FENCE);
-    store_moments(sibling, shares, t, m.origin);
+    store_moments(tile_moments, shares, t, m.origin);
 #endif
 }
 

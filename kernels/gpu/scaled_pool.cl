@@ -1,7 +1,7 @@
 /* The element of each window that is largest once it is multiplied by its channel's scale, and its tap. */
-#include "common/elementwise.cl"
-#include "common/pixels.cl"
-#include "common/window.cl"
+#include "codegen/elementwise.cl"
+#include "codegen/pixels.cl"
+#include "codegen/window.cl"
 
 #if SOURCE_BF16
 #define READ_SOURCE(offset) DECODE_bf16(LANES, READ(ushort, source + (offset)))

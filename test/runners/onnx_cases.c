@@ -35,7 +35,7 @@ static husk_status read_tensor(runner *r, const char *folder, const char *kind, 
     return status;
 }
 
-static bool cells_match(hk_cell got, hk_cell want, husk_dtype dtype) {
+static bool scalars_match(hk_scalar got, hk_scalar want, husk_dtype dtype) {
     if (!hk_is_float(dtype)) return got.i == want.i;
     if (!isfinite(want.f)) return isnan(want.f) ? isnan(got.f) : got.f == want.f;
     return fabs(got.f - want.f) <= ABSOLUTE_TOLERANCE + RELATIVE_TOLERANCE * fabs(want.f);
@@ -53,12 +53,12 @@ static husk_status check_output(runner *r, husk_tensor *output, const hk_stored 
     HK_TRY(husk_read(output, got, want->bytes));
     size_t width = husk_dtype_size(want->dtype);
     for (size_t at = 0; at < want->bytes; at += width) {
-        hk_cell a, b;
-        hk_cells_load(&a, got + at, want->dtype, 1);
-        hk_cells_load(&b, (const char *)want->data + at, want->dtype, 1);
-        if (!cells_match(a, b, want->dtype))
+        hk_scalar a, b;
+        hk_scalars_load(&a, got + at, want->dtype, 1);
+        hk_scalars_load(&b, (const char *)want->data + at, want->dtype, 1);
+        if (!scalars_match(a, b, want->dtype))
             return hk_fail(HUSK_ERR_FAULT, "element %zu is %.9g, not %.9g", at / width,
-                           hk_cell_to_double(a, want->dtype), hk_cell_to_double(b, want->dtype));
+                           hk_scalar_to_double(a, want->dtype), hk_scalar_to_double(b, want->dtype));
     }
     return HUSK_OK;
 }

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "core/graph.h"
+#include "core/graph/graph.h"
 
 #define MAX_RESULTS 8
 

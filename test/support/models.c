@@ -1,6 +1,6 @@
 #include "test/support/models.h"
 
-#include "core/program.h"
+#include "core/compiler/program.h"
 #include "test/support/fuzzing.h"
 
 #include <stdio.h>

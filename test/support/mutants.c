@@ -1,6 +1,6 @@
 #include "test/support/mutants.h"
 
-#include "core/threefry.h"
+#include "core/base/threefry.h"
 #include "io/file.h"
 #include "test/support/support.h"
 

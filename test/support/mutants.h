@@ -2,7 +2,7 @@
 #ifndef TEST_MUTANTS_H
 #define TEST_MUTANTS_H
 
-#include "core/text.h"
+#include "core/base/text.h"
 
 /* Returns whether the bytes were accepted. */
 typedef int (*fuzz_feed)(const uint8_t *data, size_t size);

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "core/graph.h"
+#include "core/graph/graph.h"
 #include "husk/husk.h"
 
 #define MAX_TENSORS 256

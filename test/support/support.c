@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/shape.h"
+#include "core/base/shape.h"
 
 static _Noreturn void fail_at(const char *file, int line, const char *format, ...) HK_PRINTF(3, 4);
 
@@ -91,8 +91,8 @@ husk_tensor *seeded_input(husk_graph *graph, const char *name, husk_dtype dtype,
 static void *converted(husk_dtype dtype, const double *values, int64_t count) {
     char *data = elements(dtype, count);
     for (int64_t i = 0; i < count; i++) {
-        hk_cell cell = hk_cell_from_double(values[i], dtype);
-        hk_cells_store(data + (size_t)i * husk_dtype_size(dtype), &cell, dtype, 1);
+        hk_scalar scalar = hk_scalar_from_double(values[i], dtype);
+        hk_scalars_store(data + (size_t)i * husk_dtype_size(dtype), &scalar, dtype, 1);
     }
     return data;
 }

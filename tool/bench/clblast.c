@@ -1,12 +1,12 @@
 /* Times CLBlast's vector and matrix-vector routines on the sizes of `ops`, which times Husk's own.
  * These are the figures by which husk/blas.h uses fused kernels instead. $HUSK_DEVICE chooses the device. */
-#include "device/opencl/context.h"
+#include "device/opencl/runtime/context.h"
 
 #include <clblast_c.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "core/clock.h"
+#include "core/base/clock.h"
 
 #define SIDE ((size_t)8192)
 #define COUNT (SIDE * SIDE)

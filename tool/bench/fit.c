@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
-#include "core/clock.h"
+#include "core/base/clock.h"
 #include "tool/cases/compare.h"
 
 #define CLASSES 10

@@ -7,9 +7,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "core/clock.h"
+#include "core/base/clock.h"
 #include "core/ops/elementwise.h"
-#include "core/plan.h"
+#include "core/runtime/plan.h"
 #include "tool/cases/cases.h"
 
 #define SAMPLES 9

@@ -7,8 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "core/clock.h"
-#include "core/plan.h"
+#include "core/base/clock.h"
+#include "core/runtime/plan.h"
 #include "train/profile.h"
 
 /* Adds one block, and returns the new end of the graph. */

@@ -8,9 +8,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "core/blocks.h"
-#include "core/clock.h"
-#include "core/plan.h"
+#include "core/base/blocks.h"
+#include "core/base/clock.h"
+#include "core/runtime/plan.h"
 #include "husk/math.h"
 #include "husk/quantize.h"
 

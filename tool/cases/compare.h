@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#include "core/dtype.h"
+#include "core/base/dtype.h"
 
 /* The element that is furthest from what it should be. */
 typedef struct difference {
@@ -12,16 +12,16 @@ typedef struct difference {
     double got, want, error;
 } difference;
 
-static inline double error_of(hk_cell got, hk_cell want, husk_dtype dtype, double typical) {
+static inline double error_of(hk_scalar got, hk_scalar want, husk_dtype dtype, double typical) {
     if (!hk_is_float(dtype)) return got.i == want.i ? 0 : INFINITY;
     if (got.f == want.f || (isnan(got.f) && isnan(want.f))) return 0;
     return isfinite(got.f) && isfinite(want.f) ? fabs(got.f - want.f) / (fabs(want.f) + typical) : INFINITY;
 }
 
-static inline hk_cell element_of(const void *data, husk_dtype dtype, int64_t index) {
-    hk_cell cell;
-    hk_cells_load(&cell, (const char *)data + (size_t)index * husk_dtype_size(dtype), dtype, 1);
-    return cell;
+static inline hk_scalar element_of(const void *data, husk_dtype dtype, int64_t index) {
+    hk_scalar scalar;
+    hk_scalars_load(&scalar, (const char *)data + (size_t)index * husk_dtype_size(dtype), dtype, 1);
+    return scalar;
 }
 
 /* A float's error is |got - want| / (|want| + the mean finite |want|), so that a sum which cancels is judged
@@ -36,10 +36,10 @@ static inline difference largest_difference(const void *got, const void *want, h
     }
     difference largest = {0};
     for (int64_t i = 0; i < count; i++) {
-        hk_cell a = element_of(got, dtype, i), b = element_of(want, dtype, i);
+        hk_scalar a = element_of(got, dtype, i), b = element_of(want, dtype, i);
         double error = error_of(a, b, dtype, typical);
         if (error > largest.error)
-            largest = (difference){i, hk_cell_to_double(a, dtype), hk_cell_to_double(b, dtype), error};
+            largest = (difference){i, hk_scalar_to_double(a, dtype), hk_scalar_to_double(b, dtype), error};
     }
     return largest;
 }
@@ -57,8 +57,8 @@ static inline void seeded_values(void *data, husk_dtype dtype, int64_t count, ui
                                  double high) {
     for (int64_t i = 0; i < count; i++) {
         double value = low + (high - low) * seeded_fraction(&seed);
-        hk_cell cell = hk_cell_from_double(hk_is_float(dtype) ? value : floor(value), dtype);
-        hk_cells_store((char *)data + (size_t)i * husk_dtype_size(dtype), &cell, dtype, 1);
+        hk_scalar scalar = hk_scalar_from_double(hk_is_float(dtype) ? value : floor(value), dtype);
+        hk_scalars_store((char *)data + (size_t)i * husk_dtype_size(dtype), &scalar, dtype, 1);
     }
 }
 

@@ -1,7 +1,7 @@
 /* Dense layers, normalization, activations and losses. */
 #include "husk/layers.h"
 
-#include "core/memory.h"
+#include "core/base/memory.h"
 #include "core/ops/loss.h"
 #include "husk/math.h"
 #include "husk/reduce.h"

@@ -92,7 +92,7 @@ static void empty_sums(case_graph *c) {
 
 enum { SOFTMAX, LOG_SOFTMAX, L2_NORMALIZE, BELOW_EPSILON };
 
-static void rescaled(case_graph *c) {
+static void along_lanes(case_graph *c) {
     operand in = arranged(c);
     int axis = in.axes.axes[0];
     if (kind_of(c) == SOFTMAX)
@@ -151,14 +151,14 @@ const op_case reduce_cases[] = {
     ROW("offset_variance", offset_variance, LONG_ROWS, HUSK_F32, 0, CASE_NO_GRADIENT),
     ROW("strided_sum", strided_sum, MIDDLE, HUSK_F32, 0, 0),
     {"empty_sums", empty_sums, NULL, CASE_NO_GRADIENT, 0},
-    ROW("softmax", rescaled, ROWS, HUSK_F32, SOFTMAX, CASE_TIMED),
-    ROW("softmax_short", rescaled, SHORT_ROWS, HUSK_F32, SOFTMAX, CASE_TIMED | CASE_NO_GRADIENT),
-    ROW("softmax_middle", rescaled, MIDDLE, HUSK_F32, SOFTMAX, CASE_NO_GRADIENT),
-    ROW("log_softmax", rescaled, LONG_ROWS, HUSK_F32, LOG_SOFTMAX, CASE_TIMED),
-    ROW("log_softmax_all", rescaled, ALL, HUSK_F32, LOG_SOFTMAX, CASE_WIDE_ONLY),
-    ROW("l2_normalize", rescaled, ROWS, HUSK_F32, L2_NORMALIZE, CASE_TIMED),
-    ROW("l2_normalize_columns", rescaled, COLUMNS, HUSK_F32, L2_NORMALIZE, CASE_NO_GRADIENT),
-    ROW("l2_below_epsilon", rescaled, SHORT_ROWS, HUSK_F32, BELOW_EPSILON, 0),
+    ROW("softmax", along_lanes, ROWS, HUSK_F32, SOFTMAX, CASE_TIMED),
+    ROW("softmax_short", along_lanes, SHORT_ROWS, HUSK_F32, SOFTMAX, CASE_TIMED | CASE_NO_GRADIENT),
+    ROW("softmax_middle", along_lanes, MIDDLE, HUSK_F32, SOFTMAX, CASE_NO_GRADIENT),
+    ROW("log_softmax", along_lanes, LONG_ROWS, HUSK_F32, LOG_SOFTMAX, CASE_TIMED),
+    ROW("log_softmax_all", along_lanes, ALL, HUSK_F32, LOG_SOFTMAX, CASE_WIDE_ONLY),
+    ROW("l2_normalize", along_lanes, ROWS, HUSK_F32, L2_NORMALIZE, CASE_TIMED),
+    ROW("l2_normalize_columns", along_lanes, COLUMNS, HUSK_F32, L2_NORMALIZE, CASE_NO_GRADIENT),
+    ROW("l2_below_epsilon", along_lanes, SHORT_ROWS, HUSK_F32, BELOW_EPSILON, 0),
     ROW("cumsum", running_sums, ALL, HUSK_F32, 0, CASE_TIMED),
     ROW("cumsum_middle", running_sums, MIDDLE, HUSK_F32, 0, CASE_NO_GRADIENT),
     ROW("cumsum_i32", running_sums, ROWS, HUSK_I32, 0, CASE_NO_GRADIENT),

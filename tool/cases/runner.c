@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/clock.h"
-#include "core/graph.h"
-#include "core/memory.h"
-#include "core/shape.h"
+#include "core/base/clock.h"
+#include "core/base/memory.h"
+#include "core/base/shape.h"
+#include "core/graph/graph.h"
 #include "husk/gradcheck.h"
 #include "husk/math.h"
 #include "husk/reduce.h"
@@ -210,7 +210,8 @@ bool cases_check_device(husk_device *device, double seconds, FILE *log) {
         fprintf(log, "%s\n", husk_last_error());
         return false;
     }
-    /* The essential rows, then every eighth, and so on: a driver that builds slowly still meets every topic.
+    /* The essential rows, then every eighth, and so on: a driver that builds slowly still meets every kernel
+     * group.
      */
     const int stride = 8, count = case_count();
     int wanted = 0, compared = 0, failed = 0;

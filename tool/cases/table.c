@@ -10,14 +10,14 @@ extern const op_case layer_cases[];
 extern const op_case expert_cases[];
 extern const op_case network_cases[];
 
-static const op_case *const topics[] = {
+static const op_case *const groups[] = {
     elementwise_cases, reduce_cases, shape_cases,   blas_cases, window_cases,
     layer_cases,       expert_cases, network_cases, NULL,
 };
 
 const op_case *case_at(int index) {
-    for (const op_case *const *topic = topics; *topic; topic++) {
-        for (const op_case *row = *topic; row->name; row++) {
+    for (const op_case *const *group = groups; *group; group++) {
+        for (const op_case *row = *group; row->name; row++) {
             if (index-- == 0) return row;
         }
     }

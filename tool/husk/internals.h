@@ -2,10 +2,10 @@
 #ifndef HUSK_TOOL_INTERNALS_H
 #define HUSK_TOOL_INTERNALS_H
 
-#include "core/clock.h"
+#include "core/base/clock.h"
 #include "core/ops/leaf.h"
-#include "core/plan.h"
-#include "device/tuning.h"
+#include "core/runtime/plan.h"
+#include "core/runtime/tuning.h"
 #include "io/file.h"
 #include "train/profile.h"
 

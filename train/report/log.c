@@ -1,6 +1,6 @@
 #include "train/report/log.h"
 
-#include "core/memory.h"
+#include "core/base/memory.h"
 
 #include <math.h>
 #include <stdlib.h>

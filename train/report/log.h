@@ -2,7 +2,7 @@
 #ifndef HK_LOG_H
 #define HK_LOG_H
 
-#include "core/error.h"
+#include "core/base/error.h"
 #include "husk/report.h"
 
 #include <stdio.h>

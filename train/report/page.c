@@ -1,7 +1,7 @@
 /* The report: its frame, the scores, the confusion matrix and the worst mistakes. */
 #include "train/report/page.h"
 
-#include "io/dataset.h"
+#include "io/data/dataset.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef HK_PAGE_H
 #define HK_PAGE_H
 
-#include "core/text.h"
+#include "core/base/text.h"
 #include "io/file.h"
 #include "train/report/log.h"
 

@@ -1,7 +1,7 @@
 /* A sample as a PNG file inside the page. zlib is enough to write one, so reports need no libpng. */
 #include "train/report/page.h"
 
-#include "io/dataset.h"
+#include "io/data/dataset.h"
 #include "io/image/fit.h"
 #include "io/model_info.h"
 

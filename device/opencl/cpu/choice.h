@@ -2,12 +2,7 @@
 #ifndef HK_CPU_CHOICE_H
 #define HK_CPU_CHOICE_H
 
-#include "device/opencl/kernel.h"
-
-typedef struct hk_cpu_choice {
-    int64_t rows, vectors; /* of the tile; zeros for the baseline */
-    int64_t side;          /* Winograd's points along one axis; 0 for the direct method */
-} hk_cpu_choice;
+#include "device/opencl/gemm/choice.h"
 
 /* The choice for a matmul or one of the three convolution ops: on trial, or else stored, or else NULL. */
 const hk_cpu_choice *hk_cpu_tuned(const hk_cl_target *target, const husk_tensor *node);

@@ -1,7 +1,7 @@
 /* Convolutions with one channel in each group. Their passes are rewritten as one group with one input, so
  * that vectors run along the groups. */
+#include "device/opencl/cpu/groups.h"
 #include "device/opencl/cpu/pack.h"
-#include "device/opencl/cpu/topics.h"
 #include "kernels/cpu/depthwise.cl.h"
 #include "kernels/cpu/depthwise_weight_grad.cl.h"
 
@@ -97,7 +97,7 @@ static husk_tensor *rewrite(hk_rewriter *rewriter, husk_tensor *node, const husk
     (void)original;
     const hk_cl_target *target = hk_rewriter_context(rewriter);
     if (!hk_cpu_is_conv(node) || !hk_cpu_usable(target, kernels) ||
-        !hk_cpu_usable(target, hk_cpu_pack_topic.kernels))
+        !hk_cpu_usable(target, hk_cpu_pack_group.kernels))
         return node;
     hk_cpu_conv conv = hk_cpu_conv_of(node);
     hk_cpu_pass *pass = &conv.pass;
@@ -119,4 +119,4 @@ static husk_tensor *rewrite(hk_rewriter *rewriter, husk_tensor *node, const husk
                        HK_CPU_INPUTS(node->inputs[0], hk_cpu_pack_weights(&conv, node->inputs[1])));
 }
 
-const hk_cl_topic hk_cpu_depthwise_topic = {kernels, HK_CL_CPU, rewrite};
+const hk_cl_kernel_group hk_cpu_depthwise_group = {.kernels = kernels, .rewrite = rewrite};

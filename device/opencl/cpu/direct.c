@@ -1,8 +1,8 @@
 /* Direct convolution: right for every shape. It also takes over a max pooling of 2 x 2 that follows it, so
  * that the largest tensors of a small network never reach memory. */
 #include "core/ops/pool.h"
+#include "device/opencl/cpu/groups.h"
 #include "device/opencl/cpu/pack.h"
-#include "device/opencl/cpu/topics.h"
 #include "kernels/cpu/conv.cl.h"
 #include "kernels/cpu/conv_weight_grad.cl.h"
 #include "kernels/cpu/pointwise.cl.h"
@@ -17,7 +17,8 @@ static const hk_op weight_grad_op = HK_CPU_CONV_OP("cpu_conv_weight_grad", 2);
 /* (x, the pooled result's gradient, winners) */
 static const hk_op pooled_weight_grad_op = HK_CPU_CONV_OP("cpu_pooled_weight_grad", 3);
 static const hk_op winners_op = {.name = "cpu_pool_winners",
-                                 .op_class = HK_SIBLING,
+                                 .op_class = HK_EXTRA_OUTPUT,
+                                 .output_index = 1,
                                  .input_count = 3,
                                  .given_type = true,
                                  .infer = hk_cpu_infer};
@@ -76,8 +77,9 @@ static husk_status emit_conv(const hk_cl_job *job) {
     const hk_cpu_pass *pass = &conv->pass;
     hk_cl_builder *builder = hk_cpu_begin_conv(job, kernel_cpu_conv);
     hk_cl_define(builder, "POOL", conv->pool);
-    hk_cl_define(builder, "KEEPS_WINNERS", job->task->sibling != NULL);
-    if (job->task->sibling) hk_cl_writes(builder, "winners", job->task->sibling);
+    hk_cl_define(builder, "KEEPS_WINNERS", hk_cl_extra_output(job, &winners_op) != NULL);
+    if (hk_cl_extra_output(job, &winners_op))
+        hk_cl_writes(builder, "winners", hk_cl_extra_output(job, &winners_op));
     hk_cl_size(builder, "PADDED", hk_cpu_pass_is_padded(pass));
     hk_cl_counters(builder, "zeros", (int)pass->inputs);
     return launch_blocks(job, builder,
@@ -204,11 +206,11 @@ static husk_tensor *rewrite(hk_rewriter *rewriter, husk_tensor *node, const husk
     if (node->op == &hk_op_max_pool && target->fuse && hk_rewriter_uses(rewriter, original->inputs[0]) == 1)
         return pooled_convolution(node);
     if (!hk_cpu_is_conv(node) || !hk_cpu_usable(target, kernels) ||
-        !hk_cpu_usable(target, hk_cpu_pack_topic.kernels) || hk_cpu_is_baseline(hk_cpu_tuned(target, node)))
+        !hk_cpu_usable(target, hk_cpu_pack_group.kernels) || hk_cpu_is_baseline(hk_cpu_tuned(target, node)))
         return node;
     if (node->op != &hk_op_conv_weight_grad) return convolution(target, node);
     return weight_gradient(target, node,
                            target->fuse && hk_rewriter_uses(rewriter, original->inputs[1]) == 1);
 }
 
-const hk_cl_topic hk_cpu_direct_topic = {kernels, HK_CL_CPU, rewrite};
+const hk_cl_kernel_group hk_cpu_direct_group = {.kernels = kernels, .rewrite = rewrite};

@@ -1,7 +1,7 @@
 /* The matrix product. */
 #include "core/ops/matmul.h"
+#include "device/opencl/cpu/groups.h"
 #include "device/opencl/cpu/tile.h"
-#include "device/opencl/cpu/topics.h"
 #include "kernels/cpu/matmul.cl.h"
 
 #define DEPTH_BLOCK 256
@@ -104,4 +104,4 @@ static const hk_cl_kernel kernels[] = {
     {0},
 };
 
-const hk_cl_topic hk_cpu_matmul_topic = {.kernels = kernels};
+const hk_cl_kernel_group hk_cpu_matmul_group = {.kernels = kernels};

@@ -1,6 +1,6 @@
 #include "device/opencl/cpu/pack.h"
 
-#include "device/opencl/cpu/topics.h"
+#include "device/opencl/cpu/groups.h"
 #include "kernels/cpu/pack.cl.h"
 #include "kernels/cpu/pad.cl.h"
 
@@ -63,4 +63,4 @@ static const hk_cl_kernel kernels[] = {
     {0},
 };
 
-const hk_cl_topic hk_cpu_pack_topic = {.kernels = kernels};
+const hk_cl_kernel_group hk_cpu_pack_group = {.kernels = kernels};

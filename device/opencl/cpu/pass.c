@@ -37,8 +37,8 @@ hk_cpu_conv hk_cpu_conv_of(const husk_tensor *node) {
 hk_cpu_conv hk_cpu_tiled_conv(const hk_cl_target *target, const husk_tensor *node, hk_cpu_extent extent) {
     hk_cpu_conv conv = hk_cpu_conv_of(node);
     conv.tile = hk_cpu_tile_for(target->hardware, extent, hk_cpu_tuned(target, node));
-    hk_gpu_problem problem;
-    if (hk_gpu_describe(node, HUSK_PRECISION_FP32, &problem)) conv.problem = problem;
+    hk_gemm_problem problem;
+    if (hk_gemm_describe(node, HUSK_PRECISION_FP32, &problem)) conv.problem = problem;
     return conv;
 }
 

@@ -5,7 +5,6 @@
 
 #include "core/ops/conv.h"
 #include "device/opencl/cpu/tile.h"
-#include "device/opencl/gpu/product.h"
 
 /* A convolution or a data gradient, as a walk over its result; kernels/cpu/pass.cl has the rule. A weight
  * gradient has the pass of its convolution. Pairs are (height, width). */
@@ -19,11 +18,11 @@ typedef struct hk_cpu_pass {
 typedef struct hk_cpu_conv {
     hk_cpu_pass pass;
     hk_cpu_tile tile;
-    int64_t side;           /* Winograd's points along one axis */
-    int64_t pool;           /* 2 where the result is max-pooled in windows of 2 x 2, otherwise 1 */
-    int64_t part_size;      /* of a weight gradient's sum, in the kernel's own units */
-    double flops;           /* of the direct method */
-    hk_gpu_problem problem; /* its name for the tuner; zeros if it is not to be tuned */
+    int64_t side;            /* Winograd's points along one axis */
+    int64_t pool;            /* 2 where the result is max-pooled in windows of 2 x 2, otherwise 1 */
+    int64_t part_size;       /* of a weight gradient's sum, in the kernel's own units */
+    double flops;            /* of the direct method */
+    hk_gemm_problem problem; /* its name for the tuner; zeros if it is not to be tuned */
 } hk_cpu_conv;
 
 bool hk_cpu_is_conv(const husk_tensor *node);
@@ -70,7 +69,7 @@ double hk_cpu_conv_flops(const husk_tensor *node);
 
 #define HK_CPU_CONV_TRAITS                                                                                   \
     {                                                                                                        \
-        .inputs = {HK_CHANNELS_LAST}, .result = HK_CHANNELS_LAST, .sibling = HK_CHANNELS_LAST,               \
+        .inputs = {HK_CHANNELS_LAST}, .result = HK_CHANNELS_LAST, .extra_outputs = HK_CHANNELS_LAST,         \
         .epilogue = true                                                                                     \
     }
 #define HK_CPU_WEIGHT_GRAD_TRAITS                                                                            \
@@ -91,7 +90,7 @@ husk_tensor *hk_cpu_node(const hk_op *op, const void *attrs, husk_shape shape, h
 husk_tensor *hk_cpu_weight_grad(const hk_cl_target *target, const hk_op *op, hk_cpu_conv conv,
                                 husk_tensor *const *inputs, int64_t count, int64_t unit, int64_t blocks);
 
-/* Whether the device can use all of a topic's kernels. */
+/* Whether the device can use all of a kernel group's kernels. */
 bool hk_cpu_usable(const hk_cl_target *target, const hk_cl_kernel *kernels);
 
 /* --- Describing launches ------------------------------------------------------------------------------ */

@@ -1,15 +1,16 @@
 /* The cpu family's candidates for the tuner: the best few tiles of each method that applies. */
+#include "device/opencl/cpu/search.h"
 #include "core/ops/matmul.h"
-#include "device/opencl/context.h"
 #include "device/opencl/cpu/pass.h"
+#include "device/opencl/runtime/context.h"
 
 #define TILES_PER_METHOD 3
 #define METHODS 3
 
 const hk_cpu_choice *hk_cpu_tuned(const hk_cl_target *target, const husk_tensor *node) {
     const hk_cl_tuning *on_trial = target->device->on_trial;
-    hk_gpu_problem problem;
-    if (!hk_gpu_describe(node, HUSK_PRECISION_FP32, &problem)) return NULL;
+    hk_gemm_problem problem;
+    if (!hk_gemm_describe(node, HUSK_PRECISION_FP32, &problem)) return NULL;
     /* A trial has one product, but for the matmul that im2col makes of a convolution. */
     if (on_trial && on_trial->problem.kind == problem.kind) return &on_trial->choice.cpu;
     const hk_cl_choice *stored = hk_cl_tuned(target->device, &problem);
@@ -20,13 +21,13 @@ static const hk_cpu_conv *conv_of(const husk_tensor *node) {
     return node->op->flops == hk_cpu_conv_flops ? node->attrs : NULL;
 }
 
-static bool recognize(const hk_cl_target *target, const husk_tensor *node, hk_gpu_problem *problem,
+static bool recognize(const hk_cl_target *target, const husk_tensor *node, hk_gemm_problem *problem,
                       const char **kernel) {
     (void)target;
     const hk_cpu_conv *conv = conv_of(node);
     if (!conv) {
         *kernel = "cpu_matmul";
-        return node->op == &hk_op_matmul && hk_gpu_describe(node, HUSK_PRECISION_FP32, problem);
+        return node->op == &hk_op_matmul && hk_gemm_describe(node, HUSK_PRECISION_FP32, problem);
     }
     *kernel = node->op->name;
     *problem = conv->problem;
@@ -40,10 +41,10 @@ typedef struct method {
 } method;
 
 static method method_of(const hk_cl_hardware *hardware, const hk_cl_trial *trial, int64_t side) {
-    const hk_gpu_problem *p = &trial->problem;
-    hk_cpu_extent extent = p->kind == HK_GPU_MATMUL ? hk_cpu_extent_of(hardware, p->rows, p->columns)
-                           : side == 0              ? hk_cpu_direct_extent(hardware, trial->plain)
-                                                    : hk_cpu_winograd_extent(hardware, trial->plain, side);
+    const hk_gemm_problem *p = &trial->problem;
+    hk_cpu_extent extent = p->kind == HK_GEMM_MATMUL ? hk_cpu_extent_of(hardware, p->rows, p->columns)
+                           : side == 0               ? hk_cpu_direct_extent(hardware, trial->plain)
+                                                     : hk_cpu_winograd_extent(hardware, trial->plain, side);
     method m = {.side = side};
     m.tile_count = hk_cpu_best_tiles(hardware, extent, m.tiles, TILES_PER_METHOD);
     return m;

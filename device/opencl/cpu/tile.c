@@ -1,9 +1,5 @@
 #include "device/opencl/cpu/tile.h"
 
-#define LINE_FLOATS 16
-/* Less than this does not repay waking another core. */
-#define MIN_TASK_FLOPS 2e5
-
 /* A tile needs a register for each sum, one for each vector of the panel, and one for the broadcast value.
  * Each row may also need an address register, which keeps tiles to eight rows. */
 static const struct {
@@ -59,38 +55,10 @@ hk_cpu_tile hk_cpu_tile_for(const hk_cl_hardware *hardware, hk_cpu_extent extent
     return best;
 }
 
-int64_t hk_cpu_block(int64_t count, int64_t limit, int64_t unit) {
-    int64_t blocks = hk_ceil_div(count, hk_round_up(hk_max(limit, 1), unit));
-    return hk_round_up(hk_ceil_div(count, blocks), unit);
-}
-
-int64_t hk_cpu_tasks_wanted(const hk_cl_hardware *hardware, double flops, int per_core) {
-    int64_t wanted = (int64_t)hardware->compute_units * per_core;
-    return flops >= MIN_TASK_FLOPS * (double)wanted ? wanted : (int64_t)(flops / MIN_TASK_FLOPS) + 1;
-}
-
-int64_t hk_cpu_spread_stride(int64_t floats) {
-    return (hk_ceil_div(floats, LINE_FLOATS) | 1) * LINE_FLOATS;
-}
-
 hk_cl_builder *hk_cpu_begin(const hk_cl_job *job, const char *name, const char *source, hk_cpu_tile tile) {
     hk_cl_builder *builder = hk_cl_begin(job, name, source);
     hk_cl_define(builder, "WIDTH", tile.width);
     hk_cl_define(builder, "TILE_ROWS", tile.rows);
     hk_cl_define(builder, "TILE_VECTORS", tile.vectors);
     return builder;
-}
-
-husk_status hk_cpu_launch(const hk_cl_job *job, hk_cl_builder *builder, int64_t tasks,
-                          int64_t scratch_floats) {
-    int64_t workers = hk_min(tasks, job->target->hardware->compute_units);
-    hk_cl_counters(builder, "queue", 1);
-    hk_cl_size(builder, "TASKS", tasks);
-    if (scratch_floats > 0) {
-        /* A page apart, so that no core's prefetcher takes lines from another. */
-        int64_t stride = hk_cpu_spread_stride(scratch_floats + 1024);
-        hk_cl_size(builder, "SCRATCH_FLOATS", stride);
-        hk_cl_uses(builder, "scratch", hk_cl_scratch_new(job, HUSK_F32, workers * stride));
-    }
-    return hk_cl_launch(builder, (hk_cl_grid){.groups = {workers}});
 }

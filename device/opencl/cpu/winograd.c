@@ -1,7 +1,7 @@
 /* Winograd convolution, for filters of 3 to 7 taps a side with no stride, dilation or groups.
  * kernels/cpu/winograd_points.cl has the mathematics. */
+#include "device/opencl/cpu/groups.h"
 #include "device/opencl/cpu/pass.h"
-#include "device/opencl/cpu/topics.h"
 #include "kernels/cpu/winograd.cl.h"
 #include "kernels/cpu/winograd_weight_grad.cl.h"
 #include "kernels/cpu/winograd_weights.cl.h"
@@ -205,4 +205,4 @@ static husk_tensor *rewrite(hk_rewriter *rewriter, husk_tensor *node, const husk
     return hk_cpu_node(&conv_op, &conv, node->shape, HK_CPU_INPUTS(node->inputs[0], weights));
 }
 
-const hk_cl_topic hk_cpu_winograd_topic = {kernels, HK_CL_CPU, rewrite};
+const hk_cl_kernel_group hk_cpu_winograd_group = {.kernels = kernels, .rewrite = rewrite};

@@ -76,31 +76,31 @@ static double resident_groups(const rates *r, const hk_gpu_limits *limits, const
     return (double)hk_max(1, hk_min(hk_min(by_registers, by_memory), 2048 / f->group_size));
 }
 
-static double result_bytes(const hk_gpu_problem *p) {
+static double result_bytes(const hk_gemm_problem *p) {
     return (double)(p->batches * p->rows * p->columns) * (p->pooled ? 1 : 4);
 }
 
-static double operand_bytes(const hk_gpu_problem *p) {
+static double operand_bytes(const hk_gemm_problem *p) {
     const hk_conv_geometry *g = &p->conv;
     int64_t a = p->batches * p->rows * p->depth, b = p->batches * p->columns * p->depth,
             x = g->n * g->c * g->h * g->w;
-    if (p->kind == HK_GPU_CONV) a = x;
-    if (p->kind == HK_GPU_DATA_GRAD) a = g->n * g->k * g->p * g->q;
-    if (p->kind == HK_GPU_WEIGHT_GRAD) b = x;
+    if (p->kind == HK_GEMM_CONV) a = x;
+    if (p->kind == HK_GEMM_DATA_GRAD) a = g->n * g->k * g->p * g->q;
+    if (p->kind == HK_GEMM_WEIGHT_GRAD) b = x;
     return (double)a * (double)p->operands[0].bytes + (double)b * (double)p->operands[1].bytes;
 }
 
-static double step_time(const rates *r, const hk_gpu_problem *problem, const hk_gpu_tiling *t,
+static double step_time(const rates *r, const hk_gemm_problem *problem, const hk_gpu_tiling *t,
                         const hk_gpu_footprint *f, bool crowded) {
     int64_t product_bytes = t->m * t->n * t->k * (problem->precision == HUSK_PRECISION_BF16 ? 2 : 4);
-    double turn = r->turn + (problem->kind == HK_GPU_WEIGHT_GRAD ? r->pixel_turn : 0);
+    double turn = r->turn + (problem->kind == HK_GEMM_WEIGHT_GRAD ? r->pixel_turn : 0);
     return r->product_byte * (double)product_bytes + r->read_byte * (double)f->read_bytes +
            r->fetched_byte * (double)f->fetched_bytes + r->transposed * (double)f->transposed +
            (r->cache_line + (crowded ? r->crowded_line : 0)) * (double)f->cache_lines +
            (turn * (double)f->turns + r->work_item) * (double)f->group_size;
 }
 
-double hk_gpu_kernel_time(const hk_gpu_problem *problem, const hk_gpu_tiling *tiling,
+double hk_gpu_kernel_time(const hk_gemm_problem *problem, const hk_gpu_tiling *tiling,
                           const hk_gpu_limits *limits, const hk_gpu_footprint *footprint) {
     const rates *r = problem->precision == HUSK_PRECISION_FP32 ? &plain_rates : &tensor_rates;
     const hk_gpu_footprint *f = footprint;
@@ -121,9 +121,9 @@ double hk_gpu_kernel_time(const hk_gpu_problem *problem, const hk_gpu_tiling *ti
     return 1.5 + sqrt(throughput * throughput + latency * latency + memory * memory) / 1000;
 }
 
-double hk_gpu_summing_time(const hk_gpu_problem *problem, int64_t parts) {
+double hk_gpu_summing_time(const hk_gemm_problem *problem, int64_t parts) {
     if (parts == 1) return 0;
     /* The optimizer's launch adds up the parts of a weight's gradient; a dense layer's has a across k. */
-    bool for_update = !problem->operands[0].along_k && problem->kind != HK_GPU_CONV;
+    bool for_update = !problem->operands[0].along_k && problem->kind != HK_GEMM_CONV;
     return (for_update ? 0 : HK_GPU_LAUNCH_TIME) + result_bytes(problem) * (double)parts / 2.5e6;
 }

@@ -1,5 +1,5 @@
 /* The launch of a depthwise convolution or one of its gradients. */
-#include "device/opencl/gpu/product.h"
+#include "device/opencl/gpu/gemm.h"
 #include "kernels/gpu/depthwise.cl.h"
 
 /* A work-item keeps a row of inputs, or a sum for each tap, in registers. */
@@ -11,7 +11,7 @@ typedef struct arrangement {
     int64_t runs, channel_groups;
 } arrangement;
 
-static arrangement arrange(const hk_gpu_problem *problem, const hk_cl_hardware *hardware) {
+static arrangement arrange(const hk_gemm_problem *problem, const hk_cl_hardware *hardware) {
     const hk_conv_geometry *g = &problem->conv;
     const hk_window *w = &g->window;
     int64_t taps = w->kernel[0] * w->kernel[1], group_size = hk_min(hardware->max_group_size, 128);
@@ -22,17 +22,17 @@ static arrangement arrange(const hk_gpu_problem *problem, const hk_cl_hardware *
     a.channel_groups = hk_ceil_div(vectors, hk_min(group_size, 64 / a.width / (a.width == 1 ? 2 : 1)));
     a.lanes = hk_ceil_div(vectors, a.channel_groups);
     a.slices = group_size / a.lanes;
-    bool of_inputs = problem->kind == HK_GPU_DATA_GRAD;
+    bool of_inputs = problem->kind == HK_GEMM_DATA_GRAD;
     if (of_inputs) a.run = hk_round_up(a.run, w->stride[1]);
     a.runs = g->n * (of_inputs ? g->h : g->p) * hk_ceil_div(of_inputs ? g->w : g->q, a.run);
     return a;
 }
 
-bool hk_gpu_plan_depthwise(const hk_gpu_problem *problem, const hk_cl_hardware *hardware,
+bool hk_gpu_plan_depthwise(const hk_gemm_problem *problem, const hk_cl_hardware *hardware,
                            hk_gpu_tiling *tiling) {
     const hk_conv_geometry *g = &problem->conv;
     const hk_window *w = &g->window;
-    if (problem->kind == HK_GPU_MATMUL || g->groups != g->c || g->groups != g->k) return false;
+    if (problem->kind == HK_GEMM_MATMUL || g->groups != g->c || g->groups != g->k) return false;
     if (w->kernel[0] * w->kernel[1] > MOST_TAPS ||
         3 * w->stride[1] + (w->kernel[1] - 1) * w->dilation[1] >= MOST_SPAN)
         return false;
@@ -40,26 +40,26 @@ bool hk_gpu_plan_depthwise(const hk_gpu_problem *problem, const hk_cl_hardware *
     if (a.lanes * a.width * 4 * w->kernel[1] * hk_max(w->kernel[0], a.slices) > hardware->local_bytes)
         return false;
     *tiling = (hk_gpu_tiling){.parts = 1};
-    if (problem->kind == HK_GPU_WEIGHT_GRAD)
+    if (problem->kind == HK_GEMM_WEIGHT_GRAD)
         tiling->parts = hk_min(hk_ceil_div(a.runs, 2 * a.slices),
                                hk_ceil_div(4 * hardware->compute_units, a.channel_groups));
     return true;
 }
 
 husk_status hk_gpu_emit_depthwise(const hk_cl_job *job) {
-    static const char *const names[] = {[HK_GPU_CONV] = "gpu_depthwise",
-                                        [HK_GPU_DATA_GRAD] = "gpu_depthwise_data_grad",
-                                        [HK_GPU_WEIGHT_GRAD] = "gpu_depthwise_weight_grad"};
+    static const char *const names[] = {[HK_GEMM_CONV] = "gpu_depthwise",
+                                        [HK_GEMM_DATA_GRAD] = "gpu_depthwise_data_grad",
+                                        [HK_GEMM_WEIGHT_GRAD] = "gpu_depthwise_weight_grad"};
     const hk_gpu_attrs *attrs = job->node->attrs;
     int64_t kind = attrs->problem.kind;
     arrangement a = arrange(&attrs->problem, job->target->hardware);
     hk_cl_builder *builder =
-        hk_gpu_begin(job, names[kind], kernel_gpu_depthwise, kind == HK_GPU_WEIGHT_GRAD ? 1 : (int)a.width);
-    hk_cl_define(builder, "DATA_GRAD", kind == HK_GPU_DATA_GRAD);
-    hk_cl_define(builder, "WEIGHT_GRAD", kind == HK_GPU_WEIGHT_GRAD);
+        hk_gpu_begin(job, names[kind], kernel_gpu_depthwise, kind == HK_GEMM_WEIGHT_GRAD ? 1 : (int)a.width);
+    hk_cl_define(builder, "DATA_GRAD", kind == HK_GEMM_DATA_GRAD);
+    hk_cl_define(builder, "WEIGHT_GRAD", kind == HK_GEMM_WEIGHT_GRAD);
     hk_cl_define(builder, "RESULT_WIDTH", a.width);
     hk_cl_define(builder, "LANES", a.lanes);
     hk_cl_define(builder, "RUN", a.run);
-    int64_t shares = kind == HK_GPU_WEIGHT_GRAD ? attrs->tiling.parts : hk_ceil_div(a.runs, a.slices);
+    int64_t shares = kind == HK_GEMM_WEIGHT_GRAD ? attrs->tiling.parts : hk_ceil_div(a.runs, a.slices);
     return hk_cl_launch(builder, (hk_cl_grid){{shares * a.channel_groups}, {(int)(a.lanes * a.slices)}});
 }

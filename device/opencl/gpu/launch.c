@@ -13,7 +13,7 @@ static void define_pair(hk_cl_builder *builder, const char *first, const char *s
     hk_cl_define(builder, second, values[1]);
 }
 
-static void define_conv(hk_cl_builder *builder, const hk_cl_job *job, const hk_gpu_problem *problem) {
+static void define_conv(hk_cl_builder *builder, const hk_cl_job *job, const hk_gemm_problem *problem) {
     const hk_conv_geometry *g = &problem->conv;
     const hk_window *w = &g->window;
     hk_cl_define(builder, "IMAGES", g->n);
@@ -27,11 +27,11 @@ static void define_conv(hk_cl_builder *builder, const hk_cl_job *job, const hk_g
     define_pair(builder, "DILATION_H", "DILATION_W", w->dilation);
     define_pair(builder, "PAD_H", "PAD_W", w->pad_before);
     define_pair(builder, "TAP_STEP_H", "TAP_STEP_W",
-                (int64_t[]){hk_gpu_tap_step(w, 0), hk_gpu_tap_step(w, 1)});
+                (int64_t[]){hk_gemm_tap_step(w, 0), hk_gemm_tap_step(w, 1)});
 
     hk_layout x = hk_layout_dense(HUSK_SHAPE(g->n, g->c, g->h, g->w), hk_order_channels_last(4));
-    if (hk_gpu_has_few_channels(problem))
-        x = *hk_cl_layout(job, job->node->inputs[problem->kind == HK_GPU_WEIGHT_GRAD]);
+    if (hk_gemm_has_few_channels(problem))
+        x = *hk_cl_layout(job, job->node->inputs[problem->kind == HK_GEMM_WEIGHT_GRAD]);
     define_pair(builder, "X_IMAGE_STRIDE", "X_CHANNEL_STRIDE", x.strides);
     define_pair(builder, "X_ROW_STRIDE", "X_PIXEL_STRIDE", x.strides + 2);
 }
@@ -40,10 +40,10 @@ static void define_conv(hk_cl_builder *builder, const hk_cl_job *job, const hk_g
 static hk_cl_coordinates coordinates_of(const husk_tensor *node) {
     const hk_gpu_attrs *attrs = node->attrs;
     bool split = attrs->tiling.parts > 1;
-    if (attrs->problem.kind == HK_GPU_WEIGHT_GRAD)
+    if (attrs->problem.kind == HK_GEMM_WEIGHT_GRAD)
         return split ? (hk_cl_coordinates){3, {1, 1, 3}, {{0}, {1}, {2, 3, 4}}}
                      : (hk_cl_coordinates){3, {0, 1, 3}, {{0}, {0}, {2, 3, 1}}};
-    if (attrs->problem.kind != HK_GPU_MATMUL)
+    if (attrs->problem.kind != HK_GEMM_MATMUL)
         return split ? (hk_cl_coordinates){3, {1, 3, 1}, {{0}, {1, 2, 3}, {4}}}
                      : (hk_cl_coordinates){3, {0, 3, 1}, {{0}, {0, 2, 3}, {1}}};
     int last = node->shape.rank - 1;
@@ -61,7 +61,7 @@ hk_cl_builder *hk_gpu_begin(const hk_cl_job *job, const char *name, const char *
     hk_cl_reads(builder, "b", job->node->inputs[1]);
     hk_cl_define(builder, "ON_CPU", job->target->hardware->is_cpu);
     hk_cl_define(builder, "PARTS", attrs->tiling.parts);
-    if (attrs->problem.kind != HK_GPU_MATMUL) define_conv(builder, job, &attrs->problem);
+    if (attrs->problem.kind != HK_GEMM_MATMUL) define_conv(builder, job, &attrs->problem);
     hk_cl_coordinates coordinates = coordinates_of(job->node);
     hk_cl_epilogue(builder, "epilogue", &coordinates, width);
     return builder;
@@ -86,8 +86,8 @@ static husk_status define_strides(hk_cl_builder *builder, const hk_cl_job *job, 
     return failed ? HUSK_ERR_MEMORY : HUSK_OK;
 }
 
-static void define_problem(hk_cl_builder *builder, const hk_gpu_problem *p) {
-    const hk_gpu_operand *a = &p->operands[0], *b = &p->operands[1];
+static void define_problem(hk_cl_builder *builder, const hk_gemm_problem *p) {
+    const hk_gemm_operand *a = &p->operands[0], *b = &p->operands[1];
     hk_cl_define(builder, "TENSOR_CORES", p->precision != HUSK_PRECISION_FP32);
     hk_cl_define(builder, "BF16", p->precision == HUSK_PRECISION_BF16);
     hk_cl_define(builder, "BATCHES", p->batches);
@@ -101,7 +101,7 @@ static void define_problem(hk_cl_builder *builder, const hk_gpu_problem *p) {
     define_pair(builder, "A_WIDTH", "B_WIDTH", (int64_t[]){a->width, b->width});
 }
 
-static void define_tiling(hk_cl_builder *builder, const hk_gpu_problem *problem, const hk_gpu_tiling *t,
+static void define_tiling(hk_cl_builder *builder, const hk_gemm_problem *problem, const hk_gpu_tiling *t,
                           const hk_gpu_footprint *f) {
     hk_cl_define(builder, "TILE_M", t->m);
     hk_cl_define(builder, "TILE_N", t->n);
@@ -111,12 +111,12 @@ static void define_tiling(hk_cl_builder *builder, const hk_gpu_problem *problem,
     hk_cl_define(builder, "SPREAD_K", t->spread_k);
     hk_cl_define(builder, "STAGES", f->stages);
     hk_cl_define(builder, "SLAB_ROWS", f->slab_rows);
-    hk_cl_define(builder, "A_PATCHED", t->patched && problem->kind != HK_GPU_WEIGHT_GRAD);
-    hk_cl_define(builder, "B_PATCHED", t->patched && problem->kind == HK_GPU_WEIGHT_GRAD);
+    hk_cl_define(builder, "A_PATCHED", t->patched && problem->kind != HK_GEMM_WEIGHT_GRAD);
+    hk_cl_define(builder, "B_PATCHED", t->patched && problem->kind == HK_GEMM_WEIGHT_GRAD);
     /* The L1 cache serves overlapping windows, and weights that all groups read at once. Patches read nothing
      * twice, and in a long launch the little cache that they leave only limits the copies in flight. */
     bool is_long = (double)f->groups * (double)(f->steps * f->fetched_bytes) > 128e6;
-    hk_cl_define(builder, "BYPASS_L1", t->patched && problem->kind != HK_GPU_WEIGHT_GRAD && is_long);
+    hk_cl_define(builder, "BYPASS_L1", t->patched && problem->kind != HK_GEMM_WEIGHT_GRAD && is_long);
     hk_cl_define(builder, "PATCH_PIXELS", f->patch_pixels);
     hk_cl_define(builder, "PATCH_CHANNELS", f->patch_channels);
     hk_gpu_canvas canvas;
@@ -127,37 +127,39 @@ static void define_tiling(hk_cl_builder *builder, const hk_gpu_problem *problem,
     define_pair(builder, "PATCH_H", "PATCH_W", canvas.size);
 }
 
-const char *hk_gpu_kernel_name(const hk_gpu_problem *problem) {
+const char *hk_gpu_kernel_name(const hk_gemm_problem *problem) {
     static const char *const names[] = {"gpu_matmul", "gpu_conv", "gpu_conv_data_grad",
                                         "gpu_conv_weight_grad"};
     return problem->pooled ? "gpu_conv_pool" : names[problem->kind];
 }
 
-static hk_cl_builder *begin_product(const hk_cl_job *job, const hk_gpu_problem *problem) {
+static hk_cl_builder *begin_product(const hk_cl_job *job, const hk_gemm_problem *problem) {
     const char *sources[] = {kernel_gpu_matmul, kernel_gpu_conv, kernel_gpu_conv_data_grad,
                              kernel_gpu_conv_weight_grad};
-    const husk_tensor *sibling = job->task->sibling;
-    bool keeps_moments = sibling && sibling->op == &hk_gpu_op_moments;
-    const char *name = keeps_moments ? "gpu_conv_moments" : hk_gpu_kernel_name(problem);
+    const husk_tensor *taps = hk_cl_extra_output(job, &hk_gpu_op_pool_tap),
+                      *moments = hk_cl_extra_output(job, &hk_gpu_op_moments);
+    const char *name = moments ? "gpu_conv_moments" : hk_gpu_kernel_name(problem);
     hk_cl_builder *builder = hk_gpu_begin(job, name, sources[problem->kind], (int)problem->result_width);
-    hk_cl_define(builder, "KEEPS_TAPS", sibling && !keeps_moments);
-    hk_cl_define(builder, "KEEPS_MOMENTS", keeps_moments);
-    if (sibling) hk_cl_writes(builder, "sibling", sibling);
+    hk_cl_define(builder, "KEEPS_TAPS", taps != NULL);
+    hk_cl_define(builder, "KEEPS_MOMENTS", moments != NULL);
+    if (taps) hk_cl_writes(builder, "winning_taps", taps);
+    if (moments) hk_cl_writes(builder, "tile_moments", moments);
     return builder;
 }
 
-husk_status hk_gpu_emit_product(const hk_cl_job *job, const hk_gpu_limits *limits) {
+husk_status hk_gpu_emit_gemm(const hk_cl_job *job, const hk_gpu_limits *limits) {
     const hk_gpu_attrs *attrs = job->node->attrs;
-    hk_gpu_problem problem = attrs->problem;
-    for (int side = 0; side < 2 && problem.kind == HK_GPU_MATMUL; side++) {
+    hk_gemm_problem problem = attrs->problem;
+    for (int side = 0; side < 2 && problem.kind == HK_GEMM_MATMUL; side++) {
         const husk_tensor *operand = job->node->inputs[side];
-        problem.operands[side] = hk_gpu_strided_operand(operand, hk_cl_layout(job, operand), side);
+        problem.operands[side] = hk_gemm_strided_operand(operand, hk_cl_layout(job, operand), side);
     }
-    /* The tiling was chosen before the layouts were. A sibling's shape may depend on it. */
+    /* The tiling was chosen before the layouts were. An extra output's shape may depend on it. */
     hk_gpu_candidate choice = {.tiling = attrs->tiling};
     hk_gpu_footprint footprint;
     if (!hk_gpu_footprint_of(&problem, &choice.tiling, limits, &footprint)) {
-        if (!job->task->sibling) hk_gpu_rank_tilings(&problem, limits, attrs->tiling.parts, &choice, 1);
+        if (!hk_cl_extra_output(job, &hk_gpu_op_moments))
+            hk_gpu_rank_tilings(&problem, limits, attrs->tiling.parts, &choice, 1);
         if (!hk_gpu_footprint_of(&problem, &choice.tiling, limits, &footprint))
             return hk_fail(HUSK_ERR_DEVICE, "no tiling fits the device's work-groups and local memory");
     }
@@ -167,7 +169,7 @@ husk_status hk_gpu_emit_product(const hk_cl_job *job, const hk_gpu_limits *limit
     define_tiling(builder, &problem, &choice.tiling, &footprint);
 
     husk_status status = HUSK_OK;
-    for (int side = 0; side < 2 && problem.kind == HK_GPU_MATMUL && status == HUSK_OK; side++)
+    for (int side = 0; side < 2 && problem.kind == HK_GEMM_MATMUL && status == HUSK_OK; side++)
         status = define_strides(builder, job, side);
     husk_status launched =
         hk_cl_launch(builder, (hk_cl_grid){{footprint.groups}, {(int)footprint.group_size}});

@@ -1,8 +1,8 @@
 /* Turns convolutions and matmuls into tiled products, choosing their precision, operand types and tiling. */
 #include "core/ops/pool.h"
 #include "core/ops/view.h"
+#include "device/opencl/gemm/tuner.h"
 #include "device/opencl/gpu/tiling.h"
-#include "device/opencl/tuner.h"
 #include "husk/math.h"
 
 /* From here on, a launch that only casts an operand pays for itself. */
@@ -11,12 +11,12 @@
 /* An operand in fp32 is rounded to bf16 inside the product, but one that is bf16 already moves twice as fast.
  * The cast costs nothing where the launch that makes the operand can take it as an epilogue. */
 static bool worth_narrowing(const hk_cl_target *target, const husk_tensor *node,
-                            const hk_gpu_problem *problem, int side) {
+                            const hk_gemm_problem *problem, int side) {
     if (problem->operands[side].width == 1) return false;
-    const husk_tensor *operand = hk_gpu_operand_of(node, side);
+    const husk_tensor *operand = hk_gemm_operand_of(node, side);
     if (hk_is_transposed(operand)) operand = operand->inputs[0];
     bool fuses = operand->op->op_class == HK_MAP || operand->op == &hk_op_unpool;
-    if (target->fuse && fuses && problem->kind != HK_GPU_MATMUL) return true;
+    if (target->fuse && fuses && problem->kind != HK_GEMM_MATMUL) return true;
     double flops = node->op->flops(node);
     return flops > CAST_LAUNCH_FLOPS && flops > 1000 * (double)hk_count(operand);
 }
@@ -31,12 +31,12 @@ static husk_tensor *narrowed(husk_tensor *operand) {
 static bool plan_in(const hk_cl_target *target, const husk_tensor *node, husk_precision precision,
                     bool pooled, hk_gpu_attrs *attrs, double *time) {
     hk_gpu_limits limits;
-    hk_gpu_problem *problem = &attrs->problem;
-    if (!hk_gpu_limits_for(target, precision, &limits) || !hk_gpu_describe(node, precision, problem))
+    hk_gemm_problem *problem = &attrs->problem;
+    if (!hk_gpu_limits_for(target, precision, &limits) || !hk_gemm_describe(node, precision, problem))
         return false;
-    if (pooled) hk_gpu_pool(problem);
+    if (pooled) hk_gemm_pool(problem);
     for (int side = 0; side < 2 && precision == HUSK_PRECISION_BF16; side++)
-        if (worth_narrowing(target, node, problem, side)) hk_gpu_narrow(problem, side);
+        if (worth_narrowing(target, node, problem, side)) hk_gemm_narrow(problem, side);
     hk_gpu_candidate best;
     if (hk_gpu_rank_tilings(problem, &limits, 0, &best, 1) == 0) return false;
     const hk_cl_choice *stored = hk_cl_tuned(target->device, problem);
@@ -57,7 +57,7 @@ static bool plan(const hk_cl_target *target, const husk_tensor *node, bool poole
 }
 
 static bool plan_depthwise(const hk_cl_target *target, const husk_tensor *node, hk_gpu_attrs *attrs) {
-    return hk_gpu_depthwise_usable(target) && hk_gpu_describe(node, HUSK_PRECISION_FP32, &attrs->problem) &&
+    return hk_gpu_depthwise_usable(target) && hk_gemm_describe(node, HUSK_PRECISION_FP32, &attrs->problem) &&
            hk_gpu_plan_depthwise(&attrs->problem, target->hardware, &attrs->tiling);
 }
 
@@ -65,13 +65,13 @@ static husk_tensor *product_for(const husk_tensor *node, const hk_op *op, const 
                                 husk_shape shape) {
     husk_tensor *operands[2];
     for (int side = 0; side < 2; side++) {
-        operands[side] = hk_gpu_operand_of(node, side);
+        operands[side] = hk_gemm_operand_of(node, side);
         if (attrs->problem.operands[side].bytes == 2) operands[side] = narrowed(operands[side]);
     }
     return hk_gpu_multiply(op, attrs, operands[0], operands[1], shape);
 }
 
-husk_tensor *hk_gpu_rewrite_products(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original) {
+husk_tensor *hk_gpu_rewrite_gemms(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original) {
 
     const hk_cl_target *target = hk_rewriter_context(rewriter);
     hk_gpu_attrs attrs;
@@ -79,10 +79,10 @@ husk_tensor *hk_gpu_rewrite_products(hk_rewriter *rewriter, husk_tensor *node, c
     if (plan_depthwise(target, node, &attrs))
         return product_for(node, &hk_gpu_op_depthwise, &attrs, node->shape);
     if (!plan(target, node, false, &attrs, &time) || attrs.tiling.parts == 0) return node;
-    husk_tensor *product = product_for(node, &hk_gpu_op_product, &attrs, node->shape);
+    husk_tensor *product = product_for(node, &hk_gpu_op_gemm, &attrs, node->shape);
     /* Batch norm reads its input three times and keeps it for the backward pass. */
     bool kept_narrow = attrs.problem.precision == HUSK_PRECISION_BF16 && node->op == &hk_op_conv &&
-                       hk_gpu_is_normalized(original);
+                       hk_gpu_is_normalized(rewriter, original);
     return kept_narrow ? husk_cast(husk_cast(product, HUSK_BF16), HUSK_F32) : product;
 }
 
@@ -110,13 +110,15 @@ static husk_tensor *pooled_product(const hk_cl_target *target, husk_tensor *pool
         return pool;
     /* A pooled product cannot be split, which a deep one with few pixels needs more. */
     if (fused_time > 1.25 * apart_time + HK_GPU_LAUNCH_TIME) return pool;
-    return product_for(conv, &hk_gpu_op_product, &fused, pool->shape);
+    return product_for(conv, &hk_gpu_op_gemm, &fused, pool->shape);
 }
 
 husk_tensor *hk_gpu_rewrite_pooling(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original) {
     const hk_cl_target *target = hk_rewriter_context(rewriter);
     if (node->op == &hk_op_max_pool && target->fuse && hk_rewriter_uses(rewriter, original->inputs[0]) == 1)
         return pooled_product(target, node);
-    if (node->op != &hk_op_max_pool_tap || node->inputs[1]->op != &hk_gpu_op_product) return node;
-    return hk_gpu_sibling(&hk_gpu_op_pool_tap, node->inputs[1], node->dtype, node->shape);
+    if (node->op != &hk_op_max_pool_tap || node->inputs[1]->op != &hk_gpu_op_gemm) return node;
+    return hk_extra_output(
+        node->inputs[1],
+        (hk_node_spec){.op = &hk_gpu_op_pool_tap, .dtype = node->dtype, .shape = node->shape});
 }

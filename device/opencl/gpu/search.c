@@ -1,15 +1,16 @@
 /* The gpu family's candidates for the tuner: the tilings that the cost model ranks first. */
 #include <stdlib.h>
 
-#include "device/opencl/context.h"
+#include "device/opencl/gpu/search.h"
 #include "device/opencl/gpu/tiling.h"
+#include "device/opencl/runtime/context.h"
 
 #define RANKED 2000
 #define TRIES_PER_TILE 3
 
-static bool recognize(const hk_cl_target *target, const husk_tensor *node, hk_gpu_problem *problem,
+static bool recognize(const hk_cl_target *target, const husk_tensor *node, hk_gemm_problem *problem,
                       const char **kernel) {
-    if (node->op != &hk_gpu_op_product) return false;
+    if (node->op != &hk_gpu_op_gemm) return false;
     *problem = ((const hk_gpu_attrs *)node->attrs)->problem;
     *kernel = hk_gpu_kernel_name(problem);
     hk_gpu_limits limits;
@@ -28,7 +29,7 @@ static bool has_had_its_turn(const hk_gpu_candidate *candidates, int index) {
 }
 
 static husk_status propose(hk_cl_contest *c) {
-    const hk_gpu_problem *problem = &c->trial.problem;
+    const hk_gemm_problem *problem = &c->trial.problem;
     hk_gpu_limits limits;
     if (!hk_gpu_limits_for(c->target, (husk_precision)problem->precision, &limits)) return HUSK_OK;
     hk_gpu_candidate *candidates = hk_alloc(RANKED, sizeof *candidates);
@@ -46,8 +47,8 @@ static husk_status run(hk_cl_contest *c, const hk_cl_choice *choice, double *tim
     husk_tensor *result = trial->plain;
     if (choice) {
         hk_gpu_attrs attrs = {trial->problem, choice->gpu};
-        result = hk_gpu_multiply(&hk_gpu_op_product, &attrs, trial->operands[0], trial->operands[1],
-                                 result->shape);
+        result =
+            hk_gpu_multiply(&hk_gpu_op_gemm, &attrs, trial->operands[0], trial->operands[1], result->shape);
     }
     c->target->device->baseline_only = !choice;
     husk_status status = hk_cl_trial_check(trial, result, false);

@@ -8,25 +8,25 @@
 #define MOST_PARTS 4096
 #define LARGEST_TILE 4096
 
-static bool uses_tensor_cores(const hk_gpu_problem *problem) {
+static bool uses_tensor_cores(const hk_gemm_problem *problem) {
     return problem->precision != HUSK_PRECISION_FP32;
 }
 
 /* The depth of one tensor-core instruction. */
-static int64_t block_k(const hk_gpu_problem *problem) {
+static int64_t block_k(const hk_gemm_problem *problem) {
     return problem->precision == HUSK_PRECISION_BF16 ? 16 : 8;
 }
 
-static int64_t taps_of(const hk_gpu_problem *problem) {
+static int64_t taps_of(const hk_gemm_problem *problem) {
     return problem->conv.window.kernel[0] * problem->conv.window.kernel[1];
 }
 
-static int patched_side(const hk_gpu_problem *problem) {
-    return problem->kind == HK_GPU_WEIGHT_GRAD ? 1 : 0;
+static int patched_side(const hk_gemm_problem *problem) {
+    return problem->kind == HK_GEMM_WEIGHT_GRAD ? 1 : 0;
 }
 
 /* Sizes within bounds, and whole blocks for every warp or work-item. */
-static bool divides(const hk_gpu_problem *problem, const hk_gpu_tiling *t) {
+static bool divides(const hk_gemm_problem *problem, const hk_gpu_tiling *t) {
     const int64_t sizes[] = {t->m, t->n, t->k, t->spread_m, t->spread_n, t->spread_k};
     for (int i = 0; i < HK_COUNT(sizes); i++)
         if (sizes[i] < 1 || sizes[i] > LARGEST_TILE) return false;
@@ -42,10 +42,10 @@ static bool divides(const hk_gpu_problem *problem, const hk_gpu_tiling *t) {
 }
 
 /* PIECE in the engines: the local memory for `lines` of `length` elements. */
-static int64_t piece_bytes(const hk_gpu_problem *problem, const hk_gpu_tiling *t, int side, int64_t lines,
+static int64_t piece_bytes(const hk_gemm_problem *problem, const hk_gpu_tiling *t, int side, int64_t lines,
                            int64_t length) {
     if (!uses_tensor_cores(problem)) return t->k * ((side == 0 ? t->m : t->n) + 4) * 4;
-    const hk_gpu_operand *operand = &problem->operands[side];
+    const hk_gemm_operand *operand = &problem->operands[side];
     bool converted = problem->precision == HUSK_PRECISION_BF16 && operand->bytes == 4;
     int64_t padding = converted ? 4 : 8;
     if (operand->along_k)
@@ -54,9 +54,9 @@ static int64_t piece_bytes(const hk_gpu_problem *problem, const hk_gpu_tiling *t
 }
 
 /* Adds one operand's share of a step; false if a line has more chunks than the group has work-items. */
-static bool add_operand(const hk_gpu_problem *problem, const hk_gpu_tiling *t, int side,
+static bool add_operand(const hk_gemm_problem *problem, const hk_gpu_tiling *t, int side,
                         hk_gpu_footprint *f) {
-    const hk_gpu_operand *operand = &problem->operands[side];
+    const hk_gemm_operand *operand = &problem->operands[side];
     int64_t extent = side == 0 ? t->m : t->n;
     int64_t lines = operand->along_k ? extent : t->k, length = operand->along_k ? t->k : extent;
     if (t->patched && side == patched_side(problem)) {
@@ -82,19 +82,19 @@ static bool add_operand(const hk_gpu_problem *problem, const hk_gpu_tiling *t, i
 }
 
 /* Results leave in as few slabs as fit the memory that the steps need anyway, or a modest amount. */
-static void add_slabs(const hk_gpu_problem *problem, const hk_gpu_tiling *t, const hk_gpu_limits *limits,
+static void add_slabs(const hk_gemm_problem *problem, const hk_gpu_tiling *t, const hk_gpu_limits *limits,
                       hk_gpu_footprint *f) {
     bool tensor = uses_tensor_cores(problem);
     int64_t row_bytes = t->spread_k * (t->n + (tensor ? 8 : 4)) * 4, unit = t->spread_m * (tensor ? 16 : 4);
     int64_t room = hk_max(f->local_bytes, hk_min(limits->local_bytes, limits->unit_local_bytes / 6));
     f->slab_rows = t->m;
     while (f->slab_rows * row_bytes > room && f->slab_rows % (2 * unit) == 0) f->slab_rows /= 2;
-    int64_t moment_bytes = problem->kind == HK_GPU_CONV ? 2 * f->group_size * problem->result_width * 4 : 0;
+    int64_t moment_bytes = problem->kind == HK_GEMM_CONV ? 2 * f->group_size * problem->result_width * 4 : 0;
     f->local_bytes = hk_max(f->local_bytes, hk_max(f->slab_rows * row_bytes, moment_bytes));
 }
 
-static bool footprint_with(const hk_gpu_problem *problem, const hk_gpu_tiling *t, const hk_gpu_limits *limits,
-                           int64_t patch_pixels, hk_gpu_footprint *f) {
+static bool footprint_with(const hk_gemm_problem *problem, const hk_gpu_tiling *t,
+                           const hk_gpu_limits *limits, int64_t patch_pixels, hk_gpu_footprint *f) {
     int64_t tiles = problem->batches * hk_ceil_div(problem->rows, t->m) * hk_ceil_div(problem->columns, t->n);
     *f = (hk_gpu_footprint){
         .group_size = t->spread_m * t->spread_n * t->spread_k * (uses_tensor_cores(problem) ? WARP : 1),
@@ -113,11 +113,11 @@ static bool footprint_with(const hk_gpu_problem *problem, const hk_gpu_tiling *t
     return f->turns <= MOST_TURNS && f->local_bytes <= limits->local_bytes;
 }
 
-static int64_t patch_run(const hk_gpu_problem *problem, const hk_gpu_tiling *t) {
+static int64_t patch_run(const hk_gemm_problem *problem, const hk_gpu_tiling *t) {
     return patched_side(problem) == 0 ? t->m : t->k;
 }
 
-bool hk_gpu_footprint_of(const hk_gpu_problem *problem, const hk_gpu_tiling *tiling,
+bool hk_gpu_footprint_of(const hk_gemm_problem *problem, const hk_gpu_tiling *tiling,
                          const hk_gpu_limits *limits, hk_gpu_footprint *footprint) {
     hk_gpu_canvas canvas;
     if ((tiling->patched && !hk_gpu_canvas_of(problem, &canvas)) || !divides(problem, tiling)) return false;
@@ -128,7 +128,7 @@ bool hk_gpu_footprint_of(const hk_gpu_problem *problem, const hk_gpu_tiling *til
 /* --- The search --------------------------------------------------------------------------------------- */
 
 typedef struct search {
-    const hk_gpu_problem *problem;
+    const hk_gemm_problem *problem;
     const hk_gpu_limits *limits;
     int64_t parts, patch_pixels;
     int64_t smallest_group;
@@ -156,7 +156,7 @@ static int64_t fewest_parts(const search *s, const hk_gpu_tiling *tiling) {
 
 /* Beyond that, the depth is split only so as to give every compute unit one to four groups. */
 static void try_parts_and_stages(search *s, hk_gpu_tiling tiling) {
-    const hk_gpu_problem *p = s->problem;
+    const hk_gemm_problem *p = s->problem;
     int64_t tiles = p->batches * hk_ceil_div(p->rows, tiling.m) * hk_ceil_div(p->columns, tiling.n);
     int64_t most = p->pooled ? 1 : hk_min(hk_ceil_div(p->depth, tiling.k), MOST_PARTS), tried = 0;
     for (int64_t groups = 0; groups <= 4; groups++) {
@@ -194,7 +194,7 @@ static bool suits(int64_t tile, int64_t size, int64_t smallest) {
 
 static void try_plain_tiles(search *s) {
     static const int64_t widths[] = {16, 32, 48, 64, 96, 128, 144, 256};
-    const hk_gpu_problem *p = s->problem;
+    const hk_gemm_problem *p = s->problem;
     int64_t shortest = uses_tensor_cores(p) ? 2 * block_k(p) : 8;
     for (int64_t m = 16; m <= 256 && suits(m, p->rows, 16); m *= 2) {
         for (int i = 0; i < HK_COUNT(widths); i++) {
@@ -206,7 +206,7 @@ static void try_plain_tiles(search *s) {
 }
 
 static void try_patched_tiles(search *s, const hk_gpu_canvas *canvas) {
-    const hk_gpu_problem *p = s->problem;
+    const hk_gemm_problem *p = s->problem;
     bool of_columns = patched_side(p) == 1;
     int64_t fewest_channels = of_columns ? 16 : block_k(p), shortest_run = of_columns ? 2 * block_k(p) : 16;
     for (int64_t run = shortest_run; run <= 256 && suits(run, of_columns ? p->depth : p->rows, shortest_run);
@@ -228,7 +228,7 @@ static void try_patched_tiles(search *s, const hk_gpu_canvas *canvas) {
     }
 }
 
-int hk_gpu_rank_tilings(const hk_gpu_problem *problem, const hk_gpu_limits *limits, int64_t parts,
+int hk_gpu_rank_tilings(const hk_gemm_problem *problem, const hk_gpu_limits *limits, int64_t parts,
                         hk_gpu_candidate *best, int capacity) {
     search s = {.problem = problem, .limits = limits, .parts = parts, .best = best, .capacity = capacity};
     hk_gpu_canvas canvas;

@@ -2,7 +2,7 @@
 #ifndef HK_GPU_TILING_H
 #define HK_GPU_TILING_H
 
-#include "device/opencl/gpu/product.h"
+#include "device/opencl/gpu/gemm.h"
 
 /* What follows from a tiling. */
 typedef struct hk_gpu_footprint {
@@ -21,14 +21,14 @@ typedef struct hk_gpu_footprint {
 } hk_gpu_footprint;
 
 /* False if the kernels cannot run the problem that way within the limits. Any numbers are safe to pass. */
-bool hk_gpu_footprint_of(const hk_gpu_problem *problem, const hk_gpu_tiling *tiling,
+bool hk_gpu_footprint_of(const hk_gemm_problem *problem, const hk_gpu_tiling *tiling,
                          const hk_gpu_limits *limits, hk_gpu_footprint *footprint);
 
 /* Microseconds on an H100 with the limits' number of compute units. Elsewhere only their order counts. */
-double hk_gpu_kernel_time(const hk_gpu_problem *problem, const hk_gpu_tiling *tiling,
+double hk_gpu_kernel_time(const hk_gemm_problem *problem, const hk_gpu_tiling *tiling,
                           const hk_gpu_limits *limits, const hk_gpu_footprint *footprint);
 /* The same for adding the parts up afterwards. */
-double hk_gpu_summing_time(const hk_gpu_problem *problem, int64_t parts);
+double hk_gpu_summing_time(const hk_gemm_problem *problem, int64_t parts);
 
 /* The host's time for a launch, which bounds small networks. */
 #define HK_GPU_LAUNCH_TIME 4.6
@@ -40,7 +40,7 @@ typedef struct hk_gpu_candidate {
 
 /* Finds up to `capacity` tilings, fastest first by the model, and returns their number. A `parts` above zero
  * admits only that many. */
-int hk_gpu_rank_tilings(const hk_gpu_problem *problem, const hk_gpu_limits *limits, int64_t parts,
+int hk_gpu_rank_tilings(const hk_gemm_problem *problem, const hk_gpu_limits *limits, int64_t parts,
                         hk_gpu_candidate *best, int capacity);
 
 #endif

@@ -1,0 +1,255 @@
+/* Instantiating a request: the part of the user's graph that it needs, on concrete shapes, in its mode, with
+ * gradients expanded. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/compiler/lowering.h"
+#include "core/ops/autodiff.h"
+#include "core/ops/elementwise.h"
+#include "core/ops/leaf.h"
+
+#define MODES 2
+
+/* A node of the user's graph. It can be needed in both modes; what the mode does not touch is then merged. */
+typedef struct instance {
+    bool needed[MODES];
+    bool tapped; /* a gradient is taken with respect to it */
+    husk_tensor *lowered[MODES];
+    bool differentiated;   /* for a grad node: its backward pass has been made */
+    husk_tensor *gradient; /* and gave this; NULL is zero */
+} instance;
+
+typedef struct bound_symbol {
+    bool bound;
+    int64_t size;
+    const husk_tensor *input; /* that gave the size, if one did */
+} bound_symbol;
+
+typedef struct instantiation {
+    husk_graph *source, *graph;
+    hk_lowering lowering;
+    hk_pool pool;
+    instance *instances;
+    bound_symbol *symbols;
+} instantiation;
+
+/* The mode in which a node's inputs are computed. */
+static int input_mode(const husk_tensor *node, int mode) {
+    bool chooses = node->op == &hk_op_grad || node->op == &hk_op_in_mode;
+    return chooses ? (int)((const hk_mode_attrs *)node->attrs)->mode : mode;
+}
+
+static bool is_needed(const instance *node) {
+    return node->needed[HUSK_MODE_EVAL] || node->needed[HUSK_MODE_TRAIN];
+}
+
+static void mark_needed(instantiation *work) {
+    for (int id = work->source->node_count - 1; id >= 0; id--) {
+        const husk_tensor *node = work->source->nodes[id];
+        for (int mode = 0; mode < MODES; mode++) {
+            if (!work->instances[id].needed[mode]) continue;
+            for (int i = 0; i < node->input_count; i++)
+                work->instances[node->inputs[i]->id].needed[input_mode(node, mode)] = true;
+            if (node->op == &hk_op_grad) work->instances[node->inputs[1]->id].tapped = true;
+        }
+    }
+}
+
+static husk_status bind_input(instantiation *work, const husk_tensor *input) {
+    husk_shape shape = input->variable->shape;
+    if (shape.rank < 0)
+        return hk_fail(HUSK_ERR_ARGUMENT, "input '%s' has not been written", husk_tensor_name(input));
+    for (int i = 0; i < shape.rank; i++) {
+        int index = hk_symbol_index(work->source, input->shape.dims[i]);
+        if (index < 0) continue;
+        bound_symbol *symbol = &work->symbols[index];
+        if (symbol->bound && symbol->size != shape.dims[i])
+            return hk_fail(HUSK_ERR_SHAPE, "'%s' is %" PRId64 " in input '%s' but %" PRId64 " in input '%s'",
+                           work->source->symbols[index].name, symbol->size, husk_tensor_name(symbol->input),
+                           shape.dims[i], husk_tensor_name(input));
+        *symbol = (bound_symbol){true, shape.dims[i], input};
+    }
+    return hk_assume(&work->lowering, (hk_assumption){.variable = input->variable, .shape = shape});
+}
+
+static husk_status substitute_symbols(instantiation *work, husk_shape *shape) {
+    for (int i = 0; i < shape->rank; i++) {
+        int index = hk_symbol_index(work->source, shape->dims[i]);
+        if (index < 0) continue;
+        if (!work->symbols[index].bound) {
+            const hk_symbol *latest = &work->source->symbols[index];
+            if (latest->size < 0)
+                return hk_fail(HUSK_ERR_SHAPE, "'%s' has no size yet: write an input or call husk_set_symbol",
+                               latest->name);
+            HK_TRY(hk_assume(&work->lowering, (hk_assumption){.symbol = index, .size = latest->size}));
+            work->symbols[index] = (bound_symbol){true, latest->size, NULL};
+        }
+        shape->dims[i] = work->symbols[index].size;
+    }
+    return HUSK_OK;
+}
+
+static bool shares_backward_pass(const instantiation *work, const husk_tensor *grad,
+                                 const husk_tensor *other) {
+    return other->op == &hk_op_grad && is_needed(&work->instances[other->id]) &&
+           other->inputs[0] == grad->inputs[0] && input_mode(other, 0) == input_mode(grad, 0);
+}
+
+/* One backward pass for `grad` and the later gradients of the same y. A target that has no instance yet
+ * cannot be an ancestor of y. */
+static husk_status differentiate_group(instantiation *work, const husk_tensor *grad) {
+    const husk_graph *source = work->source;
+    size_t room = MODES * (size_t)(source->node_count - grad->id);
+    husk_tensor **targets = hk_alloc(3 * room, sizeof *targets);
+    if (!targets) return HUSK_ERR_MEMORY;
+    husk_tensor **gradients = targets + room, **askers = gradients + room;
+    int count = 0;
+    for (int id = grad->id; id < source->node_count; id++) {
+        if (!shares_backward_pass(work, grad, source->nodes[id])) continue;
+        work->instances[id].differentiated = true;
+        husk_tensor *const *x = work->instances[source->nodes[id]->inputs[1]->id].lowered;
+        for (int mode = 0; mode < MODES; mode++) {
+            if (!x[mode] || (mode > 0 && x[mode] == x[0])) continue;
+            askers[count] = source->nodes[id];
+            targets[count++] = x[mode];
+        }
+    }
+    husk_tensor *y = work->instances[grad->inputs[0]->id].lowered[input_mode(grad, 0)];
+    husk_status status = hk_differentiate(y, targets, count, gradients);
+    for (int i = 0; status == HUSK_OK && i < count; i++) {
+        husk_tensor **sum = &work->instances[askers[i]->id].gradient;
+        if (!gradients[i]) continue;
+        *sum = *sum ? hk_node(&hk_op_add, NULL, *sum, gradients[i]) : gradients[i];
+        if (!*sum) status = hk_failure();
+    }
+    free(targets);
+    return status;
+}
+
+static husk_tensor *instantiate_node(instantiation *work, const husk_tensor *node, int mode) {
+    husk_tensor **inputs = hk_pool_alloc(&work->pool, (size_t)node->input_count, sizeof *inputs);
+    if (!inputs) return NULL;
+    for (int i = 0; i < node->input_count; i++)
+        inputs[i] = work->instances[node->inputs[i]->id].lowered[input_mode(node, mode)];
+    work->graph->layer = node->layer;
+    work->lowering.context.mode = (husk_mode)input_mode(node, mode);
+    work->lowering.context.source = node;
+
+    if (node->op == &hk_op_in_mode) return inputs[0];
+    if (node->op == &hk_op_grad) {
+        const instance *grad = &work->instances[node->id];
+        if (!grad->differentiated && differentiate_group(work, node) != HUSK_OK) return NULL;
+        return grad->gradient ? grad->gradient : hk_full_like(inputs[1], 0);
+    }
+    hk_node_spec spec = hk_spec_of(node);
+    spec.graph = work->graph;
+    spec.inputs = inputs;
+    if (node->variable) spec.shape = node->variable->shape;
+    return substitute_symbols(work, &spec.shape) == HUSK_OK ? hk_node_new(&spec) : NULL;
+}
+
+static husk_status instantiate_all(instantiation *work) {
+    for (int id = 0; id < work->source->node_count; id++) {
+        const husk_tensor *node = work->source->nodes[id];
+        if (node->op == &hk_op_input && is_needed(&work->instances[id])) HK_TRY(bind_input(work, node));
+    }
+    for (int id = 0; id < work->source->node_count; id++) {
+        instance *node = &work->instances[id];
+        for (int mode = 0; mode < MODES; mode++) {
+            if (!node->needed[mode]) continue;
+            husk_tensor *lowered = instantiate_node(work, work->source->nodes[id], mode);
+            if (lowered && node->tapped) lowered = hk_node(&hk_op_tap, &(hk_tap_attrs){id}, lowered);
+            if (!lowered)
+                return work->graph->status != HUSK_OK ? husk_graph_status(work->graph) : hk_failure();
+            node->lowered[mode] = lowered;
+        }
+    }
+    return HUSK_OK;
+}
+
+static husk_status instantiate(instantiation *work, husk_mode mode, hk_program *program) {
+    work->instances = hk_pool_alloc(&work->pool, (size_t)work->source->node_count, sizeof(instance));
+    work->symbols = hk_pool_alloc(&work->pool, (size_t)work->source->symbol_count, sizeof(bound_symbol));
+    if (!work->instances || !work->symbols) return HUSK_ERR_MEMORY;
+    for (int i = 0; i < hk_program_root_count(program); i++) {
+        const husk_tensor *root = *hk_program_root(program, i);
+        if (!root) return hk_null_handle("tensor");
+        if (root->graph != work->source)
+            return hk_fail(HUSK_ERR_ARGUMENT, "the tensors belong to different graphs");
+        work->instances[root->id].needed[mode] = true;
+    }
+    mark_needed(work);
+    HK_TRY(instantiate_all(work));
+    for (int i = 0; i < hk_program_root_count(program); i++) {
+        husk_tensor **root = hk_program_root(program, i);
+        /* Updates that layers added are lowered already. */
+        if ((*root)->graph == work->source) *root = work->instances[(*root)->id].lowered[mode];
+    }
+    return HUSK_OK;
+}
+
+static husk_status check_writes(const hk_program *program) {
+    for (int i = 0; i < program->update_count; i++) {
+        const hk_update *update = &program->updates[i];
+        if (update->target->dtype != HUSK_F32 || update->value->dtype != HUSK_F32 ||
+            !hk_shape_equal(update->target->shape, update->value->shape))
+            return hk_fail(HUSK_ERR_SHAPE, "%s %s cannot update a variable of %s %s",
+                           husk_dtype_name(update->value->dtype), hk_shape_text(update->value->shape).chars,
+                           husk_dtype_name(update->target->dtype),
+                           hk_shape_text(update->target->shape).chars);
+    }
+    for (int i = 0; i < program->output_count; i++) {
+        const hk_output *output = &program->outputs[i];
+        if (output->destination && output->destination->dtype != output->tensor->dtype)
+            return hk_fail(HUSK_ERR_ARGUMENT, "%s cannot be written to a tensor of %s",
+                           husk_dtype_name(output->tensor->dtype),
+                           husk_dtype_name(output->destination->dtype));
+    }
+    return HUSK_OK;
+}
+
+static husk_status lower(husk_graph *graph, const hk_request *request, hk_program *program) {
+    HK_TRY(husk_graph_status(graph));
+    program->outputs = hk_alloc((size_t)request->output_count, sizeof(hk_output));
+    program->updates = hk_alloc((size_t)request->update_count, sizeof(hk_update));
+    if (!program->outputs || !program->updates) return HUSK_ERR_MEMORY;
+    for (int i = 0; i < request->output_count; i++)
+        program->outputs[program->output_count++] = request->outputs[i];
+    for (int i = 0; i < request->update_count; i++)
+        program->updates[program->update_count++] = request->updates[i];
+    program->gradient_scale = request->gradient_scale;
+    program->precision = hk_resolve_precision(graph, request->is_step);
+    program->fuse = !graph->opts.no_fusion;
+
+    instantiation work = {
+        .source = graph,
+        .lowering = {.program = program,
+                     .update_capacity = program->update_count,
+                     .updates_state = request->updates_state},
+    };
+    program->graph = work.graph = hk_lowering_begin(graph, &work.lowering);
+    if (!work.graph) return hk_failure();
+    husk_status status = instantiate(&work, request->mode, program);
+    hk_lowering_end(work.graph);
+    hk_pool_free(&work.pool);
+    HK_TRY(status);
+    HK_TRY(check_writes(program));
+    return hk_program_rewrite(program, NULL, NULL);
+}
+
+static husk_status lower_or_free(husk_graph *graph, const hk_request *request, bool keeps_composites,
+                                 hk_program *program) {
+    *program = (hk_program){.has_composites = keeps_composites};
+    husk_status status = lower(graph, request, program);
+    if (status != HUSK_OK) hk_program_free(program);
+    return status;
+}
+
+husk_status hk_program_lower(husk_graph *graph, const hk_request *request, hk_program *program) {
+    return lower_or_free(graph, request, false, program);
+}
+
+husk_status hk_program_lower_for_device(husk_graph *graph, const hk_request *request, hk_program *program) {
+    return lower_or_free(graph, request, true, program);
+}

@@ -1,0 +1,97 @@
+/* What to compute (a request), and the same lowered to primitive ops on concrete shapes (a program). */
+#ifndef HK_PROGRAM_H
+#define HK_PROGRAM_H
+
+#include "core/graph/graph.h"
+
+typedef struct hk_output {
+    husk_tensor *tensor;
+    /* Where the value goes, resized to fit; the request must not read it. NULL: readable until the next run.
+     */
+    hk_variable *destination;
+} hk_output;
+
+typedef enum hk_update_rule { HK_UPDATE_ASSIGN, HK_UPDATE_ADD, HK_UPDATE_OPTIMIZE } hk_update_rule;
+
+/* A change to an f32 variable. All of a run's updates happen after all else, and none after a fault. */
+typedef struct hk_update {
+    hk_update_rule rule;
+    hk_variable *target; /* at most once in a request */
+    husk_tensor *value;  /* of the target's shape; for HK_UPDATE_OPTIMIZE, the gradient */
+
+    /* For HK_UPDATE_OPTIMIZE. */
+    hk_variable *state[2]; /* from hk_variable_new_like(target), or NULL; see hk_optimizer_kind */
+    float rate_scale, weight_decay;
+} hk_update;
+
+typedef struct hk_request {
+    husk_mode mode;
+    const hk_output *outputs;
+    int output_count;
+    const hk_update *updates;
+    int update_count;
+    husk_tensor *gradient_scale; /* an optional f32 scalar that multiplies every optimizer's gradient */
+
+    /* Whether layers in training mode add their own updates, such as running statistics. */
+    bool updates_state;
+    /* Whether HUSK_PRECISION_AUTO may mean TF32. */
+    bool is_step;
+    /* The batch size for which kernels are chosen. They then serve every smaller batch. 0 leaves it to
+     * planning. */
+    int64_t nominal_batch;
+} hk_request;
+
+typedef struct hk_program {
+    husk_graph *graph; /* private; holds only what the outputs and updates need */
+    hk_output *outputs;
+    int output_count;
+    hk_update *updates; /* the request's, then the layers' */
+    int update_count;
+    husk_tensor *gradient_scale;
+    husk_precision precision; /* never automatic */
+    bool fuse;
+    bool has_composites; /* those that are offered to the device have not been decomposed yet */
+
+    /* What the lowering took from the user's graph; the program is valid while these hold. */
+    struct hk_assumption *assumptions;
+    int assumption_count;
+} hk_program;
+
+/* What the graph's precision option comes to on its device. */
+husk_precision hk_resolve_precision(const husk_graph *graph, bool is_step);
+
+/* Instantiates, differentiates, decomposes, folds constants and prunes. */
+husk_status hk_program_lower(husk_graph *graph, const hk_request *request, hk_program *program);
+/* The same, but composites with hk_op.offered stay whole until hk_program_decompose(). */
+husk_status hk_program_lower_for_device(husk_graph *graph, const hk_request *request, hk_program *program);
+husk_status hk_program_decompose(hk_program *program);
+bool hk_program_still_holds(hk_program *program, husk_graph *graph);
+void hk_program_free(hk_program *program);
+
+/* The tensors that a program is for: its outputs, the values of its updates and the gradient scale. */
+int hk_program_root_count(const hk_program *program);
+husk_tensor **hk_program_root(hk_program *program, int index);
+
+/* Adds to uses[id] how often each node is a root or an input; its extra outputs do not count. */
+void hk_program_count_uses(hk_program *program, int *uses);
+
+/* Drops what the program does not need, and renumbers. */
+husk_status hk_program_prune(hk_program *program);
+
+/* Rebuilds the program in order, and prunes it. `rule` gets each node, remade over its rewritten inputs, with
+ * the node that it was made from, and returns it or a replacement of the same type and shape. What a
+ * rule emits is not offered to it again. */
+typedef struct hk_rewriter hk_rewriter;
+typedef husk_tensor *(*hk_rewrite_rule)(hk_rewriter *rewriter, husk_tensor *node,
+                                        const husk_tensor *original);
+husk_status hk_program_rewrite(hk_program *program, hk_rewrite_rule rule, void *context);
+void *hk_rewriter_context(const hk_rewriter *rewriter);
+/* How often an original node is an input, an output or an update's value. Its extra outputs' uses do not
+ * count. */
+int hk_rewriter_uses(const hk_rewriter *rewriter, const husk_tensor *original);
+
+/* The first node of `op` that has an original node as its first input, or NULL. */
+const husk_tensor *hk_rewriter_user(const hk_rewriter *rewriter, const husk_tensor *original,
+                                    const hk_op *op);
+
+#endif

@@ -1,0 +1,290 @@
+/* Launches for fusion groups with reductions: how the work is split, and the generated accumulators.
+ *
+ * If the innermost dimension is kept, vectors hold neighbouring results and the coordinates are (outer kept,
+ * reduced, inner kept). If it is reduced, they hold neighbouring terms, the coordinates are (kept, outer
+ * reduced, inner reduced), and the lanes are folded at the end. A long reduction is cut into parts, which a
+ * second phase merges in order. */
+#include <stdio.h>
+
+#include "core/ops/reduce.h"
+#include "device/opencl/codegen/function.h"
+#include "kernels/codegen/reduce.cl.h"
+#include "kernels/codegen/reduce_cpu.cl.h"
+#include "kernels/codegen/reduce_gpu.cl.h"
+
+#define CPU_PART_ELEMENTS 32768
+#define CPU_TARGET_ITEMS 64
+#define CPU_MAX_VECTORS 64
+#define CPU_STRANDS 4
+/* Shorter strands end before the processor follows them, and smaller tensors are in its cache. */
+#define CPU_STRAND_ELEMENTS 2048
+#define CPU_STRANDED_ELEMENTS (1 << 18)
+#define GPU_WIDTH 4
+#define GPU_STEPS_PER_WORKER 4
+/* A worker adds this many terms in less time than a second phase takes. */
+#define GPU_MIN_SPLIT_STEPS 24
+#define GPU_LINE_FLOATS 32
+/* The steps of a row that is too short to be worth sharing a cache line for. */
+#define GPU_SHORT_ROW 16
+/* Terms whose loads are in flight together. A block's first term is apart, so 8, 64 and the like come out
+ * even. */
+#define GPU_BATCH 7
+
+typedef struct reduction_plan {
+    const hk_cl_job *job;
+    hk_cl_coordinates terms, results;
+    bool along_lanes; /* the innermost dimension is reduced */
+    int64_t extents[3];
+    int width;
+    int64_t parts;
+    hk_cl_scratch partials;
+
+    int64_t vectors_per_item, outputs_per_item; /* cpu */
+    int strands;
+    int group_size, workers; /* gpu: `workers` share one result */
+    int64_t groups;          /* for one part */
+} reduction_plan;
+
+/* The kind's macros in kernels/codegen/reduce.cl. */
+static const char *kind_name(const husk_tensor *node) {
+    static const char *const names[] = {"SUM", "MAX", "MIN", "VARIANCE", "ARGMAX", "ARGMIN"};
+    int64_t kind = ((const hk_reduce_attrs *)node->attrs)->kind;
+    return kind == HK_REDUCE_SUM && !hk_is_float(node->dtype) ? "INTEGER_SUM" : names[kind];
+}
+
+static void add_axis(hk_cl_coordinates *coordinates, int coordinate, int axis) {
+    coordinates->axes[coordinate][coordinates->lengths[coordinate]++] = axis;
+}
+
+static void choose_coordinates(reduction_plan *plan) {
+    const hk_fusion_group *fusion = plan->job->fusion;
+    const hk_reduce_attrs *attrs = fusion->reductions.nodes[0]->attrs;
+    int axes[HUSK_MAX_RANK], count = 0;
+    for (int i = 0; i < fusion->domain.rank; i++) {
+        if (fusion->domain.dims[fusion->order.axes[i]] != 1) axes[count++] = fusion->order.axes[i];
+    }
+    plan->along_lanes = count > 0 && (attrs->axes >> axes[count - 1] & 1);
+    int alike = 0;
+    while (alike < count && (attrs->axes >> axes[count - 1 - alike] & 1) == plan->along_lanes) alike++;
+    int inner = hk_cl_common_run(plan->job, axes + count - alike, alike);
+
+    plan->terms = (hk_cl_coordinates){.count = 3};
+    plan->results = (hk_cl_coordinates){.count = 2};
+    bool keeps_dims = fusion->reductions.nodes[0]->shape.rank == fusion->domain.rank;
+    for (int i = 0; i < count; i++) {
+        bool reduced = attrs->axes >> axes[i] & 1, is_inner = i >= count - inner;
+        add_axis(&plan->terms, is_inner ? 2 : reduced, axes[i]);
+        int dropped = keeps_dims ? 0 : __builtin_popcountll((uint64_t)attrs->axes & ((1u << axes[i]) - 1));
+        if (!reduced) add_axis(&plan->results, is_inner, axes[i] - dropped);
+    }
+    for (int c = 0; c < 3; c++) plan->extents[c] = hk_cl_extent(fusion->domain, &plan->terms, c);
+}
+
+static int result_width(const reduction_plan *plan) {
+    return plan->along_lanes ? 1 : plan->width;
+}
+
+/* An upper bound for the size of an accumulator, padding included. */
+static int64_t state_bytes(const reduction_plan *plan) {
+    const hk_node_list *reductions = &plan->job->fusion->reductions;
+    int64_t words = 2;
+    for (int i = 0; i < reductions->count; i++) {
+        const husk_tensor *node = reductions->nodes[i];
+        words += node->dtype == HUSK_I64 ? 6 : 3;
+    }
+    return 4 * words * result_width(plan);
+}
+
+static void split_for_cpu(reduction_plan *plan) {
+    int64_t outer = plan->extents[0], steps = plan->extents[1], inner = plan->extents[2];
+    int native = plan->job->target->hardware->vector_width;
+    int64_t item_elements;
+    if (plan->along_lanes) {
+        /* Two registers hide an addition's latency; a short row is not worth folding many lanes for. */
+        plan->width = inner >= 256 ? 16 : inner >= 4 * native ? native : 1;
+        item_elements = steps * inner;
+        plan->outputs_per_item = hk_max(CPU_PART_ELEMENTS / item_elements, 1);
+        plan->groups = hk_ceil_div(outer, plan->outputs_per_item);
+    } else {
+        plan->width = hk_cl_power_of_two(hk_min(inner, native));
+        plan->vectors_per_item = hk_min(hk_ceil_div(inner, plan->width), CPU_MAX_VECTORS);
+        item_elements = steps * plan->vectors_per_item * plan->width;
+        plan->outputs_per_item = hk_max(CPU_PART_ELEMENTS / item_elements, 1);
+        plan->groups = hk_ceil_div(outer, plan->outputs_per_item) *
+                       hk_ceil_div(inner, plan->vectors_per_item * plan->width);
+    }
+    plan->parts = hk_max(hk_min(item_elements / CPU_PART_ELEMENTS, CPU_TARGET_ITEMS / plan->groups), 1);
+    plan->group_size = 1;
+    int64_t run =
+        plan->along_lanes ? hk_min(inner, item_elements / plan->parts) : item_elements / plan->parts;
+    bool is_long = run >= CPU_STRANDS * CPU_STRAND_ELEMENTS && outer * steps * inner >= CPU_STRANDED_ELEMENTS;
+    plan->strands = is_long ? CPU_STRANDS : 1;
+}
+
+static void split_for_gpu(reduction_plan *plan) {
+    const hk_cl_hardware *hardware = plan->job->target->hardware;
+    plan->width = plan->extents[2] % GPU_WIDTH == 0 ? GPU_WIDTH : 1;
+    int64_t vectors = plan->extents[2] / plan->width;
+    int64_t outputs = plan->extents[0] * (plan->along_lanes ? 1 : vectors);
+    int64_t steps = plan->extents[1] * (plan->along_lanes ? vectors : 1);
+    plan->group_size =
+        hk_cl_power_of_two(hk_min(hk_cl_group_size(hardware), hardware->local_bytes / state_bytes(plan)));
+
+    /* Neighbouring work-items read neighbouring memory: at least a cache line of results, or of terms. */
+    int64_t line = GPU_LINE_FLOATS / plan->width, target_groups = hk_max(2 * hardware->compute_units, 256);
+    int64_t workers = plan->along_lanes
+                          ? hk_max(steps / 4, hk_min(steps, line))
+                          : hk_min(plan->group_size / hk_cl_power_of_two(hk_min(2 * outputs - 1, line)),
+                                   hk_max(steps / 2, 1));
+    int64_t enough = hk_ceil_div(target_groups * plan->group_size, outputs);
+    /* Where the results alone fill the device, more workers would only add merges. */
+    int64_t for_row = steps <= GPU_SHORT_ROW ? hk_max(steps / 8, 1) : hk_max(steps / 8, hk_min(steps, line));
+    workers = hk_min(workers, plan->along_lanes ? hk_max(for_row, 4 * enough) : 2 * enough - 1);
+    plan->workers = hk_cl_power_of_two(hk_min(workers, plan->group_size));
+    plan->groups = hk_ceil_div(outputs * plan->workers, plan->group_size);
+    plan->parts =
+        hk_min(steps / ((int64_t)plan->workers * GPU_STEPS_PER_WORKER), target_groups / plan->groups);
+    if (plan->parts < 4 || steps < (int64_t)plan->workers * GPU_MIN_SPLIT_STEPS) plan->parts = 1;
+}
+
+/* Writes one macro call for each reduction: KIND_<action>(type, width, number<operands>). */
+static void for_each_reduction(hk_cl_builder *builder, const char *action, int width, const char *operands) {
+    const hk_node_list *reductions = &builder->job->fusion->reductions;
+    for (int i = 0; i < reductions->count; i++) {
+        const husk_tensor *node = reductions->nodes[i];
+        hk_text_printf(&builder->functions, "    %s_%s(%s, %d, %d%s);\n", kind_name(node), action,
+                       hk_cl_register_type(node->inputs[0]->dtype), width, i, operands);
+    }
+}
+
+/* `state<width>`, with what closes a block of terms and what merges two states. */
+static void emit_state(hk_cl_builder *builder, int width) {
+    hk_text *out = &builder->functions;
+    hk_text_printf(out, "typedef struct {\n");
+    for_each_reduction(builder, "FIELDS", width, "");
+    hk_text_printf(out, "    float count;\n} state%d;\nINLINE void close%d(state%d *s, const idx count) {\n",
+                   width, width, width);
+    hk_text_printf(out, "    s->count = (float)count;\n");
+    for_each_reduction(builder, "CLOSE", width, "");
+    hk_text_printf(out, "}\nINLINE void merge%d(state%d *s, const state%d t) {\n    MERGE_EMPTY(s, t);\n",
+                   width, width, width);
+    for_each_reduction(builder, "MERGE", width, "");
+    hk_text_printf(out, "    s->count += t.count;\n}\n");
+}
+
+/* `<action><width>(ARGS, c0, c1, c2, s)` computes the maps at one place, and starts or continues a block. */
+static void emit_step(hk_cl_builder *builder, const reduction_plan *plan, int width, const char *action) {
+    const hk_fusion_group *fusion = plan->job->fusion;
+    char name[24], state[32];
+    snprintf(name, sizeof name, "%s%d", action, width);
+    snprintf(state, sizeof state, ", state%d *s", width);
+    bool aligned = plan->job->target->hardware->family == HK_CL_GPU;
+    hk_cl_function function;
+    hk_cl_function_begin(&function, (hk_cl_walk){builder, fusion->domain, plan->terms, width, aligned},
+                         "void", name, state);
+    hk_cl_function_compute(&function, &fusion->maps);
+    for (int i = 0; i < fusion->reductions.count; i++) {
+        const husk_tensor *node = fusion->reductions.nodes[i];
+        hk_cl_word value = hk_cl_function_value(&function, node->inputs[0]);
+        hk_text_printf(&builder->functions, "    %s_%s(%s, %d, %d, %s);\n", kind_name(node), action,
+                       hk_cl_register_type(node->inputs[0]->dtype), width, i, value.chars);
+    }
+    hk_cl_function_end(&function);
+}
+
+static void emit_accumulator(hk_cl_builder *builder, const reduction_plan *plan, int width) {
+    emit_state(builder, width);
+    emit_step(builder, plan, width, "start");
+    emit_step(builder, plan, width, "add");
+}
+
+static void emit_lane(hk_cl_builder *builder, int width) {
+    hk_text_printf(&builder->functions, "INLINE state1 lane_of(const state%d *t, const int lane) {\n", width);
+    hk_text_printf(&builder->functions, "    state1 s;\n    s.count = t->count;\n");
+    for_each_reduction(builder, "LANE", width, "");
+    hk_text_printf(&builder->functions, "    return s;\n}\n");
+}
+
+/* `finish(ARGS, outer, inner, s)` turns a state into results, and runs their maps. */
+static void emit_finish(hk_cl_builder *builder, const reduction_plan *plan) {
+    const hk_fusion_group *fusion = plan->job->fusion;
+    int width = result_width(plan);
+    char text[96];
+    snprintf(text, sizeof text, ", const state%d s", width);
+    hk_cl_function function;
+    hk_cl_function_begin(&function,
+                         hk_cl_walk_of(builder, fusion->reductions.nodes[0]->shape, &plan->results, width),
+                         "void", "finish", text);
+    for (int i = 0; i < fusion->reductions.count; i++) {
+        snprintf(text, sizeof text, "%s_RESULT(%d, %d)", kind_name(fusion->reductions.nodes[i]), width, i);
+        hk_cl_function_take(&function, fusion->reductions.nodes[i], text, true);
+    }
+    hk_cl_function_compute(&function, &fusion->finish);
+    hk_cl_function_end(&function);
+}
+
+/* Whether the last group to end the first phase can see the others' parts, and so go on to the second. */
+static bool last_group_merges(const hk_cl_hardware *hardware) {
+    return hardware->family == HK_CL_CPU ? hardware->is_cpu : hardware->nvidia_sm > 0;
+}
+
+/* Both phases are one program. */
+static husk_status launch_phase(const reduction_plan *plan, int phase) {
+    const hk_cl_hardware *hardware = plan->job->target->hardware;
+    bool cpu = hardware->family == HK_CL_CPU;
+    hk_cl_builder *builder =
+        hk_cl_begin(plan->job, "reduce", cpu ? kernel_codegen_reduce_cpu : kernel_codegen_reduce_gpu);
+    if (!builder) return HUSK_ERR_MEMORY;
+    if (!cpu) hk_cl_promise_aligned(builder);
+    hk_cl_define(builder, "WIDTH", plan->width);
+    hk_cl_define(builder, "ALONG_LANES", plan->along_lanes);
+    hk_cl_define(builder, "IN_PARTS", plan->parts > 1);
+    hk_text_printf(&builder->macros, "%s\n", kernel_codegen_reduce);
+    hk_cl_size(builder, "OUTER", plan->extents[0]);
+    hk_cl_size(builder, "STEPS", plan->extents[1]);
+    hk_cl_size(builder, "INNER", plan->extents[2]);
+    hk_cl_size(builder, "PARTS", plan->parts);
+    if (cpu) {
+        hk_cl_define(builder, "LAST_MERGES", plan->parts > 1 && last_group_merges(hardware));
+        hk_cl_define(builder, "STRANDS", plan->strands);
+        hk_cl_size(builder, "OUTPUT_RUN", plan->outputs_per_item);
+        hk_cl_size(builder, "VECTOR_RUN", plan->vectors_per_item);
+        hk_cl_define(builder, "MAX_VECTOR_RUN",
+                     builder->specialized ? hk_max(plan->vectors_per_item, 1) : CPU_MAX_VECTORS);
+    } else {
+        hk_cl_size(builder, "WORKERS", plan->workers);
+        hk_cl_define(builder, "BATCH", hardware->is_cpu ? 1 : GPU_BATCH);
+    }
+    if (plan->parts > 1) {
+        hk_cl_long(builder, "phase", phase);
+        hk_cl_uses(builder, "partial_memory", plan->partials);
+        if (last_group_merges(hardware)) hk_cl_counters(builder, "arrivals", (int)plan->groups);
+    }
+    emit_accumulator(builder, plan, plan->width);
+    if (plan->along_lanes && plan->width > 1) {
+        if (cpu)
+            emit_accumulator(builder, plan, 1);
+        else
+            emit_state(builder, 1);
+    }
+    if (plan->along_lanes) emit_lane(builder, plan->width);
+    emit_finish(builder, plan);
+    return hk_cl_launch(builder,
+                        (hk_cl_grid){{plan->groups * (phase == 0 ? plan->parts : 1)}, {plan->group_size}});
+}
+
+husk_status hk_cl_emit_reduce(const hk_cl_job *job) {
+    const hk_cl_hardware *hardware = job->target->hardware;
+    reduction_plan plan = {.job = job};
+    choose_coordinates(&plan);
+    if (hardware->family == HK_CL_CPU)
+        split_for_cpu(&plan);
+    else
+        split_for_gpu(&plan);
+    if (plan.parts == 1) return launch_phase(&plan, 0);
+
+    int64_t outputs = plan.extents[0] * (plan.along_lanes ? 1 : hk_ceil_div(plan.extents[2], plan.width));
+    plan.partials = hk_cl_scratch_new(job, HUSK_U8, outputs * plan.parts * state_bytes(&plan));
+    HK_TRY(launch_phase(&plan, 0));
+    return last_group_merges(hardware) ? HUSK_OK : launch_phase(&plan, 1);
+}

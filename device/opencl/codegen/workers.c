@@ -1,0 +1,33 @@
+#include "device/opencl/codegen/workers.h"
+
+#define LINE_FLOATS 16
+/* Less than this does not repay waking another core. */
+#define MIN_TASK_FLOPS 2e5
+
+int64_t hk_cpu_block(int64_t count, int64_t limit, int64_t unit) {
+    int64_t blocks = hk_ceil_div(count, hk_round_up(hk_max(limit, 1), unit));
+    return hk_round_up(hk_ceil_div(count, blocks), unit);
+}
+
+int64_t hk_cpu_tasks_wanted(const hk_cl_hardware *hardware, double flops, int per_core) {
+    int64_t wanted = (int64_t)hardware->compute_units * per_core;
+    return flops >= MIN_TASK_FLOPS * (double)wanted ? wanted : (int64_t)(flops / MIN_TASK_FLOPS) + 1;
+}
+
+int64_t hk_cpu_spread_stride(int64_t floats) {
+    return (hk_ceil_div(floats, LINE_FLOATS) | 1) * LINE_FLOATS;
+}
+
+husk_status hk_cpu_launch(const hk_cl_job *job, hk_cl_builder *builder, int64_t tasks,
+                          int64_t scratch_floats) {
+    int64_t workers = hk_min(tasks, job->target->hardware->compute_units);
+    hk_cl_counters(builder, "queue", 1);
+    hk_cl_size(builder, "TASKS", tasks);
+    if (scratch_floats > 0) {
+        /* A page apart, so that no core's prefetcher takes lines from another. */
+        int64_t stride = hk_cpu_spread_stride(scratch_floats + 1024);
+        hk_cl_size(builder, "SCRATCH_FLOATS", stride);
+        hk_cl_uses(builder, "scratch", hk_cl_scratch_new(job, HUSK_F32, workers * stride));
+    }
+    return hk_cl_launch(builder, (hk_cl_grid){.groups = {workers}});
+}

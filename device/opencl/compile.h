@@ -1,0 +1,12 @@
+/* From a program to launches. */
+#ifndef HK_CL_COMPILE_H
+#define HK_CL_COMPILE_H
+
+#include "core/runtime/executor.h"
+
+/* The executor's functions of the same names. */
+husk_status hk_cl_compile(husk_device *device, hk_program *program, hk_executable **executable);
+void hk_cl_destroy(hk_executable *executable);
+husk_status hk_cl_tune(hk_executable *executable, const hk_tuning_opts *opts);
+
+#endif

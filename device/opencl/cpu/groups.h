@@ -1,0 +1,13 @@
+/* The kernels of the cpu family. Each convolution kernel group takes what the ones before it have left. */
+#ifndef HK_CPU_GROUPS_H
+#define HK_CPU_GROUPS_H
+
+#include "device/opencl/codegen/kernel.h"
+
+extern const hk_cl_kernel_group hk_cpu_winograd_group, hk_cpu_depthwise_group, hk_cpu_direct_group;
+extern const hk_cl_kernel_group hk_cpu_pack_group, hk_cpu_matmul_group;
+
+/* All of them in that order, and then NULL. */
+extern const hk_cl_kernel_group *const hk_cpu_groups[];
+
+#endif

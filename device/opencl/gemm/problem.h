@@ -1,0 +1,52 @@
+/* A matmul, a convolution or one of its gradients as a GEMM: `batches` products of a [rows, depth] matrix
+ * and a [depth, columns] one. Both kernel families and the tuner describe their work so. */
+#ifndef HK_GEMM_PROBLEM_H
+#define HK_GEMM_PROBLEM_H
+
+#include "core/ops/conv.h"
+#include "device/opencl/codegen/kernel.h"
+
+/* Kernels compute offsets in 32 bits, and tiles overhang. */
+#define HK_GEMM_LARGEST ((int64_t)INT32_MAX - 65536)
+
+typedef enum hk_gemm_kind {
+    HK_GEMM_MATMUL,
+    HK_GEMM_CONV,
+    HK_GEMM_DATA_GRAD,
+    HK_GEMM_WEIGHT_GRAD
+} hk_gemm_kind;
+
+typedef struct hk_gemm_operand {
+    int64_t bytes;   /* of an element in memory: 4, or 2 for bf16 */
+    int64_t along_k; /* whether neighbouring work-items fetch along k, rather than across it */
+    int64_t width;   /* the elements that one access can fetch */
+} hk_gemm_operand;
+
+/* All that decides which tiling is fastest. Tunings are stored under its bytes. */
+typedef struct hk_gemm_problem {
+    int64_t kind, precision;
+    int64_t batches, rows, columns, depth;
+    hk_gemm_operand operands[2];
+    int64_t result_width;
+    int64_t pooled;        /* a convolution that gives the maxima of 2 x 2 windows */
+    hk_conv_geometry conv; /* zero for a matmul */
+} hk_gemm_problem;
+
+/* Describes a convolution, one of its gradients or a matmul, with operands in fp32 and as their layouts are
+ * likely to be. False for any other node, and for one too large for 32-bit offsets. */
+bool hk_gemm_describe(const husk_tensor *node, husk_precision precision, hk_gemm_problem *problem);
+/* Makes a convolution a pooled one. */
+void hk_gemm_pool(hk_gemm_problem *problem);
+/* Makes an operand bf16 in memory. */
+void hk_gemm_narrow(hk_gemm_problem *problem, int side);
+/* The input of the original node that is operand `side`. */
+husk_tensor *hk_gemm_operand_of(const husk_tensor *node, int side);
+/* How a matmul's operand is fetched, now that its layout is known. */
+hk_gemm_operand hk_gemm_strided_operand(const husk_tensor *operand, const hk_layout *layout, int side);
+
+/* Whether x is fetched along its rows, in any layout, because it has too few channels for a vector. */
+bool hk_gemm_has_few_channels(const hk_gemm_problem *problem);
+/* The distance between the taps that reach one input pixel, along an axis. */
+int64_t hk_gemm_tap_step(const hk_window *window, int axis);
+
+#endif

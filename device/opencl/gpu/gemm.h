@@ -1,0 +1,82 @@
+/* The gpu family computes convolutions, their gradients and matrix products as one op, a tiled product.
+ * kernels/gpu/product.cl gives its terms, and docs/gpu-kernels.md the overview. */
+#ifndef HK_GPU_GEMM_H
+#define HK_GPU_GEMM_H
+
+#include "device/opencl/gemm/choice.h"
+
+typedef struct hk_gpu_attrs {
+    hk_gemm_problem problem;
+    hk_gpu_tiling tiling;
+} hk_gpu_attrs;
+
+/* (a, b) -> the original op's result. With several parts it is [parts, ...], with the channels last. */
+extern const hk_op hk_gpu_op_gemm;
+/* The same for a depthwise convolution. Of its tiling, only the parts count. */
+extern const hk_op hk_gpu_op_depthwise;
+/* The extra output of a pooled product or of a scaled pooling, with the meaning of hk_op_max_pool_tap. */
+extern const hk_op hk_gpu_op_pool_tap;
+
+/* --- problem.c ---------------------------------------------------------------------------------------- */
+
+/* The padded images that patches are cut from. */
+typedef struct hk_gpu_canvas {
+    int64_t channels;                 /* of one group */
+    int64_t source[2], pad_before[2]; /* the image that is read */
+    int64_t size[2];
+    int64_t windows[2];
+} hk_gpu_canvas;
+
+/* False if the problem cannot be patched. */
+bool hk_gpu_canvas_of(const hk_gemm_problem *problem, hk_gpu_canvas *canvas);
+/* The most positions that `run` windows cover, if runs start at its multiples. */
+int64_t hk_gpu_patch_pixels(const hk_gemm_problem *problem, const hk_gpu_canvas *canvas, int64_t run);
+
+/* The nodes that compute `attrs` into a result of `shape`, with the sum of the parts. */
+husk_tensor *hk_gpu_multiply(const hk_op *op, const hk_gpu_attrs *attrs, husk_tensor *a, husk_tensor *b,
+                             husk_shape shape);
+
+/* --- Launches ----------------------------------------------------------------------------------------- */
+
+/* What a tiling may use. */
+typedef struct hk_gpu_limits {
+    int64_t group_size, local_bytes;
+    int64_t compute_units;
+    int64_t unit_local_bytes; /* what the groups on one compute unit share */
+    double group_work;        /* the operations above which a group's sum is split; 0 for no limit */
+} hk_gpu_limits;
+
+/* Entries of the kernel table, best first. Those after the first stand in where a driver refuses it. */
+extern const hk_cl_kernel hk_gpu_kernels[];
+
+/* The limits of the kernel that would take a product in `precision`; false if there is none. */
+bool hk_gpu_limits_for(const hk_cl_target *target, husk_precision precision, hk_gpu_limits *limits);
+bool hk_gpu_depthwise_usable(const hk_cl_target *target);
+
+const char *hk_gpu_kernel_name(const hk_gemm_problem *problem);
+husk_status hk_gpu_emit_gemm(const hk_cl_job *job, const hk_gpu_limits *limits);
+
+/* Begins the launch of either op: its operands, geometry and an epilogue for `width` results at a time. */
+hk_cl_builder *hk_gpu_begin(const hk_cl_job *job, const char *name, const char *source, int width);
+
+/* Whether the depthwise kernels suit the problem, and if so in how many parts. */
+bool hk_gpu_plan_depthwise(const hk_gemm_problem *problem, const hk_cl_hardware *hardware,
+                           hk_gpu_tiling *tiling);
+husk_status hk_gpu_emit_depthwise(const hk_cl_job *job);
+
+/* --- rewrite.c ---------------------------------------------------------------------------------------- */
+
+husk_tensor *hk_gpu_rewrite_pooling(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original);
+husk_tensor *hk_gpu_rewrite_gemms(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original);
+
+/* --- norms.c ------------------------------------------------------------------------------------------ */
+
+extern const hk_op hk_gpu_op_moments, hk_gpu_op_scaled_pool;
+
+/* Whether a batch norm in training takes this node of the program that is being rewritten. */
+bool hk_gpu_is_normalized(const hk_rewriter *rewriter, const husk_tensor *original);
+
+husk_tensor *hk_gpu_rewrite_norms(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original);
+husk_status hk_gpu_emit_scaled_pool(const hk_cl_job *job);
+
+#endif

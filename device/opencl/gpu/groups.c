@@ -1,0 +1,98 @@
+/* The gpu family's table of kernels. */
+#include "device/opencl/gpu/groups.h"
+#include "device/opencl/gpu/gemm.h"
+
+enum { TENSOR_LARGE, TENSOR, PLAIN, PLAIN_SMALL, DEPTHWISE };
+
+/* NVIDIA's driver reports 48 KB of local memory, but builds kernels that use all that the chip allows. */
+static int64_t nvidia_local_bytes(int sm) {
+    if (sm == 80 || sm == 87) return 163 * 1024;
+    return sm / 10 == 9 || sm / 10 == 10 ? 227 * 1024 : 99 * 1024;
+}
+
+static hk_gpu_limits limits_of(const hk_cl_kernel *kernel, const hk_cl_hardware *hardware) {
+    /* Drivers keep a little local memory for themselves. */
+    const int64_t reserved = 64;
+    int64_t all = hardware->nvidia_sm >= 80 ? nvidia_local_bytes(hardware->nvidia_sm) : hardware->local_bytes;
+    hk_gpu_limits limits = {.group_size = hardware->max_group_size,
+                            .local_bytes = hk_min(hardware->local_bytes, 48 * 1024) - reserved,
+                            .compute_units = hardware->compute_units,
+                            .group_work = hardware->unit_work,
+                            .unit_local_bytes = hk_max(hk_min(all, 227 * 1024), 64 * 1024)};
+    if (kernel == &hk_gpu_kernels[TENSOR_LARGE]) limits.local_bytes = hk_min(all, 227 * 1024) - reserved;
+    if (kernel == &hk_gpu_kernels[PLAIN_SMALL]) limits.group_size = hk_min(limits.group_size, 64);
+    return limits;
+}
+
+bool hk_gpu_limits_for(const hk_cl_target *target, husk_precision precision, hk_gpu_limits *limits) {
+    int first = precision == HUSK_PRECISION_FP32 ? PLAIN : TENSOR_LARGE;
+    for (const hk_cl_kernel *kernel = &hk_gpu_kernels[first]; kernel <= &hk_gpu_kernels[first + 1];
+         kernel++) {
+        *limits = limits_of(kernel, target->hardware);
+        if (hk_cl_usable(target, kernel)) return true;
+    }
+    return false;
+}
+
+bool hk_gpu_depthwise_usable(const hk_cl_target *target) {
+    return hk_cl_usable(target, &hk_gpu_kernels[DEPTHWISE]);
+}
+
+static bool accepts_any(const hk_cl_target *target, const husk_tensor *node, hk_traits *traits) {
+    (void)target;
+    const hk_gpu_attrs *attrs = node->attrs;
+    bool matmul = attrs->problem.kind == HK_GEMM_MATMUL;
+    traits->inputs[0] = traits->inputs[1] = matmul ? HK_STRIDED : HK_CHANNELS_LAST;
+    if (node->op == &hk_gpu_op_gemm && hk_gemm_has_few_channels(&attrs->problem))
+        traits->inputs[attrs->problem.kind == HK_GEMM_WEIGHT_GRAD] = HK_STRIDED;
+    traits->result = matmul || attrs->tiling.parts > 1 ? HK_ROW_MAJOR : HK_CHANNELS_LAST;
+    traits->extra_outputs = HK_CHANNELS_LAST;
+    traits->epilogue = true;
+    return true;
+}
+
+static bool is_fp32(const husk_tensor *node) {
+    return ((const hk_gpu_attrs *)node->attrs)->problem.precision == HUSK_PRECISION_FP32;
+}
+
+static bool accepts_tensor(const hk_cl_target *target, const husk_tensor *node, hk_traits *traits) {
+    return !is_fp32(node) && accepts_any(target, node, traits);
+}
+
+static bool accepts_plain(const hk_cl_target *target, const husk_tensor *node, hk_traits *traits) {
+    return is_fp32(node) && accepts_any(target, node, traits);
+}
+
+static husk_status emit_product(const hk_cl_job *job) {
+    hk_gpu_limits limits = limits_of(job->kernel, job->target->hardware);
+    return hk_gpu_emit_gemm(job, &limits);
+}
+
+#define ENTRY(name_, op_, accepts_, emit_)                                                                   \
+    {                                                                                                        \
+        .name = (name_), .op = (op_), .family = HK_CL_GPU, .tuned = true, .accepts = (accepts_),             \
+        .emit = (emit_)                                                                                      \
+    }
+
+const hk_cl_kernel hk_gpu_kernels[] = {
+    [TENSOR_LARGE] = ENTRY("gpu_tensor_product_large", &hk_gpu_op_gemm, accepts_tensor, emit_product),
+    [TENSOR] = ENTRY("gpu_tensor_product", &hk_gpu_op_gemm, accepts_tensor, emit_product),
+    [PLAIN] = ENTRY("gpu_product", &hk_gpu_op_gemm, accepts_plain, emit_product),
+    [PLAIN_SMALL] = ENTRY("gpu_product_small", &hk_gpu_op_gemm, accepts_plain, emit_product),
+    [DEPTHWISE] = ENTRY("gpu_depthwise", &hk_gpu_op_depthwise, accepts_any, hk_gpu_emit_depthwise),
+    {.name = "gpu_scaled_pool",
+     .op = &hk_gpu_op_scaled_pool,
+     .family = HK_CL_GPU,
+     .emit = hk_gpu_emit_scaled_pool,
+     .traits = {.inputs = {HK_CHANNELS_LAST, HK_CHANNELS_LAST},
+                .result = HK_CHANNELS_LAST,
+                .extra_outputs = HK_CHANNELS_LAST,
+                .epilogue = true}},
+    {0},
+};
+
+static const hk_cl_kernel_group pooling = {.rewrite = hk_gpu_rewrite_pooling};
+static const hk_cl_kernel_group norms = {.rewrite = hk_gpu_rewrite_norms};
+static const hk_cl_kernel_group products = {.kernels = hk_gpu_kernels, .rewrite = hk_gpu_rewrite_gemms};
+
+const hk_cl_kernel_group *const hk_gpu_groups[] = {&pooling, &products, &norms, NULL};

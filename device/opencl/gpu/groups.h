@@ -1,0 +1,10 @@
+/* The rewrites and kernels of the gpu family. */
+#ifndef HK_GPU_GROUPS_H
+#define HK_GPU_GROUPS_H
+
+#include "device/opencl/codegen/kernel.h"
+
+/* In the order in which they apply, and then NULL. */
+extern const hk_cl_kernel_group *const hk_gpu_groups[];
+
+#endif

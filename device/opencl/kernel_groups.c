@@ -1,0 +1,35 @@
+#include "device/opencl/kernel_groups.h"
+
+#include "device/opencl/cpu/groups.h"
+#include "device/opencl/gemm/clblast.h"
+#include "device/opencl/gpu/groups.h"
+#include "device/opencl/ops/blocks.h"
+
+/* Quantized kernels come first, since they must see a GEMM before a family rewrites it. */
+static const hk_cl_kernel_group *const quantized[] = {&hk_cl_quantized_matvec_group, &hk_cl_blocks_group,
+                                                      NULL};
+
+/* Groups before this one see composites such as hk_op_standardize whole. */
+static const hk_cl_kernel_group decomposition = {.decomposes = true};
+
+static const hk_cl_kernel_group *const portable[] = {&decomposition, &hk_cl_conv_as_matmul_group,
+                                                     &hk_cl_clblast_group, NULL};
+
+/* Appends the groups of `list` that are not there yet, and returns the new count. */
+static int append(const hk_cl_kernel_group **groups, int count, const hk_cl_kernel_group *const *list) {
+    for (; *list && count < HK_CL_MAX_KERNEL_GROUPS; list++) {
+        int place = 0;
+        while (place < count && groups[place] != *list) place++;
+        if (place == count) groups[count++] = *list;
+    }
+    return count;
+}
+
+int hk_cl_list_kernel_groups(const hk_cl_device *device,
+                             const hk_cl_kernel_group *groups[HK_CL_MAX_KERNEL_GROUPS]) {
+    int count = append(groups, 0, quantized);
+    if (!device->baseline_only)
+        count = append(groups, count, device->hardware.family == HK_CL_CPU ? hk_cpu_groups : hk_gpu_groups);
+    count = append(groups, count, portable);
+    return append(groups, count, hk_cl_op_groups);
+}

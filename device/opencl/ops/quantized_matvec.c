@@ -1,0 +1,208 @@
+/* Products of a few rows with quantized weights, where dequantizing them first would cost more than the
+ * arithmetic. In the cpu family the rows may be the windows of a convolution. */
+#include "core/base/blocks.h"
+#include "core/ops/conv.h"
+#include "core/ops/matmul.h"
+#include "core/ops/view.h"
+#include "device/opencl/codegen/workers.h"
+#include "device/opencl/ops/blocks.h"
+#include "husk/shape.h"
+#include "kernels/cpu/quantized_matvec.cl.h"
+#include "kernels/gpu/quantized_matvec.cl.h"
+#include "kernels/ops/repack_blocks.cl.h"
+
+#define CPU_MOST_PIXELS 256
+#define GPU_SMALL_GROUP 32
+#define GPU_LARGE_GROUP 128
+#define GPU_LOADS_IN_FLIGHT 4
+
+/* kernels/ops/repack_blocks.cl explains `panel` and `run`. More than `most_rows` share the cost of
+ * dequantizing well enough for the float kernels to take over. */
+typedef struct scheme {
+    int64_t panel, run, tile_rows, most_rows;
+} scheme;
+
+static scheme scheme_for(const hk_cl_target *target) {
+    return target->hardware->family == HK_CL_CPU ? (scheme){16, 1, 5, 32} : (scheme){4, 4, 2, 8};
+}
+
+typedef struct matvec_attrs {
+    int64_t dtype;
+    hk_window window; /* of a convolution, whose input is padded already */
+} matvec_attrs;
+
+static husk_status infer_given(husk_tensor *node) {
+    return hk_shape_check(node->shape);
+}
+
+static double matvec_flops(const husk_tensor *node) {
+    return 2.0 * (double)hk_count(node) * (double)node->inputs[1]->shape.dims[1] * HK_BLOCK_ELEMENTS;
+}
+
+/* (blocks [outputs, n]) -> u8 [panels, blocks in a row, bytes of a panel's block] */
+static const hk_op repack_op = {.name = "repack_blocks",
+                                .op_class = HK_KERNEL,
+                                .input_count = 1,
+                                .given_type = true,
+                                .blocks = true,
+                                .packs = true,
+                                .infer = infer_given};
+
+/* (x [rows, n], repacked) -> [rows, outputs], or (x [n, c, h, w], repacked) -> [n, outputs, p, q] */
+static const hk_op matvec_op = {.name = "quantized_matvec",
+                                .op_class = HK_KERNEL,
+                                .input_count = 2,
+                                .attr_bytes = sizeof(matvec_attrs),
+                                .given_type = true,
+                                .infer = infer_given,
+                                .flops = matvec_flops};
+
+static husk_status emit_repack(const hk_cl_job *job) {
+    const husk_tensor *blocks = job->node->inputs[0];
+    const int64_t *dims = job->node->shape.dims;
+    hk_cl_builder *builder = hk_cl_begin_blocks(job, kernel_ops_repack_blocks, blocks->dtype, dims[1]);
+    hk_cl_define(builder, "PANEL", scheme_for(job->target).panel);
+    hk_cl_define(builder, "RUN", scheme_for(job->target).run);
+    hk_cl_size(builder, "OUTPUTS", blocks->shape.dims[0]);
+    hk_cl_reads(builder, "blocks", blocks);
+    hk_cl_writes(builder, "packed", job->node);
+    return hk_cl_launch_items(builder, dims[0] * dims[1], dims[2]);
+}
+
+static bool convolves(const husk_tensor *node) {
+    return node->shape.rank == 4;
+}
+
+static const hk_cl_coordinates *row_and_output(const husk_tensor *node) {
+    static const hk_cl_coordinates matrix = {2, {1, 1}, {{0}, {1}}}, images = {2, {3, 1}, {{0, 2, 3}, {1}}};
+    return convolves(node) ? &images : &matrix;
+}
+
+static int64_t rows_of(const husk_tensor *node) {
+    return hk_count(node) / node->shape.dims[1];
+}
+
+static husk_dtype type_of(const hk_cl_job *job) {
+    return (husk_dtype)((const matvec_attrs *)job->node->attrs)->dtype;
+}
+
+static int64_t tile_rows_of(const hk_cl_job *job) {
+    return hk_cpu_block(rows_of(job->node), scheme_for(job->target).tile_rows, 1);
+}
+
+static hk_cl_builder *begin_matvec(const hk_cl_job *job, const char *source) {
+    const husk_tensor *node = job->node, *packed = node->inputs[1];
+    hk_cl_builder *builder = hk_cl_begin_blocks(job, source, type_of(job), packed->shape.dims[1]);
+    hk_cl_define(builder, "PANEL", scheme_for(job->target).panel);
+    hk_cl_define(builder, "TILE_ROWS", tile_rows_of(job));
+    hk_cl_size(builder, "ROWS", rows_of(node));
+    hk_cl_size(builder, "OUTPUTS", node->shape.dims[1]);
+    hk_cl_reads(builder, "x", node->inputs[0]);
+    hk_cl_reads(builder, "packed", packed);
+    hk_cl_epilogue(builder, "put", row_and_output(node), 1);
+    return builder;
+}
+
+static void declare_window(hk_cl_builder *builder, const husk_tensor *node) {
+    const hk_window *window = &((const matvec_attrs *)node->attrs)->window;
+    const int64_t *in = node->inputs[0]->shape.dims, *out = node->shape.dims;
+    hk_cl_size(builder, "CHANNELS", in[1]);
+    for (int i = 0; i < 2; i++) {
+        hk_cl_size(builder, i ? "IN_W" : "IN_H", in[2 + i]);
+        hk_cl_size(builder, i ? "OUT_W" : "OUT_H", out[2 + i]);
+        hk_cl_size(builder, i ? "KERNEL_W" : "KERNEL_H", window->kernel[i]);
+        hk_cl_size(builder, i ? "STRIDE_W" : "STRIDE_H", window->stride[i]);
+        hk_cl_size(builder, i ? "DILATION_W" : "DILATION_H", window->dilation[i]);
+    }
+}
+
+static husk_status emit_cpu(const hk_cl_job *job) {
+    const husk_tensor *node = job->node;
+    const int64_t *packed = node->inputs[1]->shape.dims;
+    int64_t wanted = hk_cpu_tasks_wanted(job->target->hardware, matvec_flops(node), 8), rows = rows_of(node);
+    int64_t task_panels = hk_ceil_div(packed[0], wanted);
+    int64_t task_rows = hk_round_up(hk_ceil_div(rows, hk_ceil_div(wanted, packed[0])), tile_rows_of(job));
+    hk_cl_builder *builder = begin_matvec(job, kernel_cpu_quantized_matvec);
+    hk_cl_define(builder, "CONVOLVES", convolves(node));
+    if (convolves(node)) declare_window(builder, node);
+    hk_cl_size(builder, "TASK_PANELS", task_panels);
+    hk_cl_size(builder, "TASK_ROWS", task_rows);
+    hk_cl_epilogue(builder, "put_vector", row_and_output(node), (int)scheme_for(job->target).panel);
+    /* An index may be as wide as two floats. */
+    return hk_cpu_launch(job, builder, hk_ceil_div(packed[0], task_panels) * hk_ceil_div(rows, task_rows),
+                         convolves(node) ? 2 * packed[1] * HK_BLOCK_ELEMENTS : 0);
+}
+
+static husk_status emit_gpu(const hk_cl_job *job) {
+    const int64_t *packed = job->node->inputs[1]->shape.dims;
+    int64_t loads =
+        packed[1] * (hk_block_bytes(type_of(job)) - HK_BLOCK_SCALE_BYTES) / scheme_for(job->target).run;
+    bool large = loads >= (int64_t)GPU_LARGE_GROUP * GPU_LOADS_IN_FLIGHT &&
+                 job->target->hardware->max_group_size >= GPU_LARGE_GROUP;
+    hk_cl_grid grid = {.groups = {packed[0], hk_ceil_div(job->node->shape.dims[0], tile_rows_of(job))},
+                       .group_size = {large ? GPU_LARGE_GROUP : GPU_SMALL_GROUP}};
+    hk_cl_builder *builder = begin_matvec(job, kernel_gpu_quantized_matvec);
+    hk_cl_size(builder, "PANELS", packed[0]);
+    hk_cl_define(builder, "IN_FLIGHT", GPU_LOADS_IN_FLIGHT);
+    return hk_cl_launch(builder, grid);
+}
+
+static const hk_cl_kernel kernels[] = {
+    {"cpu_quantized_matvec",
+     &matvec_op,
+     HK_CL_CPU,
+     true,
+     {.result = HK_CHANNELS_LAST, .epilogue = true},
+     NULL,
+     emit_cpu},
+    {"gpu_quantized_matvec", &matvec_op, HK_CL_GPU, true, {.epilogue = true}, NULL, emit_gpu},
+    {.name = "repack_blocks", .op = &repack_op, .emit = emit_repack},
+    {0},
+};
+
+static husk_tensor *multiply(scheme how, husk_tensor *x, husk_tensor *blocks, hk_window window,
+                             husk_shape result) {
+    husk_shape shape = HUSK_SHAPE(hk_ceil_div(blocks->shape.dims[0], how.panel), hk_blocks_per_row(blocks),
+                                  how.panel * hk_block_bytes(blocks->dtype));
+    husk_tensor *packed = hk_node_new(&(hk_node_spec){
+        .op = &repack_op, .input_count = 1, .inputs = &blocks, .dtype = HUSK_U8, .shape = shape});
+    return hk_node_new(&(hk_node_spec){.op = &matvec_op,
+                                       .input_count = 2,
+                                       .inputs = (husk_tensor *[]){x, packed},
+                                       .attrs = &(matvec_attrs){blocks->dtype, window},
+                                       .dtype = HUSK_F32,
+                                       .shape = result});
+}
+
+static husk_tensor *rewrite_matmul(scheme how, husk_tensor *node) {
+    if (node->shape.rank != 2 || rows_of(node) > how.most_rows || !hk_is_transposed(node->inputs[1]) ||
+        !hk_is_dequantized_matrix(node->inputs[1]->inputs[0]))
+        return node;
+    husk_tensor *x = node->inputs[0], *blocks = node->inputs[1]->inputs[0]->inputs[0];
+    int64_t padding = blocks->shape.dims[1] - x->shape.dims[1];
+    if (padding > 0) x = husk_pad(x, &(husk_pad_opts){.after = {0, padding}});
+    return multiply(how, x, blocks, (hk_window){0}, node->shape);
+}
+
+static husk_tensor *rewrite_conv(scheme how, husk_tensor *node) {
+    husk_tensor *x = node->inputs[0], *weight = node->inputs[1];
+    hk_conv_geometry conv = hk_conv_geometry_of(node);
+    if (conv.groups != 1 || rows_of(node) > CPU_MOST_PIXELS || weight->op != &hk_op_dequantize ||
+        weight->inputs[0]->shape.rank != 2 || hk_row_length(weight) % HK_BLOCK_ELEMENTS != 0)
+        return node;
+    const int64_t *before = conv.window.pad_before, *after = conv.window.pad_after;
+    if (before[0] || before[1] || after[0] || after[1])
+        x = husk_pad(
+            x, &(husk_pad_opts){.before = {0, 0, before[0], before[1]}, .after = {0, 0, after[0], after[1]}});
+    return multiply(how, x, weight->inputs[0], conv.window, node->shape);
+}
+
+static husk_tensor *rewrite(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original) {
+    (void)original;
+    const hk_cl_target *target = hk_rewriter_context(rewriter);
+    bool on_cpu = hk_cl_usable(target, &kernels[0]), on_gpu = hk_cl_usable(target, &kernels[1]);
+    if (node->op == &hk_op_matmul && (on_cpu || on_gpu)) return rewrite_matmul(scheme_for(target), node);
+    return node->op == &hk_op_conv && on_cpu ? rewrite_conv(scheme_for(target), node) : node;
+}
+
+const hk_cl_kernel_group hk_cl_quantized_matvec_group = {.kernels = kernels, .rewrite = rewrite};

@@ -1,0 +1,217 @@
+/* Finding OpenCL devices, and what kernels need to know about them. */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "device/opencl/runtime/context.h"
+
+#define MAX_PLATFORMS 16
+/* Some drivers report one core's cache, and a server's whole cache is shared with other programs. */
+#define LEAST_CACHE_BYTES ((int64_t)16 << 20)
+#define MOST_CACHE_BYTES ((int64_t)64 << 20)
+/* A system that draws its display on the GPU may kill a launch after two seconds. This is a quarter of a
+ * second at 4 GFLOP/s, for the small units of integrated GPUs, and at 64 GFLOP/s for NVIDIA's. */
+#define GPU_UNIT_WORK 1e9
+#define NVIDIA_UNIT_WORK 16e9
+/* From cl_nv_device_attribute_query, which not every set of headers has. */
+#define NVIDIA_CAPABILITY_MAJOR 0x4000
+#define NVIDIA_CAPABILITY_MINOR 0x4001
+
+/* Some drivers race when two threads are the first to ask for their devices. */
+static pthread_mutex_t discovery_lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* Zero if the driver does not say. */
+static uint64_t number(cl_device_id id, cl_device_info what) {
+    union {
+        uint32_t narrow;
+        uint64_t wide;
+    } value = {.wide = 0};
+    size_t size = 0;
+    if (clGetDeviceInfo(id, what, sizeof value, &value, &size) != CL_SUCCESS) return 0;
+    return size == sizeof value.narrow ? value.narrow : value.wide;
+}
+
+typedef struct long_text {
+    char chars[8192];
+} long_text;
+
+static long_text text(cl_device_id id, cl_device_info what) {
+    long_text value = {""};
+    if (clGetDeviceInfo(id, what, sizeof value.chars - 1, value.chars, NULL) != CL_SUCCESS)
+        value.chars[0] = '\0';
+    return value;
+}
+
+static void copy_trimmed(char *to, size_t size, const char *from) {
+    from += strspn(from, " ");
+    size_t length = strnlen(from, size - 1);
+    while (length > 0 && from[length - 1] == ' ') length--;
+    memcpy(to, from, length);
+    to[length] = '\0';
+}
+
+static bool has_extension(const long_text *extensions, const char *name) {
+    size_t length = strlen(name);
+    for (const char *at = extensions->chars; (at = strstr(at, name)) != NULL; at += length) {
+        if (at[length] == ' ' || at[length] == '\0') return true;
+    }
+    return false;
+}
+
+static husk_device_kind kind_of(cl_device_id id) {
+    uint64_t type = number(id, CL_DEVICE_TYPE);
+    return type & CL_DEVICE_TYPE_GPU   ? HUSK_DEVICE_GPU
+           : type & CL_DEVICE_TYPE_CPU ? HUSK_DEVICE_CPU
+                                       : HUSK_DEVICE_ACCELERATOR;
+}
+
+static bool is_usable(cl_device_id id) {
+    long_text version = text(id, CL_DEVICE_OPENCL_C_VERSION);
+    bool too_old =
+        strncmp(version.chars, "OpenCL C 1.0", 12) == 0 || strncmp(version.chars, "OpenCL C 1.1", 12) == 0;
+    return !too_old && number(id, CL_DEVICE_AVAILABLE) && number(id, CL_DEVICE_COMPILER_AVAILABLE) &&
+           number(id, CL_DEVICE_ENDIAN_LITTLE);
+}
+
+/* GPUs with memory of their own, then other GPUs, CPUs and the rest; within each, the larger first. */
+static uint64_t merit(cl_device_id id) {
+    husk_device_kind kind = kind_of(id);
+    uint64_t rank =
+        kind == HUSK_DEVICE_GPU ? 2 + !number(id, CL_DEVICE_HOST_UNIFIED_MEMORY) : kind == HUSK_DEVICE_CPU;
+    return rank << 32 | number(id, CL_DEVICE_MAX_COMPUTE_UNITS);
+}
+
+static void insert_by_merit(cl_device_id *ids, int count, cl_device_id id) {
+    for (; count > 0 && merit(ids[count - 1]) < merit(id); count--) ids[count] = ids[count - 1];
+    ids[count] = id;
+}
+
+int hk_cl_find_devices(cl_device_id ids[HK_CL_MAX_DEVICES]) {
+    cl_platform_id platforms[MAX_PLATFORMS];
+    cl_uint platform_count = 0;
+    int count = 0;
+    pthread_mutex_lock(&discovery_lock);
+    /* With no driver installed the loader fails, where it might have said none. */
+    if (clGetPlatformIDs(MAX_PLATFORMS, platforms, &platform_count) != CL_SUCCESS) platform_count = 0;
+    for (cl_uint i = 0; i < platform_count && i < MAX_PLATFORMS; i++) {
+        cl_device_id found[HK_CL_MAX_DEVICES];
+        cl_uint found_count = 0;
+        if (clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_ALL, HK_CL_MAX_DEVICES, found, &found_count) !=
+            CL_SUCCESS)
+            continue;
+        for (cl_uint j = 0; j < found_count && j < HK_CL_MAX_DEVICES && count < HK_CL_MAX_DEVICES; j++) {
+            if (is_usable(found[j])) insert_by_merit(ids, count++, found[j]);
+        }
+    }
+    pthread_mutex_unlock(&discovery_lock);
+    return count;
+}
+
+static void describe_identity(cl_device_id id, husk_device_info *info) {
+    cl_platform_id platform = NULL;
+    long_text platform_name = {""};
+    if (clGetDeviceInfo(id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL) == CL_SUCCESS)
+        clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof platform_name.chars - 1, platform_name.chars,
+                          NULL);
+    copy_trimmed(info->platform, sizeof info->platform, platform_name.chars);
+    copy_trimmed(info->name, sizeof info->name, text(id, CL_DEVICE_NAME).chars);
+    copy_trimmed(info->driver, sizeof info->driver, text(id, CL_DRIVER_VERSION).chars);
+    info->kind = kind_of(id);
+    info->compute_units = (int)number(id, CL_DEVICE_MAX_COMPUTE_UNITS);
+    info->memory_bytes = number(id, CL_DEVICE_GLOBAL_MEM_SIZE);
+    info->max_buffer_bytes = number(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
+}
+
+static void describe_hardware(cl_device_id id, const husk_device_info *info, hk_cl_hardware *hardware) {
+    long_text extensions = text(id, CL_DEVICE_EXTENSIONS);
+    uint64_t width = number(id, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT);
+    *hardware = (hk_cl_hardware){
+        .is_cpu = info->kind == HUSK_DEVICE_CPU,
+        .family = info->kind == HUSK_DEVICE_CPU ? HK_CL_CPU : HK_CL_GPU,
+        .compute_units = (int)hk_max(info->compute_units, 1),
+        .vector_width = width >= 16  ? 16
+                        : width >= 8 ? 8
+                                     : 4,
+        .max_group_size = (int)hk_max((int64_t)number(id, CL_DEVICE_MAX_WORK_GROUP_SIZE), 1),
+        .local_bytes = (int64_t)number(id, CL_DEVICE_LOCAL_MEM_SIZE),
+        .cache_bytes = hk_min(hk_max((int64_t)number(id, CL_DEVICE_GLOBAL_MEM_CACHE_SIZE), LEAST_CACHE_BYTES),
+                              MOST_CACHE_BYTES),
+    };
+    if (has_extension(&extensions, "cl_nv_device_attribute_query") && strstr(info->platform, "NVIDIA"))
+        hardware->nvidia_sm =
+            (int)(10 * number(id, NVIDIA_CAPABILITY_MAJOR) + number(id, NVIDIA_CAPABILITY_MINOR));
+    hardware->subgroups = hardware->nvidia_sm >= 50                          ? HK_CL_SUBGROUPS_PTX
+                          : has_extension(&extensions, "cl_intel_subgroups") ? HK_CL_SUBGROUPS_INTEL
+                          : has_extension(&extensions, "cl_khr_subgroups")   ? HK_CL_SUBGROUPS_KHRONOS
+                                                                             : HK_CL_SUBGROUPS_LOCAL;
+}
+
+/* Which of the space-separated `choices` the variable holds: from 1, or 0 if it is not set. */
+static husk_status setting(const char *variable, const char *choices, int *choice) {
+    const char *value = getenv(variable);
+    *choice = 0;
+    if (!value || !*value) return HUSK_OK;
+    for (const char *at = choices; *at; at += strspn(at, " ")) {
+        size_t length = strcspn(at, " ");
+        ++*choice;
+        if (length == strlen(value) && strncmp(at, value, length) == 0) return HUSK_OK;
+        at += length;
+    }
+    return hk_fail(HUSK_ERR_ARGUMENT, "%s is '%s', but takes one of: %s", variable, value, choices);
+}
+
+static husk_status apply_environment(hk_cl_device *device) {
+    hk_cl_hardware *hardware = &device->hardware;
+    int choice;
+    HK_TRY(setting("HUSK_KERNELS", "cpu gpu clblast", &choice));
+    if (choice == 1 || choice == 2) hardware->family = choice == 1 ? HK_CL_CPU : HK_CL_GPU;
+    device->baseline_only = choice == 3;
+    HK_TRY(setting("HUSK_VECTOR_WIDTH", "4 8 16", &choice));
+    if (choice) hardware->vector_width = 2 << choice;
+    HK_TRY(setting("HUSK_SUBGROUPS", "local khronos intel", &choice));
+    if (choice) hardware->subgroups = (hk_cl_subgroups)(choice - 1);
+    HK_TRY(setting("HUSK_GUARD", "0 1", &choice));
+    device->guarded = choice == 2;
+    HK_TRY(setting("HUSK_DISK_CACHE", "0 1", &choice));
+    device->caches_on_disk = choice != 1;
+    HK_TRY(setting("HUSK_TENSOR_CORES", "emulate", &choice));
+    device->base.info.tensor_cores =
+        hardware->family == HK_CL_GPU && !device->baseline_only && (choice || hardware->nvidia_sm >= 80);
+    return HUSK_OK;
+}
+
+husk_status hk_cl_describe(hk_cl_device *device) {
+    husk_device_info *info = &device->base.info;
+    hk_cl_hardware *hardware = &device->hardware;
+    describe_identity(device->id, info);
+    describe_hardware(device->id, info, hardware);
+    husk_status status = apply_environment(device);
+    snprintf(info->kernels, sizeof info->kernels, "%s",
+             device->baseline_only           ? "clblast"
+             : hardware->family == HK_CL_CPU ? "cpu"
+                                             : "gpu");
+
+    hardware->unit_work = hardware->family == HK_CL_CPU ? INFINITY
+                          : hardware->nvidia_sm > 0     ? NVIDIA_UNIT_WORK
+                                                        : GPU_UNIT_WORK;
+
+    /* OpenCL does not tell. A CPU device is the host's own processor: AVX-512 and arm64 have 32. */
+#if defined(__x86_64__) || defined(__i386__)
+    hardware->vector_registers = hardware->vector_width == 16 ? 32 : 16;
+#else
+    hardware->vector_registers = 32;
+#endif
+    device->max_argument_bytes = (int)hk_max((int64_t)number(device->id, CL_DEVICE_MAX_PARAMETER_SIZE), 1024);
+
+    /* Denormals, which dying gradients reach, slow a CPU down many times. */
+    bool exact_division =
+        number(device->id, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
+    /* Oclgrind cannot simulate the intrinsics that optimizing and inlining bring in. */
+    bool simulated = strstr(info->platform, "Oclgrind") != NULL;
+    snprintf(device->build_options, sizeof device->build_options, "-w%s%s%s",
+             hardware->is_cpu ? " -cl-denorms-are-zero" : "",
+             exact_division ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
+             simulated ? " -cl-opt-disable -Dalways_inline=unused" : "");
+    return status;
+}

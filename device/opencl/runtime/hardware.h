@@ -1,0 +1,30 @@
+/* What planning and kernels know about a device. */
+#ifndef HK_CL_HARDWARE_H
+#define HK_CL_HARDWARE_H
+
+#include "husk/base.h"
+
+typedef enum hk_cl_family { HK_CL_ANY_FAMILY, HK_CL_CPU, HK_CL_GPU } hk_cl_family;
+
+typedef enum hk_cl_subgroups {
+    HK_CL_SUBGROUPS_LOCAL, /* imitated in local memory */
+    HK_CL_SUBGROUPS_KHRONOS,
+    HK_CL_SUBGROUPS_INTEL,
+    HK_CL_SUBGROUPS_PTX
+} hk_cl_subgroups;
+
+typedef struct hk_cl_hardware {
+    hk_cl_family family; /* $HUSK_KERNELS, or else by the device's type */
+    bool is_cpu;         /* what it really is */
+    int compute_units;
+    int vector_width;     /* floats in a SIMD register: 4, 8 or 16 ($HUSK_VECTOR_WIDTH overrides it) */
+    int vector_registers; /* 16 or 32 */
+    int max_group_size;
+    int64_t local_bytes;
+    int64_t cache_bytes; /* of a CPU: a result of this size is gone from the caches before it is read */
+    double unit_work;    /* the operations that one launch may give a compute unit, or infinity */
+    int nvidia_sm; /* compute capability, such as 90; 0 for other vendors. Kernels see it as NVIDIA_SM. */
+    hk_cl_subgroups subgroups;
+} hk_cl_hardware;
+
+#endif

@@ -1,0 +1,215 @@
+/* Binding a compiled program to memory, and replaying it. */
+#include <stdlib.h>
+
+#include "device/opencl/runtime/executable.h"
+
+/* The host may be this far ahead of the device, and up to twice as far. Drivers hold memory for each launch.
+ */
+#define THROTTLE_LAUNCHES 1024
+
+hk_cl_memory hk_cl_memory_of(const hk_cl_executable *executable, int storage) {
+    const hk_storage *memory = &executable->schedule.storages[storage];
+    if (memory->variable) return (hk_cl_memory){memory->variable->buffer, memory->variable->offset};
+    hk_location at = memory->block.location;
+    hk_buffer *arena =
+        memory->kept ? executable->kept_arenas[at.arena] : executable->bindings.arenas[at.arena];
+    return (hk_cl_memory){arena ? arena : executable->bindings.arenas[0],
+                          at.offset}; /* none for empty values */
+}
+
+hk_cl_memory hk_cl_tensor_memory(const hk_cl_executable *executable, const husk_tensor *tensor) {
+    const hk_value *value = hk_value_of(&executable->schedule, tensor);
+    hk_cl_memory memory = hk_cl_memory_of(executable, value->storage);
+    memory.offset += (size_t)value->layout.offset * husk_dtype_size(tensor->dtype);
+    return memory;
+}
+
+static cl_int set_argument(hk_cl_executable *self, hk_cl_command *command, const hk_cl_argument *argument,
+                           cl_uint *next) {
+    cl_uint index = (*next)++;
+    switch (argument->kind) {
+    case HK_CL_STORAGE: {
+        hk_cl_memory memory = hk_cl_memory_of(self, argument->storage);
+        cl_long offset = (cl_long)(memory.offset / argument->bytes) + argument->offset;
+        cl_int code = hk_cl_set_buffer(command->kernel, index, memory.buffer);
+        return code != CL_SUCCESS ? code : clSetKernelArg(command->kernel, (*next)++, sizeof offset, &offset);
+    }
+    case HK_CL_BUFFER: return hk_cl_set_buffer(command->kernel, index, argument->buffer);
+    case HK_CL_FAULT: return hk_cl_set_buffer(command->kernel, index, self->bindings.fault);
+    case HK_CL_VALUE: return clSetKernelArg(command->kernel, index, argument->bytes, argument->value);
+    default: command->run_argument = (int)index; return CL_SUCCESS;
+    }
+}
+
+husk_status hk_cl_bind(hk_executable *executable, const hk_bindings *bindings) {
+    hk_cl_executable *self = (hk_cl_executable *)executable;
+    self->bindings = *bindings;
+    for (hk_cl_command *command = self->commands; command < self->commands + self->command_count; command++) {
+        cl_uint next = 0;
+        command->run_argument = -1;
+        for (int i = 0; i < command->argument_count; i++)
+            HK_TRY(hk_cl_check(self->device, set_argument(self, command, &command->arguments[i], &next),
+                               command->name));
+        if (command->bind) HK_TRY(command->bind(self, command));
+    }
+    return HUSK_OK;
+}
+
+static husk_status launch_slice(const hk_cl_call *call, const hk_cl_command *command) {
+    if (command->enqueue) return command->enqueue(call, command);
+    hk_cl_device *device = call->executable->device;
+    cl_int code = CL_SUCCESS;
+    if (command->run_argument >= 0) {
+        const hk_run_args *args = call->args;
+        cl_uint8 run = {{(cl_uint)args->seed, (cl_uint)(args->seed >> 32), (cl_uint)args->random_counter,
+                         (cl_uint)(args->random_counter >> 32), (cl_uint)args->first_row, (cl_uint)args->step,
+                         (cl_uint)args->scalars[0], (cl_uint)args->scalars[1]}};
+        code = clSetKernelArg(command->kernel, (cl_uint)command->run_argument, sizeof run, &run);
+    }
+    size_t offset[3] = {0}, global[3] = {command->global[0], command->global[1], command->global[2]};
+    if (command->slices > 1) {
+        int64_t groups = (int64_t)(global[0] / command->local[0]);
+        offset[0] = (size_t)hk_cl_slice_start(command, groups, call->slice) * command->local[0];
+        global[0] =
+            (size_t)hk_cl_slice_start(command, groups, call->slice + 1) * command->local[0] - offset[0];
+    }
+    if (code == CL_SUCCESS)
+        code = clEnqueueNDRangeKernel(call->queue, command->kernel, 3, command->slices > 1 ? offset : NULL,
+                                      global, command->local, 0, NULL, call->event);
+    husk_status status = hk_cl_check(device, code, command->name);
+    if (status != HUSK_OK) hk_cl_disable_kernel(device, command->replaceable);
+    return status;
+}
+
+/* The events of a command's first slice and, if it has several, of its last. */
+typedef struct timing {
+    cl_event first, last;
+} timing;
+
+static husk_status launch(hk_cl_call call, const hk_cl_command *command, timing *events) {
+    for (call.slice = 0; call.slice < hk_max(command->slices, 1); call.slice++) {
+        bool is_last = call.slice == command->slices - 1;
+        call.event = !events ? NULL : call.slice == 0 ? &events->first : is_last ? &events->last : NULL;
+        HK_TRY(launch_slice(&call, command));
+        /* A driver may hand what it has queued to the GPU as one piece of work. */
+        if (command->slices > 1)
+            HK_TRY(hk_cl_check(call.executable->device, clFlush(call.queue), command->name));
+    }
+    return HUSK_OK;
+}
+
+static husk_status refresh_cached_values(hk_cl_call call) {
+    hk_cl_executable *self = call.executable;
+    const hk_schedule *schedule = &self->schedule;
+    if (self->cached_command_count == 0) return HUSK_OK;
+    uint64_t version = 1;
+    for (int fusion = 0; fusion < schedule->fusion_count && schedule->fusions[fusion].cached; fusion++) {
+        const hk_node_list *operands = &schedule->fusions[fusion].operands;
+        for (int i = 0; i < operands->count; i++) {
+            const hk_variable *variable = hk_value_of(schedule, operands->nodes[i])->base->variable;
+            version += variable ? variable->version : 0;
+        }
+    }
+    if (version == self->cached_version) return HUSK_OK;
+    if (self->device->guarded) HK_TRY(hk_cl_guard_poison(self, true));
+    for (int i = 0; i < self->cached_command_count; i++) HK_TRY(launch(call, &self->commands[i], NULL));
+    self->cached_version = version;
+    return HUSK_OK;
+}
+
+/* Announces the outputs of the fusion groups from `first` to before `end`. */
+static husk_status announce_outputs(const hk_cl_call *call, int first, int end) {
+    const hk_schedule *schedule = &call->executable->schedule;
+    for (int i = 0; call->args->output_ready && first < end && i < schedule->program->output_count; i++) {
+        const hk_output *output = &schedule->program->outputs[i];
+        int fusion = hk_value_of(schedule, hk_value_of(schedule, output->tensor)->base)->fusion;
+        if (output->destination && fusion >= first && fusion < end)
+            HK_TRY(call->args->output_ready(call->args->context, i));
+    }
+    return HUSK_OK;
+}
+
+/* With `events`, one for each launch. */
+static husk_status launch_all(hk_cl_call call, timing *events) {
+    const hk_cl_executable *self = call.executable;
+    int fusion = 0;
+    for (int i = self->cached_command_count; i < self->command_count; i++) {
+        HK_TRY(announce_outputs(&call, fusion, self->commands[i].fusion));
+        fusion = self->commands[i].fusion;
+        HK_TRY(launch(call, &self->commands[i], events ? events++ : NULL));
+    }
+    return announce_outputs(&call, fusion, self->schedule.fusion_count);
+}
+
+static husk_status throttle(hk_cl_device *device, int launches) {
+    cl_event earlier = NULL;
+    cl_int code = CL_SUCCESS;
+    pthread_mutex_lock(&device->queue_lock);
+    device->launches_since_throttle += launches;
+    if (device->launches_since_throttle >= THROTTLE_LAUNCHES) {
+        device->launches_since_throttle = 0;
+        earlier = device->throttle;
+        device->throttle = NULL;
+        code = clEnqueueMarkerWithWaitList(device->queue, 0, NULL, &device->throttle);
+    }
+    pthread_mutex_unlock(&device->queue_lock);
+    if (code == CL_SUCCESS) code = clFlush(device->queue);
+    if (earlier && code == CL_SUCCESS) code = clWaitForEvents(1, &earlier);
+    if (earlier) clReleaseEvent(earlier);
+    return hk_cl_check(device, code, "running");
+}
+
+static husk_status read_times(const hk_cl_executable *self, const timing *events,
+                              hk_launch_profile *profile) {
+    cl_ulong origin = 0;
+    for (int i = 0; i < self->base.launch_count; i++) {
+        const hk_cl_command *command = &self->commands[self->cached_command_count + i];
+        cl_ulong start = origin, end = origin;
+        if (events[i].first) {
+            cl_event last = events[i].last ? events[i].last : events[i].first;
+            cl_int code = clGetEventProfilingInfo(events[i].first, CL_PROFILING_COMMAND_START, sizeof start,
+                                                  &start, NULL);
+            if (code == CL_SUCCESS)
+                code = clGetEventProfilingInfo(last, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL);
+            HK_TRY(hk_cl_check(self->device, code, "profiling"));
+        }
+        if (i == 0) origin = start;
+        profile[i] = (hk_launch_profile){
+            command->name,  command->layer, 1e-9 * (double)(start - origin), 1e-9 * (double)(end - start),
+            command->flops, command->bytes};
+    }
+    return HUSK_OK;
+}
+
+/* Timing slows a queue down, so it has one of its own. */
+static husk_status launch_timed(hk_cl_call call, hk_launch_profile *profile) {
+    hk_cl_executable *self = call.executable;
+    hk_cl_device *device = self->device;
+    HK_TRY(hk_cl_finish(&device->base));
+    cl_int code;
+    call.queue = clCreateCommandQueue(device->context, device->id, CL_QUEUE_PROFILING_ENABLE, &code);
+    HK_TRY(hk_cl_check(device, code, "profiling"));
+    timing *events = hk_alloc((size_t)self->base.launch_count, sizeof *events);
+    husk_status status = events ? launch_all(call, events) : HUSK_ERR_MEMORY;
+    code = clFinish(call.queue);
+    if (status == HUSK_OK) status = hk_cl_check(device, code, "profiling");
+    if (status == HUSK_OK) status = read_times(self, events, profile);
+    for (int i = 0; events && i < self->base.launch_count; i++) {
+        if (events[i].first) clReleaseEvent(events[i].first);
+        if (events[i].last) clReleaseEvent(events[i].last);
+    }
+    free(events);
+    clReleaseCommandQueue(call.queue);
+    return status;
+}
+
+husk_status hk_cl_run(hk_executable *executable, const hk_run_args *args, hk_launch_profile *profile) {
+    hk_cl_executable *self = (hk_cl_executable *)executable;
+    hk_cl_device *device = self->device;
+    hk_cl_call call = {.executable = self, .args = args, .queue = device->queue};
+    if (device->guarded) HK_TRY(hk_cl_guard_poison(self, false));
+    HK_TRY(refresh_cached_values(call));
+    HK_TRY(profile ? launch_timed(call, profile) : launch_all(call, NULL));
+    if (device->guarded) HK_TRY(hk_cl_guard_check(self));
+    return throttle(device, self->base.launch_count);
+}

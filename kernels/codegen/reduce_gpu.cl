@@ -1,0 +1,147 @@
+/* Reductions on a GPU: WORKERS work-items share a result, each taking every WORKERS-th term of the group's
+ * part, and merge as a tree in local memory. device/opencl/codegen/reduce.c explains the coordinates. */
+
+#include "codegen/subgroup.cl"
+
+#define VECTORS (INNER / WIDTH)
+#define RESULTS_PER_GROUP (GROUP_SIZE / WORKERS)
+#if ALONG_LANES
+#define RESULTS OUTER
+#define TERMS (STEPS * VECTORS)
+#define PLACE(term) result, (idx)((uidx)(term) / VECTORS), (idx)((uidx)(term) % VECTORS * WIDTH)
+#define WORKER_STRIDE 1
+#else
+#define RESULTS (OUTER * VECTORS)
+#define TERMS STEPS
+#define PLACE(term) result / VECTORS, term, result % VECTORS *WIDTH
+#define WORKER_STRIDE RESULTS_PER_GROUP
+#endif
+
+INLINE TOTAL(state) reduce_terms(PARAMS, const idx result, const idx part, const int worker) {
+    const idx share = CEIL_DIV(CEIL_DIV(TERMS, PARTS), WORKERS) * WORKERS,
+              end = min((part + 1) * share, TERMS);
+    WIDE(state) lanes = {0};
+    for (idx at = part * share + worker; at < end; at += BLOCK * WORKERS) {
+        const int count = min(CEIL_DIV(end - at, WORKERS), (idx)BLOCK);
+        WIDE(state) block;
+        WIDE(start)(ARGS, PLACE(at), &block);
+        int i = 1;
+        for (; i + BATCH <= count; i += BATCH) {
+            UNROLL for (int j = 0; j < BATCH; j++) WIDE(add)(ARGS, PLACE(at + (i + j) * WORKERS), &block);
+        }
+#if NVIDIA_SM
+#pragma unroll 2
+#endif
+        for (; i < count; i++) WIDE(add)(ARGS, PLACE(at + i * WORKERS), &block);
+        WIDE(close)(&block, count);
+        WIDE(merge)(&lanes, block);
+    }
+#if ALONG_LANES
+    state1 total = lane_of(&lanes, 0);
+    UNROLL for (int lane = 1; lane < WIDTH; lane++) merge1(&total, lane_of(&lanes, lane));
+    return total;
+#else
+    return lanes;
+#endif
+}
+
+/* The last steps along a row stay within a sub-group, which needs no barrier where the device has shuffles.
+ */
+#if ALONG_LANES && (defined(SUBGROUPS_PTX) || defined(SUBGROUPS_INTEL))
+#define SHUFFLED_WORKERS SUBGROUP_SIZE
+#else
+#define SHUFFLED_WORKERS 1
+#endif
+
+INLINE TOTAL(state) state_of_lane(TOTAL(state) own, const int lane) {
+    union {
+        TOTAL(state) state;
+        uint words[sizeof(TOTAL(state)) / sizeof(uint)];
+    } moved = {own};
+    UNROLL for (int i = 0; i < sizeof moved / sizeof(uint); i++) moved.words[i] =
+        subgroup_shuffle(0, moved.words[i], lane);
+    return moved.state;
+}
+
+/* Worker 0 ends up with the total. */
+INLINE void merge_workers(PARAMS, __local TOTAL(state) * shared, const int worker, TOTAL(state) * total) {
+    const int id = get_local_id(0);
+    int apart = WORKERS / 2;
+    for (; apart >= SHUFFLED_WORKERS; apart /= 2) {
+        if (worker >= apart && worker < 2 * apart) shared[id] = *total;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (worker < apart) TOTAL(merge)(total, shared[id + apart * WORKER_STRIDE]);
+    }
+    for (; SHUFFLED_WORKERS > 1 && apart > 0; apart /= 2) {
+        const TOTAL(state) other = state_of_lane(*total, SUBGROUP_LANE ^ apart);
+        if (worker < apart) TOTAL(merge)(total, other);
+    }
+}
+
+INLINE void finish_result(PARAMS, const idx result, const TOTAL(state) total) {
+#if ALONG_LANES
+    finish(ARGS, result, 0, total);
+#else
+    finish(ARGS, result / VECTORS, result % VECTORS * WIDTH, total);
+#endif
+}
+
+#if IN_PARTS
+#define PARTS_AT_ONCE (NVIDIA_SM ? 3 : 1)
+#define PARTIAL(part) ((__global TOTAL(state) *)partial_memory)[(part)*RESULTS + result]
+
+INLINE TOTAL(state) merge_parts(PARAMS, const idx result, const int worker) {
+    TOTAL(state) total = {0};
+    /* All loads of a round start before the first is needed. */
+    for (idx first = worker; first < PARTS; first += PARTS_AT_ONCE * WORKERS) {
+        TOTAL(state) some[PARTS_AT_ONCE];
+        UNROLL for (int i = 0; i < PARTS_AT_ONCE; i++) some[i] = PARTIAL(min(first + i * WORKERS, PARTS - 1));
+        UNROLL for (int i = 0; i < PARTS_AT_ONCE; i++) {
+            if (first + i * WORKERS < PARTS) TOTAL(merge)(&total, some[i]);
+        }
+    }
+    return total;
+}
+#endif
+
+KERNEL {
+    BIND_ARGS;
+    __local TOTAL(state) shared[GROUP_SIZE];
+    const int id = get_local_id(0), worker = id / WORKER_STRIDE % WORKERS;
+    const idx pieces = CEIL_DIV(RESULTS, RESULTS_PER_GROUP), piece = (idx)GROUP_ID % pieces;
+    const idx part = (idx)GROUP_ID / pieces;
+    const idx result = piece * RESULTS_PER_GROUP + (ALONG_LANES ? id / WORKERS : id % RESULTS_PER_GROUP);
+    const bool active = result < RESULTS, leads = active && worker == 0;
+    TOTAL(state) total = {0};
+
+#if !IN_PARTS
+    if (active) total = reduce_terms(ARGS, result, part, worker);
+    merge_workers(ARGS, shared, worker, &total);
+    if (leads) finish_result(ARGS, result, total);
+#elif NVIDIA_SM
+    /* OpenCL 1.2 orders no memory between groups, but PTX does. Whichever group is last, the order is the
+     * same. */
+    __local int arrived;
+    if (active) total = reduce_terms(ARGS, result, part, worker);
+    merge_workers(ARGS, shared, worker, &total);
+    if (leads) PARTIAL(part) = total;
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    if (id == 0) {
+        __asm__ volatile("membar.gl;" ::: "memory");
+        arrived = atomic_inc(&arrivals[piece]) + 1;
+        if (arrived == PARTS) __asm__ volatile("membar.gl;" ::: "memory");
+    }
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    if (arrived < PARTS) return;
+    if (id == 0) arrivals[piece] = 0;
+    if (active) total = merge_parts(ARGS, result, worker);
+    merge_workers(ARGS, shared, worker, &total);
+    if (leads) finish_result(ARGS, result, total);
+#else
+    if (active)
+        total = phase == 0 ? reduce_terms(ARGS, result, part, worker) : merge_parts(ARGS, result, worker);
+    merge_workers(ARGS, shared, worker, &total);
+    if (leads && phase == 0) PARTIAL(part) = total;
+    if (leads && phase == 1) finish_result(ARGS, result, total);
+#endif
+}

@@ -1,0 +1,150 @@
+/* Applies every update of a step. A work-group takes one row of the table: a run of one variable.
+ * core/graph/device.h gives the optimizers' maths, and core/compiler/program.h the rules. */
+
+#define RULE_ASSIGN 0
+#define RULE_ADD 1
+#define SGD 0
+#define ADAGRAD 1
+#define RMSPROP 2
+#define ADAMW 4
+#define NO_BUFFER 255
+
+typedef VECTOR(float, WIDTH) floats;
+
+typedef struct {
+    long offsets[4]; /* of the target, the value and two states */
+    long part_stride;
+    uchar slots[4];
+    int count, parts;
+    short rule, spread;
+    float rate_scale, weight_decay;
+} update_row;
+
+typedef struct {
+    int kind;
+    bool nesterov;
+    float rate, beta1, beta2, epsilon, rest1, rest2, correction1, correction2, gradient_scale;
+} optimizer_numbers;
+
+typedef struct {
+    __global float *target, *value, *first, *second; /* an absent state is NULL */
+} operands;
+
+/* The first `count` lanes; all of them from an aligned address if `whole`. */
+INLINE floats load_some(__global const float *from, const int count, const bool whole) {
+    if (whole) return FAMILY_CPU ? LOAD_GLOBAL(float, WIDTH, from) : *(__global const floats *)from;
+    float lanes[WIDTH];
+    UNROLL for (int i = 0; i < WIDTH; i++) lanes[i] = i < count ? from[i] : 0.0f;
+    return LOAD(WIDTH, lanes);
+}
+
+INLINE void store_some(__global float *to, const floats value, const int count, const bool whole) {
+    if (whole) {
+        *(__global floats *)to = value;
+        return;
+    }
+    float lanes[WIDTH];
+    STORE(WIDTH, value, lanes);
+    UNROLL for (int i = 0; i < WIDTH; i++) {
+        if (i < count) to[i] = lanes[i];
+    }
+}
+
+INLINE floats optimize(const optimizer_numbers o, const update_row *row, floats w, floats g, floats *first,
+                       floats *second) {
+    const float rate = o.rate * row->rate_scale;
+    g *= o.gradient_scale;
+    if (o.kind == ADAMW)
+        w -= w * (rate * row->weight_decay);
+    else
+        g += w * row->weight_decay;
+
+    if (o.kind == SGD) {
+        *first = o.beta1 * *first + g;
+        return w - rate * (o.nesterov && row->slots[2] != NO_BUFFER ? g + o.beta1 * *first : *first);
+    }
+    if (o.kind == ADAGRAD) {
+        *first += g * g;
+        return w - rate * (g / (sqrt(*first) + o.epsilon));
+    }
+    if (o.kind == RMSPROP) {
+        *first = o.beta2 * *first + o.rest2 * g * g;
+        *second = o.beta1 * *second + g / (sqrt(*first) + o.epsilon);
+        return w - rate * *second;
+    }
+    *first = o.beta1 * *first + o.rest1 * g;
+    *second = o.beta2 * *second + o.rest2 * g * g;
+    return w - rate * o.correction1 * (*first / (sqrt(*second) * o.correction2 + o.epsilon));
+}
+
+INLINE void apply(const optimizer_numbers o, const update_row *row, const operands at, const int i,
+                  floats value, const bool whole) {
+    const int count = row->count - i;
+    if (row->rule == RULE_ADD) {
+        value += load_some(at.target + i, count, whole);
+    } else if (row->rule != RULE_ASSIGN) {
+        floats first = at.first ? load_some(at.first + i, count, whole) : (floats)(0.0f);
+        floats second = at.second ? load_some(at.second + i, count, whole) : (floats)(0.0f);
+        value = optimize(o, row, load_some(at.target + i, count, whole), value, &first, &second);
+        if (at.first) store_some(at.first + i, first, count, whole);
+        if (at.second) store_some(at.second + i, second, count, whole);
+    }
+    store_some(at.target + i, value, count, whole);
+}
+
+/* The sum of parts `part`, `part` + spread, ... */
+INLINE floats sum_parts(const update_row *row, const operands at, const int i, int part, bool whole) {
+    whole = whole && (FAMILY_CPU || row->parts == 1 || row->part_stride % WIDTH == 0);
+    floats sum = load_some(at.value + part * row->part_stride + i, row->count - i, whole);
+#if NVIDIA_SM
+#pragma unroll 4
+#endif
+    for (part += row->spread; part < row->parts; part += row->spread)
+        sum += load_some(at.value + part * row->part_stride + i, row->count - i, whole);
+    return sum;
+}
+
+#define SLOT(n)                                                                                              \
+    (n < 4 ? (n < 2 ? (n == 0 ? b0 : b1) : (n == 2 ? b2 : b3))                                               \
+           : (n < 6 ? (n == 4 ? b4 : b5) : (n == 6 ? b6 : b7)))
+#define OPERAND(n) (row.slots[n] == NO_BUFFER ? (__global float *)0 : SLOT(row.slots[n]) + row.offsets[n])
+
+/* `rule` holds the optimizer's kind, whether it is Nesterov's, and this launch's first row. */
+KERNEL_OF_SIZE(GROUP_SIZE, 1, 1)
+void husk_update(__global float *b0, __global float *b1, __global float *b2, __global float *b3,
+                 __global float *b4, __global float *b5, __global float *b6, __global float *b7,
+                 __global const update_row *restrict table, __global const int *restrict fault,
+                 __global const float *scale, const long scale_offset, const int4 rule,
+                 const float8 numbers) {
+    const update_row row = table[rule.s2 + get_group_id(0)];
+    const operands at = {OPERAND(0), OPERAND(1), OPERAND(2), OPERAND(3)};
+    const optimizer_numbers o = {rule.s0,
+                                 rule.s1 != 0,
+                                 numbers.s0,
+                                 numbers.s1,
+                                 numbers.s2,
+                                 numbers.s3,
+                                 numbers.s4,
+                                 numbers.s5,
+                                 numbers.s6,
+                                 numbers.s7,
+                                 scale_offset < 0 ? 1.0f : scale[scale_offset]};
+    const bool sound = fault[0] == 0;
+#if FAMILY_CPU
+    if (!sound) return;
+    int i = 0;
+    for (; i + WIDTH <= row.count; i += WIDTH) apply(o, &row, at, i, sum_parts(&row, at, i, 0, true), true);
+    if (i < row.count) apply(o, &row, at, i, sum_parts(&row, at, i, 0, false), false);
+#else
+    __local floats sums[GROUP_SIZE];
+    const int id = get_local_id(0), vectors = GROUP_SIZE / row.spread, i = id % vectors * WIDTH;
+    const bool active = sound && i < row.count, whole = i + WIDTH <= row.count;
+    floats sum = active ? sum_parts(&row, at, i, id / vectors, whole) : (floats)(0.0f);
+    sums[id] = sum;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (active && id < vectors) {
+        for (int other = id + vectors; other < GROUP_SIZE; other += vectors) sum += sums[other];
+        apply(o, &row, at, i, sum, whole);
+    }
+#endif
+}

@@ -1,0 +1,6 @@
+#include "test/device/opencl/support/cache_fuzzing.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    fuzz_program_cache(data, size);
+    return 0;
+}

@@ -1,0 +1,517 @@
+/* The gpu family's convolutions and matmuls against the reference device, on whatever OpenCL device there is.
+ * Operands are small integers, which every precision multiplies and sums exactly, so results must be equal.
+ * $HUSK_GPU_SWEEP sets the number of random shapes and tilings, and $HUSK_GPU_SEED the first one's seed. */
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/ops/matmul.h"
+#include "core/ops/pool.h"
+#include "core/ops/reduce.h"
+#include "core/runtime/plan.h"
+#include "device/opencl/compile.h"
+#include "device/opencl/gemm/tuner.h"
+#include "device/opencl/gpu/tiling.h"
+#include "husk/husk.h"
+#include "test/support/comparing.h"
+#include "test/support/data_files.h"
+
+enum { FP32 = HUSK_PRECISION_FP32, TF32 = HUSK_PRECISION_TF32, BF16 = HUSK_PRECISION_BF16 };
+
+static husk_device *devices[2]; /* the one under test, and the reference */
+
+typedef struct pair {
+    husk_graph *graphs[2];
+} pair;
+
+static pair new_pair(int precision) {
+    husk_graph_opts opts = {.precision = (husk_precision)precision};
+    return (pair){{husk_graph_new(devices[0], &opts), husk_graph_new(devices[1], NULL)}};
+}
+
+static void free_pair(pair p) {
+    husk_graph_free(p.graphs[0]);
+    husk_graph_free(p.graphs[1]);
+}
+
+static husk_tensor *integers(husk_graph *graph, const char *name, husk_shape shape) {
+    int64_t count = husk_shape_count(shape);
+    float *data = hk_alloc((size_t)count, sizeof *data);
+    assert_non_null(data);
+    uint64_t state = (uint64_t)name[0];
+    for (int64_t i = 0; i < count; i++) data[i] = (float)floor(seeded_fraction(&state) * 9) - 4;
+    husk_tensor *input = husk_input(graph, name, HUSK_F32, shape);
+    assert_ok(husk_write(input, data, (size_t)count * sizeof *data));
+    free(data);
+    return input;
+}
+
+/* How many launches of the plan for `tensor` have `text` in their kernel's name. */
+static int launches_named(husk_tensor *tensor, const char *text) {
+    hk_output output = {.tensor = tensor};
+    hk_plan *plan = NULL;
+    hk_launch_profile launches[64];
+    assert_ok(hk_plan_get(tensor->graph, &(hk_request){.outputs = &output, .output_count = 1}, &plan));
+    assert_in_range(hk_plan_launch_count(plan), 1, HK_COUNT(launches));
+    assert_ok(hk_plan_profile(plan, NULL, launches));
+    int count = 0;
+    for (int i = 0; i < hk_plan_launch_count(plan); i++) count += strstr(launches[i].kernel, text) != NULL;
+    return count;
+}
+
+/* --- Convolutions --------------------------------------------------------------------------------------- */
+
+typedef struct layer {
+    int64_t n, c, h, w, k, groups;
+    int64_t kernel[2], stride[2], dilation[2], before[2], after[2];
+} layer;
+
+static husk_tensor *conv_node(husk_graph *graph, const layer *l, hk_gemm_kind kind) {
+    hk_conv_attrs attrs = {.groups = l->groups};
+    int64_t out[2];
+    for (int axis = 0; axis < 2; axis++) {
+        attrs.window.kernel[axis] = l->kernel[axis];
+        attrs.window.stride[axis] = l->stride[axis];
+        attrs.window.dilation[axis] = l->dilation[axis];
+        attrs.window.pad_before[axis] = l->before[axis];
+        attrs.window.pad_after[axis] = l->after[axis];
+        int64_t padded = (axis == 0 ? l->h : l->w) + l->before[axis] + l->after[axis];
+        out[axis] = (padded - (l->kernel[axis] - 1) * l->dilation[axis] - 1) / l->stride[axis] + 1;
+    }
+    husk_tensor *x = integers(graph, "x", HUSK_SHAPE(l->n, l->c, l->h, l->w));
+    husk_tensor *weight =
+        integers(graph, "weight", HUSK_SHAPE(l->k, l->c / l->groups, l->kernel[0], l->kernel[1]));
+    husk_tensor *dy = integers(graph, "dy", HUSK_SHAPE(l->n, l->k, out[0], out[1]));
+    if (kind == HK_GEMM_CONV) return hk_node(&hk_op_conv, &attrs, x, weight);
+    if (kind == HK_GEMM_WEIGHT_GRAD) return hk_node(&hk_op_conv_weight_grad, &attrs, x, dy);
+    attrs.input_size[0] = l->h;
+    attrs.input_size[1] = l->w;
+    return hk_node(&hk_op_conv_data_grad, &attrs, dy, weight);
+}
+
+/* A way to run a product, rather than the one that planning would choose. */
+typedef struct variant {
+    int precision;
+    int narrow; /* a bit for each operand that is bf16 in memory */
+    hk_gpu_tiling tiling;
+} variant;
+
+static const hk_gpu_limits usual_limits = {
+    .group_size = 512, .local_bytes = 64000, .compute_units = 6, .unit_local_bytes = 65536};
+
+static hk_gemm_problem problem_of(const husk_tensor *node, const variant *v) {
+    hk_gemm_problem problem;
+    assert_non_null(node);
+    assert_true(hk_gemm_describe(node, (husk_precision)v->precision, &problem));
+    for (int side = 0; side < 2; side++)
+        if (v->narrow >> side & 1) hk_gemm_narrow(&problem, side);
+    return problem;
+}
+
+static husk_tensor *tiled(const husk_tensor *node, const variant *v, const hk_gpu_limits *limits) {
+    hk_gpu_attrs attrs = {problem_of(node, v), v->tiling};
+    hk_gpu_footprint footprint;
+    assert_true(hk_gpu_footprint_of(&attrs.problem, &attrs.tiling, limits, &footprint));
+    husk_tensor *operands[2];
+    for (int side = 0; side < 2; side++)
+        operands[side] =
+            husk_cast(hk_gemm_operand_of(node, side), v->narrow >> side & 1 ? HUSK_BF16 : HUSK_F32);
+    return hk_gpu_multiply(&hk_gpu_op_gemm, &attrs, operands[0], operands[1], node->shape);
+}
+
+static void check_planned(const layer *l, int precision, const char *kernel) {
+    for (hk_gemm_kind kind = HK_GEMM_CONV; kind <= HK_GEMM_WEIGHT_GRAD; kind++) {
+        pair p = new_pair(precision);
+        husk_tensor *got = conv_node(p.graphs[0], l, kind);
+        assert_agree(got, conv_node(p.graphs[1], l, kind), 0);
+        assert_int_equal(launches_named(got, kernel), 1);
+        free_pair(p);
+    }
+}
+
+static void check_variant(const layer *l, hk_gemm_kind kind, variant v) {
+    pair p = new_pair(v.precision);
+    assert_agree(tiled(conv_node(p.graphs[0], l, kind), &v, &usual_limits), conv_node(p.graphs[1], l, kind),
+                 0);
+    free_pair(p);
+}
+
+static const layer awkward = {2, 10, 11, 13, 14, 2, {3, 2}, {2, 3}, {2, 1}, {2, 0}, {1, 3}};
+static const layer common = {3, 24, 7, 5, 40, 1, {3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}};
+
+static void strides_dilation_padding_and_groups(void **state) {
+    (void)state;
+    check_planned(&awkward, FP32, "gpu_conv");
+    check_planned(&awkward, TF32, "gpu_conv");
+    /* Three of the four phases of this data gradient get no tap. */
+    check_planned(&(layer){1, 8, 5, 6, 16, 1, {1, 1}, {2, 2}, {1, 1}, {0, 0}, {0, 0}}, BF16, "gpu_conv");
+}
+
+static void first_layers_and_single_elements(void **state) {
+    (void)state;
+    check_planned(&(layer){2, 3, 9, 9, 17, 1, {5, 5}, {1, 1}, {1, 1}, {2, 2}, {2, 2}}, TF32, "gpu_conv");
+    check_planned(&(layer){1, 1, 1, 1, 2, 1, {1, 1}, {1, 1}, {1, 1}, {0, 0}, {0, 0}}, FP32, "gpu_conv");
+}
+
+static void depthwise(void **state) {
+    (void)state;
+    check_planned(&(layer){2, 68, 6, 7, 68, 68, {3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}}, TF32,
+                  "gpu_depthwise");
+    check_planned(&(layer){3, 7, 13, 17, 7, 7, {2, 5}, {2, 3}, {3, 2}, {0, 4}, {2, 1}}, FP32,
+                  "gpu_depthwise");
+}
+
+static void tilings_with_slices_slabs_and_parts(void **state) {
+    (void)state;
+    check_variant(&common, HK_GEMM_CONV, (variant){FP32, 0, {128, 64, 8, 8, 8, 2, 2, 1, 0}});
+    check_variant(&common, HK_GEMM_DATA_GRAD, (variant){FP32, 0, {32, 16, 32, 4, 4, 4, 2, 5, 0}});
+    check_variant(&common, HK_GEMM_CONV, (variant){TF32, 0, {64, 48, 32, 1, 3, 2, 3, 2, 0}});
+    check_variant(&common, HK_GEMM_DATA_GRAD, (variant){BF16, 3, {128, 32, 32, 2, 1, 2, 4, 1, 0}});
+    check_variant(&common, HK_GEMM_WEIGHT_GRAD, (variant){BF16, 3, {32, 64, 32, 1, 2, 2, 2, 3, 0}});
+    check_variant(&awkward, HK_GEMM_WEIGHT_GRAD, (variant){BF16, 2, {16, 32, 32, 1, 2, 1, 2, 1, 0}});
+}
+
+static void patches(void **state) {
+    (void)state;
+    const layer dilated = {2, 12, 8, 9, 10, 2, {2, 3}, {1, 1}, {3, 1}, {1, 2}, {3, 0}};
+    check_variant(&common, HK_GEMM_CONV, (variant){TF32, 0, {32, 16, 144, 2, 1, 2, 2, 1, 1}});
+    check_variant(&common, HK_GEMM_DATA_GRAD, (variant){BF16, 1, {64, 16, 144, 4, 1, 1, 2, 2, 1}});
+    check_variant(&common, HK_GEMM_WEIGHT_GRAD, (variant){BF16, 3, {32, 144, 32, 1, 3, 2, 3, 2, 1}});
+    check_variant(&awkward, HK_GEMM_CONV, (variant){BF16, 0, {16, 16, 96, 1, 1, 6, 2, 1, 1}});
+    check_variant(&dilated, HK_GEMM_DATA_GRAD, (variant){TF32, 0, {64, 16, 48, 2, 1, 2, 2, 1, 1}});
+    check_variant(&awkward, HK_GEMM_WEIGHT_GRAD, (variant){TF32, 0, {16, 96, 16, 1, 3, 2, 2, 1, 1}});
+}
+
+/* Each maximum and its tap, packed into one number. */
+static husk_tensor *pooled_node(husk_graph *graph, const layer *l, bool with_nan) {
+    husk_tensor *conv = conv_node(graph, l, HK_GEMM_CONV);
+    if (with_nan) {
+        int64_t count = 0;
+        float *x = read_all(conv->inputs[0], &count);
+        x[count / 3] = NAN;
+        assert_ok(husk_write(conv->inputs[0], x, (size_t)count * sizeof *x));
+        free(x);
+    }
+    hk_pool_attrs attrs = {.window = {.kernel = {2, 2}, .stride = {2, 2}, .dilation = {1, 1}}};
+    attrs.input_size[0] = conv->shape.dims[2];
+    attrs.input_size[1] = conv->shape.dims[3];
+    husk_tensor *maxima = hk_node(&hk_op_max_pool, &attrs, conv);
+    husk_tensor *taps = husk_cast(hk_node(&hk_op_max_pool_tap, &attrs, conv, maxima), HUSK_F32);
+    husk_tensor *packed = husk_mul(maxima, husk_scalar(maxima, 4));
+    return husk_add(husk_where(husk_eq(maxima, maxima), packed, husk_scalar(maxima, 0.5)), taps);
+}
+
+static void pooling_in_the_epilogue(void **state) {
+    (void)state;
+    const layer first = {2, 1, 9, 8, 6, 1, {3, 3}, {1, 1}, {1, 1}, {0, 1}, {0, 1}};
+    const layer *layers[] = {&first, &common, &awkward};
+    const int precisions[] = {FP32, TF32, BF16};
+    for (int i = 0; i < HK_COUNT(layers); i++) {
+        pair p = new_pair(precisions[i]);
+        husk_tensor *got = pooled_node(p.graphs[0], layers[i], true);
+        assert_agree(got, pooled_node(p.graphs[1], layers[i], true), 0);
+        assert_int_equal(launches_named(got, "gpu_conv_pool"), 1);
+        free_pair(p);
+    }
+}
+
+/* --- Matrix products ------------------------------------------------------------------------------------ */
+
+typedef struct matrices {
+    int64_t batches, m, n, k;
+    bool a_transposed, b_transposed;
+} matrices;
+
+static husk_tensor *matrix(husk_graph *graph, const char *name, int64_t batches, int64_t rows,
+                           int64_t columns, bool transposed) {
+    if (!transposed) return integers(graph, name, HUSK_SHAPE(batches, rows, columns));
+    return husk_transpose(integers(graph, name, HUSK_SHAPE(batches, columns, rows)), 1, 2);
+}
+
+static husk_tensor *matmul_node(husk_graph *graph, const matrices *m) {
+    husk_tensor *a = matrix(graph, "a", m->batches, m->m, m->k, m->a_transposed);
+    husk_tensor *b = matrix(graph, "b", m->batches, m->k, m->n, m->b_transposed);
+    return hk_node(&hk_op_matmul, NULL, a, b);
+}
+
+static void matmuls_in_every_order(void **state) {
+    (void)state;
+    const struct {
+        matrices sizes;
+        variant way;
+    } cases[] = {
+        {{1, 33, 65, 17, false, false}, {FP32, 0, {32, 64, 16, 8, 16, 1, 2, 1, 0}}},
+        {{3, 20, 36, 40, true, true}, {FP32, 0, {16, 32, 8, 4, 8, 2, 2, 2, 0}}},
+        {{2, 17, 34, 68, false, true}, {TF32, 0, {16, 32, 64, 1, 2, 2, 2, 1, 0}}},
+        {{1, 36, 20, 67, true, false}, {TF32, 0, {32, 16, 16, 2, 1, 1, 4, 1, 0}}},
+        {{1, 24, 17, 136, false, true}, {BF16, 3, {16, 16, 128, 1, 1, 4, 2, 1, 0}}},
+        {{2, 18, 31, 33, true, false}, {BF16, 0, {32, 32, 32, 2, 2, 1, 3, 1, 0}}},
+    };
+    for (int i = 0; i < HK_COUNT(cases); i++) {
+        pair p = new_pair(cases[i].way.precision);
+        assert_agree(tiled(matmul_node(p.graphs[0], &cases[i].sizes), &cases[i].way, &usual_limits),
+                     matmul_node(p.graphs[1], &cases[i].sizes), 0);
+        free_pair(p);
+    }
+}
+
+/* Reversed, stepped, offset and broadcast operands, with a bias and a ReLU after the product. */
+static husk_tensor *product_of_views(husk_graph *graph) {
+    husk_tensor *a = husk_slice(integers(graph, "a", HUSK_SHAPE(2, 1, 19, 48)), 3, 47, 0, -2);
+    husk_tensor *b = husk_slice(integers(graph, "b", HUSK_SHAPE(3, 24, 16)), 2, 2, 14, 1);
+    return husk_relu(husk_add(husk_matmul(a, b), integers(graph, "c", HUSK_SHAPE(12))));
+}
+
+static void views_and_epilogues_take_one_launch(void **state) {
+    (void)state;
+    for (int precision = FP32; precision <= TF32; precision++) {
+        pair p = new_pair(precision);
+        husk_tensor *got = product_of_views(p.graphs[0]);
+        assert_agree(got, product_of_views(p.graphs[1]), 0);
+        assert_int_equal(launches_named(got, ""), 1);
+        free_pair(p);
+    }
+}
+
+/* A product with 1 shows how an operand is rounded: to nearest, with NaN and the largest exponents intact. */
+static void operands_are_rounded_to_nearest(void **state) {
+    (void)state;
+    const double up = 1 + 0x1p-10, far_up = 1 + 0x1p-7, value = 1 + 0x3p-12, far_value = 1 + 0x3p-9;
+    const double expected[][5] = {[FP32] = {value, far_value, -value, 0x1p127, NAN},
+                                  [TF32] = {up, far_value, -up, 0x1p127, NAN},
+                                  [BF16] = {1, far_up, -1, 0x1p127, NAN}};
+    for (int precision = FP32; precision <= BF16; precision++) {
+        pair p = new_pair(precision);
+        husk_tensor *column = input_from(p.graphs[0], HUSK_F32, HUSK_SHAPE(5, 1), expected[FP32], 5);
+        husk_tensor *one = input_of(p.graphs[0], HUSK_F32, HUSK_SHAPE(1, 1), 1);
+        check_reads(hk_node(&hk_op_matmul, NULL, column, one), 0, expected[precision], 5, __FILE__, __LINE__);
+        free_pair(p);
+    }
+}
+
+/* --- Batch norm ----------------------------------------------------------------------------------------- */
+
+static husk_tensor *channel_statistic(husk_graph *graph, const layer *l, hk_reduce_kind kind) {
+    husk_tensor *conv = conv_node(graph, l, HK_GEMM_CONV);
+    /* A mean of some thousand deviations. */
+    int64_t count = 0;
+    float *x = read_all(conv->inputs[0], &count);
+    for (int64_t i = 0; i < count; i++) x[i] += 8192;
+    assert_ok(husk_write(conv->inputs[0], x, (size_t)count * sizeof *x));
+    free(x);
+    husk_tensor *biased = husk_add(conv, integers(graph, "bias", HUSK_SHAPE(1, l->k, 1, 1)));
+    husk_tensor *wanted = hk_reduce(biased, kind, 0xd, true),
+                *variance = hk_reduce(biased, HK_REDUCE_VARIANCE, 0xd, true);
+    return husk_where(husk_gt(variance, husk_scalar(variance, 0)), wanted, variance);
+}
+
+static void statistics_come_from_the_tiles(void **state) {
+    (void)state;
+    const layer valid = {4, 4, 10, 10, 12, 2, {3, 3}, {1, 1}, {1, 1}, {0, 0}, {0, 0}};
+    const hk_reduce_kind kinds[] = {HK_REDUCE_SUM, HK_REDUCE_VARIANCE};
+    for (int i = 0; i < HK_COUNT(kinds); i++) {
+        pair p = new_pair(FP32);
+        husk_tensor *got = channel_statistic(p.graphs[0], &valid, kinds[i]);
+        /* Moments are rounded at the size of the mean, up to 2^13 deviations: 2^-10 of the variance. */
+        assert_agree(got, channel_statistic(p.graphs[1], &valid, kinds[i]), 0x1p-10);
+        assert_int_equal(launches_named(got, "gpu_conv_moments"), 1);
+        free_pair(p);
+    }
+}
+
+/* The gradients for the filters and for the norm's weights, of which some are negative and one is zero. */
+static husk_tensor *normalized_pooling_gradients(husk_graph *graph) {
+    const layer l = {4, 8, 8, 8, 6, 1, {1, 1}, {1, 1}, {1, 1}, {0, 0}, {0, 0}};
+    husk_tensor *conv = conv_node(graph, &l, HK_GEMM_CONV);
+    husk_tensor *y = husk_relu(husk_batch_norm(conv, &(husk_norm_opts){.name = "norm"}));
+    husk_tensor *scales = husk_find(graph, "norm.weight");
+    assert_ok(husk_write(scales, (float[]){1, -2, 0, 0.5f, -1, 2}, 6 * sizeof(float)));
+    assert_ok(husk_write(husk_find(graph, "norm.bias"), (float[]){0, 1, 1, -0.5f, -1, 2}, 6 * sizeof(float)));
+    y = husk_max_pool2d(y, &(husk_pool2d_opts){.kernel = {3, 3}, .stride = {2, 2}, .padding = {1, 1}});
+    husk_tensor *loss =
+        husk_sum(husk_mul(husk_square(y), integers(graph, "target", y->shape)), HUSK_AXES(0, 1, 2, 3));
+    husk_tensor *filters =
+        husk_reshape(husk_grad(loss, conv->inputs[1], HUSK_MODE_TRAIN), HUSK_SHAPE(l.k * l.c));
+    return husk_concat(2, (husk_tensor *[]){filters, husk_grad(loss, scales, HUSK_MODE_TRAIN)}, 0);
+}
+
+static void pooling_comes_before_normalizing(void **state) {
+    (void)state;
+    /* The convolution's results are exact in bf16 too; the gradient that reaches it is not. */
+    const int precisions[] = {FP32, BF16};
+    const double tolerances[] = {1e-5, 2e-2};
+    for (int i = 0; i < HK_COUNT(precisions); i++) {
+        pair p = new_pair(precisions[i]);
+        husk_tensor *got = normalized_pooling_gradients(p.graphs[0]);
+        assert_agree(got, normalized_pooling_gradients(p.graphs[1]), tolerances[i]);
+        assert_int_equal(launches_named(got, "gpu_scaled_pool"), 1);
+        assert_int_equal(launches_named(got, "max_pool"), 0);
+        free_pair(p);
+    }
+}
+
+/* --- Choosing ------------------------------------------------------------------------------------------- */
+
+static void small_devices_get_tilings_that_fit(void **state) {
+    (void)state;
+    const hk_gpu_limits tiny = {
+        .group_size = 32, .local_bytes = 8192, .compute_units = 1, .unit_local_bytes = 8192};
+    for (hk_gemm_kind kind = HK_GEMM_CONV; kind <= HK_GEMM_WEIGHT_GRAD; kind++) {
+        pair p = new_pair(FP32);
+        variant v = {.precision = FP32};
+        husk_tensor *node = conv_node(p.graphs[0], &awkward, kind);
+        hk_gemm_problem problem = problem_of(node, &v);
+        hk_gpu_candidate best;
+        assert_int_equal(hk_gpu_rank_tilings(&problem, &tiny, 0, &best, 1), 1);
+        v.tiling = best.tiling;
+        assert_agree(tiled(node, &v, &tiny), conv_node(p.graphs[1], &awkward, kind), 0);
+        free_pair(p);
+    }
+}
+
+static void count_result(const hk_tuning_result *result, void *context) {
+    assert_int_equal(result->tried, 2);
+    assert_int_equal(result->failed, 0);
+    assert_true(result->best_time > 0 && result->best_time <= result->default_time);
+    ++*(int *)context;
+}
+
+static void tunings_are_checked_stored_and_used(void **state) {
+    (void)state;
+    use_scratch_as_cache();
+    husk_device *device = open_test_device();
+    assert_int_equal(device->tuning, 0);
+    husk_graph *graph = husk_graph_new(device, NULL), *reference = husk_graph_new(devices[1], NULL);
+    husk_tensor *gradient = conv_node(graph, &common, HK_GEMM_WEIGHT_GRAD);
+
+    hk_output output = {.tensor = gradient};
+    hk_program program;
+    hk_executable *executable = NULL;
+    int results = 0;
+    assert_ok(hk_program_lower(graph, &(hk_request){.outputs = &output, .output_count = 1}, &program));
+    assert_ok(device->executor->compile(device, &program, &executable));
+    assert_ok(hk_cl_tune(executable,
+                         &(hk_tuning_opts){.candidates = 2, .report = count_result, .context = &results}));
+    device->executor->destroy(executable);
+    hk_program_free(&program);
+    assert_int_equal(results, 1);
+    assert_agree(gradient, conv_node(reference, &common, HK_GEMM_WEIGHT_GRAD), 0);
+
+    husk_device *reopened = open_test_device();
+    hk_gemm_problem problem = problem_of(gradient, &(variant){.precision = FP32});
+    assert_true(reopened->tuning != 0 && reopened->tuning == device->tuning);
+    assert_non_null(hk_cl_tuned((struct hk_cl_device *)reopened, &problem));
+
+    free_pair((pair){{graph, reference}});
+    husk_device_free(device);
+    husk_device_free(reopened);
+}
+
+/* --- The sweep ------------------------------------------------------------------------------------------ */
+
+static int64_t draw_width(uint64_t *seed) {
+    return draw(seed, 0, 1) ? draw(seed, 1, 37) : draw(seed, 1, 9) * 8;
+}
+
+static layer draw_layer(uint64_t *seed, bool is_depthwise) {
+    layer l = {.n = draw(seed, 1, 5)};
+    l.groups = is_depthwise ? draw_width(seed) : hk_max(1, draw(seed, -3, 3));
+    l.c = l.groups * (is_depthwise ? 1 : draw_width(seed));
+    l.k = l.groups * (is_depthwise ? 1 : draw_width(seed));
+    for (int axis = 0; axis < 2; axis++) {
+        l.kernel[axis] = draw(seed, 1, 5);
+        l.stride[axis] = hk_max(1, draw(seed, -3, 3));
+        l.dilation[axis] = hk_max(1, draw(seed, -2, 3));
+        l.before[axis] = draw(seed, 0, 3);
+        l.after[axis] = draw(seed, 0, 3);
+        int64_t two_windows = (l.kernel[axis] - 1) * l.dilation[axis] + 1 + l.stride[axis];
+        *(axis == 0 ? &l.h : &l.w) =
+            hk_max(two_windows - l.before[axis] - l.after[axis], 1) + draw(seed, 0, 13);
+    }
+    return l;
+}
+
+static matrices draw_matrices(uint64_t *seed) {
+    matrices m = {.batches = draw(seed, 1, 3)};
+    m.m = 3 * draw_width(seed);
+    m.n = 2 * draw_width(seed);
+    m.k = 5 * draw_width(seed);
+    m.a_transposed = draw(seed, 0, 1);
+    m.b_transposed = draw(seed, 0, 1);
+    return m;
+}
+
+static void check_random_tiling(uint64_t *seed, int precision, hk_gemm_kind kind) {
+    static hk_gpu_candidate candidates[400];
+    layer l = draw_layer(seed, false);
+    matrices m = draw_matrices(seed);
+    pair p = new_pair(precision);
+    husk_tensor *nodes[2];
+    for (int i = 0; i < 2; i++)
+        nodes[i] = kind == HK_GEMM_MATMUL ? matmul_node(p.graphs[i], &m) : conv_node(p.graphs[i], &l, kind);
+    variant v = {.precision = precision, .narrow = precision == BF16 ? (int)draw(seed, 0, 3) : 0};
+    hk_gemm_problem problem = problem_of(nodes[0], &v);
+    int count = hk_gpu_rank_tilings(&problem, &usual_limits, 0, candidates, HK_COUNT(candidates));
+    assert_true(count > 0);
+    v.tiling = candidates[draw(seed, 0, count - 1)].tiling;
+    assert_agree(tiled(nodes[0], &v, &usual_limits), nodes[1], 0);
+    free_pair(p);
+}
+
+static void check_random_case(uint64_t seed) {
+    int precision = (int)draw(&seed, FP32, BF16);
+    int64_t what = draw(&seed, 0, 9);
+    if (what < 8) {
+        check_random_tiling(&seed, precision, (hk_gemm_kind)(what % 4));
+        return;
+    }
+    layer l = draw_layer(&seed, what == 8);
+    hk_gemm_kind kind = (hk_gemm_kind)draw(&seed, HK_GEMM_CONV, HK_GEMM_WEIGHT_GRAD);
+    pair p = new_pair(precision);
+    if (what == 8)
+        assert_agree(conv_node(p.graphs[0], &l, kind), conv_node(p.graphs[1], &l, kind), 0);
+    else
+        assert_agree(pooled_node(p.graphs[0], &l, false), pooled_node(p.graphs[1], &l, false), 0);
+    free_pair(p);
+}
+
+static void random_shapes_and_tilings(void **state) {
+    (void)state;
+    const char *count = getenv("HUSK_GPU_SWEEP"), *first = getenv("HUSK_GPU_SEED");
+    uint64_t seed = first ? strtoull(first, NULL, 10) : 0,
+             end = seed + (count ? strtoull(count, NULL, 10) : 4);
+    for (; seed < end; seed++) {
+        if (count) print_message("seed %llu\n", (unsigned long long)seed);
+        check_random_case(seed);
+    }
+}
+
+int main(int argc, char **argv) {
+    setenv("HUSK_KERNELS", "gpu", 1);
+    setenv("HUSK_TENSOR_CORES", "emulate", 0);
+    devices[0] = open_test_device();
+    devices[1] = open_reference_device();
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(strides_dilation_padding_and_groups),
+        cmocka_unit_test(first_layers_and_single_elements),
+        cmocka_unit_test(depthwise),
+        cmocka_unit_test(tilings_with_slices_slabs_and_parts),
+        cmocka_unit_test(patches),
+        cmocka_unit_test(pooling_in_the_epilogue),
+        cmocka_unit_test(matmuls_in_every_order),
+        cmocka_unit_test(views_and_epilogues_take_one_launch),
+        cmocka_unit_test(operands_are_rounded_to_nearest),
+        cmocka_unit_test(statistics_come_from_the_tiles),
+        cmocka_unit_test(pooling_comes_before_normalizing),
+        scratch_test(tunings_are_checked_stored_and_used),
+        cmocka_unit_test(small_devices_get_tilings_that_fit),
+        cmocka_unit_test(random_shapes_and_tilings),
+    };
+    if (argc > 1) cmocka_set_test_filter(argv[1]);
+    const int skipped = 77;
+    bool has_opencl = devices[0] && devices[0]->info.kind != HUSK_DEVICE_REFERENCE;
+    int result = has_opencl ? cmocka_run_group_tests(tests, NULL, NULL) : skipped;
+    husk_device_free(devices[0]);
+    husk_device_free(devices[1]);
+    return result;
+}

@@ -1,0 +1,48 @@
+/* A model applied to a dataset: batches, preprocessing, a copy of the model's ops and a loss. They lie in a
+ * private graph that shares the model's variables, so the model itself gains nothing. */
+#ifndef HK_TRAIN_LESSON_H
+#define HK_TRAIN_LESSON_H
+
+#include "train/feed.h"
+
+#define HK_DEFAULT_BATCH 128
+
+typedef struct hk_task_opts {
+    hk_feed_opts feed;
+    const char *output;
+    husk_loss_fn loss;
+    void *loss_user;
+    double label_smoothing;
+} hk_task_opts;
+
+/* A zeroed struct can be freed. */
+typedef struct hk_task {
+    husk_graph *graph;
+    husk_dataset *data; /* with the model's labels */
+    hk_feed *feed;
+    int64_t batch;
+    int64_t nominal_rows; /* the most that one rank gets of a batch; kernels are chosen for it */
+    int64_t sample_count;
+    int64_t batch_symbol; /* what the model's input calls the batch, in `graph` */
+    husk_tensor *loss;
+    husk_tensor *scores,
+        *labels; /* f32 [batch, classes] and i32 [batch]; NULL unless it is a classification */
+} hk_task;
+
+/* The tensor of that name, or for NULL the model's first output. NULL on failure. */
+husk_tensor *hk_task_output(const husk_graph *model, const char *name);
+
+/* Free the task after a failure too. */
+husk_status hk_task_init(hk_task *task, husk_graph *model, husk_dataset *data, const hk_task_opts *opts);
+void hk_task_free(hk_task *task);
+
+/* A hash of the data: of all that is in memory if `thorough`, and otherwise quick, of a selection. */
+husk_status hk_task_fingerprint(const hk_task *task, bool thorough, uint64_t *hash);
+
+/* Fails on all ranks unless their data, their batches and their `options` are the same. */
+husk_status hk_task_compare(const hk_task *task, const husk_collective *ranks, uint64_t options);
+
+/* Moves the task's tensors to the next batch. `batch` is filled in after a failure too. */
+husk_status hk_task_next(hk_task *task, hk_batch *batch);
+
+#endif
