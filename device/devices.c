@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/base/text.h"
+#include "core/runtime/kernel_stats.h"
 #include "device/reference/reference.h"
 
 #define MAX_DEVICES 64
@@ -79,14 +80,25 @@ static husk_device *no_match(const device_list *list, const char *selector) {
     return NULL;
 }
 
+static husk_device *open_for_want_of_a_driver(void) {
+    husk_device *device = hk_reference_open();
+    if (!device) return NULL;
+    hk_set_error(HUSK_ERR_DEVICE, "no OpenCL device was found, so only the slow reference device is left");
+    if (hk_allow_fallback(device) == HUSK_OK) return device;
+    husk_device_free(device);
+    return NULL;
+}
+
 husk_device *husk_device_open(const char *selector) {
     if (!selector || !*selector) selector = getenv("HUSK_DEVICE");
-    if (!selector || !*selector) selector = "0";
+    bool wants_best = !selector || !*selector;
+    if (wants_best) selector = "0";
     /* Asking the drivers takes time, and a broken one must not stand in the way of the fallback. */
     if (strcmp(selector, "reference") == 0) return hk_reference_open();
 
     device_list list;
     list_devices(&list);
+    if (HAVE_OPENCL && wants_best && list.count == 1) return open_for_want_of_a_driver();
     for (int index = 0; index < list.count; index++) {
         if (!matches(&list.infos[index], index, selector)) continue;
         return index == list.count - 1 ? hk_reference_open() : hk_opencl_open(index, hk_reference_evaluate);

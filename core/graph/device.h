@@ -45,6 +45,7 @@ struct husk_device {
     hk_evaluator evaluate; /* the reference device's, for folding constants and checking gradients */
     husk_device_info info;
     atomic_uint_fast64_t held_bytes, peak_bytes;
+    atomic_int_fast64_t programs_built, build_nanoseconds, fallbacks; /* see core/runtime/kernel_stats.h */
     /* Rises when a kernel has failed and is replaced by a portable one: plans are then compiled anew. */
     atomic_int kernel_generation;
     int64_t prepared_batch; /* the nominal batch of the prepared kernels in use, or 0 */

@@ -72,6 +72,7 @@ static husk_status compile(hk_cl_executable *self, hk_program *program) {
     for (int i = 0; i < self->schedule.fusion_count; i++)
         HK_TRY(emit_fusion(job, &self->schedule.fusions[i]));
     if (program->update_count > 0) HK_TRY(hk_cl_emit_update(&job));
+    HK_TRY(hk_cl_dump_sources(self));
     self->base.launch_count = self->command_count - self->cached_command_count;
     return place_memory(self);
 }

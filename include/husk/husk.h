@@ -13,6 +13,7 @@
 #include "gradcheck.h"
 #include "graph.h"
 #include "image.h"
+#include "kernels.h"
 #include "layers.h"
 #include "loss.h"
 #include "math.h"

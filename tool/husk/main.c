@@ -49,6 +49,14 @@ static bool join_job(session *s) {
     return true;
 }
 
+static void put_kernel_stats(const husk_device *device) {
+    husk_kernel_stats stats;
+    if (!device || husk_get_kernel_stats(device, &stats) != HUSK_OK) return;
+    put("programs_built", json_integer(stats.programs_built));
+    put("build_seconds", real_json(stats.build_seconds));
+    put("fallbacks", json_integer(stats.fallbacks));
+}
+
 static bool run_command(session *s, int count, char **words) {
     output_start(wants_json(count, words));
     const command *cmd = find_command(words[0]);
@@ -59,7 +67,9 @@ static bool run_command(session *s, int count, char **words) {
         return true;
     }
     husk_set_notice_handler(print_notice, NULL);
-    return cmd->run(s);
+    bool ok = cmd->run(s);
+    if (!(cmd->id & (CONVERT | INSPECT))) put_kernel_stats(s->device);
+    return ok;
 }
 
 int main(int argc, char **argv) {

@@ -37,7 +37,8 @@ static husk_status build_kernel(const hk_cl_builder *builder, hk_cl_command *com
     hk_text_printf(&source, "#define BIND_ARGS%s\n#define PARAMS %s\n#define ARGS %s\n%s%s",
                    hk_text_chars(&builder->bindings), hk_text_chars(&builder->parameters),
                    hk_text_chars(&builder->names), hk_text_chars(&builder->functions), builder->source);
-    husk_status status = source.failed
+    command->source = source.failed ? NULL : hk_pool_strdup(&builder->job->schedule->pool, source.chars);
+    husk_status status = !command->source
                              ? HUSK_ERR_MEMORY
                              : hk_cl_new_kernel(device, source.chars, entry.chars, &command->kernel);
     hk_text_free(&source);

@@ -156,14 +156,17 @@ static husk_status enqueue_updates(const hk_cl_call *call, const hk_cl_command *
     return hk_cl_check(call->executable->device, code, command->name);
 }
 
-static husk_status build_kernel(hk_cl_device *device, int group_size, cl_kernel *kernel) {
+static husk_status build_kernel(const hk_cl_job *job, int group_size, hk_cl_command *command) {
+    hk_cl_device *device = job->target->device;
     hk_text source = {0};
     hk_cl_start_source(device, false, &source);
     hk_text_printf(&source, "#define GROUP_SIZE %d\n#define WIDTH %d\n%s", group_size,
                    device->hardware.family == HK_CL_CPU ? device->hardware.vector_width : GPU_WIDTH,
                    kernel_codegen_update);
-    husk_status status =
-        source.failed ? HUSK_ERR_MEMORY : hk_cl_new_kernel(device, source.chars, "husk_update", kernel);
+    command->source = source.failed ? NULL : hk_pool_strdup(&job->schedule->pool, source.chars);
+    husk_status status = !command->source
+                             ? HUSK_ERR_MEMORY
+                             : hk_cl_new_kernel(device, source.chars, "husk_update", &command->kernel);
     hk_text_free(&source);
     return status;
 }
@@ -190,7 +193,7 @@ husk_status hk_cl_emit_update(const hk_cl_job *job) {
     if (launch->row_count == 0) return HUSK_OK;
     launch->table = hk_cl_own_buffer(executable, launch->row_count * sizeof(update_row));
     if (!launch->table) return hk_failure();
-    HK_TRY(build_kernel(executable->device, launch->group_size, &command.kernel));
+    HK_TRY(build_kernel(job, launch->group_size, &command));
     HK_TRY(hk_cl_append(job, command));
     return hk_cl_check_group_size(executable->device, command.kernel, launch->group_size);
 }

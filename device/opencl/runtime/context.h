@@ -103,7 +103,8 @@ typedef struct hk_cl_replaceable {
     const char *name;
 } hk_cl_replaceable;
 
-/* After `kernel` has failed with the thread's cause: no plan uses it from now on. */
+/* After `kernel` has failed with the thread's cause: no plan uses it from now on, unless HUSK_STRICT
+ * forbids that. */
 void hk_cl_disable_kernel(hk_cl_device *device, hk_cl_replaceable kernel);
 bool hk_cl_is_disabled(hk_cl_device *device, const void *entry);
 

@@ -41,6 +41,7 @@ struct hk_cl_command {
     int fusion;
     double flops, bytes;
 
+    const char *source; /* of its program; NULL for a library's routine */
     cl_kernel kernel;
     const hk_cl_argument *arguments;
     int argument_count;
@@ -91,6 +92,9 @@ typedef struct hk_cl_memory {
 hk_cl_memory hk_cl_memory_of(const hk_cl_executable *executable, int storage);
 /* The same for a tensor's first element. */
 hk_cl_memory hk_cl_tensor_memory(const hk_cl_executable *executable, const husk_tensor *tensor);
+
+/* Writes the sources to the folder that $HUSK_DUMP_KERNELS names, if it is set. */
+husk_status hk_cl_dump_sources(const hk_cl_executable *executable);
 
 /* HUSK_GUARD=1: temporaries start each run as NaN, and the gaps between them must still be NaN after it. */
 #define HK_CL_GUARD_BYTES 256

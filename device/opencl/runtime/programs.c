@@ -2,6 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/base/clock.h"
+#include "core/runtime/kernel_stats.h"
 #include "device/opencl/runtime/binary_cache.h"
 #include "device/opencl/runtime/build_log.h"
 #include "device/opencl/runtime/context.h"
@@ -92,10 +94,15 @@ static void store_binary(const hk_cl_device *device, const hk_cl_program *entry)
     hk_text_free(&key);
 }
 
-static husk_status build(const hk_cl_device *device, hk_cl_program *entry) {
+static husk_status build(hk_cl_device *device, hk_cl_program *entry) {
     entry->program = load_binary(device, entry->source);
     entry->on_disk = entry->program != NULL;
-    return entry->on_disk ? HUSK_OK : build_from_source(device, entry->source, &entry->program);
+    if (entry->on_disk) return HUSK_OK;
+    double start = hk_seconds();
+    husk_status status = build_from_source(device, entry->source, &entry->program);
+    atomic_fetch_add(&device->base.programs_built, status == HUSK_OK);
+    hk_add_build_seconds(&device->base, hk_seconds() - start);
+    return status;
 }
 
 static void release_program(hk_cl_program *entry) {

@@ -1,4 +1,5 @@
 /* Going on after a driver has refused a kernel, or the size of its work-groups. */
+#include "core/runtime/kernel_stats.h"
 #include "device/opencl/runtime/context.h"
 
 bool hk_cl_is_disabled(hk_cl_device *device, const void *entry) {
@@ -12,7 +13,8 @@ void hk_cl_disable_kernel(hk_cl_device *device, hk_cl_replaceable kernel) {
     if (!kernel.entry || husk_last_status() != HUSK_ERR_DEVICE) return;
     pthread_mutex_lock(&device->program_lock);
     int count = atomic_load(&device->disabled_count);
-    bool is_new = count < HK_CL_MAX_DISABLED && !hk_cl_is_disabled(device, kernel.entry);
+    bool is_new = count < HK_CL_MAX_DISABLED && !hk_cl_is_disabled(device, kernel.entry) &&
+                  hk_allow_fallback(&device->base) == HUSK_OK;
     if (is_new) {
         device->disabled_kernels[count] = kernel.entry;
         atomic_store(&device->disabled_count, count + 1);
@@ -33,12 +35,14 @@ int hk_cl_kernel_group_limit(const hk_cl_device *device, cl_kernel kernel) {
 husk_status hk_cl_check_group_size(hk_cl_device *device, cl_kernel kernel, int64_t size) {
     int limit = size > 1 ? hk_cl_kernel_group_limit(device, kernel) : 1;
     if (size <= limit) return HUSK_OK;
+    hk_set_error(HUSK_ERR_DEVICE, "a kernel on %s allows work-groups of %d, not of %lld",
+                 device->base.info.name, limit, (long long)size);
     pthread_mutex_lock(&device->program_lock);
     int known = atomic_load(&device->group_limit);
-    if (known == 0 || limit < known) {
+    if ((known == 0 || limit < known) && hk_allow_fallback(&device->base) == HUSK_OK) {
         atomic_store(&device->group_limit, limit);
         atomic_fetch_add(&device->base.kernel_generation, 1);
     }
     pthread_mutex_unlock(&device->program_lock);
-    return hk_cl_check(device, CL_INVALID_WORK_GROUP_SIZE, "preparing a launch");
+    return HUSK_ERR_DEVICE;
 }

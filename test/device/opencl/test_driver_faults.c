@@ -191,12 +191,20 @@ static void tuned_kernels_that_cannot_launch_give_way_to_im2col_and_clblast(void
         results[i][3] = husk_matmul(a, husk_transpose(a, 0, 1));
     }
     husk_set_notice_handler(count_notice, NULL);
+    setenv("HUSK_STRICT", "1", 1);
+    unlaunchable = "matmul";
+    float product[25];
+    assert_fails(husk_read(results[0][3], product, sizeof product), HUSK_ERR_DEVICE, "HUSK_STRICT forbids");
+    setenv("HUSK_STRICT", "0", 1);
     for (int i = 3; i >= 0; i--) {
         unlaunchable = i == 3 ? "matmul" : "conv";
         assert_agree(results[0][i], results[1][i], 1e-5);
     }
     unlaunchable = NULL;
     assert_true(fallbacks >= 2);
+    husk_kernel_stats stats;
+    assert_ok(husk_get_kernel_stats(devices[0], &stats));
+    assert_int_equal(stats.fallbacks, fallbacks);
     for (int i = 0; i < 2; i++) {
         husk_graph_free(graphs[i]);
         husk_device_free(devices[i]);

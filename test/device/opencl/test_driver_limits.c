@@ -83,6 +83,9 @@ static void kernels_keep_to_their_own_work_group_limit(void **state) {
     kernel_group_limit = 96;
     float got[SMALL_RUN_RESULTS], want[SMALL_RUN_RESULTS];
     assert_ok(small_run(reference, want));
+    setenv("HUSK_STRICT", "1", 1);
+    assert_fails(small_run(device, got), HUSK_ERR_DEVICE, "allows work-groups of 96");
+    setenv("HUSK_STRICT", "0", 1);
     assert_ok(small_run(device, got));
     assert_close(got, want, SMALL_RUN_RESULTS, 1e-5);
     husk_device_free(device);
