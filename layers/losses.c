@@ -104,7 +104,7 @@ static husk_tensor *weighted_cross_entropy(husk_tensor *logits, husk_tensor *lab
         losses = smooth(losses, losses_by_class(logits, weights), opts->label_smoothing);
     if (opts->reduction != HUSK_REDUCTION_MEAN) return reduce(losses, opts->reduction);
     husk_tensor *total = husk_sum(losses, HUSK_ALL_AXES);
-    return husk_div(total, husk_sum(label_weights, HUSK_ALL_AXES));
+    return hk_node(&hk_op_weighted_mean, NULL, total, husk_sum(label_weights, HUSK_ALL_AXES));
 }
 
 husk_tensor *husk_cross_entropy_sized(husk_tensor *logits, husk_tensor *target,

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 #include "core/ops/leaf.h"
 #include "core/ops/reduce.h"
@@ -186,4 +187,52 @@ husk_tensor *hk_count_correct(husk_tensor *logits, husk_tensor *labels, const hk
     return hk_node(&count_correct_op, attrs, husk_cast(logits, HUSK_F32), labels);
 }
 
-hk_op_list hk_loss_ops = {&hk_op_cross_entropy, &count_correct_op, NULL};
+/* --- Means that divide by a weight --------------------------------------------------------------------- */
+
+static husk_status infer_weighted_mean(husk_tensor *node) {
+    for (int i = 0; i < 2; i++)
+        if (node->inputs[i]->dtype != HUSK_F32 || node->inputs[i]->shape.rank != 0)
+            return hk_fail(HUSK_ERR_SHAPE, "the sum and the weight must be f32 scalars");
+    return HUSK_OK;
+}
+
+static husk_tensor *lower_weighted_mean(husk_tensor *node) {
+    husk_tensor *sum = node->inputs[0], *weight = node->inputs[1];
+    husk_tensor *is_weightless = husk_eq(weight, husk_scalar(weight, 0));
+    return husk_div(sum, husk_where(is_weightless, husk_scalar(weight, INFINITY), weight));
+}
+
+const hk_op hk_op_weighted_mean = {.name = "weighted_mean",
+                                   .op_class = HK_COMPOSITE,
+                                   .input_count = 2,
+                                   .infer = infer_weighted_mean,
+                                   .lower = lower_weighted_mean};
+
+/* The last weighted mean among the single numbers that `loss` is computed from. */
+static husk_status find_weighted_mean(const husk_tensor *loss, husk_tensor **mean) {
+    bool *reached = hk_alloc((size_t)loss->id + 1, sizeof *reached);
+    if (!reached) return hk_failure();
+    reached[loss->id] = true;
+    for (int id = loss->id; id >= 0 && !*mean; id--) {
+        husk_tensor *node = loss->graph->nodes[id];
+        if (!reached[id] || hk_count(node) != 1) continue;
+        if (node->op == &hk_op_weighted_mean) *mean = node;
+        for (int i = 0; i < node->input_count; i++) reached[node->inputs[i]->id] = true;
+    }
+    free(reached);
+    return HUSK_OK;
+}
+
+husk_status hk_loss_parts_of(husk_tensor *loss, hk_loss_parts *parts) {
+    *parts = (hk_loss_parts){0};
+    husk_tensor *mean = NULL;
+    HK_TRY(find_weighted_mean(loss, &mean));
+    if (!mean) return HUSK_OK;
+    husk_tensor *weight = mean->inputs[1];
+    husk_tensor *sum = mean == loss ? mean->inputs[0] : husk_mul(husk_reshape(loss, HUSK_SCALAR), weight);
+    if (!sum) return hk_failure();
+    *parts = (hk_loss_parts){sum, weight};
+    return HUSK_OK;
+}
+
+hk_op_list hk_loss_ops = {&hk_op_cross_entropy, &count_correct_op, &hk_op_weighted_mean, NULL};

@@ -26,4 +26,17 @@ extern const hk_op hk_op_softmax_loss_slope;
  * operands with these attributes (NULL for the defaults). */
 husk_tensor *hk_count_correct(husk_tensor *logits, husk_tensor *labels, const hk_cross_entropy_attrs *attrs);
 
+/* A composite of two f32 scalars (sum, weight): their quotient, or 0 for a weight of 0. A loss that divides
+ * by anything but its number of rows ends in this op, so that hk_loss_parts_of() can find the divisor. */
+extern const hk_op hk_op_weighted_mean;
+
+/* The loss of several batches together is the total of their sums over the total of their weights. */
+typedef struct hk_loss_parts {
+    husk_tensor *sum, *weight; /* f32 scalars */
+} hk_loss_parts;
+
+/* The parts of a loss that is a weighted mean, or is computed from one, as with a penalty added. For any
+ * other loss both are NULL: a batch then weighs as much as it has rows. */
+husk_status hk_loss_parts_of(husk_tensor *loss, hk_loss_parts *parts);
+
 #endif

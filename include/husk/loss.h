@@ -13,7 +13,8 @@ typedef enum husk_reduction {
 typedef struct husk_cross_entropy_opts {
     husk_reduction reduction;
     float label_smoothing; /* the share of each target that is spread over all classes */
-    /* A weight for each class, copied. With labels, the mean divides by the sum of their weights. */
+    /* A weight for each class, copied. With labels, the mean divides by the sum of their weights, and is
+     * 0 if that is. Trainers and evaluations weigh each batch by that sum. */
     const float *class_weights;
     int64_t class_weight_count;
 } husk_cross_entropy_opts;
