@@ -223,11 +223,23 @@ static bool all_closed(const hk_numbers *arguments, int count) {
     return true;
 }
 
+/* A backward slice that starts before the axis takes the first element in ONNX, and nothing in Python. */
+static bool may_start_before(int64_t start, int64_t step) {
+    return step < 0 && start < -1;
+}
+
 static bool slice_outline(const husk_tensor *x, const hk_dynamic_attrs *attrs, const hk_numbers *arguments,
                           husk_shape *shape) {
-    (void)x, (void)attrs;
+    (void)attrs;
+    husk_axes axes = {0};
     forget_axes(&arguments[2], shape);
-    return all_closed(arguments, 4);
+    if (!all_closed(arguments, 4)) return false;
+    if (hk_numbers_axes(&arguments[2], x->shape.rank, &axes) != HUSK_OK) return true;
+    for (int i = 0; i < axes.count; i++)
+        if (may_start_before(arguments[0].scalars[i].i, arguments[3].scalars[i].i) &&
+            x->shape.dims[axes.axes[i]] < 0)
+            return false;
+    return true;
 }
 
 static husk_tensor *slice_apply(husk_tensor *x, const hk_dynamic_attrs *attrs, const hk_numbers *arguments) {
@@ -239,6 +251,7 @@ static husk_tensor *slice_apply(husk_tensor *x, const hk_dynamic_attrs *attrs, c
         return refuse(x, "starts, ends, axes and steps differ in length");
     for (int i = 0; i < axes.count; i++) {
         int64_t start = starts->scalars[i].i, stop = stops->scalars[i].i, step = steps->scalars[i].i;
+        if (x && may_start_before(start, step)) start = hk_max(start, -x->shape.dims[axes.axes[i]]);
         if (start != 0 || stop != HUSK_END || step != 1) x = husk_slice(x, axes.axes[i], start, stop, step);
     }
     return x;

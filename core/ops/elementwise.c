@@ -2,6 +2,7 @@
 #include "core/ops/elementwise.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "core/ops/leaf.h"
 #include "core/ops/reduce.h"
@@ -112,10 +113,18 @@ static husk_tensor *lower_pow(husk_tensor *node) {
     if (node->dtype == HUSK_F32) {
         if (hk_is_fill(exponent, 3)) return husk_expand(husk_mul(husk_square(x), x), node->shape);
         if (hk_is_fill(exponent, -1)) return husk_expand(husk_reciprocal(x), node->shape);
-        if (hk_is_fill(exponent, 0.5)) return husk_expand(husk_sqrt(x), node->shape);
-        if (hk_is_fill(exponent, -0.5)) return husk_expand(husk_rsqrt(x), node->shape);
     }
     return lower_with_identity(node, 1, false);
+}
+
+/* A root differs from a power at minus infinity and minus zero, where a power has no sign. Mending that would
+ * disturb the gradient, so it waits until after differentiation. */
+static husk_tensor *decompose_pow(husk_tensor *node) {
+    husk_tensor *x = node->inputs[0];
+    bool is_root = hk_is_fill(node->inputs[1], 0.5);
+    if (node->dtype != HUSK_F32 || !(is_root || hk_is_fill(node->inputs[1], -0.5))) return node;
+    x = husk_where(husk_eq(x, husk_scalar(x, -INFINITY)), husk_scalar(x, INFINITY), x);
+    return husk_expand(husk_abs(is_root ? husk_sqrt(x) : husk_rsqrt(x)), node->shape);
 }
 
 static husk_tensor *lower_where(husk_tensor *node) {
@@ -263,7 +272,7 @@ const hk_op hk_op_add = {CHEAP_MAP("add", 2, infer_number, lower_additive, ident
 const hk_op hk_op_sub = {CHEAP_MAP("sub", 2, infer_number, lower_additive, sub_gradient)};
 const hk_op hk_op_mul = {CHEAP_MAP("mul", 2, infer_number, lower_multiplicative, mul_gradient)};
 const hk_op hk_op_div = {MAP("div", 2, infer_number, lower_multiplicative, div_gradient)};
-const hk_op hk_op_pow = {MAP("pow", 2, infer_number, lower_pow, pow_gradient)};
+const hk_op hk_op_pow = {MAP("pow", 2, infer_number, lower_pow, pow_gradient), .decompose = decompose_pow};
 const hk_op hk_op_minimum = {CHEAP_MAP("minimum", 2, infer_number, lower_map, extreme_gradient)};
 const hk_op hk_op_maximum = {CHEAP_MAP("maximum", 2, infer_number, lower_map, extreme_gradient)};
 

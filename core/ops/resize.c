@@ -11,15 +11,22 @@
 
 /* --- Positions ----------------------------------------------------------------------------------------- */
 
+/* A scale that a float holds stands for a decimal, such as 0.7, and 10 times that must be 7. Rounding
+ * products and quotients to float gives that, and is what ONNX Runtime does. */
+static double as_exact_as(double scale, double value) {
+    return scale > 0 && scale == (float)scale && fabs(value) < 0x1p22 ? (float)value : value;
+}
+
 /* Where result `i` lies among `inputs`. Dividing last keeps whole positions exact. */
 static double source_position(const hk_resize_attrs *attrs, int axis, int64_t inputs, int64_t i) {
     double n = (double)inputs, m = (double)attrs->size[axis], at = (double)i;
     bool scaled = attrs->scale[axis] > 0;
     double unrounded = scaled ? n * attrs->scale[axis] : m;
     double over = scaled ? 1 : n, under = scaled ? attrs->scale[axis] : m;
-    double half_pixel = (at + 0.5) * over / under - 0.5;
+    double rounding = attrs->method == HUSK_RESIZE_NEAREST ? attrs->scale[axis] : 0;
+    double half_pixel = as_exact_as(rounding, (at + 0.5) * over / under) - 0.5;
     switch (attrs->coordinates) {
-    case HUSK_COORDINATES_ASYMMETRIC: return at * over / under;
+    case HUSK_COORDINATES_ASYMMETRIC: return as_exact_as(rounding, at * over / under);
     case HUSK_COORDINATES_ALIGN_CORNERS: return m > 1 ? at * (n - 1) / (m - 1) : 0;
     case HUSK_COORDINATES_ALIGN_CORNERS_SCALED: return unrounded > 1 ? at * (n - 1) / (unrounded - 1) : 0;
     case HUSK_COORDINATES_HALF_PIXEL_SYMMETRIC: return half_pixel + n / 2 * (1 - m / unrounded);
@@ -135,7 +142,7 @@ static husk_status infer_axis(husk_tensor *node, int axis) {
         return hk_fail(HUSK_ERR_ARGUMENT, "each axis needs a size or a scale above zero");
     if (inputs == 0 || inputs > MAX_SIZE)
         return hk_fail(HUSK_ERR_SHAPE, "the input must be from 1 to 2^24 along each axis");
-    if (size == 0) size = inputs < 0 ? HUSK_UNKNOWN : (int64_t)((double)inputs * scale);
+    if (size == 0) size = inputs < 0 ? HUSK_UNKNOWN : (int64_t)as_exact_as(scale, (double)inputs * scale);
     if (size == 0 || size > MAX_SIZE)
         return hk_fail(HUSK_ERR_SHAPE, "the result must be from 1 to 2^24 along each axis");
     node->shape.dims[2 + axis] = size;

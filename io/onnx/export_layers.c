@@ -10,6 +10,8 @@
 #include "core/ops/pool.h"
 #include "core/ops/resize.h"
 
+#include <math.h>
+
 #define MAX_UNFOLDED_TAPS 4096
 
 static bool has_image_size(const husk_tensor *x) {
@@ -187,7 +189,8 @@ static const char *write_dropout(hk_onnx_exporter *e, const husk_tensor *node, c
 /* --- Resizing ---------------------------------------------------------------------------------------- */
 
 static const char *with_resize(hk_onnx_exporter *e, int64_t method, int64_t coordinates, int64_t nearest) {
-    if (coordinates == HUSK_COORDINATES_ALIGN_CORNERS) coordinates = HUSK_COORDINATES_ALIGN_CORNERS_SCALED;
+    if (coordinates == HUSK_COORDINATES_ALIGN_CORNERS_SCALED)
+        return hk_onnx_inexpressible(e, "corners that are aligned to a fractional size");
     hk_with_string(e, "mode", hk_onnx_resize_methods[method]);
     hk_with_string(e, "coordinate_transformation_mode", hk_onnx_resize_coordinates[coordinates]);
     return hk_with_string(e, "nearest_mode", hk_onnx_resize_roundings[nearest]);
@@ -214,7 +217,11 @@ static const char *write_resize(hk_onnx_exporter *e, const husk_tensor *node, co
     } else {
         return hk_onnx_inexpressible(e, "a resize by both a size and a scale");
     }
-    return with_resize(e, attrs->method, attrs->coordinates, attrs->nearest);
+    bool is_whole =
+        by_size || (attrs->scale[0] == floor(attrs->scale[0]) && attrs->scale[1] == floor(attrs->scale[1]));
+    bool aligns = is_whole && attrs->coordinates == HUSK_COORDINATES_ALIGN_CORNERS_SCALED;
+    return with_resize(e, attrs->method, aligns ? HUSK_COORDINATES_ALIGN_CORNERS : attrs->coordinates,
+                       attrs->nearest);
 }
 
 static const char *write_resize_by(hk_onnx_exporter *e, const husk_tensor *node, const char *const *in) {

@@ -68,11 +68,14 @@ static const char *write_permute(hk_onnx_exporter *e, const husk_tensor *node, c
     return hk_with_ints(e, "perm", node->shape.rank, ((const hk_permute_attrs *)node->attrs)->order);
 }
 
+/* ONNX clamps the ends of a backward slice otherwise than Python does, but agrees on forward ones. */
 static const char *write_slice(hk_onnx_exporter *e, const husk_tensor *node, const char *const *in) {
     const hk_slice_attrs *slice = node->attrs;
-    /* Runtimes disagree on a backward slice that starts outside the axis. */
-    if (node->shape.dims[slice->axis] == 0) return hk_emit_slice(e, in[0], slice->axis, 0, 0, 1);
-    return hk_emit_slice(e, in[0], slice->axis, slice->start, slice->stop, slice->step);
+    if (slice->step > 0 || (slice->start >= -1 && slice->stop < 0))
+        return hk_emit_slice(e, in[0], slice->axis, slice->start, slice->stop, slice->step);
+    const char *reversed = hk_emit_slice(e, in[0], slice->axis, -1, INT64_MIN, -1);
+    return hk_emit_slice(e, reversed, slice->axis, -1 - slice->start, -1 - slice->stop,
+                         -hk_max(slice->step, -INT64_MAX));
 }
 
 static const char *write_flatten(hk_onnx_exporter *e, const husk_tensor *node, const char *const *in) {

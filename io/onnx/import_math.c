@@ -6,6 +6,7 @@
 #include "husk/nn.h"
 #include "husk/shape.h"
 
+#include <float.h>
 #include <math.h>
 
 static husk_tensor *identity(husk_tensor *x) {
@@ -32,7 +33,9 @@ static husk_tensor *build_pow(hk_onnx_node *node) {
 
 static husk_tensor *build_clip(hk_onnx_node *node) {
     husk_tensor *x = node->inputs[0], *low = node->inputs[1], *high = node->inputs[2];
-    double lowest = hk_onnx_float(node, "min", -INFINITY), highest = hk_onnx_float(node, "max", INFINITY);
+    /* While the bounds were attributes, their defaults were finite. */
+    float limit = node->opset < 11 ? FLT_MAX : INFINITY;
+    double lowest = hk_onnx_float(node, "min", -limit), highest = hk_onnx_float(node, "max", limit);
     if (hk_is_float(x->dtype) && (!low || hk_onnx_scalar(node, 1, &lowest)) &&
         (!high || hk_onnx_scalar(node, 2, &highest)) && lowest <= highest)
         return lowest == 0 && highest == 6 ? husk_relu6(x) : husk_clamp(x, lowest, highest);

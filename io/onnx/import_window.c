@@ -164,6 +164,29 @@ static hk_dynamic_attrs read_resize(hk_onnx_node *node) {
             hk_onnx_choice(node, "keep_aspect_ratio_policy", hk_onnx_resize_aspects, HK_ASPECT_STRETCH)};
 }
 
+/* The scales that are above 1, or else those below, with 1 in place of the others. */
+static hk_onnx_argument one_sided(hk_onnx_argument scales, bool above) {
+    husk_tensor *one = husk_scalar(scales.tensor, 1);
+    scales.tensor = (above ? husk_maximum : husk_minimum)(scales.tensor, one);
+    for (int i = 0; i < scales.known.count; i++) {
+        double *scale = &scales.known.scalars[i].f;
+        if (!scales.known.open[i] && (above ? *scale < 1 : *scale > 1)) *scale = 1;
+    }
+    return scales;
+}
+
+/* Up to opset 10 the nearest input is the one before along an axis that grows, and the one after along an
+ * axis that shrinks. */
+static husk_tensor *resize_to_old_nearest(husk_tensor *x, hk_dynamic_attrs attrs,
+                                          const hk_onnx_argument *arguments) {
+    for (int grows = 0; grows < 2; grows++) {
+        hk_onnx_argument step[] = {one_sided(arguments[0], grows), arguments[1]};
+        attrs.nearest = grows ? HUSK_NEAREST_FLOOR : HUSK_NEAREST_CEIL;
+        x = hk_onnx_dynamic(&hk_op_resize_by, &attrs, x, step);
+    }
+    return x;
+}
+
 static husk_tensor *build_resize(hk_onnx_node *node) {
     husk_tensor *x = node->inputs[0];
     hk_onnx_argument arguments[] = {hk_onnx_argument_of(node, node->opset < 11 ? 1 : 2, NULL),
@@ -181,6 +204,8 @@ static husk_tensor *build_resize(hk_onnx_node *node) {
         target->open[0] = true;
     }
     hk_dynamic_attrs attrs = read_resize(node);
+    if (node->opset < 11 && attrs.kind == HUSK_RESIZE_NEAREST && target->is_float)
+        return resize_to_old_nearest(x, attrs, arguments);
     husk_tensor *y = hk_onnx_dynamic(&hk_op_resize_by, &attrs, x, arguments);
     /* A recorded argument would still hold the baked size. */
     if (y && y->op == &hk_op_resize_by && has_baked_size) node->importer->needs_baked_batch = true;

@@ -1,26 +1,12 @@
 /* ONNX models as exporters write them, and round trips. test/runners/onnx_cases.c covers the operators. */
 #include "core/base/text.h"
 #include "core/graph/graph.h"
-#include "test/support/models.h"
-#include "test/support/onnx_text.h"
+#include "test/support/onnx_models.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-static husk_graph *import(int opset, const char *text) {
-    put_onnx("model.onnx", opset, text);
-    return must_load("model.onnx");
-}
-
-static void assert_not_imported(int opset, const char *text, husk_status status, const char *cause) {
-    put_onnx("model.onnx", opset, text);
-    assert_not_loaded("model.onnx", status, cause);
-}
-
-#define write_floats(graph, name, ...)                                                                       \
-    assert_ok(husk_write(husk_find(graph, name), (float[]){__VA_ARGS__}, sizeof((float[]){__VA_ARGS__})))
 
 static void a_baked_batch_size_is_freed(void **state) {
     (void)state;
