@@ -157,7 +157,9 @@ static husk_tensor *experts(layer *self, husk_tensor *x, const husk_experts_opts
               &(husk_dense_opts){.units = opts->experts, .no_bias = true, .weight_init = opts->weight_init});
     if (!logits) return NULL;
     if (opts->logits) *opts->logits = logits;
-    husk_tensor *choices, *shares = husk_route(logits, opts->top_k, !opts->no_normalize, &choices);
+    /* A lone share would be normalized to a constant 1, from which the router could learn nothing. */
+    bool normalize = !opts->no_normalize && opts->top_k > 1;
+    husk_tensor *choices, *shares = husk_route(logits, opts->top_k, normalize, &choices);
     husk_expert_order order = husk_sort_by_expert(choices, opts->experts);
 
     int64_t in = x->shape.dims[x->shape.rank - 1], units = opts->units ? opts->units : in;

@@ -2,7 +2,7 @@
 #ifndef HK_TRAIN_SELECTION_H
 #define HK_TRAIN_SELECTION_H
 
-#include "core/graph/graph.h"
+#include "core/ops/norm.h"
 #include "husk/train.h"
 
 typedef struct hk_trained {
@@ -14,8 +14,14 @@ typedef struct hk_trained {
 typedef struct hk_selection {
     hk_trained *trained; /* in the graph's order; at least one */
     int trained_count;
-    husk_tensor **unfrozen; /* the parameters that `freeze` leaves out, trained or not */
-    int unfrozen_count;
+
+    hk_norm_role
+        *norm_roles; /* by node id; HK_NORM_LEARNS for all that keep the role they were recorded with */
+    hk_variable **running_means; /* of the batch norms that the trainer trains */
+    int running_mean_count;
+
+    bool has_risky_gradients; /* see hk_is_risky() */
+
     /* The batch is the symbol HUSK_ANY if the loss depends on it; else the first axis of this input, if any.
      */
     bool has_batch_symbol;

@@ -25,6 +25,7 @@ typedef struct trainer_record {
     hk_trainer_counters counters;
     double device_totals[HK_TOTAL_COUNT];
     char conditions[CONDITION_COUNT][CONDITION_BYTES];
+    double weight_sum;
 } trainer_record;
 
 static void code_record(hk_codec *codec, trainer_record *record) {
@@ -40,11 +41,21 @@ static void code_record(hk_codec *codec, trainer_record *record) {
     hk_code_count(codec, &counters->recent_steps, HK_MOST_COUNT);
     hk_code_count(codec, &counters->recent_rows, HK_MOST_COUNT);
     hk_code_real(codec, &counters->rate);
-    for (int i = 0; i < HK_TOTAL_COUNT; i++) {
+    for (int i = 0; i < HK_TOTAL_WEIGHT; i++) {
         hk_code_real(codec, &counters->totals[i]);
         hk_code_real(codec, &record->device_totals[i]);
     }
     for (int i = 0; i < CONDITION_COUNT; i++) hk_code_chars(codec, record->conditions[i], CONDITION_BYTES);
+    /* A record that ends here is from a trainer that weighed every step by its rows. */
+    if (codec->reading && codec->unread_bytes == 0) {
+        counters->totals[HK_TOTAL_WEIGHT] = counters->totals[HK_TOTAL_ROWS];
+        record->device_totals[HK_TOTAL_WEIGHT] = record->device_totals[HK_TOTAL_ROWS];
+        record->weight_sum = (double)counters->pending_rows;
+        return;
+    }
+    hk_code_real(codec, &counters->totals[HK_TOTAL_WEIGHT]);
+    hk_code_real(codec, &record->device_totals[HK_TOTAL_WEIGHT]);
+    hk_code_real(codec, &record->weight_sum);
 }
 
 static bool is_count(double value) {
@@ -105,13 +116,16 @@ husk_status hk_check_weights(const husk_graph *graph) {
 
 static husk_status write_file(husk_trainer *trainer, const char *path, const hk_companions *companions,
                               hk_record run) {
+    float totals[HK_TOTAL_COUNT], weight_sum = 0;
+    HK_TRY(hk_trainer_device_totals(trainer, totals));
+    if (trainer->weight_sum && trainer->counters.pending_rows > 0)
+        HK_TRY(hk_variable_read(trainer->weight_sum, &weight_sum));
     trainer_record record = {.optimizer_kind = trainer->optimizer.kind,
                              .recipe = hk_trainer_recipe(trainer),
                              .seed = trainer->graph->opts.seed,
                              .random_counter = trainer->graph->random_counter,
-                             .counters = trainer->counters};
-    float totals[HK_TOTAL_COUNT];
-    HK_TRY(hk_trainer_device_totals(trainer, totals));
+                             .counters = trainer->counters,
+                             .weight_sum = weight_sum};
     HK_TRY(hk_check_weights(trainer->graph));
     for (int i = 0; i < HK_TOTAL_COUNT; i++) record.device_totals[i] = totals[i];
     describe_conditions(trainer, record.conditions);
@@ -132,6 +146,7 @@ static husk_status write_file(husk_trainer *trainer, const char *path, const hk_
 
 husk_status hk_snapshot_save(husk_trainer *trainer, const char *path, const hk_companions *companions,
                              hk_record run) {
+    HK_TRY(hk_ranks_agree(&trainer->ranks, hk_trainer_take_back_lost_steps(trainer)));
     if (trainer->ranks.size > 1 && trainer->counters.pending_steps > 0)
         return hk_fail(HUSK_ERR_ARGUMENT,
                        "ranks can save only between updates: call husk_trainer_flush() first");
@@ -240,6 +255,7 @@ husk_status hk_snapshot_restore(const hk_snapshot *snapshot, husk_trainer *train
     HK_TRY(status);
 
     trainer->counters = record.counters;
+    trainer->sums_are_spoilt = false;
     trainer->graph->opts.seed = record.seed;
     trainer->graph->random_counter = record.random_counter;
     float totals[HK_TOTAL_COUNT] = {0};
@@ -247,7 +263,11 @@ husk_status hk_snapshot_restore(const hk_snapshot *snapshot, husk_trainer *train
         for (int i = 0; i < HK_TOTAL_COUNT; i++) totals[i] = (float)record.device_totals[i];
         notice_differences(snapshot->path, trainer, &record);
     }
-    return hk_ranks_agree(&trainer->ranks, hk_trainer_set_device_totals(trainer, totals));
+    status = hk_trainer_set_device_totals(trainer, totals);
+    if (status == HUSK_OK && trainer->weight_sum)
+        status = hk_variable_write(trainer->weight_sum, &(float){(float)record.weight_sum});
+    if (status == HUSK_OK) status = hk_trainer_restart_log(trainer);
+    return hk_ranks_agree(&trainer->ranks, status);
 }
 
 husk_status husk_trainer_load(husk_trainer *trainer, const char *path) {

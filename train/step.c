@@ -12,11 +12,53 @@
 enum { TALLY_ROWS = HK_TOTAL_COUNT, TALLY_FAILED, TALLY_STOP, TALLY_FINISH, TALLY_COUNT };
 
 static hk_run_args args_of(const husk_trainer *trainer, int64_t step_number, int64_t rows) {
-    return (hk_run_args){.step = (int32_t)hk_min(step_number, INT32_MAX),
-                         .scalars[HK_ROWS_SLOT] = (int32_t)rows,
-                         .optimizer = hk_optimizer_step_of(&trainer->optimizer, husk_trainer_rate(trainer),
-                                                           trainer->counters.updates)};
+    hk_run_args args = {.step = (int32_t)hk_min(step_number, INT32_MAX),
+                        .scalars[HK_ROWS_SLOT] = (int32_t)rows,
+                        .optimizer = hk_optimizer_step_of(&trainer->optimizer, husk_trainer_rate(trainer),
+                                                          trainer->counters.updates)};
+    /* Clipping has looked at every gradient already. */
+    args.optimizer.checks_gradients = trainer->selection.has_risky_gradients && trainer->clip_norm == 0;
+    return args;
 }
+
+/* --- Steps that a fault has lost ---------------------------------------------------------------------- */
+
+husk_status hk_trainer_restart_log(husk_trainer *trainer) {
+    const hk_trainer_counters *counters = &trainer->counters;
+    trainer->known_faults = trainer->graph->reported_faults;
+    return hk_update_log_restart(
+        &trainer->log, (hk_milestone){counters->steps - counters->pending_steps, counters->updates});
+}
+
+static husk_status go_back_to_last_update(husk_trainer *trainer) {
+    hk_milestone last;
+    HK_TRY(hk_update_log_last_made(&trainer->log, &last));
+    hk_trainer_counters *counters = &trainer->counters;
+    counters->steps = last.steps;
+    counters->updates = last.updates;
+    counters->pending_steps = counters->pending_rows = 0;
+    trainer->sums_are_spoilt = false;
+    return hk_trainer_restart_log(trainer);
+}
+
+husk_status hk_trainer_take_back_lost_steps(husk_trainer *trainer) {
+    if (trainer->known_faults == trainer->graph->reported_faults) return HUSK_OK;
+    if (!trainer->exchange || trainer->counters.pending_steps == 0) return go_back_to_last_update(trainer);
+    /* Ranks must reach each update together, so this one goes on until it can tell the others. */
+    trainer->known_faults = trainer->graph->reported_faults;
+    trainer->sums_are_spoilt = true;
+    return HUSK_OK;
+}
+
+/* Makes the counters right, and room in the log for one more update. */
+static husk_status prepare_counters(husk_trainer *trainer) {
+    HK_TRY(hk_trainer_take_back_lost_steps(trainer));
+    if (!hk_update_log_is_full(&trainer->log)) return HUSK_OK;
+    HK_TRY(husk_graph_wait(trainer->graph));
+    return hk_trainer_restart_log(trainer);
+}
+
+/* --- Stepping ----------------------------------------------------------------------------------------- */
 
 husk_status hk_trainer_plan(husk_trainer *trainer, hk_plan **plan) {
     if (!trainer) return hk_null_handle("trainer");
@@ -60,6 +102,8 @@ static void add_totals(husk_trainer *trainer, const float totals[HK_TOTAL_COUNT]
 /* Replaces the sums, `*rows` and the stop_reasons by those of all ranks. If one has failed, all fail. */
 static husk_status exchange(husk_trainer *trainer, husk_status own, int64_t *rows,
                             hk_stop_reasons *stop_reasons) {
+    if (own == HUSK_OK && trainer->sums_are_spoilt)
+        own = hk_fail(HUSK_ERR_FAULT, "a step since the last update had a fault");
     HK_TRY(hk_exchange_start(trainer->exchange, *rows > 0, &own));
     float tally[TALLY_COUNT] = {[TALLY_ROWS] = (float)*rows,
                                 [TALLY_STOP] = stop_reasons->stop,
@@ -67,7 +111,10 @@ static husk_status exchange(husk_trainer *trainer, husk_status own, int64_t *row
     if (own == HUSK_OK) own = take_device_totals(trainer, tally);
     tally[TALLY_FAILED] = own != HUSK_OK;
     HK_TRY(hk_ranks_sum(&trainer->ranks, tally, TALLY_COUNT, HUSK_F32));
-    if (tally[TALLY_FAILED] > 0) return hk_ranks_agree(&trainer->ranks, own);
+    if (tally[TALLY_FAILED] > 0) {
+        husk_status taken_back = go_back_to_last_update(trainer);
+        return hk_ranks_agree(&trainer->ranks, own != HUSK_OK ? own : taken_back);
+    }
 
     add_totals(trainer, tally);
     *rows = hk_min((int64_t)tally[TALLY_ROWS], INT32_MAX);
@@ -92,13 +139,15 @@ static husk_status end_update(husk_trainer *trainer, husk_status own, hk_stop_re
     if (rows == 0) return HUSK_OK;
     if (trainer->sums) HK_TRY(apply_sums(trainer, rows));
     counters->updates++;
+    hk_update_log_add(&trainer->log, counters->steps);
     return HUSK_OK;
 }
 
 static husk_status advance(husk_trainer *trainer, hk_step *step, hk_launch_profile *profile) {
     hk_trainer_counters *counters = &trainer->counters;
+    husk_status own = step->failure != HUSK_OK ? step->failure : prepare_counters(trainer);
     if (counters->pending_steps + 1 >= trainer->accumulate) step->ends_update = true;
-    husk_status own = step->failure != HUSK_OK ? step->failure : run_gradients(trainer, step, profile);
+    if (own == HUSK_OK) own = run_gradients(trainer, step, profile);
     if (own != HUSK_OK) return trainer->exchange ? end_update(trainer, own, &step->stop_reasons) : own;
 
     husk_graph_advance_random(trainer->graph);
@@ -142,6 +191,7 @@ husk_status husk_trainer_step(husk_trainer *trainer) {
 
 husk_status husk_trainer_flush(husk_trainer *trainer) {
     if (!trainer) return hk_null_handle("trainer");
+    HK_TRY(hk_trainer_take_back_lost_steps(trainer));
     if (trainer->counters.pending_steps == 0) return HUSK_OK;
     return end_update(trainer, HUSK_OK, &(hk_stop_reasons){0});
 }

@@ -49,6 +49,11 @@ static husk_status complete_opts(const husk_tensor *loss, husk_trainer_opts *opt
     return check_scores(loss->graph, opts->scores, opts->labels);
 }
 
+static void count_as_trainer_of_norms(const husk_trainer *trainer, int change) {
+    for (int i = 0; i < trainer->selection.running_mean_count; i++)
+        trainer->selection.running_means[i]->trainers += change;
+}
+
 static husk_status set_up(husk_trainer *trainer, husk_tensor *loss, husk_trainer_opts opts) {
     if (!loss) return hk_null_handle("loss");
     HK_TRY(complete_opts(loss, &opts));
@@ -58,7 +63,9 @@ static husk_status set_up(husk_trainer *trainer, husk_tensor *loss, husk_trainer
     trainer->accumulate = opts.accumulate;
     trainer->clip_norm = opts.clip_norm;
     trainer->counters.rate = -1;
+    trainer->known_faults = trainer->graph->reported_faults;
     HK_TRY(hk_select(&trainer->selection, &trainer->pool, loss, &opts));
+    count_as_trainer_of_norms(trainer, 1);
     return hk_trainer_build(trainer, loss, &opts);
 }
 
@@ -114,6 +121,7 @@ husk_trainer *husk_trainer_new_sized(husk_tensor *loss, const husk_trainer_opts 
 
 void husk_trainer_free(husk_trainer *trainer) {
     if (!trainer) return;
+    count_as_trainer_of_norms(trainer, -1);
     hk_exchange_free(trainer->exchange);
     for (int i = 0; i < trainer->owned_count; i++) {
         hk_plans_forget(trainer->graph, trainer->owned[i]);
@@ -193,7 +201,8 @@ husk_status husk_trainer_metrics(husk_trainer *trainer, husk_metrics *metrics) {
     for (int i = 0; i < HK_TOTAL_COUNT; i++) totals[i] = trainer->counters.totals[i] + recent[i];
     double rows = totals[HK_TOTAL_ROWS];
     *metrics = (husk_metrics){.samples = (int64_t)rows, .loss = NAN, .accuracy = NAN};
-    if (rows > 0) metrics->loss = totals[HK_TOTAL_LOSS] / rows;
+    double weight = trainer->totals[HK_TOTAL_WEIGHT] ? totals[HK_TOTAL_WEIGHT] : rows;
+    if (rows > 0) metrics->loss = weight > 0 ? totals[HK_TOTAL_LOSS] / weight : 0;
     if (rows > 0 && trainer->totals[HK_TOTAL_CORRECT]) metrics->accuracy = totals[HK_TOTAL_CORRECT] / rows;
     return HUSK_OK;
 }
@@ -206,8 +215,15 @@ husk_status husk_trainer_reset_metrics(husk_trainer *trainer) {
     return hk_trainer_set_device_totals(trainer, (const float[HK_TOTAL_COUNT]){0});
 }
 
+/* Where the trainer stands, or will once it has taken back the steps that a reported fault has lost. */
+static hk_milestone standing(const husk_trainer *trainer) {
+    hk_milestone counted = {trainer->counters.steps, trainer->counters.updates}, made;
+    bool has_lost_steps = trainer->known_faults != trainer->graph->reported_faults;
+    return has_lost_steps && hk_update_log_last_made(&trainer->log, &made) == HUSK_OK ? made : counted;
+}
+
 int64_t husk_trainer_steps(const husk_trainer *trainer) {
-    return trainer ? trainer->counters.steps : 0;
+    return trainer ? standing(trainer).steps : 0;
 }
 
 double hk_trainer_rate_at(const husk_trainer *trainer, int64_t done) {
@@ -216,7 +232,7 @@ double hk_trainer_rate_at(const husk_trainer *trainer, int64_t done) {
 }
 
 double husk_trainer_rate(const husk_trainer *trainer) {
-    return trainer ? hk_trainer_rate_at(trainer, trainer->counters.updates) : 0;
+    return trainer ? hk_trainer_rate_at(trainer, standing(trainer).updates) : 0;
 }
 
 husk_status husk_trainer_set_rate(husk_trainer *trainer, double rate) {

@@ -1,5 +1,5 @@
-/* A trainer is a few requests on its graph. Alone, and with no clipping or accumulation, a step is one plan
- * that ends in the update. Otherwise steps leave their gradients in sums, and a second plan applies those. */
+/* A trainer is a few requests on its graph, and the variables that they write. trainer.c checks its options,
+ * trainer_variables.c makes the variables, trainer_build.c records the requests, and step.c runs them. */
 #ifndef HK_TRAIN_TRAINER_H
 #define HK_TRAIN_TRAINER_H
 
@@ -8,12 +8,14 @@
 #include "io/checkpoint/checkpoint.h"
 #include "train/exchange.h"
 #include "train/selection.h"
+#include "train/update_log.h"
 
 /* The run scalar with the rows of a step, or in an update those of all the steps and ranks behind it. */
 #define HK_ROWS_SLOT 1
 
-/* Sums over samples, which the metrics are means of. */
-enum { HK_TOTAL_LOSS, HK_TOTAL_CORRECT, HK_TOTAL_ROWS, HK_TOTAL_COUNT };
+/* Sums over samples, which the metrics are means of. A loss with class weights is a mean over the weight, and
+ * any other over the rows. */
+enum { HK_TOTAL_LOSS, HK_TOTAL_CORRECT, HK_TOTAL_ROWS, HK_TOTAL_WEIGHT, HK_TOTAL_COUNT };
 
 /* What a trainer remembers on the host. Checkpoints hold all of it. */
 typedef struct hk_trainer_counters {
@@ -40,12 +42,21 @@ struct husk_trainer {
     hk_request add_step; /* adds to the sums */
     hk_request apply;    /* updates from the sums */
 
-    hk_variable **sums;      /* for each trained parameter, its gradients times their rows; or NULL */
-    hk_variable **flat_sums; /* the same memory as a few vectors, for clipping */
+    /* NULL for a trainer whose step is whole. Otherwise the gradient of the loss's sum for each trained
+     * parameter, and after them `weight_sum` if there is one. */
+    hk_variable **sums;
+    int sum_count;
+    hk_variable *weight_sum; /* the weight of the steps behind the sums; NULL if that is their rows */
+    hk_variable **flat_sums; /* the gradients' memory as a few vectors, for clipping */
     int flat_sum_count;
     hk_exchange *exchange; /* NULL for a lone process */
 
-    hk_variable *totals[HK_TOTAL_COUNT]; /* no HK_TOTAL_CORRECT without scores */
+    hk_update *optimizer_updates; /* for each trained parameter */
+    hk_update_log log;
+    uint64_t known_faults; /* of graph->reported_faults, those that the counters allow for */
+    bool sums_are_spoilt;  /* a rank had a fault since the last update, and the others do not know yet */
+
+    hk_variable *totals[HK_TOTAL_COUNT]; /* NULL for those that it does not measure */
     hk_output *kept;                     /* the program's tensors, then the loss if it is kept */
     const husk_tensor **kept_as_given;
     int kept_count;
@@ -70,6 +81,12 @@ static inline void hk_trainer_set_nominal_batch(husk_trainer *trainer, int64_t r
 /* Makes the variables and requests of a trainer whose settings and selection are in place. */
 husk_status hk_trainer_build(husk_trainer *trainer, husk_tensor *loss, const husk_trainer_opts *opts);
 
+/* For hk_trainer_build(). Each new variable belongs to the trainer. */
+hk_variable *hk_trainer_new_scalar(husk_trainer *trainer, husk_dtype dtype);
+/* Fills in `optimizer_updates` with all but their gradients. */
+husk_status hk_trainer_make_optimizer_state(husk_trainer *trainer);
+husk_status hk_trainer_make_sums(husk_trainer *trainer, bool with_weight);
+
 /* Reasons to end a run that any rank may have. */
 typedef struct hk_stop_reasons {
     bool stop, finish;
@@ -84,6 +101,12 @@ typedef struct hk_step {
 } hk_step;
 
 husk_status hk_trainer_advance(husk_trainer *trainer, hk_step *step);
+
+/* If a fault has been reported since the last call, takes back the steps after the last update that was made.
+ */
+husk_status hk_trainer_take_back_lost_steps(husk_trainer *trainer);
+/* For counters that were set from outside: starts the log of updates from them. */
+husk_status hk_trainer_restart_log(husk_trainer *trainer);
 
 /* Waits, reports a fault, and gives the totals that are still on the device. */
 husk_status hk_trainer_device_totals(husk_trainer *trainer, float totals[HK_TOTAL_COUNT]);

@@ -137,7 +137,7 @@ husk_status hk_interpret(husk_tensor *target, hk_scalar *scalars) {
 husk_status hk_fault_report(const hk_fault *fault) {
     char when[32] = "";
     if (fault->step > 0) snprintf(when, sizeof when, " in step %d", (int)fault->step);
-    switch (fault->kind) {
+    switch (fault->kind & HK_FAULT_KIND_MASK) {
     case HK_FAULT_NONE: return HUSK_OK;
     case HK_FAULT_INDEX:
         return hk_fail(HUSK_ERR_FAULT, "index %d is out of range for a size of %d%s", (int)fault->value,
@@ -146,6 +146,13 @@ husk_status hk_fault_report(const hk_fault *fault) {
         return hk_fail(HUSK_ERR_FAULT, "label %d is out of range for %d classes%s", (int)fault->value,
                        (int)fault->limit, when);
     case HK_FAULT_LOSS: return hk_fail(HUSK_ERR_FAULT, "the loss is NaN or infinite%s", when);
+    case HK_FAULT_GRADIENT:
+        return hk_fail(HUSK_ERR_FAULT, "a gradient is NaN or infinite%s, so the update was skipped", when);
+    case HK_FAULT_WEIGHT:
+        return hk_fail(HUSK_ERR_FAULT,
+                       "the update%s left out weights that would have become NaN or infinite: check that the "
+                       "inputs are finite, or try a lower learning rate",
+                       when);
     default: return hk_fail(HUSK_ERR_FAULT, "an integer was divided by zero%s", when);
     }
 }

@@ -21,6 +21,8 @@ typedef struct hk_optimizer_step {
     bool nesterov;
     double rate, beta1, beta2, epsilon;
     int64_t t; /* counts updates from 1 */
+    /* Whether a device must look at all gradients before it changes anything, even if that costs a launch. */
+    bool checks_gradients;
 } hk_optimizer_step;
 
 #define HK_RUN_SCALARS 2
@@ -45,8 +47,13 @@ typedef enum hk_fault_kind {
     HK_FAULT_INDEX = 1,
     HK_FAULT_LABEL = 2,
     HK_FAULT_LOSS = 3,
-    HK_FAULT_DIVISION = 4
+    HK_FAULT_DIVISION = 4,
+    HK_FAULT_GRADIENT = 5, /* one is not finite, and the run has changed nothing */
+    HK_FAULT_WEIGHT = 6    /* the run made its updates, but left out weights that would not be finite */
 } hk_fault_kind;
+
+/* A device may use the other bits of hk_fault.kind for itself. */
+#define HK_FAULT_KIND_MASK 0xff
 
 /* The first fault since the last report. One lies in device memory for each graph. */
 typedef struct hk_fault {

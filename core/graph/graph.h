@@ -62,6 +62,8 @@ struct husk_graph {
     uint32_t next_stream;
     uint64_t random_counter;
 
+    uint64_t reported_faults; /* a trainer that sees this rise takes back the steps that were lost */
+
     husk_status status; /* the first failure in building */
     char message[HK_MESSAGE_BYTES];
 

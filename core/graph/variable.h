@@ -27,6 +27,8 @@ typedef struct hk_variable {
 
     uint64_t version;    /* rises with every change of the value */
     uint64_t placements; /* rises whenever it gets memory */
+
+    int trainers; /* for a batch norm's running mean: how many trainers train that layer */
 } hk_variable;
 
 /* A row-major variable of zeros, with one reference. */

@@ -100,8 +100,6 @@ static husk_tensor *standardize(husk_tensor *x, hk_standardize_attrs over, husk_
 
 /* --- Batch norm ---------------------------------------------------------------------------------------- */
 
-enum { WEIGHT = 1, BIAS, MEAN, VARIANCE };
-
 static husk_status infer_batch_norm(husk_tensor *node) {
     static const char *const roles[] = {"", "weight", "bias", "mean", "variance"};
     const hk_batch_norm_attrs *attrs = node->attrs;
@@ -109,11 +107,11 @@ static husk_status infer_batch_norm(husk_tensor *node) {
     HK_TRY(check_epsilon(attrs->epsilon));
     if (!(attrs->momentum >= 0 && attrs->momentum <= 1))
         return hk_fail(HUSK_ERR_ARGUMENT, "the momentum must be from 0 to 1");
-    for (int i = WEIGHT; i <= VARIANCE; i++) {
+    for (int i = HK_NORM_WEIGHT; i <= HK_NORM_VARIANCE; i++) {
         const husk_tensor *operand = node->inputs[i];
         if (operand->dtype != HUSK_F32)
             return hk_fail(HUSK_ERR_ARGUMENT, "the %s must be floating-point", roles[i]);
-        if (operand->shape.rank == 0 && i <= BIAS) continue;
+        if (operand->shape.rank == 0 && i <= HK_NORM_BIAS) continue;
         if (operand->shape.rank != 1 || !hk_dims_agree(operand->shape.dims[0], node->shape.dims[1]))
             return hk_fail(HUSK_ERR_SHAPE, "the %s must have one value for each channel", roles[i]);
     }
@@ -139,22 +137,36 @@ static bool track(const husk_tensor *node, int index, husk_tensor *observed, dou
     return hk_lowering_assign(state, husk_reshape(blend, state->shape)) != NULL;
 }
 
+hk_variable *hk_running_mean_of(const husk_tensor *norm) {
+    const husk_tensor *mean = norm->inputs[HK_NORM_MEAN];
+    return mean->op == &hk_op_variable ? mean->variable : NULL;
+}
+
+static bool uses_batch_statistics(const husk_tensor *node) {
+    const husk_tensor *x = node->inputs[0];
+    int64_t role = ((const hk_batch_norm_attrs *)node->attrs)->role;
+    /* One value has no variance, so a last batch of that size falls back on the running statistics. */
+    if (!hk_lowering_trains(node) || hk_count(x) <= x->shape.dims[1]) return false;
+    const hk_variable *mean = hk_running_mean_of(node);
+    return role == HK_NORM_LEARNS || (role == HK_NORM_BYSTANDER && mean && mean->trainers > 0);
+}
+
 static husk_tensor *lower_batch_norm(husk_tensor *node) {
     const hk_batch_norm_attrs *attrs = node->attrs;
     husk_tensor *x = node->inputs[0];
-    husk_tensor *weight = along_channels(node->inputs[WEIGHT], x);
-    husk_tensor *bias = along_channels(node->inputs[BIAS], x);
-    /* One value has no variance, so a last batch of that size falls back on the running statistics. */
-    if (attrs->eval || !hk_lowering_trains(node) || hk_count(x) <= x->shape.dims[1]) {
-        husk_tensor *r = inverse_deviation(along_channels(node->inputs[VARIANCE], x), attrs->epsilon);
+    husk_tensor *weight = along_channels(node->inputs[HK_NORM_WEIGHT], x);
+    husk_tensor *bias = along_channels(node->inputs[HK_NORM_BIAS], x);
+    if (!uses_batch_statistics(node)) {
+        husk_tensor *r = inverse_deviation(along_channels(node->inputs[HK_NORM_VARIANCE], x), attrs->epsilon);
         husk_tensor *scale = husk_mul(r, weight);
-        husk_tensor *shift = husk_sub(bias, husk_mul(along_channels(node->inputs[MEAN], x), scale));
+        husk_tensor *shift = husk_sub(bias, husk_mul(along_channels(node->inputs[HK_NORM_MEAN], x), scale));
         return husk_add(husk_mul(x, scale), shift);
     }
     hk_standardize_attrs over = {(((int64_t)1 << x->shape.rank) - 1) & ~(int64_t)2, attrs->epsilon};
+    if (attrs->role == HK_NORM_BYSTANDER) return standardize(x, over, weight, bias);
     moments batch = moments_of(x, over.axes);
-    if (!track(node, MEAN, batch.mean, 1)) return NULL;
-    if (!track(node, VARIANCE, batch.variance, batch.count / (batch.count - 1))) return NULL;
+    if (!track(node, HK_NORM_MEAN, batch.mean, 1)) return NULL;
+    if (!track(node, HK_NORM_VARIANCE, batch.variance, batch.count / (batch.count - 1))) return NULL;
     return standardize(x, over, weight, bias);
 }
 

@@ -22,10 +22,20 @@ extern const hk_op hk_op_standardize;
 husk_tensor *hk_standardize_scale(const husk_tensor *node);
 husk_tensor *hk_standardize_values(const husk_tensor *node, husk_tensor *values);
 
+/* What a batch norm does in training mode. Files hold only the first two. */
+typedef enum hk_norm_role {
+    HK_NORM_LEARNS = 0, /* uses the batch's statistics, and moves its running ones towards them */
+    HK_NORM_PINNED = 1, /* uses its running statistics, as in evaluation */
+    /* Changes nothing. It uses the batch's statistics while some trainer trains it, as the other half of a
+     * GAN needs, and otherwise its running ones, as a teacher does. */
+    HK_NORM_BYSTANDER = 2
+} hk_norm_role;
+
 typedef struct hk_batch_norm_attrs {
     double epsilon, momentum;
-    int64_t eval; /* pinned to evaluation */
+    int64_t role;
 } hk_batch_norm_attrs;
+enum { HK_NORM_WEIGHT = 1, HK_NORM_BIAS, HK_NORM_MEAN, HK_NORM_VARIANCE }; /* after x */
 /* (x [n, c, ...], weight, bias, mean [c], variance [c]); the weight and the bias are [c] or scalars. */
 extern const hk_op hk_op_batch_norm;
 
@@ -43,10 +53,12 @@ typedef struct hk_lrn_attrs {
 } hk_lrn_attrs;
 extern const hk_op hk_op_lrn;
 
-/* Replaces each of `tensors`, all of one graph, by a twin in which every batch norm that has parameters, none
- * of them among `trained`, is pinned to evaluation and so keeps its statistics. Twins draw the same random
- * values. A tensor that depends on no such layer stays as it is. */
-husk_status hk_pin_frozen_norms(husk_tensor **tensors, int count, husk_tensor *const *trained,
-                                int trained_count);
+/* The variable behind a batch norm's running mean, or NULL if that is computed or constant. */
+hk_variable *hk_running_mean_of(const husk_tensor *norm);
+
+/* Replaces each of `tensors`, all of one graph, by a twin in which each batch norm that learns has the role
+ * `roles[id]`. Twins draw the same random values. A tensor that depends on no changed layer stays as it is.
+ */
+husk_status hk_assign_norm_roles(husk_tensor **tensors, int count, const hk_norm_role *roles);
 
 #endif

@@ -273,6 +273,7 @@ husk_status hk_report_fault(husk_graph *graph) {
     hk_fault fault;
     HK_TRY(graph->device->backend->read(runtime->bindings.fault, 0, &fault, sizeof fault));
     if (fault.kind != HK_FAULT_NONE) HK_TRY(clear_fault(runtime->bindings.fault));
+    graph->reported_faults += fault.kind != HK_FAULT_NONE;
     runtime->may_have_faulted = false;
     return hk_fault_report(&fault);
 }

@@ -136,14 +136,22 @@ static husk_status store_outputs(reference_executable *self) {
     return HUSK_OK;
 }
 
-static husk_status apply_updates(reference_executable *self, const hk_run_args *args) {
+static husk_status apply_updates(reference_executable *self, const hk_run_args *args, hk_fault *fault) {
     const hk_program *program = self->program;
     double scale =
         program->gradient_scale ? hk_interpreter_scalars(self->interpreter, program->gradient_scale)->f : 1;
     for (int i = 0; i < program->update_count; i++) {
         const hk_update *update = &program->updates[i];
+        if (hk_reference_gradient_is_finite(update, hk_interpreter_scalars(self->interpreter, update->value),
+                                            scale))
+            continue;
+        *fault = (hk_fault){.kind = HK_FAULT_GRADIENT, .step = args->step};
+        return HUSK_OK;
+    }
+    for (int i = 0; i < program->update_count; i++) {
+        const hk_update *update = &program->updates[i];
         HK_TRY(hk_reference_update(update, hk_interpreter_scalars(self->interpreter, update->value), scale,
-                                   &args->optimizer, self->scratch));
+                                   args, self->scratch, fault));
     }
     return HUSK_OK;
 }
@@ -158,7 +166,7 @@ static husk_status run(hk_executable *executable, const hk_run_args *args, hk_la
     for (int i = 0; args->output_ready && i < self->program->output_count; i++) {
         if (self->program->outputs[i].destination) HK_TRY(args->output_ready(args->context, i));
     }
-    if (fault->kind == HK_FAULT_NONE) HK_TRY(apply_updates(self, args));
+    if (fault->kind == HK_FAULT_NONE) HK_TRY(apply_updates(self, args, fault));
     if (profile) *profile = (hk_launch_profile){.kernel = "reference", .seconds = hk_seconds() - start};
     return HUSK_OK;
 }

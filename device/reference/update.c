@@ -1,4 +1,5 @@
-/* The rules by which a run changes variables; core/graph/device.h gives the optimizers' maths. */
+/* The rules by which a run changes variables; core/graph/evaluation.h gives the optimizers' maths. */
+#include <float.h>
 #include <math.h>
 
 #include "device/reference/reference.h"
@@ -30,8 +31,15 @@ static double optimize(const hk_optimizer_step *step, const hk_update *update, d
     }
 }
 
+bool hk_reference_gradient_is_finite(const hk_update *update, const hk_scalar *value, double gradient_scale) {
+    if (update->rule != HK_UPDATE_OPTIMIZE) return true;
+    for (int64_t i = 0, count = hk_count(update->value); i < count; i++)
+        if (!isfinite(value[i].f * gradient_scale)) return false;
+    return true;
+}
+
 husk_status hk_reference_update(const hk_update *update, const hk_scalar *value, double gradient_scale,
-                                const hk_optimizer_step *step, hk_scalar *scratch) {
+                                const hk_run_args *args, hk_scalar *scratch, hk_fault *fault) {
     int64_t count = hk_count(update->value);
     hk_variable *variables[] = {update->target, update->state[0], update->state[1]};
     hk_scalar *scalars[] = {scratch, scratch + count, scratch + 2 * count};
@@ -42,10 +50,16 @@ husk_status hk_reference_update(const hk_update *update, const hk_scalar *value,
     for (int64_t i = 0; i < count; i++) {
         double *w = &scalars[0][i].f;
         double state[] = {variables[1] ? scalars[1][i].f : 0, variables[2] ? scalars[2][i].f : 0};
-        if (update->rule == HK_UPDATE_OPTIMIZE)
-            *w = optimize(step, update, *w, value[i].f * gradient_scale, state);
-        else
+        if (update->rule != HK_UPDATE_OPTIMIZE) {
             *w = update->rule == HK_UPDATE_ADD ? *w + value[i].f : value[i].f;
+            continue;
+        }
+        double next = optimize(&args->optimizer, update, *w, value[i].f * gradient_scale, state);
+        if (!(fabs(next) <= FLT_MAX)) {
+            *fault = (hk_fault){.kind = HK_FAULT_WEIGHT, .step = args->step};
+            continue;
+        }
+        *w = next;
         scalars[1][i].f = state[0];
         scalars[2][i].f = state[1];
     }

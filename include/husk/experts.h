@@ -40,7 +40,7 @@ typedef struct husk_experts_opts {
     int64_t top_k;         /* 2, or 1 if there is one expert */
     int64_t units;         /* the input's width by default */
     bool gated;            /* down(silu(gate(x)) * up(x)) instead of down(silu(up(x))) */
-    bool no_normalize;     /* see husk_route(); with a top_k of 1, the router learns only if this is set */
+    bool no_normalize;     /* see husk_route(); a top_k of 1 is never normalized, so that its router learns */
     husk_init weight_init; /* uniform within 1 / sqrt(fan in) by default */
     husk_tensor **logits;  /* if not NULL, gets the router's [..., experts], for a load-balancing loss */
 } husk_experts_opts;

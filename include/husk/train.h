@@ -123,7 +123,7 @@ typedef struct husk_trainer_opts {
     const husk_group *groups;
     int group_count;
 
-    int accumulate;   /* steps to an update; their gradients are averaged, weighted by batch size */
+    int accumulate;   /* steps to an update; together they act as one large batch */
     double clip_norm; /* scales the gradients down so that their joint 2-norm is at most this */
 
     /* For the accuracy in husk_trainer_metrics(): scores [batch, classes, ...] and labels [batch, ...]. */
@@ -148,9 +148,10 @@ static inline husk_trainer *husk_trainer_new(husk_tensor *loss, const husk_train
 HUSK_API void husk_trainer_free(husk_trainer *trainer);
 
 /* Starts a step, in training mode, on the inputs as last written, and advances the graph's random tensors.
- * It waits for the device only once in 1024 steps, and with several ranks at each update. A loss that is not
- * finite or a bad label stops all updates from that step on, until a call that waits has reported it as
- * HUSK_ERR_FAULT. The steps in between are lost, but still count for the schedule. */
+ * It waits for the device only once or twice in 1024 steps, and with several ranks at each update. A bad
+ * label, or a loss or gradient that is not finite, stops all updates from that step on, until a call that
+ * waits has reported it as HUSK_ERR_FAULT. The trainer then stands at its last update again: the steps since
+ * then count neither in husk_trainer_steps() nor for the schedule. */
 HUSK_API husk_status husk_trainer_step(husk_trainer *trainer);
 
 /* Updates now from the gradients accumulated so far, if there are any. */

@@ -6,6 +6,7 @@
 #include "core/ops/dynamic.h"
 #include "core/ops/elementwise.h"
 #include "core/ops/kron.h"
+#include "core/ops/loss.h"
 #include "core/ops/matmul.h"
 #include "core/ops/random.h"
 #include "core/ops/reduce.h"
@@ -161,6 +162,7 @@ const hk_onnx_writer hk_onnx_math_writers[] = {
     {&hk_op_sub, NULL, "Sub", true},
     {&hk_op_mul, NULL, "Mul", true},
     {&hk_op_div, NULL, "Div", true},
+    {&hk_op_weighted_mean, NULL, "Div", true},
     {&hk_op_pow, NULL, "Pow", true},
     {&hk_op_minimum, NULL, "Min", true},
     {&hk_op_maximum, NULL, "Max", true},

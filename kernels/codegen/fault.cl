@@ -6,6 +6,8 @@
 #define FAULT_LABEL 2
 #define FAULT_LOSS 3
 #define FAULT_DIVISION 4
+#define FAULT_GRADIENT 5
+#define FAULT_WEIGHT 6
 
 /* Only the work-item that claims the record fills it in. */
 INLINE void raise_fault(volatile __global int *fault, int step, int kind, long value, long limit) {

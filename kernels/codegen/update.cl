@@ -1,8 +1,17 @@
 /* Applies every update of a step. A work-group takes one row of the table: a run of one variable.
- * core/graph/device.h gives the optimizers' maths, and core/compiler/program.h the rules. */
+ * core/graph/evaluation.h gives the optimizers' maths, and core/compiler/program.h the rules.
+ *
+ *   GROUP_SIZE  the work-items of a group; 1 on a CPU
+ *   WIDTH       the floats that a work-item takes at once
+ *
+ * Groups cannot wait for each other, so one launch cannot both look at all gradients and then skip the whole
+ * update. The host may launch the kernel twice, the first time only to look. Either way, a weight that would
+ * not be finite keeps its value and its state. */
+#include "codegen/fault.cl"
 
 #define RULE_ASSIGN 0
 #define RULE_ADD 1
+#define RULE_OPTIMIZE 2
 #define SGD 0
 #define ADAGRAD 1
 #define RMSPROP 2
@@ -10,6 +19,7 @@
 #define NO_BUFFER 255
 
 typedef VECTOR(float, WIDTH) floats;
+typedef VECTOR(int, WIDTH) lanes_mask;
 
 typedef struct {
     long offsets[4]; /* of the target, the value and two states */
@@ -22,7 +32,7 @@ typedef struct {
 
 typedef struct {
     int kind;
-    bool nesterov;
+    bool nesterov, only_looks;
     float rate, beta1, beta2, epsilon, rest1, rest2, correction1, correction2, gradient_scale;
 } optimizer_numbers;
 
@@ -77,19 +87,30 @@ INLINE floats optimize(const optimizer_numbers o, const update_row *row, floats 
     return w - rate * o.correction1 * (*first / (sqrt(*second) * o.correction2 + o.epsilon));
 }
 
-INLINE void apply(const optimizer_numbers o, const update_row *row, const operands at, const int i,
-                  floats value, const bool whole) {
+INLINE lanes_mask not_finite(const floats value) {
+    return (AS(int, WIDTH, value) & 0x7f800000) == 0x7f800000;
+}
+
+/* Returns the lanes whose gradient, or new weight, is not finite. */
+INLINE lanes_mask apply(const optimizer_numbers o, const update_row *row, const operands at, const int i,
+                        const floats value, const bool whole) {
     const int count = row->count - i;
-    if (row->rule == RULE_ADD) {
-        value += load_some(at.target + i, count, whole);
-    } else if (row->rule != RULE_ASSIGN) {
-        floats first = at.first ? load_some(at.first + i, count, whole) : (floats)(0.0f);
-        floats second = at.second ? load_some(at.second + i, count, whole) : (floats)(0.0f);
-        value = optimize(o, row, load_some(at.target + i, count, whole), value, &first, &second);
-        if (at.first) store_some(at.first + i, first, count, whole);
-        if (at.second) store_some(at.second + i, second, count, whole);
+    if (o.only_looks) return not_finite(value);
+    if (row->rule != RULE_OPTIMIZE) {
+        const floats sum = row->rule == RULE_ADD ? value + load_some(at.target + i, count, whole) : value;
+        store_some(at.target + i, sum, count, whole);
+        return (lanes_mask)(0);
     }
-    store_some(at.target + i, value, count, whole);
+    const floats old_weight = load_some(at.target + i, count, whole);
+    const floats old_first = at.first ? load_some(at.first + i, count, whole) : (floats)(0.0f);
+    const floats old_second = at.second ? load_some(at.second + i, count, whole) : (floats)(0.0f);
+    floats first = old_first, second = old_second;
+    const floats weight = optimize(o, row, old_weight, value, &first, &second);
+    const lanes_mask bad = not_finite(weight);
+    if (at.first) store_some(at.first + i, bad ? old_first : first, count, whole);
+    if (at.second) store_some(at.second + i, bad ? old_second : second, count, whole);
+    store_some(at.target + i, bad ? old_weight : weight, count, whole);
+    return bad;
 }
 
 /* The sum of parts `part`, `part` + spread, ... */
@@ -109,42 +130,43 @@ INLINE floats sum_parts(const update_row *row, const operands at, const int i, i
            : (n < 6 ? (n == 4 ? b4 : b5) : (n == 6 ? b6 : b7)))
 #define OPERAND(n) (row.slots[n] == NO_BUFFER ? (__global float *)0 : SLOT(row.slots[n]) + row.offsets[n])
 
-/* `rule` holds the optimizer's kind, whether it is Nesterov's, and this launch's first row. */
+/* `launch` holds the optimizer's kind, whether it is Nesterov's, this launch's first row, whether it only
+ * looks, the step, and the fault to raise. That of a weight carries a mark of this run, so that groups which
+ * start later do not take it for an earlier run's fault, and the result does not depend on their order. */
 KERNEL_OF_SIZE(GROUP_SIZE, 1, 1)
 void husk_update(__global float *b0, __global float *b1, __global float *b2, __global float *b3,
                  __global float *b4, __global float *b5, __global float *b6, __global float *b7,
-                 __global const update_row *restrict table, __global const int *restrict fault,
-                 __global const float *scale, const long scale_offset, const int4 rule,
+                 __global const update_row *restrict table, volatile __global int *fault,
+                 __global const float *scale, const long scale_offset, const int8 launch,
                  const float8 numbers) {
-    const update_row row = table[rule.s2 + get_group_id(0)];
+    const update_row row = table[launch.s2 + get_group_id(0)];
     const operands at = {OPERAND(0), OPERAND(1), OPERAND(2), OPERAND(3)};
-    const optimizer_numbers o = {rule.s0,
-                                 rule.s1 != 0,
-                                 numbers.s0,
-                                 numbers.s1,
-                                 numbers.s2,
-                                 numbers.s3,
-                                 numbers.s4,
-                                 numbers.s5,
-                                 numbers.s6,
-                                 numbers.s7,
-                                 scale_offset < 0 ? 1.0f : scale[scale_offset]};
-    const bool sound = fault[0] == 0;
+    const optimizer_numbers o = {launch.s0,  launch.s1 != 0, launch.s3 != 0,
+                                 numbers.s0, numbers.s1,     numbers.s2,
+                                 numbers.s3, numbers.s4,     numbers.s5,
+                                 numbers.s6, numbers.s7,     scale_offset < 0 ? 1.0f : scale[scale_offset]};
+    const int step = launch.s4, own_fault = launch.s5, known_fault = fault[0];
+    if (!isfinite(o.gradient_scale)) raise_fault(fault, step, FAULT_GRADIENT, 0, 0);
+    const bool sound = (known_fault == 0 || known_fault == own_fault) && isfinite(o.gradient_scale);
+    const bool has_work = sound && (!o.only_looks || row.rule == RULE_OPTIMIZE);
+    lanes_mask bad = (lanes_mask)(0);
 #if FAMILY_CPU
-    if (!sound) return;
+    if (!has_work) return;
     int i = 0;
-    for (; i + WIDTH <= row.count; i += WIDTH) apply(o, &row, at, i, sum_parts(&row, at, i, 0, true), true);
-    if (i < row.count) apply(o, &row, at, i, sum_parts(&row, at, i, 0, false), false);
+    for (; i + WIDTH <= row.count; i += WIDTH)
+        bad |= apply(o, &row, at, i, sum_parts(&row, at, i, 0, true), true);
+    if (i < row.count) bad |= apply(o, &row, at, i, sum_parts(&row, at, i, 0, false), false);
 #else
     __local floats sums[GROUP_SIZE];
     const int id = get_local_id(0), vectors = GROUP_SIZE / row.spread, i = id % vectors * WIDTH;
-    const bool active = sound && i < row.count, whole = i + WIDTH <= row.count;
+    const bool active = has_work && i < row.count, whole = i + WIDTH <= row.count;
     floats sum = active ? sum_parts(&row, at, i, id / vectors, whole) : (floats)(0.0f);
     sums[id] = sum;
     barrier(CLK_LOCAL_MEM_FENCE);
     if (active && id < vectors) {
         for (int other = id + vectors; other < GROUP_SIZE; other += vectors) sum += sums[other];
-        apply(o, &row, at, i, sum, whole);
+        bad = apply(o, &row, at, i, sum, whole);
     }
 #endif
+    if (any(bad)) raise_fault(fault, step, own_fault, 0, 0);
 }

@@ -188,6 +188,29 @@ static void ranks_train_as_one_process_does(void **state) {
     }
 }
 
+static husk_tensor *class_weighted_loss(husk_tensor *output, husk_tensor *target, void *user) {
+    (void)user;
+    return husk_cross_entropy(output, target,
+                              &(husk_cross_entropy_opts){.class_weights = (float[]){0.2f, 1, 9},
+                                                         .class_weight_count = TOY_CLASSES});
+}
+
+static void class_weights_give_one_result_on_any_number_of_ranks(void **state) {
+    team teams[2];
+    husk_metrics metrics[2];
+    for (int t = 0; t < 2; t++) {
+        form_team(&teams[t], t ? MOST_RANKS : 1, husk_graph_device(*state), TOY_SMOOTH,
+                  (husk_fit_opts){.optimizer = husk_sgd(0.2, 0),
+                                  .loss = class_weighted_loss,
+                                  .callback = keep_metrics,
+                                  .user = &metrics[t]});
+        run_team(&teams[t], HUSK_OK, "");
+    }
+    assert_same_weights(teams[1].ranks[0].model, teams[0].ranks[0].model, 1e-5);
+    assert_close(&(float){(float)metrics[1].loss}, &(float){(float)metrics[0].loss}, 1, 1e-5);
+    for (int t = 0; t < 2; t++) disband(&teams[t]);
+}
+
 static void large_gradients_travel_in_several_buckets(void **state) {
     team teams[2];
     for (int t = 0; t < 2; t++) {
@@ -301,6 +324,7 @@ static void one_ranks_trouble_ends_them_all(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         reference_test(ranks_train_as_one_process_does),
+        reference_test(class_weights_give_one_result_on_any_number_of_ranks),
         device_test(large_gradients_travel_in_several_buckets),
         reference_test(a_checkpoint_resumes_under_any_number_of_ranks),
         reference_test(one_ranks_trouble_ends_them_all),

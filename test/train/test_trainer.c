@@ -250,24 +250,45 @@ static void steps_keep_their_loss_outputs_and_metrics(void **state) {
     husk_graph_free(model);
 }
 
-static void a_loss_that_is_not_finite_stops_the_updates(void **state) {
-    husk_tensor *w = husk_parameter(*state, "w", HUSK_SCALAR, HUSK_ZEROS);
-    husk_tensor *x = husk_input(*state, "x", HUSK_F32, HUSK_SCALAR), *loss = husk_mul(w, x);
-    const float inputs[] = {1, 1, NAN, 1, 1, 1};
-    for (int accumulate = 1; accumulate <= 2; accumulate++) {
-        husk_trainer *trainer = husk_trainer_new(
-            loss, &(husk_trainer_opts){.optimizer = husk_sgd(accumulate, 0), .accumulate = accumulate});
-        assert_ok(husk_write(w, &(float){0}, sizeof(float)));
-        for (int i = 0; i < HK_COUNT(inputs); i++) {
-            assert_ok(husk_write(x, &inputs[i], sizeof(float)));
-            assert_ok(husk_trainer_step(trainer));
-            /* Reported before the update is due, the bad gradient must still not be used. */
-            if (i == 2 && accumulate == 2) assert_fails(husk_graph_wait(*state), HUSK_ERR_FAULT, "step 3");
+/* With a penalty on the weights. Class 0 weighs nothing, so some steps of one sample have no weight at all.
+ */
+static husk_trainer *class_weighted_trainer(husk_graph *model, int accumulate) {
+    husk_tensor *labels = husk_input(model, "label", HUSK_I32, HUSK_SHAPE(HUSK_ANY));
+    husk_cross_entropy_opts opts = {.class_weights = (float[]){0, 1, 9}, .class_weight_count = TOY_CLASSES};
+    husk_tensor *penalty = husk_mean(husk_square(husk_find(model, "fc.weight")), HUSK_ALL_AXES);
+    return husk_trainer_new(husk_add(husk_cross_entropy(husk_find(model, "logits"), labels, &opts), penalty),
+                            &(husk_trainer_opts){.optimizer = husk_sgd(0.5, 0), .accumulate = accumulate});
+}
+
+static void class_weights_give_one_result_however_a_batch_is_cut(void **state) {
+    enum { ROWS = 12 };
+    husk_graph *whole = toy_model(husk_graph_device(*state), TOY_SMOOTH, 1);
+    husk_trainer *plain = class_weighted_trainer(whole, 1);
+    float want = 0;
+    write_toy_batch(whole, 0, ROWS);
+    assert_ok(husk_trainer_step(plain));
+    assert_ok(husk_trainer_loss(plain, &want));
+    for (int rows = 1; rows <= 4; rows += 3) {
+        husk_graph *parts = toy_model(husk_graph_device(*state), TOY_SMOOTH, 1);
+        husk_trainer *summing = class_weighted_trainer(parts, ROWS / rows);
+        for (int first = 0; first < ROWS; first += rows) {
+            write_toy_batch(parts, first, rows);
+            if (first == 8) { /* a checkpoint between two updates holds the weight so far */
+                assert_ok(husk_trainer_save(summing, scratch_checkpoint()));
+                assert_ok(husk_trainer_step(summing));
+                assert_ok(husk_trainer_load(summing, scratch_checkpoint()));
+            }
+            assert_ok(husk_trainer_step(summing));
         }
-        assert_fails(husk_graph_wait(*state), HUSK_ERR_FAULT, accumulate == 1 ? "step 3" : "step 4");
-        assert_reads(w, 0, -2);
-        husk_trainer_free(trainer);
+        assert_same_weights(parts, whole, 1e-5);
+        husk_metrics metrics;
+        assert_ok(husk_trainer_metrics(summing, &metrics));
+        assert_close(&(float){(float)metrics.loss}, &want, 1, 1e-6);
+        husk_trainer_free(summing);
+        husk_graph_free(parts);
     }
+    husk_trainer_free(plain);
+    husk_graph_free(whole);
 }
 
 static husk_trainer *accumulating_trainer(husk_graph *model, husk_optimizer optimizer) {
@@ -373,7 +394,7 @@ int main(void) {
         device_test(accumulated_steps_equal_one_large_batch),
         reference_test(a_frozen_batch_norm_keeps_its_statistics),
         device_test(steps_keep_their_loss_outputs_and_metrics),
-        device_test(a_loss_that_is_not_finite_stops_the_updates),
+        reference_test(class_weights_give_one_result_however_a_batch_is_cut),
         reference_test(a_saved_trainer_goes_on_exactly),
         reference_test(bad_options_are_named),
         device_test(many_steps_allocate_nothing_and_count_exactly),

@@ -14,7 +14,7 @@
 
 enum { TARGET, VALUE, FIRST_STATE, OPERANDS = FIRST_STATE + 2 };
 /* The kernel's arguments after the buffers. */
-enum { TABLE = BUFFER_SLOTS, FAULT, SCALE, SCALE_OFFSET, RULE, NUMBERS };
+enum { TABLE = BUFFER_SLOTS, FAULT, SCALE, SCALE_OFFSET, LAUNCH, NUMBERS };
 
 /* The kernel's `update_row`. */
 typedef struct update_row {
@@ -38,6 +38,7 @@ typedef struct update_launch {
     update_pass *passes;
     int pass_count;
     int group_size;
+    bool optimizes; /* some of the updates have gradients */
 } update_launch;
 
 static int spread_of(const hk_cl_executable *executable, const update_launch *launch, int index) {
@@ -137,22 +138,39 @@ static cl_float8 numbers_of(const hk_optimizer_step *step) {
                         (float)(1 - step->beta1), (float)(1 - step->beta2), (float)first, (float)second}};
 }
 
+/* A fault of a weight, with a mark that no recent run had. */
+static cl_int marked_weight_fault(void) {
+    static atomic_uint runs;
+    return (cl_int)(atomic_fetch_add(&runs, 1) % (1 << 22) * (HK_FAULT_KIND_MASK + 1) + HK_FAULT_WEIGHT);
+}
+
+static cl_int enqueue_passes(const hk_cl_call *call, const hk_cl_command *command, bool only_looks) {
+    const update_launch *launch = command->context;
+    const hk_optimizer_step *step = &call->args->optimizer;
+    cl_int fault = only_looks ? HK_FAULT_GRADIENT : marked_weight_fault(), code = CL_SUCCESS;
+    for (int i = 0; i < launch->pass_count && code == CL_SUCCESS; i++) {
+        const update_pass *pass = &launch->passes[i];
+        size_t local = (size_t)launch->group_size, global = pass->row_count * local;
+        cl_int8 words = {{(cl_int)step->kind, step->nesterov, (cl_int)pass->first_row, only_looks,
+                          call->args->step, fault}};
+        if (global == 0) continue;
+        code = launch->pass_count > 1 ? set_pass(command->kernel, pass) : CL_SUCCESS;
+        if (code == CL_SUCCESS) code = clSetKernelArg(command->kernel, LAUNCH, sizeof words, &words);
+        if (code == CL_SUCCESS)
+            code = clEnqueueNDRangeKernel(call->queue, command->kernel, 1, NULL, &global, &local, 0, NULL,
+                                          i == 0 && !only_looks ? call->event : NULL);
+    }
+    return code;
+}
+
 static husk_status enqueue_updates(const hk_cl_call *call, const hk_cl_command *command) {
     const update_launch *launch = command->context;
     const hk_optimizer_step *step = &call->args->optimizer;
     cl_float8 numbers = numbers_of(step);
     cl_int code = clSetKernelArg(command->kernel, NUMBERS, sizeof numbers, &numbers);
-    for (int i = 0; i < launch->pass_count && code == CL_SUCCESS; i++) {
-        const update_pass *pass = &launch->passes[i];
-        size_t local = (size_t)launch->group_size, global = pass->row_count * local;
-        cl_int4 rule = {{(cl_int)step->kind, step->nesterov, (cl_int)pass->first_row, 0}};
-        if (global == 0) continue;
-        code = launch->pass_count > 1 ? set_pass(command->kernel, pass) : CL_SUCCESS;
-        if (code == CL_SUCCESS) code = clSetKernelArg(command->kernel, RULE, sizeof rule, &rule);
-        if (code == CL_SUCCESS)
-            code = clEnqueueNDRangeKernel(call->queue, command->kernel, 1, NULL, &global, &local, 0, NULL,
-                                          i == 0 ? call->event : NULL);
-    }
+    if (code == CL_SUCCESS && launch->optimizes && step->checks_gradients)
+        code = enqueue_passes(call, command, true);
+    if (code == CL_SUCCESS) code = enqueue_passes(call, command, false);
     return hk_cl_check(call->executable->device, code, command->name);
 }
 
@@ -187,10 +205,12 @@ husk_status hk_cl_emit_update(const hk_cl_job *job) {
         const hk_update *update = &program->updates[i];
         int64_t count = husk_shape_count(update->target->shape);
         int64_t changed = 1 + (update->state[0] != NULL) + (update->state[1] != NULL);
+        launch->optimizes |= update->rule == HK_UPDATE_OPTIMIZE;
         launch->row_count += (size_t)hk_ceil_div(count, row_elements(executable, launch, i));
         command.bytes += (double)(count * (2 * changed + job->schedule->update_parts[i])) * sizeof(float);
     }
     if (launch->row_count == 0) return HUSK_OK;
+    executable->base.can_fault |= launch->optimizes;
     launch->table = hk_cl_own_buffer(executable, launch->row_count * sizeof(update_row));
     if (!launch->table) return hk_failure();
     HK_TRY(build_kernel(job, launch->group_size, &command));
