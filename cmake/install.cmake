@@ -37,6 +37,10 @@ install(FILES ${PROJECT_BINARY_DIR}/package/husk-config.cmake ${PROJECT_BINARY_D
 # The pkg-config file finds the rest from its own place, so that --prefix and moving the tree both work.
 file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 set(pc_private_libraries "-ljansson -lprotobuf-c -lz -lm -pthread")
+string(PREPEND pc_private_libraries "-lcsv -lutf8proc -lxxhash ")
+if(NOT Iconv_IS_BUILT_IN)
+  string(APPEND pc_private_libraries " -liconv")
+endif()
 if(CMAKE_DL_LIBS)
   string(APPEND pc_private_libraries " -l${CMAKE_DL_LIBS}")
 endif()

@@ -1,75 +1,37 @@
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): for strtod_l() */
+
 #include "io/file.h"
 
+#include <locale.h>
 #include <math.h>
+#include <pthread.h>
 #include <stdlib.h>
+#ifdef __APPLE__
+#include <xlocale.h>
+#endif
 
-#define KEPT_DIGITS 40 /* far more than a double tells apart */
-#define EXACT_DIGITS 15
-#define EXACT_POWER 22
-#define HUGE_EXPONENT 1000000000
+#define MAX_NUMBER_CHARS 1100 /* the smallest double, written out in full */
 
-/* digits * 10^exponent */
-typedef struct decimal {
-    char digits[KEPT_DIGITS + 24];
-    int count;
-    int64_t exponent;
-} decimal;
+static locale_t c_locale;
 
-static const char *scan_digits(const char *at, const char *end, bool fraction, decimal *number) {
-    for (; at < end && hk_is_digit(*at); at++) {
-        if (number->count == KEPT_DIGITS)
-            number->exponent++;
-        else if (number->count > 0 || *at != '0')
-            number->digits[number->count++] = *at;
-        if (fraction) number->exponent--;
-    }
-    return at;
-}
-
-static bool scan_exponent(const char *at, const char *end, decimal *number) {
-    if (hk_lower(*at++) != 'e') return false;
-    bool negative = at < end && *at == '-';
-    if (at < end && (*at == '-' || *at == '+')) at++;
-    if (at == end) return false;
-    int64_t exponent = 0;
-    for (; at < end && hk_is_digit(*at); at++) exponent = hk_min(exponent * 10 + (*at - '0'), HUGE_EXPONENT);
-    number->exponent += negative ? -exponent : exponent;
-    return at == end;
-}
-
-static double decimal_value(decimal *number) {
-    static const double powers[EXACT_POWER + 1] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                                                   1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
-                                                   1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
-    for (; number->count > 0 && number->digits[number->count - 1] == '0'; number->count--) number->exponent++;
-    if (number->count == 0) return 0;
-    if (number->count <= EXACT_DIGITS && llabs(number->exponent) <= EXACT_POWER) {
-        /* Both operands are exact, so the one rounding is the right one. */
-        int64_t whole = 0;
-        for (int i = 0; i < number->count; i++) whole = whole * 10 + (number->digits[i] - '0');
-        double power = powers[llabs(number->exponent)];
-        return number->exponent < 0 ? (double)whole / power : (double)whole * power;
-    }
-    /* Without a decimal mark, strtod reads the same in every locale. */
-    snprintf(number->digits + number->count, sizeof number->digits - (size_t)number->count, "e%lld",
-             (long long)number->exponent);
-    return strtod(number->digits, NULL);
+static void make_c_locale(void) {
+    c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
 }
 
 bool hk_parse_double(const char *chars, size_t length, char point, double *value) {
-    const char *at = chars, *end = chars + length;
-    bool negative = at < end && *at == '-';
-    if (at < end && (*at == '-' || *at == '+')) at++;
-
-    decimal number = {.count = 0};
-    const char *start = at;
-    at = scan_digits(at, end, false, &number);
-    bool has_point = at < end && *at == point;
-    if (has_point) at = scan_digits(at + 1, end, true, &number);
-    if (at - start == has_point) return false;
-    if (at < end && !scan_exponent(at, end, &number)) return false;
-    *value = negative ? -decimal_value(&number) : decimal_value(&number);
-    return true;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    char text[MAX_NUMBER_CHARS + 1], *end;
+    if (length == 0 || length > MAX_NUMBER_CHARS) return false;
+    for (size_t i = 0; i < length; i++) {
+        char c = chars[i];
+        if (!hk_is_digit(c) && c != point && c != '-' && c != '+' && hk_lower(c) != 'e') return false;
+        text[i] = c == point ? '.' : c;
+    }
+    text[length] = '\0';
+    pthread_once(&once, make_c_locale);
+    if (!c_locale) return false;
+    *value = strtod_l(text, &end, c_locale);
+    return end == text + length;
 }
 
 /* Replaces the locale's decimal mark, which may take several bytes. */
