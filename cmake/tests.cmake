@@ -10,11 +10,13 @@ set(HUSK_TEST_CACHE ${PROJECT_BINARY_DIR}/cache CACHE PATH "Where tests keep bui
 
 # The driver's own cache is enough here, and PoCL compiles each program again to fill Husk's.
 set(test_caches XDG_CACHE_HOME=${HUSK_TEST_CACHE} HUSK_DISK_CACHE=0)
+# No fallback may hide a broken kernel. A test that provokes one switches this off itself.
+set(test_environment ${test_caches} HUSK_STRICT=1)
 
 function(husk_test name)
   cmake_parse_arguments(PARSE_ARGV 1 test "" "" "COMMAND;ENVIRONMENT")
   add_test(NAME ${name} COMMAND ${test_COMMAND})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${test_caches};${test_ENVIRONMENT}"
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${test_environment};${test_ENVIRONMENT}"
                                           SKIP_RETURN_CODE 77 TIMEOUT 1200)
 endfunction()
 

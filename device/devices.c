@@ -21,6 +21,7 @@ typedef struct device_list {
 #define HAVE_OPENCL false
 #define hk_opencl_list(infos, capacity) 0
 #define hk_opencl_open(index, evaluate) NULL
+#define hk_opencl_pocl_has_no_device() false
 #endif
 
 static void list_devices(device_list *list) {
@@ -80,30 +81,40 @@ static husk_device *no_match(const device_list *list, const char *selector) {
     return NULL;
 }
 
-static husk_device *open_for_want_of_a_driver(void) {
+/* The reference device as the default, which the thread's cause explains. */
+static husk_device *open_last_resort(void) {
     husk_device *device = hk_reference_open();
-    if (!device) return NULL;
-    hk_set_error(HUSK_ERR_DEVICE, "no OpenCL device was found, so only the slow reference device is left");
-    if (hk_allow_fallback(device) == HUSK_OK) return device;
+    if (!device || !HAVE_OPENCL || hk_allow_fallback(device) == HUSK_OK) return device;
     husk_device_free(device);
     return NULL;
 }
 
+/* Opens the first device that matches and passes its self-test. Every device matches a NULL selector. */
+static husk_device *open_first(const device_list *list, const char *selector) {
+    bool refused = false;
+    for (int index = 0; index < list->count; index++) {
+        if (selector && !matches(&list->infos[index], index, selector)) continue;
+        if (refused) hk_notice("passing over a device: %s", husk_last_error());
+        if (index == list->count - 1) return selector ? hk_reference_open() : open_last_resort();
+        husk_device *device = hk_opencl_open(index, hk_reference_evaluate);
+        refused = !device && husk_last_status() == HUSK_ERR_UNSUPPORTED;
+        if (!refused) return device;
+    }
+    return refused ? NULL : no_match(list, selector);
+}
+
 husk_device *husk_device_open(const char *selector) {
     if (!selector || !*selector) selector = getenv("HUSK_DEVICE");
-    bool wants_best = !selector || !*selector;
-    if (wants_best) selector = "0";
+    if (selector && !*selector) selector = NULL;
     /* Asking the drivers takes time, and a broken one must not stand in the way of the fallback. */
-    if (strcmp(selector, "reference") == 0) return hk_reference_open();
+    if (selector && strcmp(selector, "reference") == 0) return hk_reference_open();
 
     device_list list;
     list_devices(&list);
-    if (HAVE_OPENCL && wants_best && list.count == 1) return open_for_want_of_a_driver();
-    for (int index = 0; index < list.count; index++) {
-        if (!matches(&list.infos[index], index, selector)) continue;
-        return index == list.count - 1 ? hk_reference_open() : hk_opencl_open(index, hk_reference_evaluate);
-    }
-    return no_match(&list, selector);
+    if (HAVE_OPENCL && !selector && list.count == 1)
+        hk_set_error(HUSK_ERR_DEVICE,
+                     "no OpenCL device was found, so only the slow reference device is left");
+    return open_first(&list, selector);
 }
 
 static bool nvidia_driver_is_installed(void) {
@@ -122,6 +133,9 @@ const char *husk_device_advice(void) {
         return "NVIDIA's OpenCL driver is installed but not registered: set "
                "OCL_ICD_VENDORS=libnvidia-opencl.so.1, "
                "or write that library's name to /etc/OpenCL/vendors/nvidia.icd";
+    if (list.count == 1 && hk_opencl_pocl_has_no_device())
+        return "PoCL is installed but offers no device, and the reference device is slow: PoCL needs a cache "
+               "that it can write to, so set POCL_CACHE_DIR to such a folder";
     if (list.count == 1)
         return "no OpenCL driver was found, and the reference device is slow: install your GPU's driver, or "
                "PoCL "

@@ -8,6 +8,7 @@
 #include "device/opencl/gemm/tuner.h"
 #include "device/opencl/opencl.h"
 #include "device/opencl/runtime/executable.h"
+#include "device/opencl/self_test.h"
 
 static void close_device(husk_device *base) {
     hk_cl_device *device = hk_cl_device_of(base);
@@ -85,6 +86,8 @@ husk_device *hk_cl_open(cl_device_id id, cl_command_queue queue, hk_evaluator ev
     if (!device) return NULL;
     husk_status status = hk_cl_describe(device);
     if (status == HUSK_OK) status = queue ? share_queue(device, queue) : create_queue(device);
+    /* This builds a program unless the verdict or the binary is at hand, so prepared kernels come first. */
+    if (status == HUSK_OK) status = hk_cl_self_test(device);
     if (status == HUSK_OK) hk_cl_load_tunings(device);
     if (status == HUSK_OK) return &device->base;
     close_device(&device->base);
@@ -111,4 +114,8 @@ int hk_opencl_list(husk_device_info *infos, int capacity) {
         infos[i] = device.base.info;
     }
     return count;
+}
+
+bool hk_opencl_pocl_has_no_device(void) {
+    return hk_cl_pocl_has_no_device();
 }

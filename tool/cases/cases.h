@@ -5,8 +5,6 @@
 #ifndef CASES_H
 #define CASES_H
 
-#include <stdio.h>
-
 #include "husk/graph.h"
 
 typedef enum case_scale {
@@ -76,9 +74,5 @@ husk_status case_compare(const op_case *row, husk_device *device, husk_device *r
 
 /* Checks the gradient rules against finite differences, in double on the reference device. */
 husk_status case_check_gradients(const op_case *row, husk_device *reference, uint64_t seed);
-
-/* Compares the essential rows, then others spread over the table, until all are done or `seconds` have
- * passed. Prints each failure and a summary to `log`. True if none failed. */
-bool cases_check_device(husk_device *device, double seconds, FILE *log);
 
 #endif

@@ -1,9 +1,9 @@
 /* Building a row, and comparing what two devices make of it. */
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/base/clock.h"
 #include "core/base/memory.h"
 #include "core/base/shape.h"
 #include "core/graph/graph.h"
@@ -202,41 +202,4 @@ husk_status case_check_gradients(const op_case *row, husk_device *reference, uin
     }
     husk_graph_free(c.graph);
     return name_the_row(status, row, CASE_TINY, seed);
-}
-
-bool cases_check_device(husk_device *device, double seconds, FILE *log) {
-    husk_device *reference = husk_device_open("reference");
-    if (!reference) {
-        fprintf(log, "%s\n", husk_last_error());
-        return false;
-    }
-    /* The essential rows, then every eighth, and so on: a driver that builds slowly still meets every kernel
-     * group.
-     */
-    const int stride = 8, count = case_count();
-    int wanted = 0, compared = 0, failed = 0;
-    double deadline = hk_seconds() + seconds;
-    for (int round = 0; round <= stride; round++) {
-        for (int index = 0; index < count; index++) {
-            const op_case *row = case_at(index);
-            if (row->flags & CASE_WIDE_ONLY ||
-                round != (row->flags & CASE_ESSENTIAL ? 0 : 1 + index % stride))
-                continue;
-            wanted++;
-            if (compared > 0 && hk_seconds() > deadline) continue;
-            compared++;
-            if (case_compare(row, device, reference, CASE_USUAL, 1) == HUSK_OK) continue;
-            failed++;
-            fprintf(log, "FAILED %s\n", husk_last_error());
-        }
-    }
-    fprintf(log, "%d of %d cases agree with the reference", compared - failed, compared);
-    if (compared < wanted)
-        fprintf(log,
-                "; there was no time for %d more, but a second run gets further where the driver keeps what "
-                "it built",
-                wanted - compared);
-    fprintf(log, "\n");
-    husk_device_free(reference);
-    return failed == 0;
 }

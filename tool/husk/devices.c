@@ -1,9 +1,20 @@
 /* husk devices */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "tool/cases/cases.h"
+#include "tool/husk/device_check.h"
 #include "tool/husk/session.h"
+
+/* Why the device cannot be opened, or NULL. Opening it runs its self-test, unless that is cached. */
+static const char *refusal_of(int index) {
+    char selector[16];
+    snprintf(selector, sizeof selector, "%d", index);
+    husk_device *device = husk_device_open(selector);
+    if (!device) return husk_last_error();
+    husk_device_free(device);
+    return NULL;
+}
 
 static void show_device(int index, const husk_device_info *info, bool selected, json_t *list) {
     static const char *const kinds[] = {"reference", "cpu", "gpu", "accelerator"};
@@ -14,13 +25,16 @@ static void show_device(int index, const husk_device_info *info, bool selected, 
         show("     %s, %d compute units, %s%s; %s kernels\n     %s, driver %s\n", kinds[info->kind],
              info->compute_units, bytes_label((double)info->memory_bytes).text,
              info->tensor_cores ? ", tensor cores" : "", info->kernels, info->platform, info->driver);
-    json_array_append_new(list, json_pack("{si so ss so so ss si sI sI sb sb}", "index", index, "name",
-                                          text_json(info->name), "kind", kinds[info->kind], "platform",
-                                          text_json(info->platform), "driver", text_json(info->driver),
-                                          "kernels", info->kernels, "compute_units", info->compute_units,
-                                          "memory_bytes", (json_int_t)info->memory_bytes, "max_buffer_bytes",
-                                          (json_int_t)info->max_buffer_bytes, "tensor_cores",
-                                          info->tensor_cores, "selected", selected));
+    const char *refusal = selected ? NULL : refusal_of(index);
+    if (refusal) show("     cannot be used: %s\n", refusal);
+    json_array_append_new(list,
+                          json_pack("{si so ss so so ss si sI sI sb sb so}", "index", index, "name",
+                                    text_json(info->name), "kind", kinds[info->kind], "platform",
+                                    text_json(info->platform), "driver", text_json(info->driver), "kernels",
+                                    info->kernels, "compute_units", info->compute_units, "memory_bytes",
+                                    (json_int_t)info->memory_bytes, "max_buffer_bytes",
+                                    (json_int_t)info->max_buffer_bytes, "tensor_cores", info->tensor_cores,
+                                    "selected", selected, "refusal", text_json(refusal)));
 }
 
 static bool list_devices(session *s) {
@@ -46,16 +60,8 @@ static bool list_devices(session *s) {
     return ok;
 }
 
-static bool check_device(const session *s) {
-    say("comparing %s with the reference device", husk_device_name(s->device));
-    bool passed =
-        cases_check_device(s->device, given_or(s->args.seconds, 45), s->args.json ? stderr : stdout);
-    put("passed", json_boolean(passed));
-    return passed || fail("%s failed the check", husk_device_name(s->device));
-}
-
 bool run_devices(session *s) {
-    /* Nothing else uses the check's programs, and storing them would take some drivers as long again. */
-    if (s->args.check) setenv("HUSK_DISK_CACHE", "0", 1);
-    return open_device(s) && list_devices(s) && (!s->args.check || check_device(s));
+    if (!s->args.check && (s->args.out || !isnan(s->args.seconds)))
+        return wrong_usage("--out and --seconds go with --check");
+    return s->args.check ? check_device(s, list_devices) : open_device(s) && list_devices(s);
 }

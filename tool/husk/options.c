@@ -55,7 +55,8 @@ const option options[] = {
     {"seconds", "X", VALUE_POSITIVE, BENCH, AT(seconds), "about how long to measure (2)"},
     {"check", NULL, VALUE_NONE, DEVICES, AT(check), "compare the device's kernels with the reference"},
     {"seconds", "X", VALUE_POSITIVE, DEVICES, AT(seconds),
-     "the time after which --check starts no further case (45)"},
+     "the time after which --check gives up, without a verdict (none)"},
+    {"out", "FILE", VALUE_TEXT, DEVICES, AT(out), "where --check writes its findings (husk-check.txt)"},
 
     {"val-split", "X", VALUE_FRACTION, WITH_DATA, AT(val_split),
      "the share of the training data to hold out (0.1 of class folders without splits, otherwise 0)"},

@@ -114,6 +114,8 @@ static husk_status enqueue(const hk_cl_call *call, const hk_cl_command *command)
 static husk_status emit(const hk_cl_job *job) {
     hk_cl_device *device = job->target->device;
     const gemm_attrs *attrs = job->node->attrs;
+    if (device->hardware.barriers_fail)
+        return hk_fail(HUSK_ERR_DEVICE, "CLBlast needs barriers, which fail on %s", device->base.info.name);
     gemm_call *gemm = hk_pool_alloc(&job->schedule->pool, 1, sizeof *gemm);
     if (!gemm) return HUSK_ERR_MEMORY;
     atomic_store(&device->used_clblast, true);

@@ -19,7 +19,10 @@ static hk_gpu_limits limits_of(const hk_cl_kernel *kernel, const hk_cl_hardware 
                             .compute_units = hardware->compute_units,
                             .group_work = hardware->unit_work,
                             .unit_local_bytes = hk_max(hk_min(all, 227 * 1024), 64 * 1024)};
-    if (kernel == &hk_gpu_kernels[TENSOR_LARGE]) limits.local_bytes = hk_min(all, 227 * 1024) - reserved;
+    /* Only sm_90's driver is known to build kernels beyond the 48 KB that it reports; ptxas refuses them for
+     * sm_80 to sm_89. */
+    if (kernel == &hk_gpu_kernels[TENSOR_LARGE] && hardware->nvidia_sm == 90)
+        limits.local_bytes = hk_min(all, 227 * 1024) - reserved;
     if (kernel == &hk_gpu_kernels[PLAIN_SMALL]) limits.group_size = hk_min(limits.group_size, 64);
     return limits;
 }

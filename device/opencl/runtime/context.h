@@ -73,6 +73,10 @@ husk_status hk_cl_check(const hk_cl_device *device, cl_int code, const char *act
 int hk_cl_find_devices(cl_device_id ids[HK_CL_MAX_DEVICES]);
 /* Fills in all that follows from device->id and the environment. */
 husk_status hk_cl_describe(hk_cl_device *device);
+/* What the described device lacks of OpenCL's full profile that kernels need, as a clause; or NULL. */
+const char *hk_cl_lack_of(const hk_cl_device *device);
+/* Whether PoCL is installed but offers no device, as when it cannot make its cache. */
+bool hk_cl_pocl_has_no_device(void);
 
 /* --- memory.c: the backend's functions of the same names ----------------------------------------------- */
 

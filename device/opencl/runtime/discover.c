@@ -7,6 +7,9 @@
 #include "device/opencl/runtime/context.h"
 
 #define MAX_PLATFORMS 16
+#define MAX_DIMENSIONS 16
+/* The room for a kernel's arguments that OpenCL's full profile promises. */
+#define LEAST_ARGUMENT_BYTES 1024
 /* Some drivers report one core's cache, and a server's whole cache is shared with other programs. */
 #define LEAST_CACHE_BYTES ((int64_t)16 << 20)
 #define MOST_CACHE_BYTES ((int64_t)64 << 20)
@@ -74,12 +77,14 @@ static bool is_usable(cl_device_id id) {
            number(id, CL_DEVICE_ENDIAN_LITTLE);
 }
 
-/* GPUs with memory of their own, then other GPUs, CPUs and the rest; within each, the larger first. */
+/* GPUs with memory of their own, then other GPUs, CPUs and the rest; within each, the larger first. Drivers
+ * of one CPU differ in whether they offer its vectors. */
 static uint64_t merit(cl_device_id id) {
     husk_device_kind kind = kind_of(id);
     uint64_t rank =
         kind == HUSK_DEVICE_GPU ? 2 + !number(id, CL_DEVICE_HOST_UNIFIED_MEMORY) : kind == HUSK_DEVICE_CPU;
-    return rank << 32 | number(id, CL_DEVICE_MAX_COMPUTE_UNITS);
+    bool has_vectors = kind == HUSK_DEVICE_CPU && number(id, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT) > 1;
+    return (2 * rank + has_vectors) << 32 | number(id, CL_DEVICE_MAX_COMPUTE_UNITS);
 }
 
 static void insert_by_merit(cl_device_id *ids, int count, cl_device_id id) {
@@ -87,14 +92,24 @@ static void insert_by_merit(cl_device_id *ids, int count, cl_device_id id) {
     ids[count] = id;
 }
 
+static int find_platforms(cl_platform_id platforms[MAX_PLATFORMS]) {
+    cl_uint count = 0;
+    /* With no driver installed the loader fails, where it might have said none. */
+    if (clGetPlatformIDs(MAX_PLATFORMS, platforms, &count) != CL_SUCCESS) return 0;
+    return (int)hk_min(count, MAX_PLATFORMS);
+}
+
+static long_text name_of(cl_platform_id platform) {
+    long_text name = {""};
+    clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof name.chars - 1, name.chars, NULL);
+    return name;
+}
+
 int hk_cl_find_devices(cl_device_id ids[HK_CL_MAX_DEVICES]) {
     cl_platform_id platforms[MAX_PLATFORMS];
-    cl_uint platform_count = 0;
     int count = 0;
     pthread_mutex_lock(&discovery_lock);
-    /* With no driver installed the loader fails, where it might have said none. */
-    if (clGetPlatformIDs(MAX_PLATFORMS, platforms, &platform_count) != CL_SUCCESS) platform_count = 0;
-    for (cl_uint i = 0; i < platform_count && i < MAX_PLATFORMS; i++) {
+    for (int i = 0, platform_count = find_platforms(platforms); i < platform_count; i++) {
         cl_device_id found[HK_CL_MAX_DEVICES];
         cl_uint found_count = 0;
         if (clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_ALL, HK_CL_MAX_DEVICES, found, &found_count) !=
@@ -108,19 +123,39 @@ int hk_cl_find_devices(cl_device_id ids[HK_CL_MAX_DEVICES]) {
     return count;
 }
 
+bool hk_cl_pocl_has_no_device(void) {
+    cl_platform_id platforms[MAX_PLATFORMS];
+    bool found = false;
+    pthread_mutex_lock(&discovery_lock);
+    for (int i = 0, platform_count = find_platforms(platforms); i < platform_count; i++) {
+        cl_uint count = 0;
+        if (strcmp(name_of(platforms[i]).chars, "Portable Computing Language") != 0) continue;
+        found |=
+            clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_ALL, 0, NULL, &count) != CL_SUCCESS || count == 0;
+    }
+    pthread_mutex_unlock(&discovery_lock);
+    return found;
+}
+
 static void describe_identity(cl_device_id id, husk_device_info *info) {
     cl_platform_id platform = NULL;
-    long_text platform_name = {""};
     if (clGetDeviceInfo(id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL) == CL_SUCCESS)
-        clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof platform_name.chars - 1, platform_name.chars,
-                          NULL);
-    copy_trimmed(info->platform, sizeof info->platform, platform_name.chars);
+        copy_trimmed(info->platform, sizeof info->platform, name_of(platform).chars);
     copy_trimmed(info->name, sizeof info->name, text(id, CL_DEVICE_NAME).chars);
     copy_trimmed(info->driver, sizeof info->driver, text(id, CL_DRIVER_VERSION).chars);
     info->kind = kind_of(id);
     info->compute_units = (int)number(id, CL_DEVICE_MAX_COMPUTE_UNITS);
     info->memory_bytes = number(id, CL_DEVICE_GLOBAL_MEM_SIZE);
     info->max_buffer_bytes = number(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
+}
+
+/* All of Husk's work-groups lie along the first dimension, which may have a lower limit than the group. */
+static int largest_group(cl_device_id id) {
+    size_t item_sizes[MAX_DIMENSIONS];
+    int64_t size = (int64_t)number(id, CL_DEVICE_MAX_WORK_GROUP_SIZE);
+    if (clGetDeviceInfo(id, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof item_sizes, item_sizes, NULL) == CL_SUCCESS)
+        size = hk_min(size, (int64_t)item_sizes[0]);
+    return (int)hk_max(size, 1);
 }
 
 static void describe_hardware(cl_device_id id, const husk_device_info *info, hk_cl_hardware *hardware) {
@@ -133,7 +168,7 @@ static void describe_hardware(cl_device_id id, const husk_device_info *info, hk_
         .vector_width = width >= 16  ? 16
                         : width >= 8 ? 8
                                      : 4,
-        .max_group_size = (int)hk_max((int64_t)number(id, CL_DEVICE_MAX_WORK_GROUP_SIZE), 1),
+        .max_group_size = largest_group(id),
         .local_bytes = (int64_t)number(id, CL_DEVICE_LOCAL_MEM_SIZE),
         .cache_bytes = hk_min(hk_max((int64_t)number(id, CL_DEVICE_GLOBAL_MEM_CACHE_SIZE), LEAST_CACHE_BYTES),
                               MOST_CACHE_BYTES),
@@ -202,7 +237,7 @@ husk_status hk_cl_describe(hk_cl_device *device) {
 #else
     hardware->vector_registers = 32;
 #endif
-    device->max_argument_bytes = (int)hk_max((int64_t)number(device->id, CL_DEVICE_MAX_PARAMETER_SIZE), 1024);
+    device->max_argument_bytes = (int)number(device->id, CL_DEVICE_MAX_PARAMETER_SIZE);
 
     /* Denormals, which dying gradients reach, slow a CPU down many times. */
     bool exact_division =
@@ -214,4 +249,16 @@ husk_status hk_cl_describe(hk_cl_device *device) {
              exact_division ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
              simulated ? " -cl-opt-disable -Dalways_inline=unused" : "");
     return status;
+}
+
+const char *hk_cl_lack_of(const hk_cl_device *device) {
+    long_text extensions = text(device->id, CL_DEVICE_EXTENSIONS);
+    bool embedded = strcmp(text(device->id, CL_DEVICE_PROFILE).chars, "EMBEDDED_PROFILE") == 0;
+    uint64_t floats = number(device->id, CL_DEVICE_SINGLE_FP_CONFIG);
+    if (embedded && !has_extension(&extensions, "cles_khr_int64")) return "it has no 64-bit integers";
+    if (!(floats & CL_FP_INF_NAN)) return "its floats have no infinity and no NaN";
+    if (!(floats & CL_FP_ROUND_TO_NEAREST)) return "its floats do not round to the nearest";
+    if (device->max_argument_bytes < LEAST_ARGUMENT_BYTES)
+        return "its kernels take fewer than 1024 bytes of arguments";
+    return NULL;
 }

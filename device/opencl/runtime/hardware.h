@@ -25,6 +25,7 @@ typedef struct hk_cl_hardware {
     double unit_work;    /* the operations that one launch may give a compute unit, or infinity */
     int nvidia_sm; /* compute capability, such as 90; 0 for other vendors. Kernels see it as NVIDIA_SM. */
     hk_cl_subgroups subgroups;
+    bool barriers_fail; /* the self-test found so; only the cpu family may run then */
 } hk_cl_hardware;
 
 #endif
