@@ -5,9 +5,9 @@ here=$(cd "$(dirname "$0")" && pwd)
 source "$here/../scripts/common.sh"
 # shellcheck source=test/scripts/data.sh
 source "$here/../scripts/data.sh"
-# shellcheck source=test/scripts/blank_fashion.sh
-source "$here/../scripts/blank_fashion.sh"
-[[ -x $build/examples/gan ]] || exit 77
+# shellcheck source=test/scripts/two_fashions.sh
+source "$here/../scripts/two_fashions.sh"
+needs test -x "$build/examples/gan"
 
 exits 0 "$build/examples/gan"
 grep -qE 'around \((1\.[89]|2\.[01])[0-9], -(0\.[89]|1\.[01])[0-9]\)' out || fail "the GAN has not found (2, -1)"
@@ -15,8 +15,12 @@ refuses 1 "needs its length" "$build/examples/gan" 0
 
 # Two pictures cost the reference device less than building this network's kernels would.
 export HUSK_DEVICE=reference
-blank_fashion fashion 2
-exits 0 "$build/examples/fashion_mnist" fashion 3
-contains err "epoch 3/3: loss"
+two_fashions fashion 2
+exits 0 "$build/examples/fashion_mnist" fashion 5
+contains err "epoch 5/5: loss"
 contains out "test accuracy 100.00%"
 refuses 1 "missing" "$build/examples/fashion_mnist" missing
+
+exits 0 "$build/examples/quantize" fashion 30
+contains out "q4_0  accuracy 100.00%"
+refuses 1 missing "$build/examples/quantize" missing

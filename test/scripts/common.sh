@@ -15,6 +15,24 @@ fail() {
     exit 1
 }
 
+# needs COMMAND...: skips the whole script unless the command succeeds. It must come before the first check,
+# since a later skip would hide the rest of a test that has begun.
+needs() {
+    [[ ! -e out ]] || fail "'needs' stands after a check; move what needs it to a script of its own"
+    "$@" >/dev/null && return
+    echo "skipped, since this fails: $*" >&2
+    exit 77
+}
+
+has_png() {
+    [[ ${HUSK_HAVE_PNG:-TRUE} == TRUE ]]
+}
+
+# The last device is the reference.
+has_opencl_device() {
+    [[ $(HUSK_STRICT=0 husk devices --json 2>/dev/null | jq '.devices[-1].selected') == false ]]
+}
+
 # exits STATUS COMMAND...: runs the command with its output in the files `out` and `err`.
 exits() {
     local status=0
@@ -39,6 +57,7 @@ husk() {
 
 # json FILTER: the file `out` is one JSON object for which the jq filter is true.
 json() {
-    command -v jq >/dev/null || exit 77
     jq -e -s "length == 1 and (.[0] | type == \"object\" and ($1))" out >/dev/null || fail "not true: $1"
 }
+
+needs command -v jq

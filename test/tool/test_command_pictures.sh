@@ -3,7 +3,7 @@
 # shellcheck source=test/scripts/common.sh
 source "$(dirname "$0")/../scripts/common.sh"
 
-[[ ${HUSK_HAVE_PNG:-TRUE} == TRUE ]] || exit 77
+needs has_png
 export HUSK_DEVICE=reference
 cp "$tests"/data/command/*.png .
 for colour in red blue; do

@@ -37,14 +37,14 @@ json '.devices[-1].kind == "reference" and ([.devices[] | select(.selected)] | l
 exits 0 husk devices --json --device reference
 json '.devices[-1].selected'
 exits 0 husk devices
-contains out '* 0'
+grep -q '^\* [0-9]' out || fail "no device is marked"
 refuses 1 "abacus" husk devices --device abacus
 refuses 1 "99" husk bench mlp --device 99
 refuses 1 "abacus" env HUSK_DEVICE=abacus "$build/husk" bench mlp
 
 # With no driver registered, the command still works, and says that it will be slow.
 mkdir no_vendors
-exits 0 env -u HUSK_DEVICE OCL_ICD_VENDORS="$PWD/no_vendors" "$build/husk" devices --json
+exits 0 env -u HUSK_DEVICE HUSK_STRICT=0 OCL_ICD_VENDORS="$PWD/no_vendors" "$build/husk" devices --json
 if [[ $OSTYPE != darwin* ]]; then
     json '.devices | length == 1'
     contains err slow

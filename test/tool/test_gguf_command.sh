@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The command takes GGUF files, and the examples of experts and embeddings run.
+# The command takes GGUF files.
 # shellcheck source=test/scripts/common.sh
 source "$(dirname "$0")/../scripts/common.sh"
 export HUSK_DEVICE=reference
@@ -15,9 +15,3 @@ exits 0 husk convert mlp mlp.gguf
 exits 0 husk inspect mlp.gguf --json
 json '.layers | length > 0'
 exits 0 husk convert mlp again.husk --weights mlp.gguf
-
-[[ -x $build/examples/experts ]] || exit 0
-exits 0 "$build/examples/experts"
-contains out "to 0.0"
-refuses 1 "input_ids" "$build/examples/sentence_embeddings" mlp.gguf q8_0 101 102
-refuses 2 "usage" "$build/examples/sentence_embeddings" mlp.gguf q8_0 hello

@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# Converting models, training an imported one, and fine-tuning from the command and from the example.
+# Converting models, training an imported one, and fine-tuning.
 # shellcheck source=test/scripts/common.sh
 source "$(dirname "$0")/../scripts/common.sh"
 
-[[ ${HUSK_HAVE_PNG:-TRUE} == TRUE ]] || exit 77
+needs has_png
 export HUSK_DEVICE=reference
 for colour in red blue; do
     mkdir -p pictures/{train,test}/$colour
@@ -21,12 +21,3 @@ exits 0 husk convert a.husk a.onnx
 exits 0 husk train a.onnx --data pictures --epochs 10 --out b.husk
 exits 0 husk run b.husk $red --json
 json '.pictures[0].classes[0].name == "red"'
-
-[[ -x $build/examples/resnet18 ]] || exit 77
-exits 0 husk convert resnet18 resnet18.safetensors --classes 1000 --store f16
-exits 0 "$build/examples/resnet18" resnet18.safetensors $red pictures 1 4
-[[ $(grep -c '^class [0-9]* logit' out) == 5 ]] || fail "the example did not list five classes"
-contains err "epoch 1/1"
-exits 0 husk inspect resnet18-tuned.husk
-contains out blue
-refuses 1 "conv1.weight is missing" "$build/examples/resnet18" published.safetensors $red

@@ -1,15 +1,15 @@
 #!/usr/bin/env bash
-# Quantizing from the command and from the examples, and what the other commands do with the result.
+# Quantizing from the command, and what the other commands do with the result.
 here=$(cd "$(dirname "$0")" && pwd)
 # shellcheck source=test/scripts/common.sh
 source "$here/../scripts/common.sh"
 # shellcheck source=test/scripts/data.sh
 source "$here/../scripts/data.sh"
-# shellcheck source=test/scripts/blank_fashion.sh
-source "$here/../scripts/blank_fashion.sh"
+# shellcheck source=test/scripts/two_fashions.sh
+source "$here/../scripts/two_fashions.sh"
 
 export HUSK_DEVICE=reference
-blank_fashion fashion 2
+two_fashions fashion 2
 exits 0 husk train lenet --data fashion --epochs 5 --out float.husk
 exits 0 husk convert float.husk float.onnx
 
@@ -26,8 +26,3 @@ exits 0 husk bench small.husk --infer --seconds 0.01
 refuses 1 q4_0 husk convert small.husk small.safetensors
 refuses 2 "needs a .husk or .gguf file" husk convert float.husk small.onnx --quantize q8_0
 refuses 2 "q8_0" husk convert float.husk small.husk --quantize q5_k
-
-[[ -x $build/examples/quantize ]] || exit 77
-exits 0 "$build/examples/quantize" fashion 30
-contains out "q4_0  accuracy 100.00%"
-refuses 1 missing "$build/examples/quantize" missing

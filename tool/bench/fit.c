@@ -145,6 +145,7 @@ int main(int argc, char **argv) {
         fputs("usage: fit epoch NETWORK [STEPS] | fit scale | fit memory\n", stderr);
         return 2;
     }
+    setenv("HUSK_STRICT", "1", 0);
     husk_device *device = husk_device_open(NULL);
     require(device);
     printf("%s\n", husk_device_name(device));

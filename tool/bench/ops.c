@@ -134,6 +134,7 @@ static husk_status run(husk_device *device, work copies[COPY_KINDS], int count, 
 }
 
 int main(int argc, char **argv) {
+    setenv("HUSK_STRICT", "1", 0);
     husk_device *device = husk_device_open(NULL);
     work copies[COPY_KINDS] = {0};
     bool done = device && run(device, copies, argc - 1, argv + 1) == HUSK_OK;

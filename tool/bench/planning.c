@@ -79,6 +79,7 @@ int main(int argc, char **argv) {
         fprintf(stderr, "usage: planning [NODES], from 100 to 200000\n");
         return EXIT_FAILURE;
     }
+    setenv("HUSK_STRICT", "1", 0);
     husk_device *device = husk_device_open(NULL);
     bool done = device && run(device, (int)nodes) == HUSK_OK;
     if (!done) fprintf(stderr, "planning: %s\n", husk_last_error());

@@ -79,6 +79,7 @@ int main(int argc, char **argv) {
         int64_t depth;
     } cases[] = {{HUSK_Q8_0, 4096}, {HUSK_Q8_0, 16384}, {HUSK_Q4_0, 4096}};
     int64_t bytes = hk_min(hk_max(argc > 1 ? strtol(argv[1], NULL, 10) : 256, 1), 1 << 20) << 20;
+    setenv("HUSK_STRICT", "1", 0);
     husk_device *device = husk_device_open(NULL);
     if (device) printf("%s\n", husk_device_name(device));
     husk_status status = HUSK_OK;

@@ -5,6 +5,8 @@
 #ifndef CASES_H
 #define CASES_H
 
+#include <stdio.h>
+
 #include "husk/graph.h"
 
 typedef enum case_scale {

@@ -243,6 +243,7 @@ static bool with_workload(session *s, bool (*action)(const session *s, workload 
 }
 
 bool run_bench(session *s) {
+    setenv("HUSK_STRICT", "1", 0); /* a stand-in's time would pass for its kernel's */
     return with_workload(s, benchmark);
 }
 

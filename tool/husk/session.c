@@ -26,7 +26,7 @@ bool open_device(session *s) {
     if (selector && *selector) return true;
     const char *advice = husk_device_advice();
     if (info.kind == HUSK_DEVICE_REFERENCE && !(advice && strstr(advice, "slow")))
-        say("note: there is no OpenCL device, and the reference device is slow");
+        say("note: there is no usable OpenCL device, and the reference device is slow");
     if (advice) say("note: %s", advice);
     return true;
 }

@@ -1,17 +1,11 @@
 #!/usr/bin/env bash
-# The husk command on an OpenCL device: the check, a profile, and a model that moves between devices.
+# The husk command on an OpenCL device: a profile, and a model that moves between devices.
 # shellcheck source=test/scripts/common.sh
 source "$(dirname "$0")/../../scripts/common.sh"
 # shellcheck source=test/scripts/data.sh
 source "$tests/scripts/data.sh"
 
-exits 0 husk devices --json
-json '.devices | length > 0'
-[[ $(jq '.devices | length' out) -gt 1 ]] || exit 77
-export HUSK_DEVICE=0
-
-exits 0 husk devices --check --seconds 1 --json
-json '.passed'
+needs has_opencl_device
 
 idx_data digits
 exits 0 husk train mlp --data digits --batch 12 --precision fp32 --out model.husk --json

@@ -132,9 +132,9 @@ static void each_call_of_opening_and_building_may_fail(void **state) {
 typedef enum novelty { NOTHING, DRIVER, NAME, PLATFORM, OPTIONS, NOVELTIES } novelty;
 
 static int64_t source_builds_to_negate(novelty changed) {
-    int64_t before = programs_from_source;
     husk_device *device = husk_device_open(NULL);
     assert_non_null(device);
+    int64_t before = programs_from_source; /* after the self-test's */
     char unused[1] = "", *options = hk_cl_device_of(device)->build_options;
     char *texts[] = {unused, device->info.driver, device->info.name, device->info.platform};
     if (changed == OPTIONS)

@@ -3,12 +3,12 @@
 here=$(cd "$(dirname "$0")" && pwd)
 # shellcheck source=test/scripts/common.sh
 source "$here/../../scripts/common.sh"
-# shellcheck source=test/scripts/blank_fashion.sh
-source "$here/../../scripts/blank_fashion.sh"
+# shellcheck source=test/scripts/two_fashions.sh
+source "$here/../../scripts/two_fashions.sh"
 # shellcheck source=test/scripts/data.sh
 source "$here/../../scripts/data.sh"
-command -v mpirun >/dev/null || exit 77
-[[ -x $build/test_mpi_ranks ]] || exit 77
+needs command -v mpirun
+needs test -x "$build/test_mpi_ranks"
 
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_btl_vader_single_copy_mechanism=none
@@ -52,7 +52,7 @@ contains out "no answer within 5 s"
 breaks 3 "$scene" differ
 [[ $(grep -c "cause: rank 1: its data is not the same" out) == 1 ]] || fail "the cause is not given exactly once"
 
-blank_fashion fashion 5
+two_fashions fashion 5
 exits 0 ranks 2 "$build/examples/mpi_lenet" fashion 1
 [[ $(grep -c "^epoch 1/1: loss .*; validation loss" err) == 1 ]] || fail "the epoch is not reported exactly once"
 breaks 2 "$build/examples/mpi_lenet" missing

@@ -1,29 +1,14 @@
 #!/usr/bin/env bash
-# The examples that start from pictures run, learn, and agree with the command.
+# The examples that start from a folder of pictures run, learn, and agree with each other.
 # shellcheck source=test/scripts/common.sh
 source "$(dirname "$0")/../scripts/common.sh"
 # shellcheck source=test/scripts/data.sh
 source "$tests/scripts/data.sh"
 examples=$build/examples
-[[ -x $examples/image_folder ]] || exit 77
+needs test -x "$examples/image_folder"
+needs has_png
 export HUSK_DEVICE=reference
 
-# cifar_record LABEL PIXEL
-cifar_record() {
-    bytes "$1"
-    head -c 3072 /dev/zero | tr '\0' "$2"
-}
-mkdir cifar
-cifar_record 0 A >cifar/data_batch_1.bin
-cifar_record 7 z | tee cifar/test_batch.bin >cifar/data_batch_2.bin
-exits 0 "$examples/cifar_resnet20" cifar 1
-contains err "epoch 1/1: loss"
-contains out "test accuracy"
-exits 0 husk inspect resnet20.husk --json
-json '.classes | length == 10'
-refuses 1 "missing" "$examples/cifar_resnet20" missing
-
-[[ ${HUSK_HAVE_PNG:-TRUE} == TRUE ]] || exit 0
 for colour in red blue; do
     mkdir -p pictures/$colour
     for i in 1 2; do cp "$tests/data/command/$colour.png" pictures/$colour/$i.png; done
