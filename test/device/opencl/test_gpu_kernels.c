@@ -1,6 +1,7 @@
 /* The gpu family's convolutions and matmuls against the reference device, on whatever OpenCL device there is.
- * Operands are small integers, which every precision multiplies and sums exactly, so results must be equal.
- * $HUSK_GPU_SWEEP sets the number of random shapes and tilings, and $HUSK_GPU_SEED the first one's seed. */
+ * Operands round to small integers, which every precision multiplies and sums exactly, so results must be
+ * equal. $HUSK_GPU_SWEEP sets the number of random shapes and tilings, and $HUSK_GPU_SEED the first one's
+ * seed. */
 
 #include <stdlib.h>
 #include <string.h>
@@ -34,16 +35,30 @@ static void free_pair(pair p) {
     husk_graph_free(p.graphs[1]);
 }
 
-static husk_tensor *integers(husk_graph *graph, const char *name, husk_shape shape) {
+static husk_tensor *scaled_integers(husk_graph *graph, const char *name, husk_shape shape, float scale) {
     int64_t count = husk_shape_count(shape);
     float *data = hk_alloc((size_t)count, sizeof *data);
     assert_non_null(data);
     uint64_t state = (uint64_t)name[0];
-    for (int64_t i = 0; i < count; i++) data[i] = (float)floor(seeded_fraction(&state) * 9) - 4;
+    for (int64_t i = 0; i < count; i++) data[i] = scale * ((float)floor(seeded_fraction(&state) * 9) - 4);
     husk_tensor *input = husk_input(graph, name, HUSK_F32, shape);
     assert_ok(husk_write(input, data, (size_t)count * sizeof *data));
     free(data);
     return input;
+}
+
+static husk_tensor *integers(husk_graph *graph, const char *name, husk_shape shape) {
+    return scaled_integers(graph, name, shape, 1);
+}
+
+/* Integers with an excess that the graph's precision rounds away and a finer one keeps. So a product agrees
+ * with the reference, whose graph gets no excess, only if it really ran in that precision. */
+static husk_tensor *operand(husk_graph *graph, const char *name, husk_shape shape) {
+    int precision = graph->opts.precision;
+    return scaled_integers(graph, name, shape,
+                           precision == TF32   ? 1 + 0x1p-12f
+                           : precision == BF16 ? 1 + 0x1p-9f
+                                               : 1);
 }
 
 /* How many launches of the plan for `tensor` have `text` in their kernel's name. */
@@ -78,10 +93,13 @@ static husk_tensor *conv_node(husk_graph *graph, const layer *l, hk_gemm_kind ki
         int64_t padded = (axis == 0 ? l->h : l->w) + l->before[axis] + l->after[axis];
         out[axis] = (padded - (l->kernel[axis] - 1) * l->dilation[axis] - 1) / l->stride[axis] + 1;
     }
-    husk_tensor *x = integers(graph, "x", HUSK_SHAPE(l->n, l->c, l->h, l->w));
+    /* Depthwise kernels compute in fp32 whatever the precision. */
+    bool is_depthwise = l->groups > 1 && l->c == l->groups && l->k == l->groups;
+    husk_tensor *(*values)(husk_graph *, const char *, husk_shape) = is_depthwise ? integers : operand;
+    husk_tensor *x = values(graph, "x", HUSK_SHAPE(l->n, l->c, l->h, l->w));
     husk_tensor *weight =
-        integers(graph, "weight", HUSK_SHAPE(l->k, l->c / l->groups, l->kernel[0], l->kernel[1]));
-    husk_tensor *dy = integers(graph, "dy", HUSK_SHAPE(l->n, l->k, out[0], out[1]));
+        values(graph, "weight", HUSK_SHAPE(l->k, l->c / l->groups, l->kernel[0], l->kernel[1]));
+    husk_tensor *dy = values(graph, "dy", HUSK_SHAPE(l->n, l->k, out[0], out[1]));
     if (kind == HK_GEMM_CONV) return hk_node(&hk_op_conv, &attrs, x, weight);
     if (kind == HK_GEMM_WEIGHT_GRAD) return hk_node(&hk_op_conv_weight_grad, &attrs, x, dy);
     attrs.input_size[0] = l->h;
@@ -224,8 +242,8 @@ typedef struct matrices {
 
 static husk_tensor *matrix(husk_graph *graph, const char *name, int64_t batches, int64_t rows,
                            int64_t columns, bool transposed) {
-    if (!transposed) return integers(graph, name, HUSK_SHAPE(batches, rows, columns));
-    return husk_transpose(integers(graph, name, HUSK_SHAPE(batches, columns, rows)), 1, 2);
+    if (!transposed) return operand(graph, name, HUSK_SHAPE(batches, rows, columns));
+    return husk_transpose(operand(graph, name, HUSK_SHAPE(batches, columns, rows)), 1, 2);
 }
 
 static husk_tensor *matmul_node(husk_graph *graph, const matrices *m) {
@@ -257,8 +275,8 @@ static void matmuls_in_every_order(void **state) {
 
 /* Reversed, stepped, offset and broadcast operands, with a bias and a ReLU after the product. */
 static husk_tensor *product_of_views(husk_graph *graph) {
-    husk_tensor *a = husk_slice(integers(graph, "a", HUSK_SHAPE(2, 1, 19, 48)), 3, 47, 0, -2);
-    husk_tensor *b = husk_slice(integers(graph, "b", HUSK_SHAPE(3, 24, 16)), 2, 2, 14, 1);
+    husk_tensor *a = husk_slice(operand(graph, "a", HUSK_SHAPE(2, 1, 19, 48)), 3, 47, 0, -2);
+    husk_tensor *b = husk_slice(operand(graph, "b", HUSK_SHAPE(3, 24, 16)), 2, 2, 14, 1);
     return husk_relu(husk_add(husk_matmul(a, b), integers(graph, "c", HUSK_SHAPE(12))));
 }
 
