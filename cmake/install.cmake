@@ -29,12 +29,21 @@ if(TARGET husk)
   endif()
 endif()
 
+# CMake keeps the paths of linked libraries in installed files, but not those inside the checkout, which is where
+# tool/install_packages puts libraries when it has no root.
+set(local_libraries ${PROJECT_SOURCE_DIR}/build-prefix/lib)
+if(EXISTS ${local_libraries})
+  get_directory_property(targets BUILDSYSTEM_TARGETS)
+  set_property(TARGET ${targets} APPEND PROPERTY INSTALL_RPATH ${local_libraries})
+endif()
+
 configure_file(cmake/husk-config.cmake.in package/husk-config.cmake @ONLY)
 write_basic_package_version_file(package/husk-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/package/husk-config.cmake ${PROJECT_BINARY_DIR}/package/husk-config-version.cmake
         DESTINATION ${package_folder})
 
 # The pkg-config file finds the rest from its own place, so that --prefix and moving the tree both work.
+# It records that place in programs, which could not otherwise start from a prefix that the loader does not search.
 file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 set(pc_private_libraries "-ljansson -lprotobuf-c -lz -lm -pthread")
 string(PREPEND pc_private_libraries "-lcsv -lutf8proc -lxxhash ")
