@@ -1,6 +1,7 @@
 /* Mixtures of experts against plain loops over the tokens. */
 #include "husk/husk.h"
 #include "test/support/models.h"
+#include "test/support/reference_graph.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -203,6 +204,13 @@ static void misfits_are_refused(void **state) {
     assert_refused(graph, husk_experts(m.x, &(husk_experts_opts){.experts = 2}), HUSK_ERR_ARGUMENT, "hidden");
 }
 
+static void routing_gives_the_largest_probabilities(void **state) {
+    husk_tensor *weights = input_of(*state, HUSK_F32, HUSK_SHAPE(2, 4), 1, 4, 2, 3, 5, 1, 1, 3), *choices;
+    assert_reads(husk_route(husk_log(weights), 2, false, &choices), 1e-6, 0.4, 0.3, 0.5, 0.3);
+    assert_reads(choices, 0, 1, 3, 0, 3);
+    assert_reads(husk_route(husk_log(weights), 2, true, &choices), 1e-6, 4.0 / 7, 3.0 / 7, 5.0 / 8, 3.0 / 8);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         device_test(the_sort_is_stable_and_padded),
@@ -214,6 +222,7 @@ int main(void) {
         scratch_test(a_quantized_layer_survives_a_file),
         cmocka_unit_test(one_token_or_none_will_do),
         device_test(misfits_are_refused),
+        reference_test(routing_gives_the_largest_probabilities),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

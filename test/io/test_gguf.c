@@ -82,6 +82,8 @@ static void tensors_of_the_python_package_load(void **state) {
     gguf = reopened(gguf);
     assert_reads(husk_gguf_load_tensor(gguf, graph, "sum"), 0, 0, 2, 4, 6, 8, 10);
     husk_gguf *theirs = must_open_gguf(FOREIGN);
+    assert_int_equal(husk_gguf_tensor_count(gguf), 2);
+    assert_null(husk_gguf_tensor_at(gguf, 2));
     assert_memory_equal(husk_gguf_tensor_at(gguf, 1)->data, husk_gguf_find_tensor(theirs, "q8_0")->data, 68);
     husk_gguf_free(theirs);
     husk_gguf_free(gguf);

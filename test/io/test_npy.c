@@ -1,7 +1,9 @@
 /* .npy files, and printing tensors. */
 #include "husk/npy.h"
+#include "husk/shape.h"
 #include "io/file.h"
 #include "test/support/data_files.h"
+#include "test/support/reference_graph.h"
 
 #include <string.h>
 
@@ -116,12 +118,26 @@ static void tensors_print_in_columns(void **state) {
                   "u8 [2, 600]\n[[0, 1, 2, ..., 2, 3, 4],\n [5, 6, 0, ..., 0, 1, 2]]\n");
 }
 
+static void a_tensor_is_read_into_an_array_of_its_own_type(void **state) {
+    husk_tensor *x = input_of(*state, HUSK_I32, HUSK_SHAPE(3, 2), 1, 2, 3, 4, 5, 6);
+    husk_array *array = husk_array_read(husk_transpose(x, 0, 1));
+    assert_non_null(array);
+    assert_int_equal(array->dtype, HUSK_I32);
+    assert_true(array->shape.rank == 2 && array->shape.dims[0] == 2 && array->shape.dims[1] == 3);
+    assert_int_equal(array->bytes, 6 * sizeof(int32_t));
+    assert_memory_equal(array->data, ((int32_t[]){1, 3, 5, 2, 4, 6}), array->bytes);
+    husk_array_free(array);
+    assert_null(husk_array_read(husk_input(*state, "unwritten", HUSK_F32, HUSK_SHAPE(HUSK_ANY))));
+    assert_non_null(strstr(husk_last_error(), "unwritten"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(types_and_orders_are_converted),
         scratch_test(bad_files_are_named_with_their_cause),
         scratch_test(tensors_of_every_type_come_back),
         scratch_test(conversion_loses_nothing_unsaid),
+        reference_test(a_tensor_is_read_into_an_array_of_its_own_type),
         cmocka_unit_test_setup_teardown(tensors_print_in_columns, new_test_graph, free_test_graph),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -148,6 +148,10 @@ static void activations_have_their_values(void **state) {
     husk_tensor *x = input_of(*state, HUSK_F32, HUSK_SHAPE(4), -4, -1, 1, 7);
     assert_reads(husk_relu6(x), 0, 0, 0, 1, 6);
     assert_reads(husk_leaky_relu(x, 0.25), 0, -1, -0.25, 1, 7);
+    husk_tensor *slopes = input_of(*state, HUSK_F32, HUSK_SHAPE(2), 0.5, 3);
+    husk_tensor *sloped = husk_leaky_relu_by(husk_reshape(x, HUSK_SHAPE(2, 2)), slopes);
+    assert_reads(sloped, 0, -2, -3, 1, 7);
+    assert_reads(husk_grad(sloped, slopes, HUSK_MODE_EVAL), 0, -4, -1);
     assert_reads(husk_elu(x, 2), 1e-6, 2 * expm1(-4), 2 * expm1(-1), 1, 7);
     assert_reads(husk_gelu(x), 1e-6, -0.000126685, -0.158655254, 0.841344746, 7);
     assert_reads(husk_gelu_tanh(x), 1e-6, -0.000070246, -0.158808009, 0.841191991, 7);
