@@ -118,13 +118,14 @@ static void seeded_shapes_agree(void **state) {
     }
 }
 
-int main(void) {
+int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(pointwise_layers_need_no_pass),
         cmocka_unit_test(depthwise_layers_need_no_pass),
         cmocka_unit_test(other_layers_store_what_they_read_often),
         cmocka_unit_test(seeded_shapes_agree),
     };
+    if (argc > 1) cmocka_set_test_filter(argv[1]);
     setenv("HUSK_KERNELS", "cpu", 1);
     return cmocka_run_group_tests(tests, open_both_devices, free_both_devices);
 }

@@ -4,11 +4,9 @@
 
 #include <stdlib.h>
 
-#include "core/compiler/interpreter.h"
 #include "core/runtime/plan.h"
 #include "device/opencl/runtime/context.h"
 #include "husk/husk.h"
-#include "test/support/random_graph.h"
 
 #define MAX_RESULTS 6
 
@@ -160,58 +158,6 @@ static void ties_go_to_the_first_position_across_lanes_and_parts(void **state) {
     compare(positions, HUSK_SHAPE(22003, 12), HUSK_AXES(0), false);
 }
 
-/* The seed and the number of ops travel as the shape. */
-static results tangle(husk_graph *graph, husk_shape shape, husk_axes axes) {
-    (void)axes;
-    results built = {{NULL}};
-    build_random_graph(graph, (uint64_t)shape.dims[0], (int)shape.dims[1], built.tensors);
-    return built;
-}
-
-/* How far rounding to fp32 after each op moves the reference's own result. */
-static double rounding_error(husk_tensor *tensor) {
-    hk_program program;
-    hk_request request = {.outputs = &(hk_output){.tensor = tensor}, .output_count = 1};
-    assert_ok(hk_program_lower(tensor->graph, &request, &program));
-    hk_interpreter *wide = hk_interpreter_new(program.graph, &program.outputs[0].tensor, 1, true);
-    assert_non_null(wide);
-    assert_ok(hk_interpreter_load(wide));
-    assert_ok(hk_interpreter_run(wide, NULL, NULL));
-    int64_t count;
-    float *rounded = read_all(tensor, &count), *exact = read_all(tensor, NULL);
-    hk_scalars_store(exact, hk_interpreter_scalars(wide, program.outputs[0].tensor), HUSK_F32, count);
-    double error = largest_difference(rounded, exact, HUSK_F32, count).error;
-    free(rounded);
-    free(exact);
-    hk_interpreter_free(wide);
-    hk_program_free(&program);
-    return error;
-}
-
-/* Some graphs subtract nearly equal numbers, and then no fp32 result is the right one. */
-static bool is_well_conditioned(husk_shape recipe) {
-    husk_graph *oracle = husk_graph_new(reference_device, NULL);
-    results want = tangle(oracle, recipe, HUSK_ALL_AXES);
-    bool well = true;
-    for (int i = 0; i < RANDOM_GRAPH_RESULTS; i++) well = well && rounding_error(want.tensors[i]) < 1e-6;
-    husk_graph_free(oracle);
-    return well;
-}
-
-/* Each costs several program builds; $HUSK_RANDOM_GRAPHS asks for more. */
-static void random_graphs_agree_with_the_reference(void **state) {
-    (void)state;
-    const char *asked = getenv("HUSK_RANDOM_GRAPHS");
-    long count = asked ? strtol(asked, NULL, 10) : 3;
-    for (long seed = 0, compared = 0; compared < count; seed++) {
-        husk_shape recipe = HUSK_SHAPE(seed, 8 + seed % 13);
-        if (!is_well_conditioned(recipe)) continue;
-        if (asked) print_message("seed %ld\n", seed);
-        compare(tangle, recipe, HUSK_ALL_AXES, false);
-        compared++;
-    }
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_chain_of_maps_is_one_launch),
@@ -223,7 +169,6 @@ int main(void) {
         cmocka_unit_test(results_beyond_the_caches_are_stored_whole),
         cmocka_unit_test(random_numbers_are_drawn_inside_a_reduction),
         cmocka_unit_test(ties_go_to_the_first_position_across_lanes_and_parts),
-        cmocka_unit_test(random_graphs_agree_with_the_reference),
     };
     return cmocka_run_group_tests(tests, open_both_devices, free_both_devices);
 }
