@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #include "core/ops/leaf.h"
+#include "train/gradcheck_kernels.h"
 #include "train/gradcheck_probe.h"
 
 /* A step that crosses a kink (ReLU, max pooling) says nothing, so a miss is tried again with smaller ones. */
@@ -14,6 +15,8 @@
 #define SHRINK 8
 /* How many roundings of its own size a result may be off by. */
 #define ROUNDINGS 4
+/* A kernel's values are this much more accurate than finite differences of them. */
+#define VALUE_TOLERANCE_SHARE 0.01
 
 typedef struct checker {
     husk_gradcheck_opts opts;
@@ -23,6 +26,7 @@ typedef struct checker {
     int count;
     double *at, *above, *below; /* y at the point, and a step to either side */
     husk_gradcheck_result worst;
+    hk_kernel_mismatch mismatch;
 } checker;
 
 /* One element of one tensor. */
@@ -164,9 +168,27 @@ static husk_status choose_tensors(checker *self, const husk_graph *graph) {
     return hk_fail(HUSK_ERR_ARGUMENT, "the result depends on no f32 input or parameter");
 }
 
+/* Those of the forward pass, and those that gradient rules record. */
+static husk_status check_kernels(checker *self) {
+    husk_tensor **tensors = hk_pool_alloc(&self->pool, (size_t)self->count + 1, sizeof *tensors);
+    if (!tensors) return hk_failure();
+    tensors[0] = self->probe.y;
+    for (int i = 0; i < self->count; i++)
+        tensors[i + 1] = husk_grad(self->probe.weighted, self->leaves[i], HUSK_MODE_EVAL);
+    hk_kernel_mismatch *found = &self->mismatch;
+    HK_TRY(hk_compare_custom_kernels(tensors, self->count + 1, VALUE_TOLERANCE_SHARE * self->opts.tolerance,
+                                     found));
+    self->worst = (husk_gradcheck_result){
+        .index = found->index, .analytic = found->kernel, .numeric = found->reference, .error = found->error};
+    return HUSK_OK;
+}
+
 static husk_status check_all(checker *self, husk_tensor *y) {
     HK_TRY(hk_probe_open(&self->probe, y, self->opts.mode, self->opts.seed));
     HK_TRY(choose_tensors(self, y->graph));
+    if (!self->probe.in_double) HK_TRY(check_kernels(self));
+    if (self->mismatch.op) return HUSK_OK;
+
     int64_t total = 0, results = self->probe.count;
     for (int i = 0; i < self->count; i++) total += husk_shape_count(self->leaves[i]->variable->shape);
     double *gradients = hk_pool_alloc(&self->pool, total + 3 * results, sizeof *gradients);
@@ -222,17 +244,28 @@ static number_text text_of(double value) {
     return text;
 }
 
-static husk_status report(const husk_gradcheck_result *worst) {
-    husk_shape place = worst->tensor->variable->shape;
-    int64_t rest = worst->index;
-    for (int axis = place.rank - 1; axis >= 0; axis--) {
-        int64_t size = place.dims[axis];
-        place.dims[axis] = rest % size;
-        rest /= size;
+/* The coordinates of a row-major index. */
+static husk_shape place_of(int64_t index, husk_shape shape) {
+    for (int axis = shape.rank - 1; axis >= 0; axis--) {
+        int64_t size = shape.dims[axis];
+        shape.dims[axis] = index % size;
+        index /= size;
     }
+    return shape;
+}
+
+static husk_status report_gradient(const husk_gradcheck_result *worst) {
     return hk_fail(HUSK_ERR_FAULT, "the gradient for %s%s is %s, but finite differences give %s",
-                   worst->tensor->name, hk_shape_text(place).chars, text_of(worst->analytic).chars,
-                   text_of(worst->numeric).chars);
+                   worst->tensor->name,
+                   hk_shape_text(place_of(worst->index, worst->tensor->variable->shape)).chars,
+                   text_of(worst->analytic).chars, text_of(worst->numeric).chars);
+}
+
+static husk_status report_kernel(const hk_kernel_mismatch *found) {
+    return hk_fail(HUSK_ERR_FAULT,
+                   "op \"%s\": its OpenCL source gives %s for y%s, but its reference gives %s", found->op,
+                   text_of(found->kernel).chars, hk_shape_text(place_of(found->index, found->shape)).chars,
+                   text_of(found->reference).chars);
 }
 
 husk_status husk_gradcheck_sized(husk_tensor *y, const husk_gradcheck_opts *opts, size_t opts_size,
@@ -247,5 +280,6 @@ husk_status husk_gradcheck_sized(husk_tensor *y, const husk_gradcheck_opts *opts
     hk_pool_free(&self.pool);
     HK_TRY(status);
     if (result) hk_write_result(result, result_size, &self.worst, sizeof self.worst);
-    return self.worst.error > self.opts.tolerance ? report(&self.worst) : HUSK_OK;
+    if (self.mismatch.op) return report_kernel(&self.mismatch);
+    return self.worst.error > self.opts.tolerance ? report_gradient(&self.worst) : HUSK_OK;
 }

@@ -11,7 +11,9 @@
 hk_variable *hk_variable_new(husk_device *device, husk_dtype dtype, husk_shape shape) {
     hk_variable *variable = hk_alloc(1, sizeof *variable);
     if (!variable) return NULL;
+    static atomic_uint_fast64_t made;
     atomic_init(&variable->references, 1);
+    variable->serial = atomic_fetch_add(&made, 1) + 1;
     variable->device = hk_device_retain(device);
     variable->dtype = dtype;
     variable->shape = shape;

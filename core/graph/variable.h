@@ -28,7 +28,9 @@ typedef struct hk_variable {
     uint64_t version;    /* rises with every change of the value */
     uint64_t placements; /* rises whenever it gets memory */
 
-    int trainers; /* for a batch norm's running mean: how many trainers train that layer */
+    uint64_t serial;      /* no other variable of the process has it; never 0 */
+    uint64_t copied_from; /* the serial of the variable that husk_copy_subgraph() took its value from, or 0 */
+    int trainers;         /* for a batch norm's running mean: how many trainers train that layer */
 } hk_variable;
 
 /* A row-major variable of zeros, with one reference. */

@@ -1,5 +1,6 @@
 /* Copying a subgraph into another graph, or onto other inputs in its own. */
-#include <stdlib.h>
+#include <stdio.h>
+#include <string.h>
 
 #include "core/ops/leaf.h"
 
@@ -7,6 +8,7 @@ typedef struct copier {
     const husk_graph *from;
     husk_graph *into;
     bool own_variables;
+    const char *prefix;  /* or NULL */
     husk_tensor **twins; /* by the original's id */
     hk_pool pool;
 } copier;
@@ -19,20 +21,48 @@ static husk_shape with_symbols_of(husk_graph *into, const husk_graph *from, husk
     return shape;
 }
 
-static husk_tensor *copy_leaf(const copier *copy, const husk_tensor *leaf) {
-    husk_graph *into = copy->into;
-    husk_shape shape = with_symbols_of(into, copy->from, leaf->shape);
-    const char *name = leaf->op != &hk_op_constant ? leaf->name : NULL;
-    husk_tensor *existing = name ? hk_lookup(into, name) : NULL;
-    if (existing && existing->op == leaf->op && existing->dtype == leaf->dtype &&
-        hk_shape_equal(existing->shape, shape))
-        return existing;
-    if (leaf->op == &hk_op_input) return husk_input(into, name, leaf->dtype, shape);
+/* NULL stays NULL. On failure the graph has the cause. */
+static const char *with_prefix(copier *copy, const char *name) {
+    if (!name || !copy->prefix || !*copy->prefix) return name;
+    size_t length = strlen(copy->prefix), size = length + strlen(name) + sizeof ".";
+    char *full = hk_pool_alloc(&copy->pool, size, 1);
+    if (full)
+        snprintf(full, size, copy->prefix[length - 1] == '.' ? "%s%s" : "%s.%s", copy->prefix, name);
+    else
+        hk_graph_failed(copy->into);
+    return full;
+}
 
-    bool shares = into->device == copy->from->device && (!copy->own_variables || leaf->op == &hk_op_constant);
+static husk_tensor *copy_input(const copier *copy, const husk_tensor *input) {
+    husk_shape shape = with_symbols_of(copy->into, copy->from, input->shape);
+    husk_tensor *existing = hk_lookup(copy->into, input->name);
+    bool reusable = existing && existing->op == &hk_op_input && existing->dtype == input->dtype &&
+                    hk_shape_equal(existing->shape, shape);
+    return reusable ? existing : husk_input(copy->into, input->name, input->dtype, shape);
+}
+
+static husk_tensor *copy_variable(copier *copy, const husk_tensor *leaf) {
+    husk_graph *into = copy->into;
+    bool is_constant = leaf->op == &hk_op_constant;
+    bool shares = into->device == copy->from->device && (!copy->own_variables || is_constant);
+    const char *name = is_constant ? NULL : with_prefix(copy, leaf->name);
+    husk_tensor *existing = name ? hk_lookup(into, name) : NULL;
+    if (existing) {
+        bool is_twin =
+            existing->op == leaf->op && (shares ? existing->variable == leaf->variable
+                                                : existing->variable->copied_from == leaf->variable->serial);
+        return is_twin
+                   ? existing
+                   : hk_graph_fail(into, HUSK_ERR_ARGUMENT,
+                                   "the graph has another tensor called '%s': give the copy a `prefix`, or "
+                                   "`replace` that tensor",
+                                   name);
+    }
     if (shares) return hk_leaf(into, leaf->op, name, leaf->variable);
-    hk_variable *variable = hk_variable_new(into->device, leaf->dtype, shape);
+
+    hk_variable *variable = hk_variable_new(into->device, leaf->dtype, leaf->shape);
     bool copied = variable && hk_variable_copy_value(variable, leaf->variable) == HUSK_OK;
+    if (copied) variable->copied_from = leaf->variable->serial;
     husk_tensor *twin = hk_leaf(into, leaf->op, name, copied ? variable : NULL);
     hk_variable_release(variable);
     return twin;
@@ -48,20 +78,22 @@ static husk_tensor *copy_node(copier *copy, husk_tensor *node) {
     husk_graph *into = copy->into;
     husk_tensor **inputs = hk_pool_alloc(&copy->pool, (size_t)node->input_count, sizeof *inputs);
     if (!inputs) return hk_graph_failed(into);
-    bool differs = into != copy->from;
+    bool is_weight = node->op == &hk_op_parameter || node->op == &hk_op_variable;
+    bool differs = into != copy->from || (is_weight && copy->own_variables);
     for (int i = 0; i < node->input_count; i++) {
         inputs[i] = copy->twins[node->inputs[i]->id];
         differs = differs || inputs[i] != node->inputs[i];
     }
     if (!differs) return node;
-    if (node->variable) return copy_leaf(copy, node);
+    if (node->op == &hk_op_input) return copy_input(copy, node);
+    if (node->variable) return copy_variable(copy, node);
 
     hk_node_spec spec = hk_spec_of(node);
     spec.graph = into;
     spec.inputs = inputs;
     spec.shape = with_symbols_of(into, copy->from, spec.shape);
     if (node->op->random) spec.stream = free_stream(into, node->stream);
-    const char *outer = hk_enter_layer(into, node->layer);
+    const char *outer = hk_enter_layer(into, with_prefix(copy, node->layer));
     husk_tensor *twin = hk_node_new(&spec);
     into->layer = outer;
     return twin;
@@ -108,9 +140,11 @@ husk_tensor *husk_copy_subgraph_sized(husk_graph *into, husk_tensor *tensor, con
         return hk_graph_failed(into);
     }
     if (hk_read_opts(&opts, sizeof opts, given, size) != HUSK_OK) return hk_graph_failed(into);
-    if (opts.own_variables && into == tensor->graph)
-        return hk_graph_fail(into, HUSK_ERR_ARGUMENT, "a copy within one graph always shares its variables");
-    copier copy = {.from = tensor->graph, .into = into, .own_variables = opts.own_variables};
+    if (into == tensor->graph && opts.own_variables != (opts.prefix != NULL))
+        return hk_graph_fail(into, HUSK_ERR_ARGUMENT,
+                             "a copy within one graph takes both `own_variables` and a `prefix`, or neither");
+    copier copy = {
+        .from = tensor->graph, .into = into, .own_variables = opts.own_variables, .prefix = opts.prefix};
     husk_tensor *twin = copy_ancestors(&copy, tensor, &opts);
     hk_pool_free(&copy.pool);
     return twin;

@@ -75,7 +75,7 @@ static husk_status check_def(const husk_op_def *def) {
                        HUSK_OP_MAX_ATTR_BYTES);
     if (!def->reference && !def->opencl)
         return hk_fail(HUSK_ERR_ARGUMENT, "op \"%s\" has neither a reference nor OpenCL source", def->name);
-    return HUSK_OK;
+    return def->opencl ? hk_check_custom_source(def->name, def->opencl) : HUSK_OK;
 }
 
 static size_t text_bytes(const char *text) {

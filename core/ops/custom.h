@@ -13,6 +13,8 @@ typedef struct hk_custom {
     husk_op_def def; /* its text lies in the same block of memory */
 } hk_custom;
 
+husk_status hk_check_custom_source(const char *name, const char *source);
+
 static inline husk_op_call hk_custom_call(const husk_tensor *node) {
     return (husk_op_call){node->inputs, node->shape, node->attrs, node->op->custom->def.user};
 }

@@ -4,6 +4,7 @@
 #include "core/runtime/executor.h"
 #include "device/opencl/compile.h"
 #include "device/opencl/device.h"
+#include "device/opencl/fork.h"
 #include "device/opencl/gemm/clblast.h"
 #include "device/opencl/gemm/tuner.h"
 #include "device/opencl/opencl.h"
@@ -28,7 +29,7 @@ static void close_device(husk_device *base) {
     free(device);
 }
 
-static const hk_backend opencl_backend = {
+static hk_backend opencl_backend = {
     .close = close_device,
     .allocate = hk_cl_allocate,
     .release = hk_cl_release,
@@ -41,7 +42,7 @@ static const hk_backend opencl_backend = {
     .await = hk_cl_await,
 };
 
-static const hk_executor opencl_executor = {
+static hk_executor opencl_executor = {
     .compile = hk_cl_compile,
     .bind = hk_cl_bind,
     .run = hk_cl_run,
@@ -82,6 +83,7 @@ static husk_status share_queue(hk_cl_device *device, cl_command_queue queue) {
 }
 
 husk_device *hk_cl_open(cl_device_id id, cl_command_queue queue, hk_evaluator evaluate) {
+    if (hk_cl_guard_against_fork(&opencl_backend, &opencl_executor) != HUSK_OK) return NULL;
     hk_cl_device *device = new_device(id, evaluate);
     if (!device) return NULL;
     husk_status status = hk_cl_describe(device);
@@ -106,6 +108,8 @@ husk_device *hk_opencl_open(int index, hk_evaluator evaluate) {
 }
 
 int hk_opencl_list(husk_device_info *infos, int capacity) {
+    /* Listing starts a driver's threads too. A child may still list, and is refused when it opens. */
+    hk_cl_guard_against_fork(&opencl_backend, &opencl_executor);
     cl_device_id ids[HK_CL_MAX_DEVICES];
     int count = (int)hk_min(hk_cl_find_devices(ids), capacity);
     for (int i = 0; i < count; i++) {

@@ -39,7 +39,7 @@ typedef struct husk_op_def {
      *
      *     void compute(long item, __global float *y, __global const float *x0, ...)
      *
-     * It runs for all items at once, and together they must write every element of y. It may use
+     * It is a plain function, not a __kernel, and runs for all items at once. y arrives zeroed. It may use
      * RANK(operand), DIM(operand, axis) and COUNT(operand), where the result comes after the inputs, and
      * ATTRS(type), a __constant pointer to the attributes. */
     const char *opencl;

@@ -15,7 +15,8 @@ typedef struct husk_gradcheck_opts {
     uint64_t seed;        /* chooses the elements and the weights of y */
 } husk_gradcheck_opts;
 
-/* The element with the largest error. */
+/* The element with the largest error. Where a custom op's kernel differs from its reference, `tensor` is
+ * NULL, `index` is in the op's result, `analytic` is the kernel's value and `numeric` the reference's. */
 typedef struct husk_gradcheck_result {
     husk_tensor *tensor;
     int64_t index; /* row-major */
@@ -27,7 +28,8 @@ typedef struct husk_gradcheck_result {
 
 /* Compares the gradients of a randomly weighted sum of `y` with finite differences, at the values last
  * written, with randomness held fixed. It works in double on the reference device. On any other it runs that
- * device's own kernels in fp32. All values are as before when it returns.
+ * device's own kernels in fp32, and first compares each custom op's values with its reference's, to a
+ * hundredth of the tolerance. All values are as before when it returns.
  *
  * Returns HUSK_OK if they agree, and HUSK_ERR_FAULT if not; husk_last_error() then names the worst element.
  * `result` may be NULL. */

@@ -127,11 +127,15 @@ typedef struct husk_copy_opts {
     husk_tensor *const *replace;
     husk_tensor *const *with;
     bool own_variables; /* copy their values instead of sharing them; always so between devices */
+    const char *prefix; /* with "teacher", the twin of "fc.weight" is called "teacher.fc.weight" */
 } husk_copy_opts;
 
-/* Records in `into` all that `tensor` is computed from, and returns its twin there. Inputs and variables
- * keep their names, and those that `into` has already are reused. `into` may be the tensor's own graph, to
- * apply the same layers to another input. */
+/* Records in `into` all that `tensor` is computed from, and returns its twin there. Inputs keep their names,
+ * and those that `into` has already are reused. Variables keep theirs, after the prefix. It is an error if
+ * such a name means another variable in `into`, unless an earlier copy made that one from the same original.
+ *
+ * `into` may be the tensor's own graph: to apply the same layers to another input, or, with `own_variables`
+ * and a prefix, to make a second network like the first. */
 HUSK_API husk_tensor *husk_copy_subgraph_sized(husk_graph *into, husk_tensor *tensor,
                                                const husk_copy_opts *opts, size_t size);
 static inline husk_tensor *husk_copy_subgraph(husk_graph *into, husk_tensor *tensor,

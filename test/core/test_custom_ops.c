@@ -62,8 +62,8 @@ static int64_t prefix_items(const husk_op_call *call) {
 
 static const char prefix_source[] =
     "void compute(long row, __global float *y, __global const float *x, __global const int *lengths) {\n"
-    "    for (long i = 0; i < DIM(2, RANK(2) - 1); i++)\n"
-    "        y[row * DIM(2, 1) + i] = i < lengths[row] ? x[row * (COUNT(0) / COUNT(1)) + i] : 0.0f;\n"
+    "    for (long i = 0; i < lengths[row]; i++) // the rest arrives zeroed\n"
+    "        y[row * DIM(2, RANK(2) - 1) + i] += x[row * (COUNT(0) / COUNT(1)) + i];\n"
     "}";
 
 static husk_tensor *scalar_gradient(const husk_op_call *call, husk_tensor *y, husk_tensor *dy, int index) {
@@ -84,6 +84,14 @@ static const husk_op_def definitions[] = {
      .reference = prefix_reference,
      .opencl = prefix_source,
      .items = prefix_items},
+    {.name = "shifted_wave", /* right in its slope, and from element 7 on wrong in its value */
+     .input_count = 1,
+     .attr_bytes = sizeof(wave_attrs),
+     .gradient = wave_gradient,
+     .reference = wave_reference,
+     .opencl = "void compute(long i, __global float *y, __global const float *x) {\n"
+               "    y[i] = sin(*ATTRS(float) * x[i]) + (i >= 7 ? 0.002f : 0.0f);\n"
+               "}"},
     {.name = "typo",
      .input_count = 1,
      .opencl = "void compute(long i, __global float *y, __global const float *x) {\n\n y[i] = missing;\n}",
@@ -116,7 +124,7 @@ static void an_op_sees_its_operands_in_logical_order(void **state) {
     husk_tensor *inputs[] = {husk_transpose(columns, 0, 1), input_of(*state, HUSK_I32, HUSK_SHAPE(2), 3, 1)};
     husk_tensor *y = husk_op_apply("prefix", 2, inputs, NULL, 0);
     assert_shape(y, HUSK_SHAPE(2, 4));
-    assert_reads(y, 0, 1, 2, 3, 0, 4, 0, 0, 0);
+    for (int run = 0; run < 2; run++) assert_reads(y, 0, 1, 2, 3, 0, 4, 0, 0, 0);
     float gradient[6];
     assert_fails(husk_read(husk_grad(y, inputs[0], HUSK_MODE_EVAL), gradient, sizeof gradient / 2),
                  HUSK_ERR_UNSUPPORTED, "prefix has no gradient");
@@ -142,6 +150,36 @@ static void gradcheck_finds_one_wrong_element(void **state) {
     y = wave(x, (wave_attrs){2, NAN, 7});
     assert_fails(husk_gradcheck(y, &(husk_gradcheck_opts){.max_elements = 1}, NULL), HUSK_ERR_FAULT,
                  "x[1, 2] is NaN");
+}
+
+static void gradcheck_finds_a_kernel_that_differs_from_its_reference(void **state) {
+    if (is_reference(*state)) skip();
+    husk_tensor *x = seeded_input(*state, "x", HUSK_F32, HUSK_SHAPE(4, 5), 1);
+    husk_tensor *y = husk_op_apply("shifted_wave", 1, &x, &(wave_attrs){.frequency = 2}, sizeof(wave_attrs));
+    husk_gradcheck_result result;
+    assert_fails(husk_gradcheck(husk_sum(y, HUSK_ALL_AXES), NULL, &result), HUSK_ERR_FAULT,
+                 "for y[1, 2], but its reference gives");
+    assert_true(!result.tensor && result.index == 7 && fabs(result.analytic - result.numeric - 0.002) < 1e-5);
+}
+
+static husk_status register_source(const char *name, const char *source) {
+    return husk_op_register(&(husk_op_def){.name = name, .input_count = 1, .opencl = source});
+}
+
+static void source_that_is_written_as_a_kernel_is_refused(void **state) {
+    (void)state;
+    const char *const kernels[] = {
+        "__kernel void compute(long i, __global float *y) {}",
+        "kernel\n__attribute__((vec_type_hint(float)))/**/void compute (long i) {}",
+        "void __kernel compute(long i);"};
+    for (size_t i = 0; i < sizeof kernels / sizeof *kernels; i++)
+        assert_fails(register_source("bad", kernels[i]), HUSK_ERR_ARGUMENT, "leave out `__kernel`");
+    assert_fails(
+        register_source("bad", "void compute(long i, __global float *y) { y[get_global_id(0)] = 1; }"),
+        HUSK_ERR_ARGUMENT, "cannot call get_global_id()");
+    assert_ok(register_source("commented",
+                              "// no __kernel\n/* kernel, barrier */ void compute(long kernel_size) {}"));
+    assert_ok(register_source("shared", "kernel void other() { get_global_id(0); } void compute(long i) {}"));
 }
 
 /* The third input sits right on the ReLU's kink, and the second within a step of it. */
@@ -227,6 +265,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         on_both_devices(an_op_sees_its_operands_in_logical_order),
         on_both_devices(gradcheck_finds_one_wrong_element),
+        device_test(gradcheck_finds_a_kernel_that_differs_from_its_reference),
+        cmocka_unit_test(source_that_is_written_as_a_kernel_is_refused),
         on_both_devices(gradcheck_holds_randomness_and_allows_kinks),
         reference_test(gradcheck_refuses_what_it_cannot_check),
         on_both_devices(an_op_trains_and_survives_a_file),

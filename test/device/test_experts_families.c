@@ -129,13 +129,9 @@ static void the_layer_matches_a_loop_and_its_gradients_check(void **state) {
     enum { COUNT = 6, WIDTH = 4 };
     husk_graph *graph = reference_graph();
     husk_tensor *x = husk_input(graph, "x", HUSK_F32, HUSK_SHAPE(HUSK_ANY, 3, WIDTH)), *logits = NULL;
-    husk_tensor *y = husk_experts(x, &(husk_experts_opts){.name = "moe",
-                                                          .experts = 2,
-                                                          .hidden = 1,
-                                                          .top_k = 1,
-                                                          .gated = true,
-                                                          .no_normalize = true,
-                                                          .logits = &logits});
+    husk_tensor *y = husk_experts(
+        x, &(husk_experts_opts){
+               .name = "moe", .experts = 2, .hidden = 1, .top_k = 1, .gated = true, .logits = &logits});
     float in[COUNT][WIDTH], want[COUNT][WIDTH], got[COUNT][WIDTH], scores[COUNT][2], up[2][WIDTH],
         gate[2][WIDTH], down[2][WIDTH];
     seeded_floats((float *)in, (int64_t)COUNT * WIDTH, 1, -2, 2);

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "device/opencl/codegen/kernel.h"
+#include "device/opencl/codegen/commands.h"
 #include "kernels/ops/custom.cl.h"
 
 /* Nothing is known about a program's code; this keeps runs of items short enough to spread over cores. */
@@ -55,6 +55,21 @@ static void declare_inputs(hk_cl_builder *builder, const husk_tensor *node) {
     hk_cl_define_text(builder, "INPUT_ARGUMENTS", arguments);
 }
 
+static husk_status enqueue_zeros(const hk_cl_call *call, const hk_cl_command *command) {
+    const husk_tensor *node = command->context;
+    hk_cl_memory result = hk_cl_tensor_memory(call->executable, node);
+    cl_int code = clEnqueueFillBuffer(call->queue, result.buffer->handle, &(cl_float){0}, sizeof(cl_float),
+                                      result.offset, hk_tensor_bytes(node), 0, NULL, call->event);
+    return hk_cl_check(call->executable->device, code, command->name);
+}
+
+/* The result arrives zeroed, as it does on the reference device. */
+static husk_status zero_result(const hk_cl_job *job) {
+    hk_cl_command command = {.name = "custom_zeros", .enqueue = enqueue_zeros, .context = (void *)job->node};
+    hk_cl_default_costs(job, &command);
+    return hk_cl_append(job, command);
+}
+
 static husk_status launch(const hk_cl_job *job, const char *source, int64_t items) {
     hk_cl_builder *builder = hk_cl_begin(job, "custom", source);
     hk_cl_specialize(builder, false); /* sizes as macros could collide with the program's own names */
@@ -74,6 +89,7 @@ static husk_status emit(const hk_cl_job *job) {
     if (items < 1 || items > hk_max(hk_count(node), (int64_t)1 << 30))
         return hk_fail(HUSK_ERR_ARGUMENT, "op \"%s\" cannot run as %" PRId64 " items", def->name, items);
 
+    HK_TRY(zero_result(job));
     hk_text source = {0};
     hk_text_printf(&source, "%s", kernel_ops_custom);
     append_shapes(&source, node);
