@@ -36,6 +36,21 @@ husk_library(husk_shared SHARED husk husk $<TARGET_OBJECTS:husk_objects>)
 target_link_libraries(husk_static PRIVATE ${HUSK_DEPENDENCIES})
 target_link_libraries(husk_shared PRIVATE ${HUSK_DEPENDENCIES})
 
+# The helper that builds kernels on all cores. The library looks for it near its own file, and then in these folders.
+if(USE_OPENCL)
+  add_executable(husk-compile tool/husk_compile.c device/opencl/runtime/compiler.c
+                              device/opencl/runtime/helper_messages.c core/base/error.c core/base/memory.c)
+  target_include_directories(husk-compile PRIVATE include ${PROJECT_SOURCE_DIR})
+  target_compile_definitions(husk-compile PRIVATE $<TARGET_PROPERTY:husk_dependencies,INTERFACE_COMPILE_DEFINITIONS>)
+  target_link_libraries(husk-compile PRIVATE OpenCL::OpenCL Threads::Threads)
+  set_target_properties(husk-compile PROPERTIES RUNTIME_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}>)
+  add_dependencies(husk_static husk-compile)
+  add_dependencies(husk_shared husk-compile)
+  file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+  set_property(SOURCE device/opencl/runtime/helper_path.c PROPERTY COMPILE_DEFINITIONS HK_BIN_TO_LIB="${bin_to_lib}"
+               HK_BUILD_FOLDER="${PROJECT_BINARY_DIR}" HK_INSTALLED_LIB="${CMAKE_INSTALL_FULL_LIBDIR}")
+endif()
+
 # libhusk_mpi is static, so that it goes with either libhusk; a program names the one that it wants after it.
 file(GLOB mpi_sources CONFIGURE_DEPENDS train/mpi/*.c)
 if(HUSK_USE_MPI AND MPI_C_FOUND AND mpi_sources)

@@ -3,6 +3,7 @@
 #ifndef HK_EXECUTOR_H
 #define HK_EXECUTOR_H
 
+#include "core/base/text.h"
 #include "core/compiler/placement.h"
 #include "core/compiler/program.h"
 #include "core/runtime/tuning.h"
@@ -37,6 +38,10 @@ typedef struct hk_executor {
     void (*destroy)(hk_executable *executable);
     /* Optional; see core/runtime/tuning.h. */
     husk_status (*tune)(hk_executable *executable, const hk_tuning_opts *opts);
+    /* Optional. Starts to build the kernels that `compile` will need for the program, and does not wait. */
+    husk_status (*build_ahead)(husk_device *device, hk_program *program);
+    /* Optional. Appends a file of prepared kernels, with all that the device has in memory. */
+    husk_status (*pack_kernels)(husk_device *device, hk_text *file, int *program_count);
 } hk_executor;
 
 #endif

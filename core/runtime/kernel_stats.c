@@ -6,9 +6,13 @@
 #include "core/base/error.h"
 #include "husk/kernels.h"
 
-husk_status hk_allow_fallback(husk_device *device) {
+bool hk_is_strict(void) {
     const char *strict = getenv("HUSK_STRICT");
-    if (strict && *strict && strcmp(strict, "0") != 0) {
+    return strict && *strict && strcmp(strict, "0") != 0;
+}
+
+husk_status hk_allow_fallback(husk_device *device) {
+    if (hk_is_strict()) {
         hk_add_context("HUSK_STRICT forbids a fallback");
         return hk_failure();
     }

@@ -189,6 +189,14 @@ husk_status hk_plan_get(husk_graph *graph, const hk_request *request, hk_plan **
     return HUSK_OK;
 }
 
+void hk_plan_build_ahead(husk_graph *graph, const hk_request *request) {
+    husk_device *device = graph->device;
+    hk_program program = {0};
+    if (device->executor->build_ahead && hk_program_lower_for_device(graph, request, &program) == HUSK_OK)
+        device->executor->build_ahead(device, &program);
+    hk_program_free(&program);
+}
+
 static husk_status clear_fault(hk_buffer *fault) {
     return fault->device->backend->write(fault, 0, &(hk_fault){0}, sizeof(hk_fault));
 }

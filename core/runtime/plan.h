@@ -13,6 +13,10 @@ husk_status hk_plan_get(husk_graph *graph, const hk_request *request, hk_plan **
 /* Only looks in the cache; NULL if the plan is not there. */
 hk_plan *hk_plan_find(husk_graph *graph, const hk_request *request);
 
+/* Has the device build the plan's kernels while it does other work, where it can. The inputs need their
+ * shapes. This is only a head start: whatever fails here is reported by hk_plan_get(). */
+void hk_plan_build_ahead(husk_graph *graph, const hk_request *request);
+
 /* Starts a run and does not wait for it. `args` may be NULL. */
 husk_status hk_plan_run(hk_plan *plan, const hk_run_args *args);
 /* Runs, waits, and fills in hk_plan_launch_count() entries. */

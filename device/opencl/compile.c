@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/ops/custom.h"
 #include "device/opencl/codegen/commands.h"
 #include "device/opencl/cpu/search.h"
 #include "device/opencl/gpu/search.h"
@@ -51,7 +52,7 @@ static husk_status place_memory(hk_cl_executable *self) {
     return HUSK_OK;
 }
 
-static husk_status compile(hk_cl_executable *self, hk_program *program) {
+static husk_status emit_commands(hk_cl_executable *self, hk_program *program) {
     hk_cl_device *device = self->device;
     hk_cl_hardware hardware = device->hardware;
     int group_limit = atomic_load(&device->group_limit);
@@ -72,9 +73,48 @@ static husk_status compile(hk_cl_executable *self, hk_program *program) {
     for (int i = 0; i < self->schedule.fusion_count; i++)
         HK_TRY(emit_fusion(job, &self->schedule.fusions[i]));
     if (program->update_count > 0) HK_TRY(hk_cl_emit_update(&job));
-    HK_TRY(hk_cl_dump_sources(self));
     self->base.launch_count = self->command_count - self->cached_command_count;
-    return place_memory(self);
+    return HUSK_OK;
+}
+
+static hk_cl_source *list_sources(const hk_cl_executable *self) {
+    hk_cl_source *sources = hk_alloc((size_t)self->command_count, sizeof *sources);
+    for (int i = 0; sources && i < self->command_count; i++) sources[i] = self->commands[i].source;
+    return sources;
+}
+
+static husk_status take_kernel(const hk_cl_executable *self, const hk_cl_batch *batch, int index) {
+    hk_cl_command *command = &self->commands[index];
+    if (!command->source.text) return HUSK_OK;
+    husk_status status = hk_cl_batch_kernel(batch, index, command->source.entry, &command->kernel);
+    /* NVIDIA's driver launches larger groups than it reports, so a kernel that has a stand-in just tries. */
+    if (status == HUSK_OK && !command->replaceable.entry)
+        status = hk_cl_check_group_size(self->device, command->kernel,
+                                        (int64_t)(command->local[0] * command->local[1] * command->local[2]));
+    if (status == HUSK_OK) return HUSK_OK;
+    if (command->source.is_custom)
+        hk_add_context("op \"%s\"", self->schedule.fusions[command->fusion].kernel->op->custom->def.name);
+    hk_cl_disable_kernel(self->device, command->replaceable);
+    if (command->layer) hk_add_context("layer '%s'", command->layer);
+    return status;
+}
+
+static husk_status build_kernels(const hk_cl_executable *self) {
+    hk_cl_source *sources = list_sources(self);
+    if (!sources) return HUSK_ERR_MEMORY;
+    hk_cl_batch batch;
+    husk_status status = hk_cl_build_batch(self->device, sources, self->command_count, &batch);
+    for (int i = 0; i < self->command_count && status == HUSK_OK; i++) status = take_kernel(self, &batch, i);
+    hk_cl_release_batch(&batch);
+    free(sources);
+    return status;
+}
+
+static husk_status compile(hk_cl_executable *self, hk_program *program) {
+    HK_TRY(emit_commands(self, program));
+    HK_TRY(hk_cl_dump_sources(self));
+    HK_TRY(place_memory(self));
+    return build_kernels(self);
 }
 
 husk_status hk_cl_compile(husk_device *device, hk_program *program, hk_executable **executable) {
@@ -86,6 +126,18 @@ husk_status hk_cl_compile(husk_device *device, hk_program *program, hk_executabl
         *executable = &self->base;
     else
         hk_cl_destroy(&self->base);
+    return status;
+}
+
+husk_status hk_cl_compile_ahead(husk_device *device, hk_program *program) {
+    hk_cl_executable *self = hk_alloc(1, sizeof *self);
+    if (!self) return HUSK_ERR_MEMORY;
+    self->device = hk_cl_device_of(device);
+    hk_cl_source *sources = emit_commands(self, program) == HUSK_OK ? list_sources(self) : NULL;
+    husk_status status =
+        sources ? hk_cl_build_ahead(self->device, sources, self->command_count) : hk_failure();
+    free(sources);
+    hk_cl_destroy(&self->base);
     return status;
 }
 

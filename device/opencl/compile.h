@@ -6,6 +6,7 @@
 
 /* The executor's functions of the same names. */
 husk_status hk_cl_compile(husk_device *device, hk_program *program, hk_executable **executable);
+husk_status hk_cl_compile_ahead(husk_device *device, hk_program *program);
 void hk_cl_destroy(hk_executable *executable);
 husk_status hk_cl_tune(hk_executable *executable, const hk_tuning_opts *opts);
 

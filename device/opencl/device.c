@@ -10,6 +10,7 @@
 #include "device/opencl/opencl.h"
 #include "device/opencl/runtime/executable.h"
 #include "device/opencl/self_test.h"
+#include "device/opencl/shipping.h"
 
 static void close_device(husk_device *base) {
     hk_cl_device *device = hk_cl_device_of(base);
@@ -18,7 +19,7 @@ static void close_device(husk_device *base) {
     for (int i = 0; i < HK_COUNT(events); i++) {
         if (events[i]) clReleaseEvent(events[i]);
     }
-    hk_cl_release_programs(device);
+    hk_cl_close_programs(device);
     hk_cl_release_clblast(device);
     if (device->queue) clReleaseCommandQueue(device->queue);
     if (device->context) clReleaseContext(device->context);
@@ -26,6 +27,7 @@ static void close_device(husk_device *base) {
     pthread_mutex_destroy(&device->program_lock);
     free(device->staging.memory);
     free(device->tunings.entries);
+    free(device->prepared);
     free(device);
 }
 
@@ -48,6 +50,8 @@ static hk_executor opencl_executor = {
     .run = hk_cl_run,
     .destroy = hk_cl_destroy,
     .tune = hk_cl_tune,
+    .build_ahead = hk_cl_compile_ahead,
+    .pack_kernels = hk_cl_pack_kernels,
 };
 
 static hk_cl_device *new_device(cl_device_id id, hk_evaluator evaluate) {
@@ -88,9 +92,11 @@ husk_device *hk_cl_open(cl_device_id id, cl_command_queue queue, hk_evaluator ev
     if (!device) return NULL;
     husk_status status = hk_cl_describe(device);
     if (status == HUSK_OK) status = queue ? share_queue(device, queue) : create_queue(device);
+    if (status == HUSK_OK) status = hk_cl_open_programs(device);
+    if (status == HUSK_OK) hk_cl_load_tunings(device);
+    if (status == HUSK_OK) status = hk_cl_adopt_prepared(device);
     /* This builds a program unless the verdict or the binary is at hand, so prepared kernels come first. */
     if (status == HUSK_OK) status = hk_cl_self_test(device);
-    if (status == HUSK_OK) hk_cl_load_tunings(device);
     if (status == HUSK_OK) return &device->base;
     close_device(&device->base);
     return NULL;

@@ -5,6 +5,8 @@
 
 #include "core/runtime/kernel_stats.h"
 #include "device/opencl/runtime/binary_cache.h"
+#include "device/opencl/runtime/prepared.h"
+#include "device/opencl/runtime/programs.h"
 #include "kernels/runtime/self_test.cl.h"
 
 typedef enum probe { BARRIERS, SUBGROUPS, LONG_INDICES, LONG_LOOPS, PROBES } probe;
@@ -118,6 +120,10 @@ static husk_status reach_verdict(hk_cl_device *device, verdict *found) {
 
 /* A test that could not run leaves no verdict behind, since the cause may be mended. */
 static husk_status recall_or_test(hk_cl_device *device, const char *key, verdict *found) {
+    if (device->prepared) {
+        *found = (verdict)device->prepared->choices.verdict;
+        return HUSK_OK;
+    }
     size_t bytes = 0;
     unsigned char *stored = device->caches_on_disk ? hk_binary_cache_load(key, &bytes) : NULL;
     bool known = stored && bytes == sizeof *found;
@@ -167,5 +173,6 @@ husk_status hk_cl_self_test(hk_cl_device *device) {
     husk_status status = key.failed ? HUSK_ERR_MEMORY : recall_or_test(device, key.chars, &found);
     hk_text_free(&key);
     if (status == HUSK_ERR_DEVICE) return refuse(device, husk_last_error());
+    device->verdict = found;
     return status == HUSK_OK ? heed(device, found) : status;
 }

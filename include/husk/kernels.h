@@ -1,4 +1,4 @@
-/* What building kernels costs. docs/start-up.md explains how Husk builds and keeps them. */
+/* How kernels are built, what that costs, and shipping them ready-built. docs/start-up.md explains it all. */
 #ifndef HUSK_KERNELS_H
 #define HUSK_KERNELS_H
 
@@ -15,6 +15,23 @@ HUSK_API husk_status husk_get_kernel_stats_sized(const husk_device *device, husk
                                                  size_t size);
 static inline husk_status husk_get_kernel_stats(const husk_device *device, husk_kernel_stats *stats) {
     return husk_get_kernel_stats_sized(device, stats, sizeof *stats);
+}
+
+/* Called by a thread that waits for `total` programs: first with `built` 0, and last with `total`, unless the
+ * wait is cut short. */
+typedef void (*husk_build_progress_fn)(int built, int total, void *user);
+
+typedef struct husk_build_opts {
+    bool no_helpers; /* start no process: the thread that needs a kernel builds it */
+    int helpers;     /* the most processes for a device; default: $HUSK_BUILD_HELPERS, or one for each core */
+    husk_build_progress_fn progress;
+    void *user;
+} husk_build_opts;
+
+/* Sets how the devices that are opened from now on build their kernels. NULL restores the defaults. */
+HUSK_API husk_status husk_set_build_opts_sized(const husk_build_opts *opts, size_t size);
+static inline husk_status husk_set_build_opts(const husk_build_opts *opts) {
+    return husk_set_build_opts_sized(opts, sizeof *opts);
 }
 
 #endif

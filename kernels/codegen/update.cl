@@ -3,6 +3,7 @@
  *
  *   GROUP_SIZE  the work-items of a group; 1 on a CPU
  *   WIDTH       the floats that a work-item takes at once
+ *   KERNEL      declares the buffers b0 to b7, table, fault, scale, scale_offset, launch and numbers
  *
  * Groups cannot wait for each other, so one launch cannot both look at all gradients and then skip the whole
  * update. The host may launch the kernel twice, the first time only to look. Either way, a weight that would
@@ -133,13 +134,8 @@ INLINE floats sum_parts(const update_row *row, const operands at, const int i, i
 /* `launch` holds the optimizer's kind, whether it is Nesterov's, this launch's first row, whether it only
  * looks, the step, and the fault to raise. That of a weight carries a mark of this run, so that groups which
  * start later do not take it for an earlier run's fault, and the result does not depend on their order. */
-KERNEL_OF_SIZE(GROUP_SIZE, 1, 1)
-void husk_update(__global float *b0, __global float *b1, __global float *b2, __global float *b3,
-                 __global float *b4, __global float *b5, __global float *b6, __global float *b7,
-                 __global const update_row *restrict table, volatile __global int *fault,
-                 __global const float *scale, const long scale_offset, const int8 launch,
-                 const float8 numbers) {
-    const update_row row = table[launch.s2 + get_group_id(0)];
+KERNEL {
+    const update_row row = ((__global const update_row *)table)[launch.s2 + get_group_id(0)];
     const operands at = {OPERAND(0), OPERAND(1), OPERAND(2), OPERAND(3)};
     const optimizer_numbers o = {launch.s0,  launch.s1 != 0, launch.s3 != 0,
                                  numbers.s0, numbers.s1,     numbers.s2,

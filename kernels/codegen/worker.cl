@@ -4,14 +4,14 @@
 #define CPU_WORKER_CL
 
 /* Each worker draws exactly one ticket too many, so the last of those can reset the queue. */
-INLINE idx next_task(volatile __global int *queue, idx count) {
+INLINE idx next_task(volatile __global int *queue, idx count, idx workers) {
     idx ticket = atomic_inc(queue);
-    if (ticket == count + (idx)get_num_groups(0) - 1) atomic_xchg(queue, 0);
+    if (ticket == count + workers - 1) atomic_xchg(queue, 0);
     return ticket;
 }
 
-#define FOR_EACH_TASK(task)                                                                                  \
-    for (idx task = next_task(queue, TASKS); task < TASKS; task = next_task(queue, TASKS))
+#define NEXT_TASK next_task(queue, TASKS, (idx)get_num_groups(0))
+#define FOR_EACH_TASK(task) for (idx task = NEXT_TASK; task < TASKS; task = NEXT_TASK)
 
 #define OWN_SCRATCH (scratch + get_group_id(0) * SCRATCH_FLOATS)
 

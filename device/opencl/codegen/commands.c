@@ -61,10 +61,8 @@ husk_status hk_cl_append(const hk_cl_job *job, hk_cl_command command) {
     command.replaceable = hk_cl_replaceable_of(job);
     command.name = hk_pool_strdup(&job->schedule->pool, command.name);
     if (!command.name ||
-        !hk_reserve(&self->commands, &self->command_capacity, self->command_count + 1, sizeof command)) {
-        if (command.kernel) clReleaseKernel(command.kernel);
+        !hk_reserve(&self->commands, &self->command_capacity, self->command_count + 1, sizeof command))
         return HUSK_ERR_MEMORY;
-    }
     if (job->fusion) {
         command.layer = hk_cl_main_node(job->fusion)->layer;
         self->cached_command_count += job->fusion->cached;

@@ -16,7 +16,7 @@ void hk_cl_default_costs(const hk_cl_job *job, hk_cl_command *command);
 /* Into how many slices, `most` at most, to cut `work` operations so that none runs long. */
 int64_t hk_cl_slices(const hk_cl_hardware *hardware, double work, int64_t most);
 
-/* Adds a command for the job's fusion group, and takes over its kernel, also on failure. */
+/* Adds a command for the job's fusion group. Its kernel is built later, with all the others. */
 husk_status hk_cl_append(const hk_cl_job *job, hk_cl_command command);
 
 /* A zeroed buffer that lives as long as the executable. */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "device/opencl/codegen/builder.h"
+#include "device/opencl/codegen/entry.h"
 
 /* The operations that a GPU does while it moves a byte. */
 #define BYTE_WORK 20
@@ -18,10 +19,13 @@ static hk_cl_word entry_name(const hk_cl_builder *builder) {
     return word;
 }
 
-static husk_status build_kernel(const hk_cl_builder *builder, hk_cl_command *command) {
+static husk_status write_source(const hk_cl_builder *builder, hk_cl_command *command) {
     hk_cl_device *device = builder->job->target->device;
     const size_t *local = command->local;
-    hk_cl_word entry = entry_name(builder);
+    hk_pool *pool = &builder->job->schedule->pool;
+    command->source.entry = hk_pool_strdup(pool, entry_name(builder).chars);
+    command->source.is_custom = builder->job->node && builder->job->node->op->custom;
+    if (!command->source.entry) return HUSK_ERR_MEMORY;
     hk_text source = {0};
     hk_cl_start_source(device, builder->long_indices, &source);
     hk_text_printf(&source, "%s", hk_text_chars(&builder->includes));
@@ -32,17 +36,14 @@ static husk_status build_kernel(const hk_cl_builder *builder, hk_cl_command *com
                        local[0]);
     else
         hk_text_printf(&source, "#define GROUP_ID get_group_id(0)\n");
-    hk_text_printf(&source, "#define KERNEL KERNEL_OF_SIZE(%zu, %zu, %zu) void %s(%s)\n", local[0], local[1],
-                   local[2], entry.chars, hk_text_chars(&builder->kernel_parameters));
-    hk_text_printf(&source, "#define BIND_ARGS%s\n#define PARAMS %s\n#define ARGS %s\n%s%s",
-                   hk_text_chars(&builder->bindings), hk_text_chars(&builder->parameters),
-                   hk_text_chars(&builder->names), hk_text_chars(&builder->functions), builder->source);
-    command->source = source.failed ? NULL : hk_pool_strdup(&builder->job->schedule->pool, source.chars);
-    husk_status status = !command->source
-                             ? HUSK_ERR_MEMORY
-                             : hk_cl_new_kernel(device, source.chars, entry.chars, &command->kernel);
+    hk_cl_signature signature = {hk_text_chars(&builder->kernel_parameters),
+                                 hk_text_chars(&builder->parameters), hk_text_chars(&builder->names)};
+    hk_cl_define_entry(device, command, signature, &source);
+    hk_text_printf(&source, "#define BIND_ARGS%s\n%s%s", hk_text_chars(&builder->bindings),
+                   hk_text_chars(&builder->functions), builder->source);
+    command->source.text = source.failed ? NULL : hk_pool_strdup(pool, source.chars);
     hk_text_free(&source);
-    return status;
+    return command->source.text ? HUSK_OK : HUSK_ERR_MEMORY;
 }
 
 static husk_status append_launch(const hk_cl_builder *builder, hk_cl_grid grid) {
@@ -66,12 +67,8 @@ static husk_status append_launch(const hk_cl_builder *builder, hk_cl_grid grid) 
      */
     command.slices =
         hk_cl_slices(hardware, work, builder->has_counters ? 1 : grid.groups[0] / hardware->compute_units);
-    HK_TRY(build_kernel(builder, &command));
-    HK_TRY(hk_cl_append(builder->job, command));
-    /* NVIDIA's driver launches larger groups than it reports, so a kernel that has a stand-in just tries. */
-    if (builder->job->kernel && builder->job->kernel->tuned) return HUSK_OK;
-    return hk_cl_check_group_size(builder->job->target->device, command.kernel,
-                                  (int64_t)(command.local[0] * command.local[1] * command.local[2]));
+    HK_TRY(write_source(builder, &command));
+    return hk_cl_append(builder->job, command);
 }
 
 husk_status hk_cl_launch(hk_cl_builder *builder, hk_cl_grid grid) {

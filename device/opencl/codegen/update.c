@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "device/opencl/codegen/builder.h"
+#include "device/opencl/codegen/entry.h"
 #include "kernels/codegen/update.cl.h"
 
 #define BUFFER_SLOTS 8
@@ -15,6 +16,11 @@
 enum { TARGET, VALUE, FIRST_STATE, OPERANDS = FIRST_STATE + 2 };
 /* The kernel's arguments after the buffers. */
 enum { TABLE = BUFFER_SLOTS, FAULT, SCALE, SCALE_OFFSET, LAUNCH, NUMBERS };
+static const char parameters[] =
+    "__global float *b0, __global float *b1, __global float *b2, __global float *b3, __global float *b4, "
+    "__global float *b5, __global float *b6, __global float *b7, __global const void *restrict table, "
+    "volatile __global int *fault, __global const float *scale, const long scale_offset, const int8 launch, "
+    "const float8 numbers";
 
 /* The kernel's `update_row`. */
 typedef struct update_row {
@@ -174,19 +180,17 @@ static husk_status enqueue_updates(const hk_cl_call *call, const hk_cl_command *
     return hk_cl_check(call->executable->device, code, command->name);
 }
 
-static husk_status build_kernel(const hk_cl_job *job, int group_size, hk_cl_command *command) {
-    hk_cl_device *device = job->target->device;
+static husk_status write_source(const hk_cl_job *job, hk_cl_command *command) {
+    const hk_cl_device *device = job->target->device;
     hk_text source = {0};
     hk_cl_start_source(device, false, &source);
-    hk_text_printf(&source, "#define GROUP_SIZE %d\n#define WIDTH %d\n%s", group_size,
-                   device->hardware.family == HK_CL_CPU ? device->hardware.vector_width : GPU_WIDTH,
-                   kernel_codegen_update);
-    command->source = source.failed ? NULL : hk_pool_strdup(&job->schedule->pool, source.chars);
-    husk_status status = !command->source
-                             ? HUSK_ERR_MEMORY
-                             : hk_cl_new_kernel(device, source.chars, "husk_update", &command->kernel);
+    hk_text_printf(&source, "#define GROUP_SIZE %zu\n#define WIDTH %d\n", command->local[0],
+                   device->hardware.family == HK_CL_CPU ? device->hardware.vector_width : GPU_WIDTH);
+    hk_cl_define_entry(device, command, (hk_cl_signature){parameters, "", ""}, &source);
+    hk_text_printf(&source, "%s", kernel_codegen_update);
+    command->source.text = source.failed ? NULL : hk_pool_strdup(&job->schedule->pool, source.chars);
     hk_text_free(&source);
-    return status;
+    return command->source.text ? HUSK_OK : HUSK_ERR_MEMORY;
 }
 
 husk_status hk_cl_emit_update(const hk_cl_job *job) {
@@ -199,8 +203,12 @@ husk_status hk_cl_emit_update(const hk_cl_job *job) {
     launch->group_size =
         job->target->hardware->family == HK_CL_CPU ? 1 : hk_cl_group_size(job->target->hardware);
 
-    hk_cl_command command = {
-        .name = "update", .bind = bind_updates, .enqueue = enqueue_updates, .context = launch};
+    hk_cl_command command = {.name = "update",
+                             .source.entry = "husk_update",
+                             .local = {(size_t)launch->group_size, 1, 1},
+                             .bind = bind_updates,
+                             .enqueue = enqueue_updates,
+                             .context = launch};
     for (int i = 0; i < program->update_count; i++) {
         const hk_update *update = &program->updates[i];
         int64_t count = husk_shape_count(update->target->shape);
@@ -213,7 +221,6 @@ husk_status hk_cl_emit_update(const hk_cl_job *job) {
     executable->base.can_fault |= launch->optimizes;
     launch->table = hk_cl_own_buffer(executable, launch->row_count * sizeof(update_row));
     if (!launch->table) return hk_failure();
-    HK_TRY(build_kernel(job, launch->group_size, &command));
-    HK_TRY(hk_cl_append(job, command));
-    return hk_cl_check_group_size(executable->device, command.kernel, launch->group_size);
+    HK_TRY(write_source(job, &command));
+    return hk_cl_append(job, command);
 }

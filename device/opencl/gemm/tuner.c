@@ -45,6 +45,17 @@ void hk_cl_load_tunings(hk_cl_device *device) {
     device->base.tuning = name_of(&device->tunings);
 }
 
+husk_status hk_cl_adopt_tunings(hk_cl_device *device, const void *table, size_t bytes) {
+    int count = (int)(bytes / sizeof(hk_cl_tuning));
+    hk_cl_tunings tunings = {hk_alloc((size_t)count, sizeof(hk_cl_tuning)), count, count};
+    if (!tunings.entries) return HUSK_ERR_MEMORY;
+    memcpy(tunings.entries, table, table_bytes(&tunings));
+    free(device->tunings.entries);
+    device->tunings = tunings;
+    device->base.tuning = name_of(&tunings);
+    return HUSK_OK;
+}
+
 static hk_cl_tuning *find(const hk_cl_tunings *tunings, const hk_gemm_problem *problem) {
     for (int i = 0; i < tunings->count; i++)
         if (memcmp(&tunings->entries[i].problem, problem, sizeof *problem) == 0) return &tunings->entries[i];

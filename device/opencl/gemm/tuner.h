@@ -17,6 +17,8 @@ hk_cl_cache_key hk_cl_tuning_key(const struct hk_cl_device *device);
 /* Reads the winners that are stored for the device and its family, if any. Release their entries with
  * free(). */
 void hk_cl_load_tunings(struct hk_cl_device *device);
+/* Takes a copy of this table in their place. */
+husk_status hk_cl_adopt_tunings(struct hk_cl_device *device, const void *table, size_t bytes);
 /* The stored winner, or NULL. It may not fit the kernels that are usable now. */
 const hk_cl_choice *hk_cl_tuned(const struct hk_cl_device *device, const hk_gemm_problem *problem);
 

@@ -7,9 +7,9 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include "core/base/memory.h"
-#include "core/base/text.h"
 
 #define MAX_BINARY_BYTES ((uint64_t)256 << 20)
 
@@ -26,7 +26,7 @@ bool hk_binary_cache_path(const char *key, const char *suffix, char path[HK_CACH
     if (!given && (!home || !*home)) return false;
     int length =
         snprintf(path, HK_CACHE_PATH_BYTES, "%s%s/husk/programs/%016" PRIx64 "%s", given ? cache : home,
-                 given ? "" : "/.cache", hk_hash(HK_HASH_START, key, strlen(key)), suffix);
+                 given ? "" : "/.cache", (uint64_t)XXH3_64bits(key, strlen(key)), suffix);
     return length > 0 && length < HK_CACHE_PATH_BYTES;
 }
 
@@ -43,7 +43,7 @@ static unsigned char *read_entry(FILE *file, const char *key, size_t *bytes) {
     *bytes = (size_t)header.binary_bytes;
     unsigned char *data = hk_alloc(key_bytes + *bytes, 1);
     if (data && fread(data, key_bytes + *bytes, 1, file) == 1 && memcmp(data, key, key_bytes) == 0 &&
-        hk_hash(HK_HASH_START, data + key_bytes, *bytes) == header.binary_hash)
+        XXH3_64bits(data + key_bytes, *bytes) == header.binary_hash)
         return memmove(data, data + key_bytes, *bytes);
     free(data);
     return NULL;
@@ -84,7 +84,7 @@ void hk_binary_cache_store(const char *key, const unsigned char *binary, size_t 
     make_folders(path);
     int file = mkstemp(temporary);
     if (file < 0) return;
-    entry_header header = {{0}, strlen(key), bytes, hk_hash(HK_HASH_START, binary, bytes)};
+    entry_header header = {{0}, strlen(key), bytes, XXH3_64bits(binary, bytes)};
     memcpy(header.magic, magic, sizeof magic);
     bool written = write_all(file, &header, sizeof header) && write_all(file, key, strlen(key)) &&
                    write_all(file, binary, bytes);

@@ -2,17 +2,13 @@
 #ifndef HK_CL_CONTEXT_H
 #define HK_CL_CONTEXT_H
 
-#ifdef __APPLE__
-#include <OpenCL/opencl.h>
-#else
-#include <CL/cl.h>
-#endif
 #include <pthread.h>
 
 #include "core/base/memory.h"
 #include "core/base/text.h"
 #include "core/graph/device.h"
 #include "device/opencl/runtime/hardware.h"
+#include "device/opencl/runtime/opencl_api.h"
 
 #define HK_CL_MAX_DEVICES 64
 #define HK_CL_MAX_DISABLED 64
@@ -45,6 +41,8 @@ typedef struct hk_cl_device {
     bool guarded;           /* HUSK_GUARD=1 */
     bool caches_on_disk;
     atomic_bool used_clblast;
+    struct hk_cl_prepared *prepared; /* the prepared kernels in use, or NULL */
+    uint8_t verdict;                 /* of the self-test */
     hk_cl_tunings tunings;
     const struct hk_cl_tuning *on_trial; /* while the tuner runs a candidate of the cpu family */
 
@@ -54,8 +52,8 @@ typedef struct hk_cl_device {
     int launches_since_throttle;
 
     pthread_mutex_t program_lock; /* over the programs and additions to the disabled kernels */
-    struct hk_cl_program *programs;
-    int program_count, program_capacity;
+    struct hk_cl_build_queue *builds;
+    atomic_uint stored_programs;
     const void *disabled_kernels[HK_CL_MAX_DISABLED];
     atomic_int disabled_count;
 } hk_cl_device;
@@ -89,15 +87,6 @@ husk_status hk_cl_await(husk_device *device, void *ticket, bool block, bool *don
 husk_status hk_cl_copy(hk_buffer *to, size_t to_offset, hk_buffer *from, size_t from_offset, size_t bytes);
 husk_status hk_cl_fill(hk_buffer *to, size_t offset, size_t bytes, const void *pattern, size_t pattern_bytes);
 husk_status hk_cl_finish(husk_device *base);
-
-/* --- programs.c ---------------------------------------------------------------------------------------- */
-
-/* Appends the device's macros and the prelude, with which every program starts. */
-void hk_cl_start_source(const hk_cl_device *device, bool long_indices, hk_text *source);
-/* A new kernel object, from a program that is built only if no cache has it. */
-husk_status hk_cl_new_kernel(hk_cl_device *device, const char *source, const char *name, cl_kernel *kernel);
-/* Also stores the new ones on disk. */
-void hk_cl_release_programs(hk_cl_device *device);
 
 /* --- stand_ins.c: going on after a driver has refused a kernel ----------------------------------------- */
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "device/opencl/runtime/context.h"
+#include "device/opencl/runtime/pocl.h"
 
 #define MAX_PLATFORMS 16
 #define MAX_DIMENSIONS 16
@@ -94,6 +95,7 @@ static void insert_by_merit(cl_device_id *ids, int count, cl_device_id id) {
 
 static int find_platforms(cl_platform_id platforms[MAX_PLATFORMS]) {
     cl_uint count = 0;
+    hk_pocl_provide_cache();
     /* With no driver installed the loader fails, where it might have said none. */
     if (clGetPlatformIDs(MAX_PLATFORMS, platforms, &count) != CL_SUCCESS) return 0;
     return (int)hk_min(count, MAX_PLATFORMS);

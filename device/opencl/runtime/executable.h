@@ -4,7 +4,7 @@
 
 #include "core/compiler/schedule.h"
 #include "core/runtime/executor.h"
-#include "device/opencl/runtime/context.h"
+#include "device/opencl/runtime/programs.h"
 
 typedef enum hk_cl_argument_kind {
     HK_CL_STORAGE, /* a buffer and an offset in elements: two kernel arguments */
@@ -41,8 +41,8 @@ struct hk_cl_command {
     int fusion;
     double flops, bytes;
 
-    const char *source; /* of its program; NULL for a library's routine */
-    cl_kernel kernel;
+    hk_cl_source source; /* empty for a library's routine */
+    cl_kernel kernel;    /* NULL until all of the executable's programs are built */
     const hk_cl_argument *arguments;
     int argument_count;
     int run_argument; /* the index of `run`, or -1 */

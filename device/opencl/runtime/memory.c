@@ -1,7 +1,7 @@
 /* Buffers and transfers. */
 #include <string.h>
 
-#include "device/opencl/runtime/context.h"
+#include "device/opencl/runtime/programs.h"
 #include "kernels/runtime/bytes.cl.h"
 
 #define STAGING_HALF_BYTES ((size_t)8 << 20)

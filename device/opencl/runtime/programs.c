@@ -1,23 +1,19 @@
-/* Building programs, and keeping them in memory and on disk. */
+#include "device/opencl/runtime/programs.h"
+
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
 
 #include "core/base/clock.h"
+#include "core/runtime/build_settings.h"
 #include "core/runtime/kernel_stats.h"
-#include "device/opencl/runtime/binary_cache.h"
-#include "device/opencl/runtime/build_log.h"
-#include "device/opencl/runtime/context.h"
+#include "device/opencl/runtime/build_queue.h"
+#include "device/opencl/runtime/prepared.h"
 #include "kernels/runtime/prelude.cl.h"
 
 #define MAX_CACHED_PROGRAMS 1024
-#define MAX_DISK_BYTES ((uint64_t)1 << 30)
-
-typedef struct hk_cl_program {
-    uint64_t hash;
-    char *source;
-    cl_program program;
-    bool on_disk;
-} hk_cl_program;
+/* How long a request to stop may go unnoticed. */
+#define LOOK_SECONDS 0.05
 
 void hk_cl_start_source(const hk_cl_device *device, bool long_indices, hk_text *source) {
     const hk_cl_hardware *hardware = &device->hardware;
@@ -29,133 +25,248 @@ void hk_cl_start_source(const hk_cl_device *device, bool long_indices, hk_text *
                    index_type, kernel_runtime_prelude);
 }
 
-static husk_status report_build_log(const hk_cl_device *device, cl_program program, const char *source) {
-    size_t bytes = 0;
-    clGetProgramBuildInfo(program, device->id, CL_PROGRAM_BUILD_LOG, 0, NULL, &bytes);
-    char *log = hk_alloc(bytes + 1, 1);
-    if (!log) return HUSK_ERR_MEMORY;
-    clGetProgramBuildInfo(program, device->id, CL_PROGRAM_BUILD_LOG, bytes, log, NULL);
-    hk_text line = {0};
-    hk_build_log_in_one_line(log, source, &line);
-    hk_set_error(HUSK_ERR_DEVICE, "it does not build on %s: %s", device->base.info.name,
-                 hk_text_chars(&line));
-    hk_text_free(&line);
-    free(log);
-    return HUSK_ERR_DEVICE;
+husk_status hk_cl_open_programs(hk_cl_device *device) {
+    device->builds = hk_alloc(1, sizeof *device->builds);
+    if (!device->builds) return HUSK_ERR_MEMORY;
+    device->builds->opts = hk_build_opts();
+    device->builds->feeder_limit = -1;
+    pthread_cond_init(&device->builds->changed, NULL);
+    return HUSK_OK;
 }
 
-static husk_status build_from_source(const hk_cl_device *device, const char *source, cl_program *program) {
-    cl_int code;
-    *program = clCreateProgramWithSource(device->context, 1, &source, NULL, &code);
-    HK_TRY(hk_cl_check(device, code, "building"));
-    code = clBuildProgram(*program, 1, &device->id, device->build_options, NULL, NULL);
-    if (code == CL_SUCCESS) return HUSK_OK;
-    husk_status status = code == CL_BUILD_PROGRAM_FAILURE ? report_build_log(device, *program, source)
-                                                          : hk_cl_check(device, code, "building");
-    clReleaseProgram(*program);
-    return status;
+void hk_cl_close_programs(hk_cl_device *device) {
+    hk_cl_build_queue *queue = device->builds;
+    if (!queue) return;
+    hk_cl_dismiss_helpers(device);
+    for (int i = 0; i < queue->count; i++) hk_cl_program_free(queue->programs[i]);
+    pthread_cond_destroy(&queue->changed);
+    free(queue->programs);
+    free(queue);
 }
 
-/* All that a binary depends on; NULL without a cache on disk. */
-static const char *disk_key(const hk_cl_device *device, const char *source, hk_text *key) {
-    const husk_device_info *info = &device->base.info;
-    if (!device->caches_on_disk) return NULL;
-    hk_text_printf(key, "%s\n%s\n%s\n%s\n%s", info->platform, info->name, info->driver, device->build_options,
-                   source);
-    return key->failed ? NULL : key->chars;
-}
+/* --- The table, under the lock ------------------------------------------------------------------------- */
 
-static cl_program load_binary(const hk_cl_device *device, const char *source) {
-    hk_text key = {0};
-    size_t bytes;
-    unsigned char *binary = disk_key(device, source, &key) ? hk_binary_cache_load(key.chars, &bytes) : NULL;
-    hk_text_free(&key);
-    if (!binary) return NULL;
-    const unsigned char *list = binary;
-    cl_program program =
-        clCreateProgramWithBinary(device->context, 1, &device->id, &bytes, &list, NULL, NULL);
-    free(binary);
-    if (!program || clBuildProgram(program, 1, &device->id, device->build_options, NULL, NULL) == CL_SUCCESS)
-        return program;
-    clReleaseProgram(program);
-    return NULL;
-}
-
-static void store_binary(const hk_cl_device *device, const hk_cl_program *entry) {
-    hk_text key = {0};
-    size_t bytes = 0;
-    if (disk_key(device, entry->source, &key))
-        clGetProgramInfo(entry->program, CL_PROGRAM_BINARY_SIZES, sizeof bytes, &bytes, NULL);
-    unsigned char *binary = bytes > 0 ? hk_alloc(bytes, 1) : NULL;
-    if (binary &&
-        clGetProgramInfo(entry->program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL) == CL_SUCCESS)
-        hk_binary_cache_store(key.chars, binary, bytes);
-    free(binary);
-    hk_text_free(&key);
-}
-
-static husk_status build(hk_cl_device *device, hk_cl_program *entry) {
-    entry->program = load_binary(device, entry->source);
-    entry->on_disk = entry->program != NULL;
-    if (entry->on_disk) return HUSK_OK;
-    double start = hk_seconds();
-    husk_status status = build_from_source(device, entry->source, &entry->program);
-    atomic_fetch_add(&device->base.programs_built, status == HUSK_OK);
-    hk_add_build_seconds(&device->base, hk_seconds() - start);
-    return status;
-}
-
-static void release_program(hk_cl_program *entry) {
-    clReleaseProgram(entry->program);
-    free(entry->source);
-}
-
-static husk_status find_or_build(hk_cl_device *device, const char *source, cl_program *program) {
-    hk_cl_program entry = {.hash = hk_hash(HK_HASH_START, source, strlen(source))};
-    for (int i = 0; i < device->program_count; i++) {
-        *program = device->programs[i].program;
-        if (device->programs[i].hash == entry.hash && strcmp(device->programs[i].source, source) == 0)
-            return HUSK_OK;
+static hk_cl_program *find_or_add(hk_cl_build_queue *queue, const hk_cl_source *source) {
+    size_t length = strlen(source->text);
+    uint64_t hash = XXH3_64bits(source->text, length);
+    for (int i = 0; i < queue->count; i++) {
+        hk_cl_program *known = queue->programs[i];
+        if (known->hash == hash && strcmp(known->source, source->text) == 0) return known;
     }
-    if (device->program_count == MAX_CACHED_PROGRAMS) { /* its kernels keep a program alive */
-        release_program(&device->programs[0]);
-        memmove(device->programs, device->programs + 1, (size_t)--device->program_count * sizeof entry);
+    if (!hk_reserve(&queue->programs, &queue->capacity, queue->count + 1, sizeof(hk_cl_program *)))
+        return NULL;
+    char *text = hk_strdup(source->text);
+    hk_cl_program *program = text ? hk_alloc(1, sizeof *program) : NULL;
+    if (!program) {
+        free(text);
+        return NULL;
     }
-    if (!hk_reserve(&device->programs, &device->program_capacity, device->program_count + 1, sizeof entry))
-        return HUSK_ERR_MEMORY;
-    entry.source = hk_strdup(source);
-    husk_status status = entry.source ? build(device, &entry) : HUSK_ERR_MEMORY;
-    if (status == HUSK_OK)
-        device->programs[device->program_count++] = entry;
-    else
-        free(entry.source);
-    *program = entry.program;
-    return status;
+    *program =
+        (hk_cl_program){.source = text, .length = length, .hash = hash, .is_custom = source->is_custom};
+    return queue->programs[queue->count++] = program;
 }
 
-husk_status hk_cl_new_kernel(hk_cl_device *device, const char *source, const char *name, cl_kernel *kernel) {
-    cl_program program = NULL;
+/* Drops failures, so that they are tried again; builds that nobody wants any more; and the oldest of too many
+ * programs, whose kernels keep them alive. */
+static void tidy(hk_cl_build_queue *queue) {
+    int kept = 0, excess = queue->count - MAX_CACHED_PROGRAMS;
+    for (int i = 0; i < queue->count; i++) {
+        hk_cl_program *program = queue->programs[i];
+        bool is_held = program->waiters > 0 || program->state == HK_CL_BUILDING;
+        bool is_of_use =
+            program->state == HK_CL_DONE ? program->built && excess-- <= 0 : program->is_wanted_later;
+        if (is_held || is_of_use)
+            queue->programs[kept++] = program;
+        else
+            hk_cl_program_free(program);
+    }
+    queue->count = kept;
+}
+
+static int count_unfinished(const hk_cl_batch *batch) {
+    int count = 0;
+    for (int i = 0; i < batch->count; i++) {
+        int first = 0;
+        while (batch->programs[first] != batch->programs[i]) first++;
+        count += first == i && batch->programs[i] && batch->programs[i]->state != HK_CL_DONE;
+    }
+    return count;
+}
+
+/* Fills the batch, loads what the caches have, and queues the rest. It lets go of the lock meanwhile. */
+static husk_status gather(hk_cl_device *device, const hk_cl_source *sources, int count, hk_cl_batch *batch) {
+    *batch = (hk_cl_batch){device, hk_alloc((size_t)count, sizeof(hk_cl_program *)), 0};
+    if (!batch->programs) return HUSK_ERR_MEMORY;
+    for (; batch->count < count; batch->count++) {
+        if (!sources[batch->count].text) continue;
+        hk_cl_program *program = find_or_add(device->builds, &sources[batch->count]);
+        if (!program) return HUSK_ERR_MEMORY;
+        batch->programs[batch->count] = program;
+        program->waiters++;
+        if (program->state != HK_CL_UNSOUGHT) continue;
+        program->state = HK_CL_SOUGHT;
+        pthread_mutex_unlock(&device->program_lock);
+        bool is_cached = hk_cl_program_load(device, program);
+        pthread_mutex_lock(&device->program_lock);
+        program->state = is_cached ? HK_CL_DONE : HK_CL_QUEUED;
+        pthread_cond_broadcast(&device->builds->changed);
+    }
+    return HUSK_OK;
+}
+
+/* Builds one of the batch's queued programs in this thread, and lets go of the lock meanwhile. */
+static void build_one_here(const hk_cl_batch *batch) {
+    hk_cl_device *device = batch->device;
+    for (int i = 0; i < batch->count; i++) {
+        hk_cl_program *program = batch->programs[i];
+        if (!program || program->state != HK_CL_QUEUED) continue;
+        program->state = HK_CL_BUILDING;
+        pthread_mutex_unlock(&device->program_lock);
+        hk_cl_program_build(device, NULL, program);
+        pthread_mutex_lock(&device->program_lock);
+        program->state = HK_CL_DONE;
+        pthread_cond_broadcast(&device->builds->changed);
+        return;
+    }
+    hk_cl_await_change(device, LOOK_SECONDS);
+}
+
+/* The host's handlers may call Husk, so they run without the lock. */
+static husk_status go_on_without_helpers(hk_cl_device *device) {
+    hk_cl_build_queue *queue = device->builds;
+    hk_set_error(HUSK_ERR_DEVICE, "%s: %s", queue->helper_path, queue->helper_failure);
+    HK_TRY(hk_allow_fallback(&device->base));
+    queue->helper_failure[0] = '\0';
+    pthread_mutex_unlock(&device->program_lock);
+    hk_notice("building kernels without helpers: %s", husk_last_error());
     pthread_mutex_lock(&device->program_lock);
-    husk_status status = find_or_build(device, source, &program);
-    if (status == HUSK_OK) {
-        cl_int code;
-        *kernel = clCreateKernel(program, name, &code);
-        status = hk_cl_check(device, code, "creating it");
+    return HUSK_OK;
+}
+
+static void tell_what_prepared_lacks(hk_cl_device *device, int missing) {
+    pthread_mutex_unlock(&device->program_lock);
+    hk_notice("the prepared kernels lack %d of this job's programs: were they prepared for another model, a "
+              "smaller batch or other options?",
+              missing);
+    pthread_mutex_lock(&device->program_lock);
+}
+
+static void report_progress(hk_cl_device *device, int built, int total) {
+    husk_build_opts opts = device->builds->opts;
+    if (!opts.progress) return;
+    pthread_mutex_unlock(&device->program_lock);
+    opts.progress(built, total, opts.user);
+    pthread_mutex_lock(&device->program_lock);
+}
+
+static husk_status await_builds(const hk_cl_batch *batch, int total) {
+    hk_cl_device *device = batch->device;
+    /* After a stop, a program still needs kernels to save its work. */
+    bool heeds_stop = total > 1 && hk_builds_may_stop() && !husk_stop_requested();
+    for (int reported = -1, built; reported < total;) {
+        built = total - count_unfinished(batch);
+        if (built > reported)
+            report_progress(device, reported = built, total);
+        else if (heeds_stop && husk_stop_requested())
+            return hk_fail(HUSK_STOPPED, "stopped while building kernels");
+        else if (hk_cl_employ_helpers(device, true))
+            hk_cl_await_change(device, LOOK_SECONDS);
+        else if (device->builds->helper_failure[0])
+            HK_TRY(go_on_without_helpers(device));
+        else
+            build_one_here(batch);
+    }
+    return HUSK_OK;
+}
+
+/* --- Batches ------------------------------------------------------------------------------------------- */
+
+husk_status hk_cl_build_batch(hk_cl_device *device, const hk_cl_source *sources, int count,
+                              hk_cl_batch *batch) {
+    double start = hk_seconds();
+    pthread_mutex_lock(&device->program_lock);
+    husk_status status = gather(device, sources, count, batch);
+    int missing = status == HUSK_OK ? count_unfinished(batch) : 0;
+    if (missing > 0 && device->prepared) tell_what_prepared_lacks(device, missing);
+    if (missing > 0) status = await_builds(batch, missing);
+    pthread_mutex_unlock(&device->program_lock);
+    if (missing > 0) hk_add_build_seconds(&device->base, hk_seconds() - start);
+    return status;
+}
+
+husk_status hk_cl_build_ahead(hk_cl_device *device, const hk_cl_source *sources, int count) {
+    hk_cl_batch batch;
+    pthread_mutex_lock(&device->program_lock);
+    husk_status status = gather(device, sources, count, &batch);
+    bool is_taken = status == HUSK_OK && hk_cl_employ_helpers(device, false);
+    for (int i = 0; i < batch.count; i++) {
+        if (batch.programs[i]) batch.programs[i]->is_wanted_later |= is_taken;
     }
     pthread_mutex_unlock(&device->program_lock);
-    if (status != HUSK_OK) hk_add_context("kernel %s", name);
+    hk_cl_release_batch(&batch);
     return status;
 }
 
-/* PoCL compiles a program a second time to give its binary, so asking earlier would delay the first step. */
-void hk_cl_release_programs(hk_cl_device *device) {
-    bool grew = false;
-    for (int i = 0; i < device->program_count; i++) {
-        bool stores = device->caches_on_disk && !device->programs[i].on_disk && !husk_stop_requested();
-        if (stores) store_binary(device, &device->programs[i]);
-        grew |= stores;
-        release_program(&device->programs[i]);
+/* Only the first caller to use the program tells. */
+static void report_second_try(hk_cl_device *device, hk_cl_program *program, const char *entry) {
+    pthread_mutex_lock(&device->program_lock);
+    char *complaint = program->complaint;
+    program->complaint = NULL;
+    pthread_mutex_unlock(&device->program_lock);
+    if (!complaint) return;
+    atomic_fetch_add(&device->base.fallbacks, 1);
+    hk_notice("kernel %s was built the slow way, with all of PoCL's built-in functions: %s", entry,
+              complaint);
+    free(complaint);
+}
+
+husk_status hk_cl_batch_kernel(const hk_cl_batch *batch, int index, const char *entry, cl_kernel *kernel) {
+    hk_cl_program *program = batch->programs[index];
+    if (!program->built)
+        return hk_fail(program->status, "kernel %s: %s", entry,
+                       program->complaint ? program->complaint : "out of host memory");
+    report_second_try(batch->device, program, entry);
+    cl_int code;
+    *kernel = clCreateKernel(program->built, entry, &code);
+    husk_status status = hk_cl_check(batch->device, code, "creating it");
+    if (status != HUSK_OK) hk_add_context("kernel %s", entry);
+    return status;
+}
+
+void hk_cl_release_batch(hk_cl_batch *batch) {
+    pthread_mutex_lock(&batch->device->program_lock);
+    for (int i = 0; i < batch->count; i++) {
+        if (batch->programs[i]) batch->programs[i]->waiters--;
     }
-    if (grew) hk_binary_cache_prune(MAX_DISK_BYTES, HK_CL_TUNING_KEYS);
-    free(device->programs);
+    tidy(batch->device->builds);
+    pthread_mutex_unlock(&batch->device->program_lock);
+    free(batch->programs);
+}
+
+husk_status hk_cl_new_kernel(hk_cl_device *device, const char *source, const char *entry, cl_kernel *kernel) {
+    hk_cl_batch batch;
+    husk_status status = hk_cl_build_batch(device, &(hk_cl_source){source, entry, false}, 1, &batch);
+    if (status == HUSK_OK) status = hk_cl_batch_kernel(&batch, 0, entry, kernel);
+    hk_cl_release_batch(&batch);
+    return status;
+}
+
+husk_status hk_cl_pack_programs(hk_cl_device *device, hk_text *file, int *count) {
+    const hk_cl_build_queue *queue = device->builds;
+    bool has_all = true;
+    *count = 0;
+    pthread_mutex_lock(&device->program_lock);
+    for (int i = 0; i < queue->count && has_all; i++) {
+        const hk_cl_program *program = queue->programs[i];
+        if (program->state != HK_CL_DONE || !program->built) continue;
+        size_t size = 0;
+        unsigned char *binary = hk_cl_binary_of(program->built, device->id, &size);
+        has_all = binary != NULL;
+        if (binary) hk_cl_prepared_add(file, program->source, (hk_cl_bytes){binary, size});
+        free(binary);
+        ++*count;
+    }
+    pthread_mutex_unlock(&device->program_lock);
+    if (has_all) return HUSK_OK;
+    return hk_fail(HUSK_ERR_DEVICE, "the driver of %s gives no binaries", device->base.info.name);
 }

@@ -48,13 +48,13 @@ husk_status hk_cl_dump_sources(const hk_cl_executable *executable) {
     husk_status status = make_plan_folder(parent, &folder);
     for (int i = 0; i < executable->command_count && status == HUSK_OK; i++) {
         const hk_cl_command *command = &executable->commands[i];
-        if (!command->source) continue;
+        if (!command->source.text) continue;
         hk_text path = {0};
         hk_text_printf(&path, "%s/%03d", folder.chars, i);
         append_name_part(&path, command->name);
         append_name_part(&path, command->layer);
         hk_text_printf(&path, ".cl");
-        status = path.failed ? HUSK_ERR_MEMORY : write_text(path.chars, command->source);
+        status = path.failed ? HUSK_ERR_MEMORY : write_text(path.chars, command->source.text);
         hk_text_free(&path);
     }
     hk_text_free(&folder);

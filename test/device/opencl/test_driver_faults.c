@@ -218,5 +218,7 @@ int main(void) {
         scratch_test(a_program_is_built_once_for_a_device_driver_and_options),
         cmocka_unit_test(tuned_kernels_that_cannot_launch_give_way_to_im2col_and_clblast),
     };
+    /* A helper would call the real driver. */
+    husk_set_build_opts(&(husk_build_opts){.no_helpers = true});
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

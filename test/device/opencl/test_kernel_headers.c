@@ -1,7 +1,7 @@
 /* The headers that kernels share, driven directly: sub-groups on each path that the device has, and Threefry.
  */
 #include "core/base/threefry.h"
-#include "device/opencl/runtime/context.h"
+#include "device/opencl/runtime/programs.h"
 #include "kernels/codegen/subgroup.cl.h"
 #include "kernels/codegen/threefry.cl.h"
 #include "test/support/support.h"

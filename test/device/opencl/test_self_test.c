@@ -196,5 +196,7 @@ int main(void) {
         cmocka_unit_test(a_group_keeps_to_the_limit_of_its_dimension),
         scratch_test(a_verdict_holds_for_one_driver),
     };
+    /* A helper would call the real driver. */
+    husk_set_build_opts(&(husk_build_opts){.no_helpers = true});
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
 
 #include "core/ops/matmul.h"
 #include "device/opencl/gemm/tuner.h"
@@ -41,7 +42,7 @@ int fuzz_program_cache(const uint8_t *data, size_t size) {
     memcpy(entry, data, size);
     for (size_t i = 0; i < size; i++) parity ^= data[i] & 1;
     if (parity && size >= start) {
-        uint64_t checksum = hk_hash(HK_HASH_START, entry + start, size - start);
+        uint64_t checksum = XXH3_64bits(entry + start, size - start);
         memcpy(entry + CHECKSUM_AT, &checksum, sizeof checksum);
     }
     FILE *file = fopen(entry_file(KEY), "wb");
