@@ -154,6 +154,15 @@ static void networks_have_their_sizes(void **state) {
     assert_null(husk_network_name(HK_COUNT(weights)));
 }
 
+static husk_status pin_every_norm(husk_tensor **loss) {
+    const husk_graph *g = (*loss)->graph;
+    hk_norm_role roles[256] = {0};
+    assert_true(g->node_count <= (int)HK_COUNT(roles));
+    for (int id = 0; id < g->node_count; id++)
+        if (g->nodes[id]->op == &hk_op_batch_norm) roles[id] = HK_NORM_PINNED;
+    return hk_assign_norm_roles(loss, 1, roles);
+}
+
 static husk_status use_every_layer(husk_device *device) {
     husk_graph *g = husk_graph_new(device, NULL);
     husk_tensor *input = husk_parameter(g, "x", HUSK_SHAPE(2, 2, 2, 2), husk_init_of(HUSK_INIT_NORMAL, 0, 1));
@@ -163,7 +172,7 @@ static husk_status use_every_layer(husk_device *device) {
                    &(husk_dense_opts){.units = 2});
     husk_tensor *loss =
         husk_cross_entropy(husk_dropout(x, 0.5), husk_full(g, HUSK_I32, HUSK_SHAPE(2), 1), NULL);
-    husk_status status = loss ? hk_pin_frozen_norms(&loss, 1, NULL, 0) : husk_last_status();
+    husk_status status = loss ? pin_every_norm(&loss) : husk_last_status();
     husk_gradcheck_opts opts = {.count = 1, .tensors = &input, .mode = HUSK_MODE_TRAIN, .max_elements = 1};
     if (status == HUSK_OK) status = husk_gradcheck(loss, &opts, NULL);
     husk_graph_free(g);
