@@ -4,6 +4,7 @@
 
 #include "io/checkpoint/stored.h"
 #include "io/onnx/onnx.pb-c.h"
+#include "io/onnx/types.h"
 
 bool hk_is_onnx(const uint8_t *data, size_t size);
 /* Builds the model in the empty `graph`. */
@@ -16,23 +17,24 @@ typedef enum hk_onnx_attribute_type {
     HK_ONNX_INT = 2,
     HK_ONNX_STRING = 3,
     HK_ONNX_TENSOR = 4,
+    HK_ONNX_GRAPH = 5,
     HK_ONNX_FLOATS = 6,
-    HK_ONNX_INTS = 7
+    HK_ONNX_INTS = 7,
+    HK_ONNX_STRINGS = 8
 } hk_onnx_attribute_type;
 
 /* The key of Model.metadata_props under which class names and preprocessing lie. */
 #define HK_ONNX_INFO_KEY "husk.model_info"
 
-/* Between ONNX's element types and Husk's. False for one that Husk lacks. */
-bool hk_onnx_dtype(int64_t type, husk_dtype *dtype);
-int32_t hk_onnx_type(husk_dtype dtype);
-const char *hk_onnx_type_name(int64_t type);
+/* The key of ValueInfo.metadata_props under which Husk's exports say that an initializer does not train. */
+#define HK_ONNX_VARIABLE_KEY "husk.variable"
 
-/* The words of string attributes, by Husk's enums. Each list ends with NULL; "" is an enum that ONNX lacks.
- */
-extern const char *const hk_onnx_borders[],
-    *const hk_onnx_resize_methods[], *const hk_onnx_resize_coordinates[], *const hk_onnx_resize_roundings[],
-                                                                              *const hk_onnx_resize_aspects[];
+/* The words of string attributes, by Husk's enums. Each ends with NULL; "" is an enum that ONNX lacks. */
+extern const char *const hk_onnx_borders[];
+extern const char *const hk_onnx_resize_methods[];
+extern const char *const hk_onnx_resize_coordinates[];
+extern const char *const hk_onnx_resize_roundings[];
+extern const char *const hk_onnx_resize_aspects[];
 
 /* Where tensors are read from. Those in other files must lie in or below the folder of `path`. */
 typedef struct hk_onnx_source {
@@ -44,9 +46,7 @@ typedef struct hk_onnx_source {
     int external_count, external_capacity;
 } hk_onnx_source;
 
-/* The tensor's type and shape, without its values. */
-husk_status hk_onnx_tensor_describe(const Hk__Onnx__Tensor *message, hk_stored *tensor);
-/* The same with its values, which point into the message or the source's pool. */
+/* The values point into the message or the source's pool. A type that Husk lacks arrives in its carrier. */
 husk_status hk_onnx_tensor_read(hk_onnx_source *source, const Hk__Onnx__Tensor *message, hk_stored *tensor);
 void hk_onnx_source_free(hk_onnx_source *source);
 

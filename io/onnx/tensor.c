@@ -1,17 +1,12 @@
 /* Tensors in ONNX files: raw, as lists of numbers, or in a file beside the model. */
 #include "io/onnx/onnx.h"
 
+#include <float.h>
+#include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #define EXTERNAL_LOCATION 1
-
-husk_status hk_onnx_tensor_describe(const Hk__Onnx__Tensor *message, hk_stored *tensor) {
-    husk_dtype dtype;
-    if (!hk_onnx_dtype(message->data_type, &dtype))
-        return hk_fail(HUSK_ERR_UNSUPPORTED, "unsupported: type %s", hk_onnx_type_name(message->data_type));
-    return hk_stored_describe(tensor, dtype, message->n_dims, message->dims);
-}
 
 /* --- External data ----------------------------------------------------------------------------------- */
 
@@ -128,23 +123,58 @@ static husk_status take(hk_stored *tensor, const void *data, size_t bytes) {
     return HUSK_OK;
 }
 
-/* Types of one and two bytes lie in the low bytes of 32-bit numbers. */
-static husk_status take_narrow(hk_pool *pool, const Hk__Onnx__Tensor *message, hk_stored *tensor) {
-    size_t width = husk_dtype_size(tensor->dtype);
-    char *data = hk_pool_alloc(pool, message->n_int32_data, width);
+/* A list of numbers of `stride` bytes each, whose low `width` bytes count. */
+static husk_status take_low_bytes(hk_pool *pool, const void *numbers, size_t count, size_t stride,
+                                  size_t width, hk_stored *tensor) {
+    char *data = hk_pool_alloc(pool, count, width);
     if (!data) return hk_failure();
-    for (size_t i = 0; i < message->n_int32_data; i++)
-        memcpy(data + i * width, &message->int32_data[i], width);
-    return take(tensor, data, message->n_int32_data * width);
+    for (size_t i = 0; i < count; i++) memcpy(data + i * width, (const char *)numbers + i * stride, width);
+    return take(tensor, data, count * width);
+}
+
+/* Finds `tensor->bytes` of packed elements, which take `width` bytes each or share one. */
+static husk_status read_packed(hk_onnx_source *source, const Hk__Onnx__Tensor *message, size_t width,
+                               hk_stored *tensor) {
+    if (message->data_location == EXTERNAL_LOCATION) return read_external(source, message, tensor);
+    if (message->has_raw_data) return take(tensor, message->raw_data.data, message->raw_data.len);
+    if (message->data_type == hk_onnx_type(HUSK_F32))
+        return take(tensor, message->float_data, message->n_float_data * width);
+    if (message->data_type == hk_onnx_type(HUSK_I64))
+        return take(tensor, message->int64_data, message->n_int64_data * width);
+    if (message->data_type == HK_ONNX_DOUBLE)
+        return take(tensor, message->double_data, message->n_double_data * width);
+    if (tensor->dtype == HUSK_I64)
+        return take_low_bytes(source->pool, message->uint64_data, message->n_uint64_data, sizeof(uint64_t),
+                              width, tensor);
+    return take_low_bytes(source->pool, message->int32_data, message->n_int32_data, sizeof(int32_t), width,
+                          tensor);
+}
+
+static husk_status read_carried(hk_onnx_source *source, const Hk__Onnx__Tensor *message,
+                                const hk_onnx_carried *carried, hk_stored *tensor) {
+    int64_t count = husk_shape_count(tensor->shape);
+    hk_stored packed = *tensor;
+    packed.bytes = (size_t)hk_ceil_div(count * carried->bits, 8);
+    HK_TRY(read_packed(source, message, (size_t)hk_ceil_div(carried->bits, 8), &packed));
+    char *data = hk_pool_alloc(source->pool, tensor->bytes, 1);
+    if (!data) return hk_failure();
+    for (int64_t i = 0; i < count; i++) {
+        double value = hk_onnx_carried_element(carried, packed.data, i);
+        if (isfinite(value) && fabs(value) > FLT_MAX)
+            return hk_fail(HUSK_ERR_UNSUPPORTED, "unsupported: doubles beyond the range of float");
+        hk_scalar scalar = hk_scalar_from_double(value, tensor->dtype);
+        hk_scalars_store(data + (size_t)i * husk_dtype_size(tensor->dtype), &scalar, tensor->dtype, 1);
+    }
+    tensor->data = data;
+    return HUSK_OK;
 }
 
 husk_status hk_onnx_tensor_read(hk_onnx_source *source, const Hk__Onnx__Tensor *message, hk_stored *tensor) {
-    HK_TRY(hk_onnx_tensor_describe(message, tensor));
-    if (message->data_location == EXTERNAL_LOCATION) return read_external(source, message, tensor);
-    if (message->has_raw_data) return take(tensor, message->raw_data.data, message->raw_data.len);
-    if (tensor->dtype == HUSK_F32)
-        return take(tensor, message->float_data, message->n_float_data * sizeof(float));
-    if (tensor->dtype == HUSK_I64)
-        return take(tensor, message->int64_data, message->n_int64_data * sizeof(int64_t));
-    return take_narrow(source->pool, message, tensor);
+    husk_dtype dtype;
+    if (!hk_onnx_dtype(message->data_type, &dtype))
+        return hk_fail(HUSK_ERR_UNSUPPORTED, "unsupported: type %s", hk_onnx_type_name(message->data_type));
+    HK_TRY(hk_stored_describe(tensor, dtype, message->n_dims, message->dims));
+    const hk_onnx_carried *carried = hk_onnx_carried_type(message->data_type);
+    return carried ? read_carried(source, message, carried, tensor)
+                   : read_packed(source, message, husk_dtype_size(dtype), tensor);
 }

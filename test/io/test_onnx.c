@@ -183,11 +183,11 @@ static void external_weights_load_from_the_models_folder_only(void **state) {
 static void all_that_is_unsupported_is_listed_at_once(void **state) {
     (void)state;
     assert_not_imported(20,
-                        "in x 1; in:11 d 1; LSTM x > a; Einsum a > b; LSTM b > c; Resize c > e mode=cubic;"
-                        "MaxPool e > f kernel_shape=[2,2,2]; Relu f > g leak=1; Cast g > y to=5; out y",
+                        "in x 1; in:8 d 1; STFT x > a; Det a > b; STFT b > c; Relu c > g leak=1;"
+                        "Cast g > y to=14; out y",
                         HUSK_ERR_UNSUPPORTED,
-                        "model.onnx: unsupported: LSTM, Einsum, cubic Resize, 3-D MaxPool, Relu with "
-                        "attribute leak, type int16, type double");
+                        "model.onnx: unsupported: STFT, Det, Relu with attribute leak, type complex64, "
+                        "type string");
     assert_not_imported(26, "in x 1; Relu x > y; out y", HUSK_ERR_UNSUPPORTED, "opset 26");
     assert_not_imported(20, "in x 1,1,2,2,2; float w 1,1,1,1,1; Conv x,w > y; out y", HUSK_ERR_UNSUPPORTED,
                         "3-D Conv");

@@ -21,7 +21,7 @@ from onnx.backend.test.case import node as node_cases
 from onnx_common import BUILD
 
 NEWEST_OPSET = 25
-IMPORTERS = Path(__file__).parents[2].glob("io/onnx/import_*.c")
+IMPORTERS = Path(__file__).parents[2].glob("io/onnx/import/operators/*.c")
 OPERATORS = {name for file in IMPORTERS for name in re.findall(r'^    \{"(\w+)", \d', file.read_text(), re.M)}
 SKIPPED = [
     r"test_training_dropout(_default)?(_mask)?",  # random masks

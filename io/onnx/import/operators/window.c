@@ -1,5 +1,5 @@
 /* Convolution, pooling and resizing. */
-#include "io/onnx/import.h"
+#include "io/onnx/import/operators/operators.h"
 
 #include "husk/math.h"
 #include "husk/nn.h"

@@ -1,5 +1,5 @@
 /* Reductions, and the other operators that work along an axis. */
-#include "io/onnx/import.h"
+#include "io/onnx/import/operators/operators.h"
 
 #include "husk/math.h"
 #include "husk/reduce.h"

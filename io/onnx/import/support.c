@@ -1,6 +1,6 @@
 /* The table of operators, and the one message that lists all that a model has beyond it. */
 #include "core/base/text.h"
-#include "io/onnx/import.h"
+#include "io/onnx/import/operators/operators.h"
 
 #define MAX_LISTED 48
 #define ITEM_BYTES 128
@@ -52,8 +52,15 @@ static bool has_word(const char *words, const char *word) {
     return false;
 }
 
-static void check_node(findings *found, const Hk__Onnx__Node *node) {
-    const hk_onnx_operator *entry = hk_onnx_find_operator(node);
+/* The first opsets gave these to many operators. Only a broadcast along an axis affects a result. */
+static bool is_early_attribute(const hk_onnx_operator *entry, const char *name, int64_t opset) {
+    return opset < 7 && (has_word("consumed_inputs is_test broadcast", name) ||
+                         (entry->max_inputs == 2 && strcmp(name, "axis") == 0));
+}
+
+static void check_node(findings *found, const hk_onnx_step *step, int64_t opset) {
+    const Hk__Onnx__Node *node = step->message;
+    const hk_onnx_operator *entry = step->entry;
     if (!entry) {
         bool is_own = hk_onnx_is_default_domain(node->domain);
         note(found, is_own ? "" : node->domain, is_own ? "" : ".", node->op_type);
@@ -61,10 +68,11 @@ static void check_node(findings *found, const Hk__Onnx__Node *node) {
     }
     for (size_t i = 0; i < node->n_attribute; i++) {
         const Hk__Onnx__Attribute *attribute = node->attribute[i];
-        if (!has_word(entry->attributes, attribute->name))
+        if (!has_word(entry->attributes, attribute->name) &&
+            !is_early_attribute(entry, attribute->name, opset))
             note(found, entry->name, " with attribute ", attribute->name);
         if (attribute->t) check_type(found, attribute->t->data_type);
-        if (has_word("to output_dtype", attribute->name) && attribute->i != 0)
+        if (has_word("to dtype output_dtype", attribute->name) && attribute->i != 0)
             check_type(found, attribute->i);
     }
     const char *feature = entry->refuses ? entry->refuses(node) : NULL;
@@ -78,12 +86,17 @@ static void check_input(findings *found, const Hk__Onnx__ValueInfo *input) {
         check_type(found, input->type->tensor_type->elem_type);
 }
 
-husk_status hk_onnx_check_support(const Hk__Onnx__Graph *graph) {
+static void check_body(findings *found, const hk_onnx_body *body, int64_t opset) {
+    const Hk__Onnx__Graph *graph = body->message;
+    for (size_t i = 0; i < graph->n_node; i++) check_node(found, &body->steps[i], opset);
+    for (size_t i = 0; i < graph->n_input && !body->parent; i++) check_input(found, graph->input[i]);
+    for (size_t i = 0; i < graph->n_initializer; i++) check_type(found, graph->initializer[i]->data_type);
+    if (graph->n_sparse_initializer > 0) note(found, "sparse", " ", "initializers");
+}
+
+husk_status hk_onnx_check_support(const hk_onnx_body *bodies, int64_t opset) {
     findings found = {0};
-    for (size_t i = 0; i < graph->n_node; i++) check_node(&found, graph->node[i]);
-    for (size_t i = 0; i < graph->n_input; i++) check_input(&found, graph->input[i]);
-    for (size_t i = 0; i < graph->n_initializer; i++) check_type(&found, graph->initializer[i]->data_type);
-    if (graph->n_sparse_initializer > 0) note(&found, "sparse", " ", "initializers");
+    for (const hk_onnx_body *body = bodies; body; body = body->next) check_body(&found, body, opset);
     if (found.count == 0) return HUSK_OK;
 
     hk_text list = {0};

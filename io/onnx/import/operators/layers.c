@@ -1,5 +1,5 @@
 /* Normalization and dropout. */
-#include "io/onnx/import.h"
+#include "io/onnx/import/operators/operators.h"
 
 #include "husk/math.h"
 #include "husk/nn.h"
@@ -123,9 +123,7 @@ static husk_tensor *build_dropout(hk_onnx_node *node) {
     husk_tensor *factor = is_fixed ? husk_dropout(ones_like(x), ratio) : dropout_by_inputs(node, ratio);
     husk_tensor *mask = husk_cast(factor, HUSK_BOOL);
     node->outputs[1] = node->opset < 10 ? husk_cast(mask, x->dtype) : mask;
-    const hk_onnx_value *wanted =
-        node->output_count > 1 ? hk_onnx_value_find(node->importer, node->message->output[1]) : NULL;
-    return is_fixed && !(wanted && wanted->is_used) ? husk_dropout(x, ratio) : husk_mul(x, factor);
+    return is_fixed && !hk_onnx_is_wanted(node, 1) ? husk_dropout(x, ratio) : husk_mul(x, factor);
 }
 
 #define SCALE_AND_BIAS (1u << 1 | 1u << 2)

@@ -1,5 +1,5 @@
 /* Writers of elementwise ops, reductions, products and random tensors. */
-#include "io/onnx/export.h"
+#include "io/onnx/export/export.h"
 
 #include "core/ops/autodiff.h"
 #include "core/ops/blas.h"

@@ -1,5 +1,5 @@
 /* Writers of ops that make, rearrange and select elements. */
-#include "io/onnx/export.h"
+#include "io/onnx/export/export.h"
 
 #include "core/ops/dynamic.h"
 #include "core/ops/gather.h"

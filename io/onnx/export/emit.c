@@ -1,5 +1,5 @@
 /* Building the nodes of an ONNX graph. */
-#include "io/onnx/export.h"
+#include "io/onnx/export/export.h"
 
 #define MAX_ATTRIBUTES 8
 #define NAME_BYTES 24

@@ -1,60 +1,6 @@
 /* Shape arithmetic, done while importing. Exporters spell "[batch, 512]" as a chain of Shape, Gather and
  * Concat nodes; following such lists, symbols and all, lets the op at their end know its shape. */
-#include "core/compiler/interpreter.h"
-#include "core/compiler/lowering.h"
-#include "io/onnx/import.h"
-
-/* --- Constants --------------------------------------------------------------------------------------- */
-
-static husk_status evaluate(husk_tensor *tensor, hk_scalar *scalars) {
-    if (hk_count(tensor) == 0) return HUSK_OK;
-    if (tensor->op == &hk_op_fill || tensor->op == &hk_op_constant) return hk_known_scalars(tensor, scalars);
-    hk_program program = {0};
-    HK_TRY(hk_program_lower(
-        tensor->graph, &(hk_request){.outputs = &(hk_output){tensor, NULL}, .output_count = 1}, &program));
-    husk_status status = hk_interpret(program.outputs[0].tensor, scalars);
-    hk_program_free(&program);
-    return status;
-}
-
-static husk_tensor *constant_like(const husk_tensor *like, const hk_scalar *scalars) {
-    int64_t elements[HK_ONNX_SMALL], count = hk_count(like);
-    hk_scalars_store(elements, scalars, like->dtype, count);
-    return hk_onnx_constant(
-        like->graph, &(hk_stored){like->dtype, like->shape, elements, count * husk_dtype_size(like->dtype)});
-}
-
-const hk_scalar *hk_onnx_scalars(hk_onnx_importer *importer, hk_onnx_value *value) {
-    if (!value || !value->is_constant || !value->tensor || importer->graph->status != HUSK_OK) return NULL;
-    if (value->scalars) return value->scalars;
-    hk_scalar *scalars = hk_pool_alloc(&importer->pool, (size_t)hk_count(value->tensor), sizeof *scalars);
-    if (!scalars || evaluate(value->tensor, scalars) != HUSK_OK) {
-        hk_graph_failed(importer->graph);
-        return NULL;
-    }
-    /* What is computed from this value later need not compute it again. */
-    husk_tensor *folded =
-        value->tensor->input_count > 0 ? constant_like(value->tensor, scalars) : value->tensor;
-    if (!folded) return NULL;
-    value->tensor = folded;
-    return value->scalars = scalars;
-}
-
-bool hk_onnx_numbers(hk_onnx_importer *importer, hk_onnx_value *value, hk_numbers *numbers) {
-    if (hk_numbers_unknown(value->tensor, numbers) != HUSK_OK) {
-        hk_graph_failed(importer->graph);
-        return false;
-    }
-    if (value->sizes) *numbers = *value->sizes;
-    const hk_scalar *scalars = hk_onnx_scalars(importer, value);
-    for (int i = 0; scalars && i < numbers->count; i++) {
-        numbers->scalars[i] = scalars[i];
-        numbers->open[i] = false;
-    }
-    return importer->graph->status == HUSK_OK;
-}
-
-/* --- Lists with open dimensions ---------------------------------------------------------------------- */
+#include "io/onnx/import/import.h"
 
 /* Each fills in what it can of `result`, which starts unknown, from the first inputs in `in`. */
 typedef void (*follower)(hk_onnx_node *node, const hk_numbers *in, hk_numbers *result);
@@ -164,6 +110,11 @@ static void follow_where(hk_onnx_node *node, const hk_numbers *in, hk_numbers *r
     }
 }
 
+static void follow_size(hk_onnx_node *node, const hk_numbers *in, hk_numbers *result) {
+    (void)in;
+    if (hk_count(node->inputs[0]) >= 0) set_entry(result, 0, hk_count(node->inputs[0]));
+}
+
 static const struct {
     const char *name;
     int lists; /* how many of the first inputs it reads */
@@ -174,6 +125,7 @@ static const struct {
     {"Gather", 2, follow_gather},  {"Slice", 1, follow_slice},    {"Concat", 0, follow_concat},
     {"Add", 2, follow_arithmetic}, {"Sub", 2, follow_arithmetic}, {"Mul", 2, follow_arithmetic},
     {"Div", 2, follow_arithmetic}, {"Equal", 2, follow_equal},    {"Where", 3, follow_where},
+    {"Size", 0, follow_size},
 };
 
 static bool is_short_list(const husk_tensor *tensor) {
@@ -182,10 +134,10 @@ static bool is_short_list(const husk_tensor *tensor) {
 }
 
 static void follow(hk_onnx_node *node, int rule, hk_onnx_value *output) {
-    bool wanted = followers[rule].follow == follow_shape;
+    bool wanted = followers[rule].follow == follow_shape || followers[rule].follow == follow_size;
     for (int i = 0; i < node->input_count; i++) wanted |= node->values[i] && node->values[i]->sizes;
     bool keeps_sizes = output->tensor->dtype == HUSK_I64 || followers[rule].follow == follow_equal;
-    if (!wanted || !keeps_sizes || !is_short_list(output->tensor)) return;
+    if (!wanted || !keeps_sizes || output->carried || !is_short_list(output->tensor)) return;
 
     hk_numbers in[3], result;
     for (int i = 0; i < followers[rule].lists; i++)
@@ -195,7 +147,7 @@ static void follow(hk_onnx_node *node, int rule, hk_onnx_value *output) {
     hk_numbers_unknown(output->tensor, &result);
     followers[rule].follow(node, in, &result);
     if (hk_numbers_closed(&result)) {
-        output->tensor = constant_like(output->tensor, result.scalars);
+        output->tensor = hk_onnx_constant_like(output->tensor, result.scalars);
         output->is_constant = true;
     } else {
         output->sizes = hk_pool_copy(&node->importer->pool, &result, 1, sizeof result);

@@ -1,5 +1,5 @@
 /* Operators that make, rearrange and select elements. */
-#include "io/onnx/import.h"
+#include "io/onnx/import/operators/operators.h"
 
 #include "husk/math.h"
 #include "husk/reduce.h"

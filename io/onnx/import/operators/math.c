@@ -1,5 +1,5 @@
 /* Elementwise operators, activations and matrix products. */
-#include "io/onnx/import.h"
+#include "io/onnx/import/operators/operators.h"
 
 #include "husk/blas.h"
 #include "husk/math.h"

@@ -1,5 +1,5 @@
 /* From a recorded graph to an ONNX file. Symbols stay symbols, so the file takes any batch size. */
-#include "io/onnx/export.h"
+#include "io/onnx/export/export.h"
 
 #include "io/protobuf.h"
 
@@ -41,6 +41,20 @@ static husk_status read_leaf(hk_onnx_exporter *e, const husk_tensor *leaf, hk_st
     return data ? hk_variable_read(leaf->variable, data) : hk_failure();
 }
 
+/* A note on the variable, since ONNX itself cannot tell it from a parameter. */
+static void note_variable(hk_onnx_exporter *e, const char *name, Hk__Onnx__Graph *message) {
+    Hk__Onnx__ValueInfo *info = hk_protobuf_new(&e->pool, &hk__onnx__value_info__descriptor);
+    Hk__Onnx__Entry **notes = hk_protobuf_new_list(&e->pool, &hk__onnx__entry__descriptor, 1);
+    e->failed |= !info || !notes;
+    if (!info || !notes) return;
+    notes[0]->key = HK_ONNX_VARIABLE_KEY;
+    notes[0]->value = "true";
+    info->name = (char *)name;
+    info->metadata_props = notes;
+    info->n_metadata_props = 1;
+    message->value_info[message->n_value_info++] = info;
+}
+
 /* Only variables become initializers, which is what importing takes for weights. */
 static husk_status export_value(hk_onnx_exporter *e, const husk_tensor *leaf, Hk__Onnx__Graph *message) {
     hk_stored value;
@@ -50,6 +64,7 @@ static husk_status export_value(hk_onnx_exporter *e, const husk_tensor *leaf, Hk
     } else {
         e->names[leaf->id] = leaf->name;
         message->initializer[message->n_initializer++] = hk_onnx_tensor_message(e, leaf->name, &value);
+        if (leaf->op == &hk_op_variable) note_variable(e, leaf->name, message);
     }
     return e->failed ? hk_failure() : HUSK_OK;
 }
@@ -127,7 +142,8 @@ static husk_status export_graph(hk_onnx_exporter *e, Hk__Onnx__Graph *message) {
     const bool *needed = hk_model_nodes(graph, &e->pool);
     e->names = hk_pool_alloc(&e->pool, (size_t)graph->node_count, sizeof *e->names);
     message->initializer = hk_pool_alloc(&e->pool, (size_t)graph->node_count, sizeof *message->initializer);
-    if (!needed || !e->names || !message->initializer) return hk_failure();
+    message->value_info = hk_pool_alloc(&e->pool, (size_t)graph->node_count, sizeof *message->value_info);
+    if (!needed || !e->names || !message->initializer || !message->value_info) return hk_failure();
 
     HK_TRY(hk_refuse_blocks(graph, needed, "ONNX"));
     HK_TRY(export_inputs(e, needed, message));

@@ -1,8 +1,5 @@
 /* Reading a node's attributes and arguments. */
-#include "io/onnx/import.h"
-
-#include "husk/math.h"
-#include "husk/shape.h"
+#include "io/onnx/import/import.h"
 
 const Hk__Onnx__Attribute *hk_onnx_attribute(const Hk__Onnx__Node *message, const char *name) {
     for (size_t i = 0; i < message->n_attribute; i++)
@@ -78,6 +75,12 @@ int hk_onnx_axis(hk_onnx_node *node, const husk_tensor *x, int64_t fallback) {
     return axis;
 }
 
+bool hk_onnx_is_wanted(const hk_onnx_node *node, int output) {
+    if (output >= node->output_count) return false;
+    const hk_onnx_value *value = hk_onnx_value_find(node->importer->body, node->message->output[output]);
+    return value && value->is_used;
+}
+
 bool hk_onnx_scalar(hk_onnx_node *node, int input, double *value) {
     const husk_tensor *tensor = node->inputs[input];
     const hk_scalar *scalars =
@@ -96,11 +99,15 @@ static hk_onnx_argument listed(hk_onnx_node *node, size_t count, const int64_t *
     return argument;
 }
 
+husk_tensor *hk_onnx_deciding(const hk_onnx_value *value) {
+    return value->tensor;
+}
+
 hk_onnx_argument hk_onnx_argument_of(hk_onnx_node *node, int input, const char *attribute_name) {
     hk_onnx_argument argument = {0};
     if (input >= 0 && node->values[input]) {
         if (hk_onnx_numbers(node->importer, node->values[input], &argument.known))
-            argument.tensor = node->values[input]->tensor;
+            argument.tensor = hk_onnx_deciding(node->values[input]);
         return argument;
     }
     const Hk__Onnx__Attribute *attribute =
@@ -131,19 +138,4 @@ husk_tensor *hk_onnx_dynamic(const hk_op *op, const hk_dynamic_attrs *attrs, hus
         known[i] = arguments[i].known;
     }
     return hk_dynamic(op, attrs, inputs, known);
-}
-
-husk_tensor *hk_onnx_positions(hk_onnx_node *node, husk_tensor *x, int axis) {
-    int64_t size = x->shape.dims[axis];
-    if (size != HUSK_UNKNOWN) return hk_iota(node->graph, HUSK_I64, HUSK_SHAPE(size), 0);
-    hk_onnx_argument range[] = {hk_onnx_counting(node, 1, 0, 0),
-                                hk_onnx_argument_from(husk_axis_size(x, axis)),
-                                hk_onnx_counting(node, 1, 1, 0)};
-    return hk_onnx_dynamic(&hk_op_range_by, NULL, NULL, range);
-}
-
-husk_tensor *hk_onnx_along(husk_tensor *vector, int axis, int rank) {
-    husk_axes after = {.count = rank - axis - 1};
-    for (int i = 0; i < after.count; i++) after.axes[i] = i + 1;
-    return husk_unsqueeze(vector, after);
 }

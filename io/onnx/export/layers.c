@@ -1,5 +1,5 @@
 /* Writers of convolution, pooling, normalization, resizing and losses, as in evaluation mode. */
-#include "io/onnx/export.h"
+#include "io/onnx/export/export.h"
 
 #include "core/ops/conv.h"
 #include "core/ops/dropout.h"
