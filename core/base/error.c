@@ -44,6 +44,16 @@ void hk_set_error(husk_status status, const char *format, ...) {
     last_status = status;
 }
 
+void hk_save_error(hk_saved_error *saved) {
+    saved->status = last_status;
+    memcpy(saved->message, last_message, strlen(last_message) + 1);
+}
+
+void hk_restore_error(const hk_saved_error *saved) {
+    last_status = saved->status;
+    memcpy(last_message, saved->message, strlen(saved->message) + 1);
+}
+
 void hk_add_context(const char *format, ...) {
     char context[HK_MESSAGE_BYTES / 2];
     va_list args;

@@ -16,6 +16,14 @@ void hk_set_error(husk_status status, const char *format, ...) HK_PRINTF(2, 3);
 /* Puts "context: " before the thread's cause. */
 void hk_add_context(const char *format, ...) HK_PRINTF(1, 2);
 
+/* For a trial whose failure is of no concern to the caller. */
+typedef struct hk_saved_error {
+    husk_status status;
+    char message[HK_MESSAGE_BYTES];
+} hk_saved_error;
+void hk_save_error(hk_saved_error *saved);
+void hk_restore_error(const hk_saved_error *saved);
+
 /* The status to return after a callee returned NULL. Never HUSK_OK. */
 static inline husk_status hk_failure(void) {
     husk_status status = husk_last_status();

@@ -32,8 +32,9 @@ static husk_tensor *gradient_for(husk_tensor *node, const adjoint *own, int inde
         return hk_graph_fail(node->graph, HUSK_ERR_UNSUPPORTED, "%s has no gradient", node->op->name);
     husk_tensor *gradient = op->joint_gradient ? op->joint_gradient(node, own->of_outputs, index)
                                                : op->gradient(node, own->gradient, index);
-    if (!gradient || (gradient->dtype == input->dtype && hk_shape_equal(gradient->shape, input->shape)))
-        return gradient;
+    if (!gradient) return NULL;
+    if (gradient->dtype == input->dtype && hk_shape_equal(gradient->shape, input->shape))
+        return hk_adopt_open_dims(gradient, input) == HUSK_OK ? gradient : hk_graph_failed(node->graph);
     return hk_graph_fail(node->graph, HUSK_ERR_SHAPE,
                          "the gradient of %s for input %d must be %s %s, not %s %s", node->op->name, index,
                          husk_dtype_name(input->dtype), hk_shape_text(input->shape).chars,

@@ -39,9 +39,8 @@ static bool reduce_alike(const husk_tensor *a, const husk_tensor *b) {
 static bool suits_loop(const hk_fuser *pass, const hk_open_group *group, const husk_tensor *root,
                        loop place) {
     if (place == AFTER_REDUCTIONS)
-        return group->reduction && hk_is(root, HK_MAP) &&
-               hk_shape_equal(root->shape, group->reduction->shape);
-    if (!hk_shape_equal(hk_domain_of(root), group->fusion.domain)) return false;
+        return group->reduction && hk_is(root, HK_MAP) && hk_shapes_always_equal(root, group->reduction);
+    if (!hk_shapes_always_equal(hk_domain_of(root), group->fusion.guide)) return false;
     if (group->fusion.kernel)
         return hk_is(root, HK_MAP) && hk_fused_value(pass, group->fusion.kernel)->traits.epilogue;
     return hk_is(root, HK_MAP) || !group->reduction || reduce_alike(group->reduction, root);
@@ -103,7 +102,7 @@ static int find_reductions_of_same_data(const hk_fuser *pass, const husk_tensor 
     for (int i = 0; i < pass->operands.count; i++) {
         const husk_tensor *operand = pass->operands.nodes[i];
         int reducer = pass->nodes[operand->id].last_reducer;
-        if (hk_shape_equal(operand->shape, hk_domain_of(reduction)) &&
+        if (hk_shapes_always_equal(operand, hk_domain_of(reduction)) &&
             can_join(pass, reduction, reducer, OVER_DOMAIN) && !pass->groups[reducer].has_users)
             return reducer;
     }
@@ -113,7 +112,8 @@ static int find_reductions_of_same_data(const hk_fuser *pass, const husk_tensor 
 static int start_group(hk_fuser *pass, husk_tensor *root) {
     pass->groups[pass->group_count] = (hk_open_group){
         .fusion = {.kernel = hk_is(root, HK_KERNEL) ? root : NULL,
-                   .domain = hk_domain_of(root),
+                   .domain = hk_domain_of(root)->shape,
+                   .guide = hk_domain_of(root),
                    .cached = hk_fused_value(pass, root)->invariant},
         .position = root->id,
         .first_root = HK_NONE,
@@ -144,7 +144,7 @@ static void join(grouper *work, const husk_tensor *root, int index, loop place) 
         if (pass->groups[producer].position > group->position) group->position = root->id;
     }
     if (group->position == root->id) work->last_group = index;
-    if (!group->fusion.kernel && !group->fusion.cached && husk_shape_count(group->fusion.domain) == 1)
+    if (!group->fusion.kernel && !group->fusion.cached && hk_nominal_count(group->fusion.guide) == 1)
         work->last_scalar_group = index;
 }
 

@@ -59,9 +59,9 @@ static inline hk_value *hk_fused_value(const hk_fuser *pass, const husk_tensor *
     return &pass->schedule->values[node->id];
 }
 
-/* The shape that a root loops over. */
-static inline husk_shape hk_domain_of(const husk_tensor *root) {
-    return hk_is(root, HK_REDUCE) ? root->inputs[0]->shape : root->shape;
+/* A tensor of the shape that a root loops over. */
+static inline const husk_tensor *hk_domain_of(const husk_tensor *root) {
+    return hk_is(root, HK_REDUCE) ? root->inputs[0] : root;
 }
 
 /* Step 1. Fills in pass->nodes. */

@@ -57,12 +57,11 @@ static husk_status list_operands(hk_fuser *pass, int index) {
     return keep_sorted(pass, from_memory, &group->fusion.operands);
 }
 
-/* The order of the kernel's result, or of what is reduced, or of the last map, which is always stored. */
-static hk_order walking_order(const hk_fuser *pass, const hk_fusion_group *fusion) {
-    const husk_tensor *guide = fusion->kernel                 ? fusion->kernel
-                               : fusion->reductions.count > 0 ? fusion->reductions.nodes[0]->inputs[0]
-                                                              : fusion->maps.nodes[fusion->maps.count - 1];
-    return hk_layout_order(&hk_fused_value(pass, guide)->layout, fusion->domain);
+/* The kernel's result, or what is reduced, or the last map, which is always stored. */
+static const husk_tensor *guide_of(const hk_fusion_group *fusion) {
+    if (fusion->kernel) return fusion->kernel;
+    return fusion->reductions.count > 0 ? fusion->reductions.nodes[0]->inputs[0]
+                                        : fusion->maps.nodes[fusion->maps.count - 1];
 }
 
 static husk_status complete(hk_fuser *pass, int index) {
@@ -71,7 +70,9 @@ static husk_status complete(hk_fuser *pass, int index) {
     HK_TRY(list_maps(pass, group, true, &group->fusion.finish));
     HK_TRY(list_reductions(pass, group));
     HK_TRY(list_operands(pass, index));
-    group->fusion.order = walking_order(pass, &group->fusion);
+    group->fusion.guide = guide_of(&group->fusion);
+    group->fusion.order =
+        hk_layout_order(&hk_fused_value(pass, group->fusion.guide)->layout, group->fusion.domain);
     hk_value *kernel = group->fusion.kernel ? hk_fused_value(pass, group->fusion.kernel) : NULL;
     if (kernel && !kernel->traits.epilogue) kernel->stored = true;
     return HUSK_OK;

@@ -128,7 +128,7 @@ static hk_order map_order(const chooser *pass, const husk_tensor *node) {
     for (int i = 0; i < node->input_count; i++) {
         const husk_tensor *input = node->inputs[i];
         const hk_value *value = value_of(pass, input);
-        if (!hk_shape_equal(input->shape, node->shape) || hk_count(value->base) < hk_count(node)) continue;
+        if (!hk_shapes_always_equal(input, node) || hk_count(value->base) < hk_count(node)) continue;
         hk_order order = hk_layout_order(&value->layout, input->shape);
         hk_layout dense = hk_layout_dense(node->shape, order);
         if (!hk_layout_is_dense(&dense, node->shape, hk_order_row_major())) return order;
@@ -140,7 +140,7 @@ static void lay_out_map(chooser *pass, husk_tensor *node) {
     bool narrows =
         node->op == &hk_op_cast && husk_dtype_size(node->dtype) < husk_dtype_size(node->inputs[0]->dtype);
     bool worth_keeping = hk_is_float(node->dtype) && node->op != &hk_op_check_finite &&
-                         (narrows || hk_count(node) <= LARGEST_KEPT_MAP);
+                         (narrows || hk_nominal_count(node) <= LARGEST_KEPT_MAP);
     settle(pass, node, map_order(pass, node))->invariant = worth_keeping && inputs_are_invariant(pass, node);
 }
 
@@ -254,7 +254,7 @@ static husk_status drop_needless_invariance(chooser *pass) {
         if (op_class == HK_MAP && !pays[node->id]) value->invariant = false;
         for (int j = 0; j < node->input_count; j++) {
             bool fuses = op_class == HK_REDUCE ||
-                         (op_class == HK_MAP && hk_shape_equal(node->shape, node->inputs[j]->shape));
+                         (op_class == HK_MAP && hk_shapes_always_equal(node, node->inputs[j]));
             if (value->invariant || !fuses) pays[node->inputs[j]->id] = true;
         }
     }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/compiler/lowering.h"
+#include "core/compiler/nominal.h"
 #include "core/ops/autodiff.h"
 #include "core/ops/elementwise.h"
 #include "core/ops/leaf.h"
@@ -24,10 +25,12 @@ typedef struct bound_symbol {
     bool bound;
     int64_t size;
     const husk_tensor *input; /* that gave the size, if one did */
+    hk_size mark;             /* zero until a node needs it */
 } bound_symbol;
 
 typedef struct instantiation {
     husk_graph *source, *graph;
+    const hk_request *request;
     hk_lowering lowering;
     hk_pool pool;
     instance *instances;
@@ -68,7 +71,7 @@ static husk_status bind_input(instantiation *work, const husk_tensor *input) {
             return hk_fail(HUSK_ERR_SHAPE, "'%s' is %" PRId64 " in input '%s' but %" PRId64 " in input '%s'",
                            work->source->symbols[index].name, symbol->size, husk_tensor_name(symbol->input),
                            shape.dims[i], husk_tensor_name(input));
-        *symbol = (bound_symbol){true, shape.dims[i], input};
+        *symbol = (bound_symbol){.bound = true, .size = shape.dims[i], .input = input};
     }
     return hk_assume(&work->lowering, (hk_assumption){.variable = input->variable, .shape = shape});
 }
@@ -83,11 +86,22 @@ static husk_status substitute_symbols(instantiation *work, husk_shape *shape) {
                 return hk_fail(HUSK_ERR_SHAPE, "'%s' has no size yet: write an input or call husk_set_symbol",
                                latest->name);
             HK_TRY(hk_assume(&work->lowering, (hk_assumption){.symbol = index, .size = latest->size}));
-            work->symbols[index] = (bound_symbol){true, latest->size, NULL};
+            work->symbols[index] = (bound_symbol){.bound = true, .size = latest->size};
         }
         shape->dims[i] = work->symbols[index].size;
     }
     return HUSK_OK;
+}
+
+static void mark_symbols(instantiation *work, husk_shape shape, hk_size *marks) {
+    for (int i = 0; i < shape.rank; i++) {
+        int index = hk_symbol_index(work->source, shape.dims[i]);
+        if (index < 0 || !work->symbols[index].bound) continue;
+        bound_symbol *symbol = &work->symbols[index];
+        if (symbol->mark.real == 0)
+            symbol->mark = hk_open_symbol(work->graph, work->source, work->request, index, symbol->size);
+        marks[i] = symbol->mark;
+    }
 }
 
 static bool shares_backward_pass(const instantiation *work, const husk_tensor *grad,
@@ -146,7 +160,11 @@ static husk_tensor *instantiate_node(instantiation *work, const husk_tensor *nod
     spec.graph = work->graph;
     spec.inputs = inputs;
     if (node->variable) spec.shape = node->variable->shape;
-    return substitute_symbols(work, &spec.shape) == HUSK_OK ? hk_node_new(&spec) : NULL;
+    if (substitute_symbols(work, &spec.shape) != HUSK_OK) return NULL;
+    hk_size marks[HUSK_MAX_RANK] = {{0}};
+    mark_symbols(work, node->shape, marks);
+    spec.open_dims = marks;
+    return hk_node_new(&spec);
 }
 
 static husk_status instantiate_all(instantiation *work) {
@@ -224,6 +242,7 @@ static husk_status lower(husk_graph *graph, const hk_request *request, hk_progra
 
     instantiation work = {
         .source = graph,
+        .request = request,
         .lowering = {.program = program,
                      .update_capacity = program->update_count,
                      .updates_state = request->updates_state},

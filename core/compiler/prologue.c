@@ -24,8 +24,7 @@ static void note_uses(const hk_schedule *schedule, const husk_tensor *user, cand
         const husk_tensor *input = user->inputs[i];
         bool loaded =
             hk_is(user, HK_KERNEL) && i < HK_TRAIT_INPUTS && hk_value_of(schedule, user)->traits.prologue[i];
-        bool fuses =
-            hk_is(user, HK_REDUCE) || (hk_is(user, HK_MAP) && hk_shape_equal(user->shape, input->shape));
+        bool fuses = hk_is(user, HK_REDUCE) || (hk_is(user, HK_MAP) && hk_shapes_always_equal(user, input));
         nodes[input->id].uses++;
         nodes[input->id].loaded |= loaded;
         nodes[input->id].in_memory |= !loaded && !fuses;
@@ -57,8 +56,7 @@ static void weigh(const hk_schedule *schedule, const husk_tensor *node, candidat
     for (int i = 0; i < node->input_count; i++) {
         const husk_tensor *input = node->inputs[i];
         const candidate *before = &nodes[input->id];
-        bool whole =
-            hk_shape_equal(input->shape, node->shape) && (!hk_is(input, HK_SOURCE) || input->op->random);
+        bool whole = hk_shapes_always_equal(input, node) && (!hk_is(input, HK_SOURCE) || input->op->random);
         if (whole && !hk_is(input, HK_SOURCE) && !lie_alike(schedule, node, input)) return;
         maps += before->maps;
         self->loads += before->maps > 0 ? before->loads : 1;

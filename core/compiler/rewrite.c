@@ -95,6 +95,7 @@ static husk_status remake_all(const husk_graph *from, const bool *needed, husk_g
         graph->layer = original->layer;
         husk_tensor *node = remake(graph, original, rewriter->remade);
         if (node && rule && node->op == original->op) node = rule(rewriter, node, original);
+        if (node) HK_TRY(hk_adopt_open_dims(node, original));
         if (!node) return graph->status != HUSK_OK ? husk_graph_status(graph) : hk_failure();
         rewriter->remade[id] = node;
     }

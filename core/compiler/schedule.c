@@ -87,6 +87,20 @@ husk_status hk_schedule_build(hk_program *program, const hk_scheduler *scheduler
     return assign_storage(schedule);
 }
 
+hk_size hk_stride_size(const hk_schedule *schedule, const husk_tensor *node, int64_t stride) {
+    const husk_tensor *base = hk_base_of(schedule, node);
+    /* The least that the innermost open dimension spans. */
+    int64_t span = INT64_MAX, innermost = INT64_MAX;
+    for (int axis = 0; axis < base->shape.rank; axis++) {
+        int64_t own = hk_value_of(schedule, base)->layout.strides[axis];
+        if (!hk_is_open(hk_dim(base, axis)) || own > innermost) continue;
+        innermost = own;
+        span = own * hk_dim(base, axis).grain;
+    }
+    return llabs(stride) <= span ? hk_fixed_size(stride)
+                                 : (hk_size){stride, stride, hk_gcd(span, stride), HK_IRREGULAR};
+}
+
 int hk_schedule_scratch(hk_schedule *schedule, int fusion, size_t bytes) {
     return add_storage(schedule, (hk_storage){.block = {.bytes = bytes, .first = fusion, .last = fusion}});
 }

@@ -56,12 +56,13 @@ typedef struct hk_fusion_group {
     husk_tensor
         *extra_outputs[HK_MAX_OUTPUTS]; /* by output_index, or NULL if unused; the kernel stores them */
     husk_shape domain;                  /* the shape of `kernel` and of `maps` */
-    hk_order order;                     /* the order in which to walk the domain */
-    hk_node_list maps;                  /* in order of computation; sources are left to the code generator */
-    hk_node_list reductions; /* of values over the domain, all over the same axes and to one shape */
-    hk_node_list finish;     /* maps over the reductions' shape */
-    hk_node_list operands;   /* what it reads from memory, each once */
-    bool cached;             /* invariant: runs only after one of the program's variables has changed */
+    const husk_tensor *guide; /* a node of that shape, whose layout and open dimensions the group follows */
+    hk_order order;           /* the order in which to walk the domain */
+    hk_node_list maps;        /* in order of computation; sources are left to the code generator */
+    hk_node_list reductions;  /* of values over the domain, all over the same axes and to one shape */
+    hk_node_list finish;      /* maps over the reductions' shape */
+    hk_node_list operands;    /* what it reads from memory, each once */
+    bool cached;              /* invariant: runs only after one of the program's variables has changed */
 } hk_fusion_group;
 
 typedef struct hk_schedule {
@@ -88,6 +89,10 @@ typedef struct hk_scheduler {
 
 /* Chooses layouts, adding copies to the program where they differ, and fuses. */
 husk_status hk_schedule_build(hk_program *program, const hk_scheduler *scheduler, hk_schedule *schedule);
+
+/* A stride of `node`'s layout. It is open if it steps over an open dimension in memory; its nominal size then
+ * says nothing. */
+hk_size hk_stride_size(const hk_schedule *schedule, const husk_tensor *node, int64_t stride);
 
 /* Memory that lives while one fusion group runs. Returns its storage, or -1. */
 int hk_schedule_scratch(hk_schedule *schedule, int fusion, size_t bytes);

@@ -25,6 +25,7 @@ husk_graph *hk_lowering_begin(const husk_graph *like, hk_lowering *lowering) {
         .evaluate = hk_evaluate_for_shape,
     };
     graph->lowering = &lowering->context;
+    graph->open_symbols = like->open_symbols;
     return graph;
 }
 
@@ -42,7 +43,16 @@ static uint64_t hash_of(const husk_tensor *node) {
     return hk_hash(hash, node->attrs, node->op->attr_bytes);
 }
 
+/* Fills of [batch] and of [channels] stay apart even where the two sizes happen to be equal. */
+static bool are_open_alike(const husk_tensor *a, const husk_tensor *b) {
+    for (int axis = 0; axis < a->shape.rank; axis++) {
+        if (hk_dim(a, axis).symbols != hk_dim(b, axis).symbols) return false;
+    }
+    return true;
+}
+
 static bool compute_the_same(const husk_tensor *a, const husk_tensor *b) {
+    if (a->op->op_class == HK_SOURCE && !are_open_alike(a, b)) return false;
     return a->op == b->op && a->variable == b->variable && a->stream == b->stream && a->dtype == b->dtype &&
            a->input_count == b->input_count && hk_shape_equal(a->shape, b->shape) &&
            memcmp(a->inputs, b->inputs, (size_t)a->input_count * sizeof *a->inputs) == 0 &&
@@ -161,7 +171,7 @@ static husk_tensor *checked(const husk_tensor *node, husk_tensor *replacement) {
     bool agree = replacement->dtype == node->dtype && replacement->shape.rank == node->shape.rank;
     for (int i = 0; agree && i < node->shape.rank; i++)
         agree = hk_dims_agree(node->shape.dims[i], replacement->shape.dims[i]);
-    if (agree) return replacement;
+    if (agree) return hk_adopt_open_dims(replacement, node) == HUSK_OK ? replacement : hk_graph_failed(graph);
     return hk_graph_fail(graph, HUSK_ERR_SHAPE, "%s was to give %s %s, but comes to %s %s", node->op->name,
                          husk_dtype_name(node->dtype), hk_shape_text(node->shape).chars,
                          husk_dtype_name(replacement->dtype), hk_shape_text(replacement->shape).chars);

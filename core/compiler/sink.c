@@ -32,7 +32,8 @@ static int repeat_cost(const hk_fuser *pass, const usage *usages, const husk_ten
     int64_t bytes = 0;
     for (int i = 0; i < node->input_count; i++) {
         const husk_tensor *input = node->inputs[i];
-        if (hk_count(input) == hk_count(node) && (!hk_is(input, HK_SOURCE) || input->op->random))
+        if (hk_nominal_count(input) == hk_nominal_count(node) &&
+            (!hk_is(input, HK_SOURCE) || input->op->random))
             bytes += (int64_t)husk_dtype_size(input->dtype);
     }
     /* A unary map counts as one more operand, so that chains of them stay short. */
@@ -57,7 +58,8 @@ static bool try_to_sink(hk_fuser *pass, const usage *usages, const husk_tensor *
 static bool takes_from_register(const hk_fuser *pass, const husk_tensor *user, const husk_tensor *input) {
     if (!pass->schedule->program->fuse || (!hk_is(user, HK_MAP) && !hk_is(user, HK_REDUCE))) return false;
     if (hk_fused_value(pass, user)->invariant != hk_fused_value(pass, input)->invariant) return false;
-    return hk_shape_equal(hk_domain_of(user), input->shape) || (hk_count(input) == 1 && input->op->cheap);
+    return hk_shapes_always_equal(hk_domain_of(user), input) ||
+           (hk_nominal_count(input) == 1 && input->op->cheap);
 }
 
 /* All users of `node` have been decided by now, since they come later in the graph. */

@@ -103,7 +103,7 @@ int64_t husk_symbol(husk_graph *graph, const char *name) {
         hk_graph_failed(graph);
         return HUSK_UNKNOWN;
     }
-    graph->symbols[graph->symbol_count] = (hk_symbol){copy, HUSK_UNKNOWN};
+    graph->symbols[graph->symbol_count] = (hk_symbol){.name = copy, .size = HUSK_UNKNOWN};
     return HUSK_ANY - graph->symbol_count++;
 }
 

@@ -6,6 +6,7 @@
 #include "core/base/index.h"
 #include "core/base/memory.h"
 #include "core/graph/op.h"
+#include "core/graph/open_dims.h"
 #include "core/graph/variable.h"
 #include "husk/graph.h"
 
@@ -21,11 +22,12 @@ struct husk_tensor {
     const void *attrs;
     husk_dtype dtype;
     husk_shape shape;
-    husk_shape given_shape; /* for op->given_type, as the maker gave it */
-    uint32_t stream;        /* for op->random */
-    hk_variable *variable;  /* for a leaf; the node holds a reference */
-    const char *name;       /* its first name, or NULL */
-    const char *layer;      /* the layer that made it, or NULL */
+    husk_shape given_shape;   /* for op->given_type, as the maker gave it */
+    const hk_size *open_dims; /* one for each dimension; NULL if none is open, and outside planning */
+    uint32_t stream;          /* for op->random */
+    hk_variable *variable;    /* for a leaf; the node holds a reference */
+    const char *name;         /* its first name, or NULL */
+    const char *layer;        /* the layer that made it, or NULL */
 };
 
 typedef struct hk_named {
@@ -41,7 +43,8 @@ typedef struct hk_named_list {
 /* Symbol i is the dimension HUSK_ANY - i. */
 typedef struct hk_symbol {
     const char *name;
-    int64_t size; /* as last written or set; HUSK_UNKNOWN before */
+    int64_t size;       /* as last written or set; HUSK_UNKNOWN before */
+    int64_t nominal[2]; /* the largest that kernels were chosen for: in other runs, and in training steps */
 } hk_symbol;
 
 struct husk_graph {
@@ -58,6 +61,7 @@ struct husk_graph {
     hk_index name_index; /* into roles[HUSK_NAMED] */
     hk_symbol *symbols;
     int symbol_count, symbol_capacity;
+    hk_open_symbols open_symbols; /* of a private graph */
 
     uint32_t next_stream;
     uint64_t random_counter;
@@ -95,8 +99,9 @@ typedef struct hk_node_spec {
     const void *attrs; /* op->attr_bytes of them, copied; NULL is all zero */
     husk_dtype dtype;  /* these two for op->given_type */
     husk_shape shape;
-    uint32_t stream;       /* for op->random: hk_new_stream(), or the stream of the node being lowered */
-    hk_variable *variable; /* for a leaf */
+    const hk_size *open_dims; /* optional: marks for the dimensions, beyond what follows from the inputs */
+    uint32_t stream;          /* for op->random: hk_new_stream(), or the stream of the node being lowered */
+    hk_variable *variable;    /* for a leaf */
 } hk_node_spec;
 
 husk_tensor *hk_node_new(const hk_node_spec *spec);

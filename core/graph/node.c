@@ -59,7 +59,7 @@ static husk_status prepare(husk_graph *graph, const hk_node_spec *spec, husk_ten
     if (hk_is_quantized(node->dtype) && !op->blocks && !node->variable)
         return hk_fail(HUSK_ERR_ARGUMENT, "it cannot give %s", husk_dtype_name(node->dtype));
     node->shape = husk_shape_of(node->shape.rank, node->shape.dims);
-    return HUSK_OK;
+    return hk_infer_open_dims(node, spec->open_dims);
 }
 
 /* "conv of [batch, 3, 8, 8] and [4, 2, 3, 3]: ..." */
@@ -134,6 +134,7 @@ hk_node_spec hk_spec_of(const husk_tensor *node) {
         .attrs = node->attrs,
         .dtype = node->dtype,
         .shape = node->given_shape,
+        .open_dims = node->open_dims,
         .stream = node->stream,
         .variable = node->variable,
     };

@@ -74,14 +74,42 @@ static husk_status infer_weight_grad(husk_tensor *node) {
     return hk_window_check_output(&attrs->window, x + 2, node->inputs[1]);
 }
 
+/* The tensors of the shapes of x and of y, for any of the three ops. */
+static const husk_tensor *images_of(const husk_tensor *node) {
+    return node->op == &hk_op_conv_data_grad ? node : node->inputs[0];
+}
+
+static const husk_tensor *results_of(const husk_tensor *node) {
+    return node->op == &hk_op_conv ? node : node->inputs[node->op == &hk_op_conv_weight_grad];
+}
+
 hk_conv_geometry hk_conv_geometry_of(const husk_tensor *node) {
     const hk_conv_attrs *attrs = node->attrs;
-    const husk_tensor *first = node->inputs[0], *second = node->inputs[1];
-    const husk_tensor *weight = node->op == &hk_op_conv_weight_grad ? node : second;
-    const int64_t *x = (node->op == &hk_op_conv_data_grad ? node : first)->shape.dims;
-    const int64_t *y = (node->op == &hk_op_conv ? node : weight == node ? second : first)->shape.dims;
+    const husk_tensor *weight = node->op == &hk_op_conv_weight_grad ? node : node->inputs[1];
+    const int64_t *x = images_of(node)->shape.dims, *y = results_of(node)->shape.dims;
     hk_window window = hk_window_explicit(with_kernel_of(attrs->window, weight), x + 2);
     return (hk_conv_geometry){x[0], x[1], x[2], x[3], y[1], y[2], y[3], attrs->groups, window};
+}
+
+hk_conv_sizes hk_conv_sizes_of(const husk_tensor *node) {
+    const husk_tensor *x = images_of(node), *y = results_of(node);
+    hk_conv_sizes sizes = {hk_either_size(hk_dim(x, 0), hk_dim(y, 0)),
+                           {hk_dim(x, 2), hk_dim(x, 3)},
+                           {hk_dim(y, 2), hk_dim(y, 3)}};
+    for (int i = 0; i < 2; i++) {
+        if (!hk_is_open(sizes.in[i]) && !hk_is_open(sizes.out[i])) continue;
+        sizes.in[i] = hk_irregular_size(sizes.in[i].real, sizes.in[i].nominal);
+        sizes.out[i] = hk_irregular_size(sizes.out[i].real, sizes.out[i].nominal);
+    }
+    return sizes;
+}
+
+hk_conv_geometry hk_nominal_conv_geometry(const husk_tensor *node) {
+    hk_conv_geometry g = hk_conv_geometry_of(node);
+    hk_conv_sizes sizes = hk_conv_sizes_of(node);
+    return (hk_conv_geometry){sizes.images.nominal, g.c,      sizes.in[0].nominal,
+                              sizes.in[1].nominal,  g.k,      sizes.out[0].nominal,
+                              sizes.out[1].nominal, g.groups, g.window};
 }
 
 /* The attributes that `op` has in the family of `node`, spelled in one way so that equal nodes merge. */

@@ -38,5 +38,13 @@ typedef struct hk_conv_geometry {
 
 /* For a concrete node of any of the three ops. */
 hk_conv_geometry hk_conv_geometry_of(const husk_tensor *node);
+/* The same with the nominal sizes of its open dimensions. */
+hk_conv_geometry hk_nominal_conv_geometry(const husk_tensor *node);
+
+/* The sizes of a convolution that can be open. Pairs are (height, width). */
+typedef struct hk_conv_sizes {
+    hk_size images, in[2], out[2];
+} hk_conv_sizes;
+hk_conv_sizes hk_conv_sizes_of(const husk_tensor *node);
 
 #endif

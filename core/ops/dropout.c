@@ -16,7 +16,7 @@ static husk_tensor *lower_dropout(husk_tensor *node) {
     double rate = ((const hk_dropout_attrs *)node->attrs)->rate;
     husk_tensor *x = node->inputs[0];
     if (!hk_lowering_trains(node) || rate == 0) return x;
-    husk_tensor *uniform = hk_uniform_from(node->graph, node->shape, node->stream);
+    husk_tensor *uniform = hk_uniform_like(node, node->stream);
     husk_tensor *kept = husk_ge(uniform, husk_scalar(uniform, rate));
     return husk_where(kept, husk_mul(x, husk_scalar(x, rate < 1 ? 1 / (1 - rate) : 0)), husk_scalar(x, 0));
 }

@@ -169,7 +169,7 @@ static husk_tensor *except_where(husk_tensor *condition, husk_tensor *x) {
 }
 
 static husk_tensor *for_operand(husk_tensor *gradient, const husk_tensor *node, int index) {
-    return hk_sum_to(gradient, node->inputs[index]->shape);
+    return hk_sum_to(gradient, node->inputs[index]);
 }
 
 static husk_tensor *identity_gradient(husk_tensor *y, husk_tensor *dy, int index) {

@@ -52,13 +52,15 @@ static bool is_per_row(const husk_tensor *node) {
 
 static hk_softmax_loss_attrs kernel_attrs(const hk_cross_entropy_attrs *attrs, const husk_tensor *logits) {
     int64_t rows = logits->shape.dims[0], classes = logits->shape.dims[1];
-    int64_t part_rows = rows * classes <= SINGLE_PART_LOGITS ? rows : hk_max(PART_LOGITS / classes, 1);
+    int64_t nominal_rows = hk_dim(logits, 0).nominal;
+    int64_t part_rows =
+        nominal_rows <= SINGLE_PART_LOGITS / classes ? nominal_rows : hk_max(PART_LOGITS / classes, 1);
     return (hk_softmax_loss_attrs){attrs->reduction == HUSK_REDUCTION_MEAN ? 1 / (double)rows : 1,
                                    attrs->smoothing, attrs->reduction == HUSK_REDUCTION_NONE ? 1 : part_rows};
 }
 
 static husk_tensor *kernel_total(husk_tensor *parts, int column) {
-    if (parts && parts->shape.dims[0] > 1) parts = hk_reduce(parts, HK_REDUCE_SUM, 1, true);
+    if (parts && !hk_is_unit(hk_dim(parts, 0))) parts = hk_reduce(parts, HK_REDUCE_SUM, 1, true);
     return husk_reshape(husk_slice(parts, 1, column, column + 1, 1), HUSK_SCALAR);
 }
 

@@ -74,7 +74,7 @@ static husk_tensor *standardize_gradient(husk_tensor *node, husk_tensor *dy, int
     husk_tensor *weighted = husk_mul(dy, centred);
     husk_tensor *sum = hk_reduce(dy, HK_REDUCE_SUM, attrs->axes, true);
     husk_tensor *weight_sum = husk_mul(hk_reduce(weighted, HK_REDUCE_SUM, attrs->axes, true), r);
-    if (index > 0) return hk_sum_to(index == 1 ? weight_sum : sum, node->inputs[index]->shape);
+    if (index > 0) return hk_sum_to(index == 1 ? weight_sum : sum, node->inputs[index]);
 
     husk_tensor *offset = times(sum, 1 / batch.count);
     husk_tensor *slope = times(husk_mul(weight_sum, r), 1 / batch.count);

@@ -128,7 +128,7 @@ static husk_tensor *lower_stochastic_pool(husk_tensor *node) {
     hk_pool_attrs attrs = explicit_attrs(node);
     husk_tensor *x = husk_relu(node->inputs[0]);
     if (hk_lowering_trains(node)) {
-        husk_tensor *uniform = hk_uniform_from(node->graph, node->shape, node->stream);
+        husk_tensor *uniform = hk_uniform_like(node, node->stream);
         return hk_node(&hk_op_pick, &attrs, x, hk_node(&hk_op_sample_tap, &attrs, x, uniform));
     }
     husk_tensor *mean = hk_node(&hk_op_avg_pool, &attrs, x);

@@ -47,13 +47,14 @@ const hk_op hk_op_random = {.name = "random",
 
 hk_op_list hk_random_ops = {&hk_op_random, NULL};
 
-static husk_tensor *draw_from(husk_graph *graph, husk_shape shape, hk_random_attrs attrs, uint32_t stream) {
-    return hk_node_new(&(hk_node_spec){
-        .op = &hk_op_random, .graph = graph, .attrs = &attrs, .shape = shape, .stream = stream});
-}
-
-husk_tensor *hk_uniform_from(husk_graph *graph, husk_shape shape, uint32_t stream) {
-    return draw_from(graph, shape, (hk_random_attrs){.distribution = HK_RANDOM_UNIFORM}, stream);
+husk_tensor *hk_uniform_like(const husk_tensor *like, uint32_t stream) {
+    hk_random_attrs attrs = {.distribution = HK_RANDOM_UNIFORM};
+    return hk_node_new(&(hk_node_spec){.op = &hk_op_random,
+                                       .graph = like->graph,
+                                       .attrs = &attrs,
+                                       .shape = like->shape,
+                                       .open_dims = like->open_dims,
+                                       .stream = stream});
 }
 
 /* `complaint` says what is wrong with the caller's arguments, or is NULL. */
@@ -65,7 +66,11 @@ static husk_tensor *draw(husk_graph *graph, husk_shape shape, hk_distribution di
     }
     if (complaint) return hk_graph_fail(graph, HUSK_ERR_ARGUMENT, "%s", complaint);
     hk_random_attrs attrs = {.distribution = distribution, .range = (int64_t)range};
-    return draw_from(graph, shape, attrs, hk_new_stream(graph));
+    return hk_node_new(&(hk_node_spec){.op = &hk_op_random,
+                                       .graph = graph,
+                                       .attrs = &attrs,
+                                       .shape = shape,
+                                       .stream = hk_new_stream(graph)});
 }
 
 static husk_tensor *scale_and_shift(husk_tensor *x, float scale, float shift) {

@@ -21,6 +21,6 @@ typedef struct hk_random_attrs {
 extern const hk_op hk_op_random;
 
 /* Unit uniforms from an existing stream, for ops that draw when they are lowered. */
-husk_tensor *hk_uniform_from(husk_graph *graph, husk_shape shape, uint32_t stream);
+husk_tensor *hk_uniform_like(const husk_tensor *like, uint32_t stream);
 
 #endif

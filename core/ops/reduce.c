@@ -43,7 +43,7 @@ static husk_tensor *lower_reduce(husk_tensor *node) {
     husk_tensor *x = node->inputs[0];
     int64_t kind = ((const hk_reduce_attrs *)node->attrs)->kind;
     if (hk_count(x) == 0) return hk_full_like(node, kind == HK_REDUCE_VARIANCE ? NAN : 0);
-    if (terms_of(node) > 1) return node;
+    if (hk_nominal_count(x) > hk_nominal_count(node) || terms_of(node) > 1) return node;
     if (finds_position(kind)) return hk_full_like(node, 0);
     return husk_reshape(kind == HK_REDUCE_VARIANCE ? husk_sub(x, x) : x, node->shape);
 }
@@ -96,12 +96,19 @@ husk_tensor *hk_reduce(husk_tensor *x, hk_reduce_kind kind, int64_t axes, bool k
     return hk_node(&hk_op_reduce, (&(hk_reduce_attrs){kind, axes, keep_dims}), x);
 }
 
-husk_tensor *hk_sum_to(husk_tensor *x, husk_shape shape) {
-    if (!x || hk_shape_equal(x->shape, shape)) return x;
+/* A batch that happens to be 1 on both sides is not. */
+static bool is_broadcast(hk_size from, int64_t to) {
+    return hk_is_unit(from) || from.real != to;
+}
+
+husk_tensor *hk_sum_to(husk_tensor *x, const husk_tensor *like) {
+    husk_shape shape = like->shape;
+    if (!x || (hk_shape_equal(x->shape, shape) && hk_nominal_count(x) <= hk_nominal_count(like))) return x;
     int added = x->shape.rank - shape.rank;
     int64_t axes = 0;
     for (int axis = 0; axis < x->shape.rank; axis++) {
-        if (axis < added || shape.dims[axis - added] == 1) axes |= (int64_t)1 << axis;
+        if (axis < added || is_broadcast(hk_dim(like, axis - added), x->shape.dims[axis]))
+            axes |= (int64_t)1 << axis;
     }
     return husk_reshape(hk_reduce(x, HK_REDUCE_SUM, axes, added == 0), shape);
 }

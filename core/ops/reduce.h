@@ -27,6 +27,6 @@ extern const hk_op hk_op_mean;
 husk_tensor *hk_reduce(husk_tensor *x, hk_reduce_kind kind, int64_t axes, bool keep_dims);
 
 /* Undoes broadcasting: sums a concrete `x` down to `shape`. */
-husk_tensor *hk_sum_to(husk_tensor *x, husk_shape shape);
+husk_tensor *hk_sum_to(husk_tensor *x, const husk_tensor *like);
 
 #endif

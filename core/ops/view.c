@@ -105,7 +105,7 @@ static husk_tensor *lower_broadcast(husk_tensor *node) {
 }
 
 static husk_tensor *broadcast_gradient(husk_tensor *node, husk_tensor *dy, int index) {
-    return hk_sum_to(dy, node->inputs[index]->shape);
+    return hk_sum_to(dy, node->inputs[index]);
 }
 
 static bool broadcast_view(const husk_tensor *node, const hk_layout *input, hk_layout *result) {
@@ -227,7 +227,7 @@ static husk_status infer_slice(husk_tensor *node) {
 
 static husk_tensor *lower_slice(husk_tensor *node) {
     husk_tensor *x = node->inputs[0];
-    return hk_shape_equal(x->shape, node->shape) && range_of(node).step == 1 ? x : node;
+    return hk_shapes_always_equal(x, node) && range_of(node).step == 1 ? x : node;
 }
 
 /* Puts each value back where it came from, with zeros around and between them. */

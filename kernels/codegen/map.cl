@@ -23,7 +23,8 @@ KERNEL {
 #else
     const uidx vectors = CEIL_DIV(COLUMNS, WIDTH);
     FOR_EACH_ITEM(item) {
-        const idx row = (uidx)item / vectors, column = (uidx)item % vectors * WIDTH;
+        const idx row = ONE_ROW ? 0 : (uidx)item / vectors,
+                  column = (ONE_ROW ? item : (uidx)item % vectors) * WIDTH;
         if (!HAS_TAIL || column + WIDTH <= COLUMNS)
             compute(ARGS, row, column);
         else

@@ -65,7 +65,7 @@
 #if NVIDIA_SM
 #define SHARE native_divide /* within 2 ulp there, and merges are a chain of latencies */
 #else
-#define SHARE(part, whole) ((part) / (whole))
+#define SHARE(split, whole) ((split) / (whole))
 #endif
 #define VARIANCE_FIELDS(T, N, K) VECTOR(T, N) origin##K, mean##K, squares##K
 #define VARIANCE_start(T, N, K, term) s->origin##K = term, s->mean##K = s->squares##K = term - term

@@ -1,5 +1,5 @@
 /* Reductions on a GPU: WORKERS work-items share a result, each taking every WORKERS-th term of the group's
- * part, and merge as a tree in local memory. device/opencl/codegen/reduce.c explains the coordinates. */
+ * split, and merge as a tree in local memory. device/opencl/codegen/reduce.c explains the coordinates. */
 
 #include "codegen/subgroup.cl"
 
@@ -17,11 +17,11 @@
 #define WORKER_STRIDE RESULTS_PER_GROUP
 #endif
 
-INLINE TOTAL(state) reduce_terms(PARAMS, const idx result, const idx part, const int worker) {
-    const idx share = CEIL_DIV(CEIL_DIV(TERMS, PARTS), WORKERS) * WORKERS,
-              end = min((part + 1) * share, TERMS);
+INLINE TOTAL(state) reduce_terms(PARAMS, const idx result, const idx split, const int worker) {
+    const idx share = CEIL_DIV(CEIL_DIV(TERMS, SPLITS), WORKERS) * WORKERS,
+              end = min((split + 1) * share, TERMS);
     WIDE(state) lanes = {0};
-    for (idx at = part * share + worker; at < end; at += BLOCK * WORKERS) {
+    for (idx at = split * share + worker; at < end; at += BLOCK * WORKERS) {
         const int count = min(CEIL_DIV(end - at, WORKERS), (idx)BLOCK);
         WIDE(state) block;
         WIDE(start)(ARGS, PLACE(at), &block);
@@ -86,18 +86,19 @@ INLINE void finish_result(PARAMS, const idx result, const TOTAL(state) total) {
 #endif
 }
 
-#if IN_PARTS
-#define PARTS_AT_ONCE (NVIDIA_SM ? 3 : 1)
-#define PARTIAL(part) ((__global TOTAL(state) *)partial_memory)[(part)*RESULTS + result]
+#if IN_SPLITS
+#define SPLITS_AT_ONCE (NVIDIA_SM ? 3 : 1)
+#define PARTIAL(split) ((__global TOTAL(state) *)partial_memory)[(split)*RESULTS + result]
 
-INLINE TOTAL(state) merge_parts(PARAMS, const idx result, const int worker) {
+INLINE TOTAL(state) merge_splits(PARAMS, const idx result, const int worker) {
     TOTAL(state) total = {0};
     /* All loads of a round start before the first is needed. */
-    for (idx first = worker; first < PARTS; first += PARTS_AT_ONCE * WORKERS) {
-        TOTAL(state) some[PARTS_AT_ONCE];
-        UNROLL for (int i = 0; i < PARTS_AT_ONCE; i++) some[i] = PARTIAL(min(first + i * WORKERS, PARTS - 1));
-        UNROLL for (int i = 0; i < PARTS_AT_ONCE; i++) {
-            if (first + i * WORKERS < PARTS) TOTAL(merge)(&total, some[i]);
+    for (idx first = worker; first < SPLITS; first += SPLITS_AT_ONCE * WORKERS) {
+        TOTAL(state) some[SPLITS_AT_ONCE];
+        UNROLL for (int i = 0; i < SPLITS_AT_ONCE; i++) some[i] =
+            PARTIAL(min(first + i * WORKERS, SPLITS - 1));
+        UNROLL for (int i = 0; i < SPLITS_AT_ONCE; i++) {
+            if (first + i * WORKERS < SPLITS) TOTAL(merge)(&total, some[i]);
         }
     }
     return total;
@@ -109,39 +110,39 @@ KERNEL {
     __local TOTAL(state) shared[GROUP_SIZE];
     const int id = get_local_id(0), worker = id / WORKER_STRIDE % WORKERS;
     const idx pieces = CEIL_DIV(RESULTS, RESULTS_PER_GROUP), piece = (idx)GROUP_ID % pieces;
-    const idx part = (idx)GROUP_ID / pieces;
+    const idx split = (idx)GROUP_ID / pieces;
     const idx result = piece * RESULTS_PER_GROUP + (ALONG_LANES ? id / WORKERS : id % RESULTS_PER_GROUP);
     const bool active = result < RESULTS, leads = active && worker == 0;
     TOTAL(state) total = {0};
 
-#if !IN_PARTS
-    if (active) total = reduce_terms(ARGS, result, part, worker);
+#if !IN_SPLITS
+    if (active) total = reduce_terms(ARGS, result, split, worker);
     merge_workers(ARGS, shared, worker, &total);
     if (leads) finish_result(ARGS, result, total);
 #elif NVIDIA_SM
     /* OpenCL 1.2 orders no memory between groups, but PTX does. Whichever group is last, the order is the
      * same. */
     __local int arrived;
-    if (active) total = reduce_terms(ARGS, result, part, worker);
+    if (active) total = reduce_terms(ARGS, result, split, worker);
     merge_workers(ARGS, shared, worker, &total);
-    if (leads) PARTIAL(part) = total;
+    if (leads) PARTIAL(split) = total;
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
     if (id == 0) {
         __asm__ volatile("membar.gl;" ::: "memory");
         arrived = atomic_inc(&arrivals[piece]) + 1;
-        if (arrived == PARTS) __asm__ volatile("membar.gl;" ::: "memory");
+        if (arrived == SPLITS) __asm__ volatile("membar.gl;" ::: "memory");
     }
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-    if (arrived < PARTS) return;
+    if (arrived < SPLITS) return;
     if (id == 0) arrivals[piece] = 0;
-    if (active) total = merge_parts(ARGS, result, worker);
+    if (active) total = merge_splits(ARGS, result, worker);
     merge_workers(ARGS, shared, worker, &total);
     if (leads) finish_result(ARGS, result, total);
 #else
     if (active)
-        total = phase == 0 ? reduce_terms(ARGS, result, part, worker) : merge_parts(ARGS, result, worker);
+        total = phase == 0 ? reduce_terms(ARGS, result, split, worker) : merge_splits(ARGS, result, worker);
     merge_workers(ARGS, shared, worker, &total);
-    if (leads && phase == 0) PARTIAL(part) = total;
+    if (leads && phase == 0) PARTIAL(split) = total;
     if (leads && phase == 1) finish_result(ARGS, result, total);
 #endif
 }

@@ -1,6 +1,6 @@
 /* The weight gradient of a convolution whose input is already padded. A tile's rows are (tap, input channel)
- * pairs, its vectors are filters, and the sum runs over pixels. A task sums one part of the pixels for a
- * block of the weights; the result is [part][filter][tap][input channel].
+ * pairs, its vectors are filters, and the sum runs over pixels. A task sums one split of the pixels for a
+ * block of the weights; the result is [split][filter][tap][input channel].
  *
  * With a POOL of 2, dy is the gradient of a max-pooled result: each of its pixels stands for the four corners
  * of a window, and `winners` says to which of them each value belongs. */
@@ -105,12 +105,12 @@ INLINE void pack_panel(PARAMS, idx pixel, idx group, idx panel, idx count, targe
     }
 }
 
-INLINE void finish_panel(PARAMS, idx part, idx group, idx panel, idx first_row, idx end_row, source totals) {
+INLINE void finish_panel(PARAMS, idx split, idx group, idx panel, idx first_row, idx end_row, source totals) {
     idx slots = min((idx)TILE_VECTORS, slot_count(OUTPUTS) - panel * TILE_VECTORS);
     for (idx i = 0; i < slots * WIDTH; i++) {
         idx filter = group * OUTPUTS + slot_start(panel * TILE_VECTORS + i / WIDTH, OUTPUTS) + i % WIDTH;
         for (idx row = first_row; row < end_row; row++)
-            epilogue(ARGS, part, filter, row, totals[(row - first_row) * PANEL + i]);
+            epilogue(ARGS, split, filter, row, totals[(row - first_row) * PANEL + i]);
     }
 }
 
@@ -123,13 +123,13 @@ KERNEL {
     block.staged = block_totals + BLOCK_PANELS * BLOCK_ROWS * PANEL;
 
     FOR_EACH_TASK(task) {
-        idx part = task;
-        idx first_row = take(&part, CEIL_DIV(ROWS, BLOCK_ROWS)) * BLOCK_ROWS;
-        idx first_panel = take(&part, CEIL_DIV(panels, BLOCK_PANELS)) * BLOCK_PANELS;
-        idx group = take(&part, GROUPS);
+        idx split = task;
+        idx first_row = take(&split, CEIL_DIV(ROWS, BLOCK_ROWS)) * BLOCK_ROWS;
+        idx first_panel = take(&split, CEIL_DIV(panels, BLOCK_PANELS)) * BLOCK_PANELS;
+        idx group = take(&split, GROUPS);
         idx end_row = min(first_row + BLOCK_ROWS, (idx)ROWS);
         idx end_panel = min(first_panel + BLOCK_PANELS, panels);
-        idx first_pixel = part * PART_SIZE, end_pixel = min(first_pixel + PART_SIZE, (idx)PIXELS);
+        idx first_pixel = split * SPLIT_SIZE, end_pixel = min(first_pixel + SPLIT_SIZE, (idx)PIXELS);
 
         for (idx pixel = first_pixel; pixel < end_pixel; pixel += PIXEL_BLOCK) {
             idx count = min((idx)PIXEL_BLOCK, end_pixel - pixel);
@@ -149,7 +149,7 @@ KERNEL {
                     tile_merge(&t, totals + (row - first_row) * PANEL, PANEL, pixel == first_pixel);
                 }
                 if (pixel + count == end_pixel)
-                    finish_panel(ARGS, part, group, panel, first_row, end_row, totals);
+                    finish_panel(ARGS, split, group, panel, first_row, end_row, totals);
             }
         }
     }

@@ -1,5 +1,5 @@
-/* The weight gradient of a depthwise convolution. A task sums one part of the output rows; the result is
- * [part][channel][tap]. A tile's rows are neighbouring taps of one filter row, and its vectors are channels.
+/* The weight gradient of a depthwise convolution. A task sums one split of the output rows; the result is
+ * [split][channel][tap]. A tile's rows are neighbouring taps of one filter row, and its vectors are channels.
  */
 #include "codegen/worker.cl"
 #include "cpu/line_ring.cl"
@@ -54,12 +54,12 @@ INLINE void add_line(PARAMS, line_ring *ring, idx line, target gradients, target
     }
 }
 
-INLINE void finish_part(PARAMS, idx part, source totals) {
+INLINE void finish_split(PARAMS, idx split, source totals) {
     ROLLED for (idx i = 0; i < slot_count(OUTPUTS) * WIDTH; i++) {
         idx channel = slot_start(i / WIDTH, OUTPUTS) + i % WIDTH;
         ROLLED for (idx tap = 0; tap < KERNEL_H * KERNEL_W; tap++) {
             idx place = tap / KERNEL_W * TAPS_W + tap % KERNEL_W;
-            epilogue(ARGS, part, channel, tap, totals[i / PANEL * PANEL_TOTALS + place * PANEL + i % PANEL]);
+            epilogue(ARGS, split, channel, tap, totals[i / PANEL * PANEL_TOTALS + place * PANEL + i % PANEL]);
         }
     }
 }
@@ -68,12 +68,12 @@ KERNEL {
     BIND_ARGS;
     line_ring ring = new_ring(ARGS, OWN_SCRATCH);
     target gradients = ring.memory + RING_FLOATS, totals = gradients + OUT_W * OUTPUTS;
-    FOR_EACH_TASK(part) {
+    FOR_EACH_TASK(split) {
         ring.end = 0;
         clear_floats(totals, CEIL_DIV(slot_count(OUTPUTS), TILE_VECTORS) * PANEL_TOTALS);
-        idx end_line = min((part + 1) * PART_SIZE, (idx)(BATCH * OUT_H));
-        for (idx line = part * PART_SIZE; line < end_line; line++)
+        idx end_line = min((split + 1) * SPLIT_SIZE, (idx)(BATCH * OUT_H));
+        for (idx line = split * SPLIT_SIZE; line < end_line; line++)
             add_line(ARGS, &ring, line, gradients, totals);
-        finish_part(ARGS, part, totals);
+        finish_split(ARGS, split, totals);
     }
 }

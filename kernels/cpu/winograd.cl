@@ -1,18 +1,18 @@
-/* Winograd convolution, and its data gradient. For a block of patches, a worker transforms the inputs, makes
- * a matrix product for each point and transforms the results back, all in its own scratch memory.
- * A tile's rows are patches, and its vectors are output channels. */
+/* Winograd convolution, and its data gradient. For a block of image tiles, a worker transforms the inputs,
+ * makes a matrix product for each point and transforms the results back, all in its own scratch memory. A
+ * tile's rows are image tiles, and its vectors are output channels. */
 #include "codegen/worker.cl"
 #include "cpu/tile.cl"
-#include "cpu/winograd_patch.cl"
+#include "cpu/winograd_tiles.cl"
 
-/* Scratch: inputs [point][patch][INPUT_ROW], then products [point][patch][OUTPUT_ROW]. */
+/* Scratch: inputs [point][image tile][INPUT_ROW], then products [point][image tile][OUTPUT_ROW]. */
 #define INPUT_ROW (slot_count(INPUTS) * WIDTH)
 #define OUTPUT_ROW (BLOCK_PANELS * PANEL)
 
-/* Spare rows of the last tile repeat the last patch. */
+/* Spare rows of the last tile repeat the last image tile. */
 INLINE void transform_inputs(PARAMS, idx first, idx count, target inputs) {
     for (idx i = 0; i < CEIL_DIV(count, TILE_ROWS) * TILE_ROWS; i++) {
-        patch p = patch_at(ARGS, first + min(i, count - 1));
+        image_tile p = image_tile_at(ARGS, first + min(i, count - 1));
         source rows[POINTS];
         locate_inputs(ARGS, p, rows);
         ROLLED for (idx slot = 0; slot < slot_count(INPUTS); slot++) {
@@ -35,23 +35,23 @@ INLINE void multiply(PARAMS, source inputs, idx count, source panels, idx panel_
     }
 }
 
-/* Like request_inputs(), for what the epilogue of these patches will touch. */
+/* Like request_inputs(), for what the epilogue of these image tiles will touch. */
 INLINE void request_results(PARAMS, idx first, idx end, int point) {
-    if (OUTPUTS > REQUESTED_CHANNELS || point % POINTS >= PATCH_H) return;
+    if (OUTPUTS > REQUESTED_CHANNELS || point % POINTS >= IMAGE_TILE_H) return;
     for (idx i = first + point / POINTS; i < end; i += POINTS) {
-        patch p = patch_at(ARGS, i);
-        for (idx c = 0; c < PATCH_W * OUTPUTS; c += LINE_FLOATS)
+        image_tile p = image_tile_at(ARGS, i);
+        for (idx c = 0; c < IMAGE_TILE_W * OUTPUTS; c += LINE_FLOATS)
             request_result(ARGS, (p.image * OUT_H + p.y + point % POINTS) * OUT_W + p.x, c);
     }
 }
 
-INLINE void finish_patch(PARAMS, patch p, idx channel, source products) {
+INLINE void finish_image_tile(PARAMS, image_tile p, idx channel, source products) {
     vec results[POINTS][POINTS];
-    collect_both(products, OUTPUTS_STRIDE, PATCH_H, PATCH_W, false, results);
-    idx height = min((idx)PATCH_H, OUT_H - p.y);
+    collect_both(products, OUTPUTS_STRIDE, IMAGE_TILE_H, IMAGE_TILE_W, false, results);
+    idx height = min((idx)IMAGE_TILE_H, OUT_H - p.y);
     ROLLED for (idx i = 0; i < height; i++) {
-        EACH(j, PATCH_W) {
-            if (OUT_W % PATCH_W == 0 || p.x + j < OUT_W)
+        EACH(j, IMAGE_TILE_W) {
+            if (OUT_W % IMAGE_TILE_W == 0 || p.x + j < OUT_W)
                 epilogue(ARGS, (p.image * OUT_H + p.y + i) * OUT_W + p.x + j, channel, results[i][j]);
         }
     }
@@ -65,27 +65,27 @@ KERNEL {
 
     FOR_EACH_TASK(task) {
         idx rest = task;
-        idx first_patch = take(&rest, CEIL_DIV(PATCHES, RUN_SIZE)) * RUN_SIZE;
-        idx end_patch = min(first_patch + RUN_SIZE, (idx)PATCHES);
+        idx first_image_tile = take(&rest, CEIL_DIV(IMAGE_TILES, RUN_SIZE)) * RUN_SIZE;
+        idx end_image_tile = min(first_image_tile + RUN_SIZE, (idx)IMAGE_TILES);
         idx first_panel = rest * BLOCK_PANELS, panel_count = min((idx)BLOCK_PANELS, panels - first_panel);
         idx first_slot = first_panel * TILE_VECTORS;
         idx slots = min(panel_count * TILE_VECTORS, slot_count(OUTPUTS) - first_slot);
 
-        for (idx first = first_patch; first < end_patch; first += BLOCK_ROWS) {
-            idx count = min((idx)BLOCK_ROWS, end_patch - first);
+        for (idx first = first_image_tile; first < end_image_tile; first += BLOCK_ROWS) {
+            idx count = min((idx)BLOCK_ROWS, end_image_tile - first);
             transform_inputs(ARGS, first, count, inputs);
             ROLLED for (int point = 0; point < POINTS * POINTS; point++) {
-                request_inputs(ARGS, first + count, min(first + 2 * count, end_patch), point);
+                request_inputs(ARGS, first + count, min(first + 2 * count, end_image_tile), point);
                 request_results(ARGS, first, first + count, point);
                 multiply(ARGS, inputs + point * INPUTS_STRIDE, count,
                          weights + point * WEIGHTS_STRIDE + first_panel * INPUTS * PANEL, panel_count,
                          products + point * OUTPUTS_STRIDE);
             }
             for (idx i = 0; i < count; i++) {
-                patch p = patch_at(ARGS, first + i);
+                image_tile p = image_tile_at(ARGS, first + i);
                 ROLLED for (idx slot = 0; slot < slots; slot++)
-                    finish_patch(ARGS, p, slot_start(first_slot + slot, OUTPUTS),
-                                 products + i * OUTPUT_ROW + slot * WIDTH);
+                    finish_image_tile(ARGS, p, slot_start(first_slot + slot, OUTPUTS),
+                                      products + i * OUTPUT_ROW + slot * WIDTH);
             }
         }
     }

@@ -11,8 +11,8 @@
 #include "cpu/vector.cl"
 
 #define PAIRS (POINTS / 2 - 1)
-#define PATCH_H (POINTS + 1 - TAPS_H)
-#define PATCH_W (POINTS + 1 - TAPS_W)
+#define IMAGE_TILE_H (POINTS + 1 - TAPS_H)
+#define IMAGE_TILE_W (POINTS + 1 - TAPS_W)
 
 #define EACH(i, count) UNROLL for (int i = 0; i < (count); i++)
 /* Unrolling whole transforms along a line doubles the build time and gains nothing. */

@@ -1,11 +1,11 @@
-/* The weight gradient by Winograd's method. A task sums one part of the patches for a block of the weights:
- * at each point, a tile's rows are filters and its vectors are input channels. It transforms the
- * totals back once, into [part][filter][tap][input channel]. */
+/* The weight gradient by Winograd's method. A task sums one split of the image tiles for a block of the
+ * weights: at each point, a tile's rows are filters and its vectors are input channels. It transforms the
+ * totals back once, into [split][filter][tap][input channel]. */
 #include "codegen/worker.cl"
 #include "cpu/tile.cl"
-#include "cpu/winograd_patch.cl"
+#include "cpu/winograd_tiles.cl"
 
-/* Scratch: inputs [point][patch][INPUT_ROW], gradients [point][patch][OUTPUT_ROW], then totals
+/* Scratch: inputs [point][image tile][INPUT_ROW], gradients [point][image tile][OUTPUT_ROW], then totals
  * [point][filter][INPUT_ROW]. Rows of the first two are whole slots. */
 #define INPUT_ROW (BLOCK_PANELS * PANEL)
 #define OUTPUT_ROW (BLOCK_SLOTS * WIDTH)
@@ -15,29 +15,29 @@ typedef struct {
     idx first_output, output_slots;
 } block;
 
-INLINE void evaluate_gradients(PARAMS, patch p, idx filter, target to) {
+INLINE void evaluate_gradients(PARAMS, image_tile p, idx filter, target to) {
     vec values[POINTS][POINTS];
-    EACH(i, PATCH_H) {
-        EACH(j, PATCH_W) {
-            bool inside =
-                (OUT_H % PATCH_H == 0 || p.y + i < OUT_H) && (OUT_W % PATCH_W == 0 || p.x + j < OUT_W);
+    EACH(i, IMAGE_TILE_H) {
+        EACH(j, IMAGE_TILE_W) {
+            bool inside = (OUT_H % IMAGE_TILE_H == 0 || p.y + i < OUT_H) &&
+                          (OUT_W % IMAGE_TILE_W == 0 || p.x + j < OUT_W);
             idx pixel = (p.image * OUT_H + p.y + i) * OUT_W + p.x + j;
             values[i][j] = inside ? load(dy + pixel * OUTPUTS + filter) : (vec)0.0f;
         }
     }
-    evaluate_both(values, PATCH_H, PATCH_W, false, to, OUTPUTS_STRIDE);
+    evaluate_both(values, IMAGE_TILE_H, IMAGE_TILE_W, false, to, OUTPUTS_STRIDE);
 }
 
 INLINE void request_gradients(PARAMS, idx first, idx end, int point) {
-    if (OUTPUTS > REQUESTED_CHANNELS || point % POINTS >= PATCH_H) return;
+    if (OUTPUTS > REQUESTED_CHANNELS || point % POINTS >= IMAGE_TILE_H) return;
     for (idx i = first + point / POINTS; i < end; i += POINTS) {
-        patch p = patch_at(ARGS, i);
+        image_tile p = image_tile_at(ARGS, i);
         request_run(dy + ((p.image * OUT_H + p.y + point % POINTS) * OUT_W + p.x) * OUTPUTS,
-                    PATCH_W * OUTPUTS);
+                    IMAGE_TILE_W * OUTPUTS);
     }
 }
 
-INLINE void transform_patch(PARAMS, block b, patch p, target inputs, target gradients) {
+INLINE void transform_image_tile(PARAMS, block b, image_tile p, target inputs, target gradients) {
     source rows[POINTS];
     locate_inputs(ARGS, p, rows);
     ROLLED for (idx slot = 0; slot < b.panels * TILE_VECTORS; slot++) spread_inputs(
@@ -60,7 +60,7 @@ INLINE void multiply(PARAMS, block b, source inputs, source gradients, idx count
     }
 }
 
-INLINE void finish_block(PARAMS, block b, idx part, source totals) {
+INLINE void finish_block(PARAMS, block b, idx split, source totals) {
     idx slots = min(b.panels * TILE_VECTORS, slot_count(INPUTS) - b.first_input);
     for (idx row = 0; row < b.output_slots * WIDTH; row++) {
         idx filter = slot_start(b.first_output + row / WIDTH, OUTPUTS) + row % WIDTH;
@@ -69,7 +69,7 @@ INLINE void finish_block(PARAMS, block b, idx part, source totals) {
             collect_both(totals + row * INPUT_ROW + slot * WIDTH, TOTALS_STRIDE, TAPS_H, TAPS_W, true, taps);
             idx channel = slot_start(b.first_input + slot, INPUTS);
             ROLLED for (int tap = 0; tap < TAPS_H * TAPS_W; tap++)
-                epilogue(ARGS, part, filter, tap * INPUTS + channel, taps[tap / TAPS_W][tap % TAPS_W]);
+                epilogue(ARGS, split, filter, tap * INPUTS + channel, taps[tap / TAPS_W][tap % TAPS_W]);
         }
     }
 }
@@ -82,28 +82,29 @@ KERNEL {
     target totals = gradients + POINTS * POINTS * OUTPUTS_STRIDE;
 
     FOR_EACH_TASK(task) {
-        idx part = task;
-        idx first_panel = take(&part, CEIL_DIV(panels, BLOCK_PANELS)) * BLOCK_PANELS;
+        idx split = task;
+        idx first_panel = take(&split, CEIL_DIV(panels, BLOCK_PANELS)) * BLOCK_PANELS;
         block b;
         b.first_input = first_panel * TILE_VECTORS;
         b.panels = min((idx)BLOCK_PANELS, panels - first_panel);
-        b.first_output = take(&part, CEIL_DIV(slot_count(OUTPUTS), BLOCK_SLOTS)) * BLOCK_SLOTS;
+        b.first_output = take(&split, CEIL_DIV(slot_count(OUTPUTS), BLOCK_SLOTS)) * BLOCK_SLOTS;
         b.output_slots = min((idx)BLOCK_SLOTS, slot_count(OUTPUTS) - b.first_output);
-        idx first_patch = part * PART_SIZE, end_patch = min(first_patch + PART_SIZE, (idx)PATCHES);
+        idx first_image_tile = split * SPLIT_SIZE,
+            end_image_tile = min(first_image_tile + SPLIT_SIZE, (idx)IMAGE_TILES);
 
-        for (idx first = first_patch; first < end_patch; first += PATCH_BLOCK) {
-            idx count = min((idx)PATCH_BLOCK, end_patch - first);
+        for (idx first = first_image_tile; first < end_image_tile; first += IMAGE_TILE_BLOCK) {
+            idx count = min((idx)IMAGE_TILE_BLOCK, end_image_tile - first);
             for (idx i = 0; i < count; i++)
-                transform_patch(ARGS, b, patch_at(ARGS, first + i), inputs + i * INPUT_ROW,
-                                gradients + i * OUTPUT_ROW);
-            idx next_end = min(first + 2 * count, end_patch);
+                transform_image_tile(ARGS, b, image_tile_at(ARGS, first + i), inputs + i * INPUT_ROW,
+                                     gradients + i * OUTPUT_ROW);
+            idx next_end = min(first + 2 * count, end_image_tile);
             ROLLED for (int point = 0; point < POINTS * POINTS; point++) {
                 request_inputs(ARGS, first + count, next_end, point);
                 request_gradients(ARGS, first + count, next_end, point);
                 multiply(ARGS, b, inputs + point * INPUTS_STRIDE, gradients + point * OUTPUTS_STRIDE, count,
-                         totals + point * TOTALS_STRIDE, first == first_patch);
+                         totals + point * TOTALS_STRIDE, first == first_image_tile);
             }
         }
-        finish_block(ARGS, b, part, totals);
+        finish_block(ARGS, b, split, totals);
     }
 }

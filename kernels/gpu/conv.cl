@@ -2,35 +2,36 @@
 #include "gpu/window.cl"
 
 /* With POOLED, four rows in a run are the pixels of one 2 x 2 pooling window. */
-INLINE pixel window_pixel(uint row) {
-    if (!POOLED) return pixel_at(row, OUT_H, OUT_W);
-    pixel pooled = pixel_at(row / 4, MAX(OUT_H / 2, 1), MAX(OUT_W / 2, 1));
+INLINE pixel pixel_of_row(uint row, uint height, uint width) {
+    if (!POOLED) return pixel_at(row, height, width);
+    pixel pooled = pixel_at(row / 4, MAX(height / 2, 1), MAX(width / 2, 1));
     pixel result = {pooled.image, pooled.y * 2 + row / 2 % 2, pooled.x * 2 + row % 2};
     return result;
 }
 
-#if A_PATCHED
-#define WINDOWS ROWS
+#define window_pixel(row) pixel_of_row(row, OUT_H, OUT_W)
+
+#if A_HALO
 #define FLIPPED 0
-#include "gpu/patch.cl"
+#include "gpu/halo.cl"
 #endif
 
-INLINE place locate_a(uint group, uint row, uint k) {
-    return locate_in_window(group, window_pixel(row), k,
-                            WITHIN(row, ROWS, TILE_M) & WITHIN(k, DEPTH, TILE_K));
+INLINE place locate_a(PARAMS, uint group, uint row, uint k) {
+    return locate_in_window(ARGS, group, window_pixel(row), k,
+                            INSIDE(row, ROWS, TILE_M) & INSIDE(k, DEPTH, TILE_K));
 }
 
-INLINE place locate_b(uint group, uint filter, uint k) {
+INLINE place locate_b(PARAMS, uint group, uint filter, uint k) {
     return place_at((group * FILTERS + filter) * DEPTH + k,
-                    WITHIN(filter, FILTERS, TILE_N) & WITHIN(k, DEPTH, TILE_K));
+                    WITHIN(filter, FILTERS, TILE_N) & INSIDE(k, DEPTH, TILE_K));
 }
 
-INLINE uint depth_of(uint group) {
+INLINE uint depth_of(PARAMS, uint group) {
     return DEPTH;
 }
 
-INLINE void deliver(PARAMS, uint part, uint group, uint row, uint filter, results value) {
-    epilogue(ARGS, part, row, group * FILTERS + filter, value);
+INLINE void deliver(PARAMS, uint split, uint group, uint row, uint filter, results value) {
+    epilogue(ARGS, split, row, group * FILTERS + filter, value);
 }
 
 #include "gpu/gemm.cl"

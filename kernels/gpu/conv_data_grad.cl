@@ -37,7 +37,7 @@ INLINE reach reach_right(uint batch) {
     return reach_of(batch % STRIDE_W + PAD_W, TAPS_W, STRIDE_W, DILATION_W, TAP_STEP_W);
 }
 
-INLINE uint depth_of(uint batch) {
+INLINE uint depth_of(PARAMS, uint batch) {
     return reach_down(batch).taps * reach_right(batch).taps * FILTERS;
 }
 
@@ -50,46 +50,43 @@ INLINE uint2 tap_of(uint batch, uint k) {
                                            : (uint2)(tap % fewest, tap / fewest);
 }
 
-INLINE bool within_depth(uint batch, uint k) {
-    return FILTERS % TILE_K == 0 || (PHASES == 1 && DEPTH % TILE_K == 0) || k < depth_of(batch);
+INLINE bool within_depth(PARAMS, uint batch, uint k) {
+    return FILTERS % TILE_K == 0 || (PHASES == 1 && DEPTH % TILE_K == 0) || k < depth_of(ARGS, batch);
 }
 
-INLINE pixel window_pixel(uint row) {
-    return pixel_at(row, PHASE_H, PHASE_W);
-}
+#define window_pixel(row) pixel_at(row, PHASE_H, PHASE_W)
 
 /* Without a stride, this is a convolution of dy with the taps in reverse. */
-#if A_PATCHED
-#define WINDOWS ROWS
+#if A_HALO
 #define FLIPPED 1
-#include "gpu/patch.cl"
+#include "gpu/halo.cl"
 #endif
 
-INLINE place locate_a(uint batch, uint row, uint k) {
+INLINE place locate_a(PARAMS, uint batch, uint row, uint k) {
     pixel in = window_pixel(row);
     uint2 back = tap_of(batch, k) * (uint2)(OUT_STEP_W, OUT_STEP_H);
     uint y = in.y + reach_down(batch).shift, x = in.x + reach_right(batch).shift;
     uint corner = (((in.image * OUT_H + y) * OUT_W + x) * GROUPS + batch / PHASES) * FILTERS;
     uint inner = k % FILTERS - (back.y * OUT_W + back.x) * (GROUPS * FILTERS);
-    return place_at(corner + inner, WITHIN(row, ROWS, TILE_M) & within_depth(batch, k) &
+    return place_at(corner + inner, INSIDE(row, ROWS, TILE_M) & within_depth(ARGS, batch, k) &
                                         (y - back.y < OUT_H) & (x - back.x < OUT_W));
 }
 
-INLINE place locate_b(uint batch, uint channel, uint k) {
+INLINE place locate_b(PARAMS, uint batch, uint channel, uint k) {
     uint2 j = tap_of(batch, k);
     uint tap = (reach_down(batch).first_tap + j.y * TAP_STEP_H) * TAPS_W + reach_right(batch).first_tap +
                j.x * TAP_STEP_W;
     uint filter = batch / PHASES * FILTERS + k % FILTERS;
     return place_at((filter * TAPS + tap) * CHANNELS + channel,
-                    WITHIN(channel, CHANNELS, TILE_N) & within_depth(batch, k));
+                    WITHIN(channel, CHANNELS, TILE_N) & within_depth(ARGS, batch, k));
 }
 
-INLINE void deliver(PARAMS, uint part, uint batch, uint row, uint channel, results value) {
+INLINE void deliver(PARAMS, uint split, uint batch, uint row, uint channel, results value) {
     pixel in = window_pixel(row);
     uint y = in.y * STRIDE_H + batch / STRIDE_W % STRIDE_H, x = in.x * STRIDE_W + batch % STRIDE_W;
     if (!WITHIN(y, IN_H, STRIDE_H) || !WITHIN(x, IN_W, STRIDE_W)) return;
     uint index = PHASES == 1 ? row : (in.image * IN_H + y) * IN_W + x;
-    epilogue(ARGS, part, index, batch / PHASES * CHANNELS + channel, value);
+    epilogue(ARGS, split, index, batch / PHASES * CHANNELS + channel, value);
 }
 
 #include "gpu/gemm.cl"

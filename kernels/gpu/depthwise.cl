@@ -1,5 +1,5 @@
 /* Convolutions in which each channel has one filter of its own. There is no sum over channels for a matrix
- * product to speed up, and memory sets the pace. So a work-item takes RESULT_WIDTH channels of RUN neighbours
+ * GEMM to speed up, and memory sets the pace. So a work-item takes RESULT_WIDTH channels of RUN neighbours
  * in a row, and loads each pixel that they share once. All indices along a run are constants. */
 #include "gpu/window.cl"
 
@@ -11,7 +11,7 @@ INLINE results load_pixel(__global const float *images, uint height, uint width,
 }
 
 /* The pixels of one row of x under a run of windows. */
-INLINE void load_span(__global const float *x, pixel out, int row, uint channel, results span[SPAN]) {
+INLINE void load_span(PARAMS, __global const float *x, pixel out, int row, uint channel, results span[SPAN]) {
     UNROLL for (int i = 0; i < SPAN; i++) {
         pixel in = {out.image, out.y * STRIDE_H + row * DILATION_H - PAD_H, out.x * STRIDE_W + i - PAD_W};
         span[i] = load_pixel(x, IN_H, IN_W, in, channel);
@@ -24,9 +24,9 @@ INLINE pixel run_start(uint run, uint height, uint width) {
     return p;
 }
 
-/* A work-group takes LANES vectors of channels, and SLICES runs at a time. */
+/* A work-group takes LANES vectors of channels, and RUNS_AT_ONCE runs at a time. */
 #define VECTORS (GROUPS / RESULT_WIDTH)
-#define SLICES (GROUP_SIZE / LANES)
+#define RUNS_AT_ONCE (GROUP_SIZE / LANES)
 #define GROUP_CHANNELS (LANES * RESULT_WIDTH)
 
 INLINE uint first_channel(void) {
@@ -43,12 +43,12 @@ KERNEL {
     BIND_ARGS;
     __local results partial[GROUP_SIZE * TAPS_W];
     const uint runs = IMAGES * OUT_H * CEIL_DIV(OUT_W, RUN);
-    uint item = get_local_id(0), part = my_share();
+    uint item = get_local_id(0), split = my_share();
     uint channel = min(first_channel() + item % LANES * RESULT_WIDTH, (uint)GROUPS - RESULT_WIDTH);
 
     results sums[TAPS];
     UNROLL for (int tap = 0; tap < TAPS; tap++) sums[tap] = 0.0f;
-    NO_UNROLL for (uint run = part * SLICES + item / LANES; run < runs; run += PARTS * SLICES) {
+    NO_UNROLL for (uint run = split * RUNS_AT_ONCE + item / LANES; run < runs; run += SPLITS * RUNS_AT_ONCE) {
         pixel out = run_start(run, OUT_H, OUT_W);
         results dy[RUN], span[SPAN];
         UNROLL for (int i = 0; i < RUN; i++) {
@@ -56,7 +56,7 @@ KERNEL {
             dy[i] = load_pixel(a, OUT_H, OUT_W, p, channel);
         }
         GPU_UNROLL for (int row = 0; row < TAPS_H; row++) {
-            load_span(b, out, row, channel, span);
+            load_span(ARGS, b, out, row, channel, span);
             UNROLL for (int j = 0; j < TAPS_W * RUN; j++) {
                 int i = j / TAPS_W, tap = row * TAPS_W + j % TAPS_W;
                 if (WITHIN(out.x + i, OUT_W, RUN))
@@ -73,9 +73,9 @@ KERNEL {
         for (uint i = item; i < GROUP_CHANNELS * TAPS_W; i += GROUP_SIZE) {
             uint filter = first_channel() + i % GROUP_CHANNELS, j = i / GROUP_CHANNELS;
             float sum = 0.0f;
-            for (uint slice = 0; slice < SLICES; slice++)
-                sum += values[(j * SLICES + slice) * GROUP_CHANNELS + i % GROUP_CHANNELS];
-            if (filter < GROUPS) epilogue(ARGS, part, filter, row * TAPS_W + j, sum);
+            for (uint turn = 0; turn < RUNS_AT_ONCE; turn++)
+                sum += values[(j * RUNS_AT_ONCE + turn) * GROUP_CHANNELS + i % GROUP_CHANNELS];
+            if (filter < GROUPS) epilogue(ARGS, split, filter, row * TAPS_W + j, sum);
         }
     }
 }
@@ -91,8 +91,8 @@ KERNEL {
 #define LAST_SOURCE ((RUN - 1 + PAD_W) / STRIDE_W)
 #define SOURCES ((RUN - 1 + (TAPS_W - 1) * DILATION_W) / STRIDE_W + 1)
 
-INLINE void add_row(__global const float *dy, __local const results *weights, pixel in, int row, uint channel,
-                    results sums[RUN]) {
+INLINE void add_row(PARAMS, __global const float *dy, __local const results *weights, pixel in, int row,
+                    uint channel, results sums[RUN]) {
     int reach = (int)in.y + PAD_H - row * DILATION_H;
     if (reach % STRIDE_H != 0) return;
     results sources[SOURCES];
@@ -112,10 +112,10 @@ INLINE void add_row(__global const float *dy, __local const results *weights, pi
 #define RESULT_H OUT_H
 #define RESULT_W OUT_W
 
-INLINE void add_row(__global const float *x, __local const results *weights, pixel out, int row, uint channel,
-                    results sums[RUN]) {
+INLINE void add_row(PARAMS, __global const float *x, __local const results *weights, pixel out, int row,
+                    uint channel, results sums[RUN]) {
     results span[SPAN];
-    load_span(x, out, row, channel, span);
+    load_span(ARGS, x, out, row, channel, span);
     UNROLL for (int j = 0; j < TAPS_W; j++) {
         UNROLL for (int i = 0; i < RUN; i++) sums[i] =
             fma(span[i * STRIDE_W + j * DILATION_W], weights[j * LANES], sums[i]);
@@ -135,12 +135,12 @@ KERNEL {
     barrier(CLK_LOCAL_MEM_FENCE);
 
     uint channel = first_channel() + item % LANES * RESULT_WIDTH;
-    pixel first = run_start(my_share() * SLICES + item / LANES, RESULT_H, RESULT_W);
+    pixel first = run_start(my_share() * RUNS_AT_ONCE + item / LANES, RESULT_H, RESULT_W);
     if (first.image >= IMAGES || channel >= GROUPS) return;
     results sums[RUN];
     UNROLL for (int i = 0; i < RUN; i++) sums[i] = 0.0f;
     GPU_UNROLL for (int row = 0; row < TAPS_H; row++)
-        add_row(a, weights + row * TAPS_W * LANES + item % LANES, first, row, channel, sums);
+        add_row(ARGS, a, weights + row * TAPS_W * LANES + item % LANES, first, row, channel, sums);
     UNROLL for (int i = 0; i < RUN; i++) {
         if (WITHIN(first.x + i, RESULT_W, RUN))
             epilogue(ARGS, 0, (first.image * RESULT_H + first.y) * RESULT_W + first.x + i, channel, sums[i]);

@@ -1,12 +1,12 @@
-/* Multiplies tiles in plain fp32, on any device. Work-items form a SPREAD_M x SPREAD_N x SPREAD_K grid, and
+/* Multiplies tiles in plain fp32, on any device. Work-items form a WARPS_M x WARPS_N x WARPS_K grid, and
  * each sums 4 x 4 blocks of the tile in registers. While one step is multiplied out of local memory, the next
  * is on its way through registers into the other half of it. */
 #ifndef GPU_FMA_ENGINE_CL
 #define GPU_FMA_ENGINE_CL
 
 #define BLOCK 4
-#define BLOCKS_M (TILE_M / BLOCK / SPREAD_M)
-#define BLOCKS_N (TILE_N / BLOCK / SPREAD_N)
+#define BLOCKS_M (TILE_M / BLOCK / WARPS_M)
+#define BLOCKS_N (TILE_N / BLOCK / WARPS_N)
 
 /* Both operands are kept as [k][index]. The padding spreads a transposing store over the banks. */
 #define PITCH(side) (OF(side, EXTENT) + 4)
@@ -24,13 +24,13 @@ typedef struct {
 
 INLINE uint3 my_position(void) {
     uint item = get_local_id(0);
-    return (uint3)(item / SPREAD_N % SPREAD_M, item % SPREAD_N, item / (SPREAD_N * SPREAD_M) % SPREAD_K);
+    return (uint3)(item / WARPS_N % WARPS_M, item % WARPS_N, item / (WARPS_N * WARPS_M) % WARPS_K);
 }
 
-INLINE void fetch(int side, __global const float *operand, tile t, uint step, in_flight *held) {
+INLINE void fetch(PARAMS, int side, __global const float *operand, tile t, uint step, in_flight *held) {
     GPU_UNROLL for (int turn = 0; turn < MOST_TURNS; turn++) {
         chunk c = chunk_of(side, t.item, turn);
-        place p = locate(side, t, step, c);
+        place p = locate(ARGS, side, t, step, c);
         float4 value = 0.0f;
         if (c.mine && p.exists) {
             __global const float *from = operand + p.offset;
@@ -60,11 +60,10 @@ INLINE void stash(int side, uint item, __local float *piece, const in_flight *he
     }
 }
 
-GPU_INLINE void fetch_step(__global const float *a, __global const float *b, tile t, uint step,
-                           in_flight held[2]) {
+GPU_INLINE void fetch_step(PARAMS, tile t, uint step, in_flight held[2]) {
     if (step >= t.steps) return;
-    fetch(SIDE_A, a, t, step, &held[SIDE_A]);
-    fetch(SIDE_B, b, t, step, &held[SIDE_B]);
+    fetch(ARGS, SIDE_A, a, t, step, &held[SIDE_A]);
+    fetch(ARGS, SIDE_B, b, t, step, &held[SIDE_B]);
 }
 
 GPU_INLINE void stash_step(uint item, __local float *stage, const in_flight held[2]) {
@@ -76,11 +75,11 @@ GPU_INLINE void multiply_stage(__local const float *stage, uint3 me, sums *s) {
     __local const float4 *a_piece = (__local const float4 *)(stage + me.z * PITCH(SIDE_A)) + me.x;
     __local const float4 *b_piece =
         (__local const float4 *)(stage + TILE_K * PITCH(SIDE_A) + me.z * PITCH(SIDE_B)) + me.y;
-    GPU_UNROLL for (int k = 0; k < TILE_K; k += SPREAD_K) {
+    GPU_UNROLL for (int k = 0; k < TILE_K; k += WARPS_K) {
         float4 right[BLOCKS_N];
-        UNROLL for (int j = 0; j < BLOCKS_N; j++) right[j] = b_piece[k * PITCH(SIDE_B) / 4 + j * SPREAD_N];
+        UNROLL for (int j = 0; j < BLOCKS_N; j++) right[j] = b_piece[k * PITCH(SIDE_B) / 4 + j * WARPS_N];
         UNROLL for (int i = 0; i < BLOCKS_M; i++) {
-            float4 left = a_piece[k * PITCH(SIDE_A) / 4 + i * SPREAD_M];
+            float4 left = a_piece[k * PITCH(SIDE_A) / 4 + i * WARPS_M];
             UNROLL for (int j = 0; j < BLOCKS_N; j++) {
                 s->rows[4 * i][j] = fma(left.xxxx, right[j], s->rows[4 * i][j]);
                 s->rows[4 * i + 1][j] = fma(left.yyyy, right[j], s->rows[4 * i + 1][j]);
@@ -91,18 +90,17 @@ GPU_INLINE void multiply_stage(__local const float *stage, uint3 me, sums *s) {
     }
 }
 
-INLINE void multiply_tile(__global const float *a, __global const float *b, tile t, __local float *memory,
-                          sums *s) {
+INLINE void multiply_tile(PARAMS, tile t, __local float *memory, sums *s) {
     UNROLL for (int i = 0; i < BLOCKS_M * BLOCK; i++) {
         UNROLL for (int j = 0; j < BLOCKS_N; j++) s->rows[i][j] = 0.0f;
     }
     in_flight held[2];
-    fetch_step(a, b, t, 0, held);
+    fetch_step(ARGS, t, 0, held);
     NO_UNROLL for (uint step = 0; step < t.steps; step++) {
         __local float *stage = memory + step % STAGES * STAGE_FLOATS;
         stash_step(t.item, stage, held);
         barrier(CLK_LOCAL_MEM_FENCE);
-        fetch_step(a, b, t, step + 1, held);
+        fetch_step(ARGS, t, step + 1, held);
         multiply_stage(stage, my_position(), s);
     }
 }
@@ -112,10 +110,10 @@ INLINE void spill_slab(const sums *s, uint slab, __local float *memory) {
     uint3 me = my_position();
     __local float *mine = memory + (me.z * SLAB_ROWS + me.x * BLOCK) * SLAB_PITCH + me.y * BLOCK;
     UNROLL for (int i = 0; i < BLOCKS_M * BLOCK; i++) {
-        int row = i / BLOCK * SPREAD_M * BLOCK + i % BLOCK;
+        int row = i / BLOCK * WARPS_M * BLOCK + i % BLOCK;
         if (row / SLAB_ROWS != slab) continue;
         UNROLL for (int j = 0; j < BLOCKS_N; j++) {
-            *(__local float4 *)(mine + row % SLAB_ROWS * SLAB_PITCH + j * SPREAD_N * BLOCK) = s->rows[i][j];
+            *(__local float4 *)(mine + row % SLAB_ROWS * SLAB_PITCH + j * WARPS_N * BLOCK) = s->rows[i][j];
         }
     }
 }

@@ -1,4 +1,4 @@
-/* The kernel for the product that product.cl describes. A work-group sums one of PARTS ranges of k for a tile
+/* The kernel for the GEMM that terms.cl describes. A work-group sums one of SPLITS ranges of k for a tile
  * of TILE_M x TILE_N results. They leave through local memory, in slabs of SLAB_ROWS rows, so that
  * neighbouring work-items deliver neighbouring results whichever engine made them. */
 #ifndef GPU_GEMM_CL
@@ -11,7 +11,7 @@
 #include "gpu/fma_engine.cl"
 #endif
 
-#define SLAB_BYTES (SPREAD_K * SLAB_ROWS * SLAB_PITCH * 4)
+#define SLAB_BYTES (WARPS_K * SLAB_ROWS * SLAB_PITCH * 4)
 #define ROW_CHUNKS (TILE_N / RESULT_WIDTH)
 
 #define MOMENT_BYTES (KEEPS_MOMENTS ? 2 * GROUP_SIZE * RESULT_WIDTH * 4 : 0)
@@ -21,7 +21,7 @@
 INLINE results slab_results(__local const float *slab, uint row, uint column) {
     __local const float *first = slab + row * SLAB_PITCH + column;
     results sum = *(__local const results *)first;
-    UNROLL for (int slice = 1; slice < SPREAD_K; slice++) {
+    UNROLL for (int slice = 1; slice < WARPS_K; slice++) {
         sum += *(__local const results *)(first + slice * SLAB_ROWS * SLAB_PITCH);
     }
     return sum;
@@ -31,7 +31,7 @@ INLINE results slab_results(__local const float *slab, uint row, uint column) {
 #define ROWS_PER_RESULT 4
 
 /* The first largest of four rows, or their first NaN. */
-INLINE void deliver_rows(PARAMS, __local const float *slab, uint part, tile t, uint first_row, uint row,
+INLINE void deliver_rows(PARAMS, __local const float *slab, uint split, tile t, uint first_row, uint row,
                          uint column, moments *m) {
     results best = slab_results(slab, row, column);
     VECTOR(int, RESULT_WIDTH) winner = 0;
@@ -41,7 +41,7 @@ INLINE void deliver_rows(PARAMS, __local const float *slab, uint part, tile t, u
         best = select(best, value, wins);
         winner = select(winner, (VECTOR(int, RESULT_WIDTH))tap, wins);
     }
-    deliver(ARGS, part, t.batch, (first_row + row) / 4, t.column + column, best);
+    deliver(ARGS, split, t.batch, (first_row + row) / 4, t.column + column, best);
 #if KEEPS_TAPS
     uint at = ((first_row + row) / 4 * BATCHES + t.batch) * COLUMNS + t.column + column;
     *(__global VECTOR(uchar, RESULT_WIDTH) *)(winning_taps + at) = CONVERT(uchar, RESULT_WIDTH, winner);
@@ -50,26 +50,26 @@ INLINE void deliver_rows(PARAMS, __local const float *slab, uint part, tile t, u
 #else
 #define ROWS_PER_RESULT 1
 
-INLINE void deliver_rows(PARAMS, __local const float *slab, uint part, tile t, uint first_row, uint row,
+INLINE void deliver_rows(PARAMS, __local const float *slab, uint split, tile t, uint first_row, uint row,
                          uint column, moments *m) {
     results value = slab_results(slab, row, column);
     if (KEEPS_MOMENTS) add_to_moments(m, value);
-    deliver(ARGS, part, t.batch, first_row + row, result_column(t, column), value);
+    deliver(ARGS, split, t.batch, first_row + row, result_column(t, column), value);
 }
 #endif
 
-GPU_INLINE void deliver_slab(PARAMS, __local const float *slab, uint part, tile t, uint first_row,
+GPU_INLINE void deliver_slab(PARAMS, __local const float *slab, uint split, tile t, uint first_row,
                              moments *m) {
     const uint rows_at_once = GROUP_SIZE / ROW_CHUNKS * ROWS_PER_RESULT;
     uint item = t.item, column = item % ROW_CHUNKS * RESULT_WIDTH;
     bool takes_part = WITHIN(item, GROUP_SIZE - GROUP_SIZE % ROW_CHUNKS, GROUP_SIZE) &&
-                      WITHIN(result_column(t, column), COLUMNS, TILE_N);
+                      INSIDE(result_column(t, column), COLUMNS, TILE_N);
 
     if (KEEPS_MOMENTS && first_row == t.row) m->origin = slab_results(slab, 0, column);
     GPU_UNROLL_BY_8 for (uint turn = 0; turn < CEIL_DIV(SLAB_ROWS, rows_at_once); turn++) {
         uint row = item / ROW_CHUNKS * ROWS_PER_RESULT + turn * rows_at_once;
-        if (takes_part && WITHIN(row, SLAB_ROWS, rows_at_once) && WITHIN(first_row + row, ROWS, TILE_M))
-            deliver_rows(ARGS, slab, part, t, first_row, row, column, m);
+        if (takes_part && WITHIN(row, SLAB_ROWS, rows_at_once) && INSIDE(first_row + row, ROWS, TILE_M))
+            deliver_rows(ARGS, slab, split, t, first_row, row, column, m);
     }
 }
 
@@ -78,25 +78,26 @@ KERNEL {
     __local float4 aligned_memory[MAX(MAX(ENGINE_BYTES, SLAB_BYTES), MOMENT_BYTES) / 16];
     __local float *memory = (__local float *)aligned_memory;
 
-    /* Groups that run together share their rows of a. */
+    /* Groups that run together share their rows of a. A plane is one split of one batch. */
     const uint across = CEIL_DIV(COLUMNS, TILE_N), down = CEIL_DIV(ROWS, TILE_M);
-    uint group = GROUP_ID, part = group / (across * down * BATCHES) % PARTS;
-    tile t = {group / (across * down) % BATCHES, group / across % down * TILE_M, group % across * TILE_N};
-    uint all_steps = CEIL_DIV(depth_of(t.batch), TILE_K), share = all_steps / PARTS,
-         extra = all_steps % PARTS;
-    t.first_step = part * share + min(part, extra);
-    t.steps = share + (part < extra);
+    const uint group = GROUP_ID, plane = ONE_PLANE ? 0 : group / across / down;
+    const uint split = plane / BATCHES % SPLITS;
+    tile t = {plane % BATCHES, (group / across - plane * down) * TILE_M, group % across * TILE_N};
+    uint all_steps = CEIL_DIV(depth_of(ARGS, t.batch), TILE_K), share = all_steps / SPLITS,
+         extra = all_steps % SPLITS;
+    t.first_step = split * share + min(split, extra);
+    t.steps = share + (split < extra);
 
     t.item = get_local_id(0);
 
     sums s;
-    multiply_tile(a, b, t, memory, &s);
+    multiply_tile(ARGS, t, memory, &s);
     moments m = {(results)0.0f, (results)0.0f, (results)0.0f};
     GPU_UNROLL for (uint slab = 0; slab < TILE_M / SLAB_ROWS; slab++) {
         barrier(CLK_LOCAL_MEM_FENCE);
         spill_slab(&s, slab, memory);
         barrier(CLK_LOCAL_MEM_FENCE);
-        deliver_slab(ARGS, memory, part, t, t.row + slab * SLAB_ROWS, &m);
+        deliver_slab(ARGS, memory, split, t, t.row + slab * SLAB_ROWS, &m);
     }
 #if KEEPS_MOMENTS
     __local results *shares = (__local results *)memory;
@@ -104,7 +105,7 @@ KERNEL {
     shares[t.item] = m.sum;
     shares[GROUP_SIZE + t.item] = m.squares;
     barrier(CLK_LOCAL_MEM_FENCE);
-    store_moments(tile_moments, shares, t, m.origin);
+    store_moments(ARGS, shares, t, m.origin);
 #endif
 }
 

@@ -1,21 +1,21 @@
-/* Multiplies tiles on tensor cores, in TF32 or bf16 with fp32 sums. Warps form a SPREAD_M x SPREAD_N x
- * SPREAD_K grid, and each sums 16 x 16 blocks of the tile. Operands go straight to local memory, STAGES - 1
+/* Multiplies tiles on tensor cores, in TF32 or bf16 with fp32 sums. Warps form a WARPS_M x WARPS_N x
+ * WARPS_K grid, and each sums 16 x 16 blocks of the tile. Operands go straight to local memory, STAGES - 1
  * steps ahead. */
 #ifndef GPU_MMA_ENGINE_CL
 #define GPU_MMA_ENGINE_CL
 
 #define BLOCK 16
-#define BLOCKS_M (TILE_M / BLOCK / SPREAD_M)
-#define BLOCKS_N (TILE_N / BLOCK / SPREAD_N)
+#define BLOCKS_M (TILE_M / BLOCK / WARPS_M)
+#define BLOCKS_N (TILE_N / BLOCK / WARPS_N)
 #define BLOCK_K (BF16 ? 16 : 8)
 #define HALF_K (BLOCK_K / 2)
-#define BLOCKS_K (TILE_K / BLOCK_K / SPREAD_K)
+#define BLOCKS_K (TILE_K / BLOCK_K / WARPS_K)
 
 /* A piece keeps the lines in which it is fetched; fp32 is rounded as it leaves for the registers. Lines that
  * are read together must fall in different banks. They are padded for that, or their runs of 16 bytes are
  * permuted where that costs no arithmetic. The host's piece_bytes() knows these sizes. */
 #define CONVERTED(side) (BF16 && OF(side, BYTES) == 4)
-#define PERMUTED(side) (OF(side, ALONG_K) && !A_PATCHED && !CONVERTED(side))
+#define PERMUTED(side) (OF(side, ALONG_K) && !A_HALO && !CONVERTED(side))
 #define PADDING(side) (PERMUTED(side) ? 0 : OF(side, ALONG_K) ? HALF_K : CONVERTED(side) ? 4 : 8)
 #define PITCH(side) ((LINE_LENGTH(side) + PADDING(side)) * OF(side, BYTES))
 #define PIECE(side) (LINES(side) * PITCH(side))
@@ -31,21 +31,21 @@ INLINE int piece_offset(int side, uint index, uint k) {
 
 typedef struct {
     uint index, k;     /* multiples of BLOCK and BLOCK_K */
-    uint first_window; /* of a patch */
+    uint first_window; /* of a halo tile */
 } block_origin;
 
-/* The instruction wants a's quarters by index first, and b's by k first. */
-INLINE int quarter_offset(int side, block_origin origin, uint quarter, uint line) {
-    uint index = (side == SIDE_A ? quarter % 2 : quarter / 2) * 8;
-    uint k = (side == SIDE_A ? quarter / 2 : quarter % 2) * HALF_K;
-#if A_PATCHED || B_PATCHED
-    if (OF(side, PATCHED)) {
-        uint window = origin.first_window + line + (A_PATCHED ? origin.index + index : origin.k + k);
-        uint within = A_PATCHED ? origin.k : origin.index;
+/* The instruction wants a's fragments by index first, and b's by k first. */
+INLINE int fragment_offset(int side, block_origin origin, uint fragment, uint line) {
+    uint index = (side == SIDE_A ? fragment % 2 : fragment / 2) * 8;
+    uint k = (side == SIDE_A ? fragment / 2 : fragment % 2) * HALF_K;
+#if A_HALO || B_HALO
+    if (OF(side, HALO)) {
+        uint window = origin.first_window + line + (A_HALO ? origin.index + index : origin.k + k);
+        uint within = A_HALO ? origin.k : origin.index;
         uint corner = (corner_position(window) - corner_position(origin.first_window)) * PITCH(side) +
-                      (A_PATCHED ? k : index) * OF(side, BYTES);
-        return corner + (tap_distance(within / PATCH_CHANNELS) * PITCH(side) +
-                         within % PATCH_CHANNELS * OF(side, BYTES));
+                      (A_HALO ? k : index) * OF(side, BYTES);
+        return corner + (tap_distance(within / HALO_CHANNELS) * PITCH(side) +
+                         within % HALO_CHANNELS * OF(side, BYTES));
     }
 #endif
     if (OF(side, ALONG_K))
@@ -61,17 +61,17 @@ typedef struct {
 
 INLINE uint3 my_position(void) {
     uint warp = get_local_id(0) / 32;
-    return (uint3)(warp / SPREAD_N % SPREAD_M, warp % SPREAD_N, warp / (SPREAD_N * SPREAD_M) % SPREAD_K);
+    return (uint3)(warp / WARPS_N % WARPS_M, warp % WARPS_N, warp / (WARPS_N * WARPS_M) % WARPS_K);
 }
 
-INLINE void fetch(int side, __global const void *operand, tile t, uint step, __local uchar *piece) {
+INLINE void fetch(PARAMS, int side, __global const void *operand, tile t, uint step, __local uchar *piece) {
     chunk first = chunk_of(side, t.item, 0);
     /* The permutation repeats every 8 lines, which makes the distance between turns a constant. */
     bool evenly = !PERMUTED(side) || LINES_AT_ONCE(side) % 8 == 0;
     GPU_UNROLL for (int turn = 0; turn < MOST_TURNS; turn++) {
         chunk c = chunk_of(side, t.item, turn);
         if (!c.mine) continue;
-        place p = locate(side, t, step, c);
+        place p = locate(ARGS, side, t, step, c);
         int to = evenly ? piece_offset(side, first.index, first.k) + turn * LINES_AT_ONCE(side) * PITCH(side)
                         : piece_offset(side, c.index, c.k);
         __global const uchar *from = (__global const uchar *)operand + (long)p.offset * OF(side, BYTES);
@@ -79,61 +79,62 @@ INLINE void fetch(int side, __global const void *operand, tile t, uint step, __l
     }
 }
 
-GPU_INLINE void fetch_step(__global const a_type *a, __global const b_type *b, tile t, uint step,
-                           __local uchar *stage) {
+GPU_INLINE void fetch_step(PARAMS, tile t, uint step, __local uchar *stage) {
     if (step < t.steps) {
-        fetch(SIDE_A, a, t, step, stage);
-        fetch(SIDE_B, b, t, step, stage + PIECE(SIDE_A));
+        fetch(ARGS, SIDE_A, a, t, step, stage);
+        fetch(ARGS, SIDE_B, b, t, step, stage + PIECE(SIDE_A));
     }
     END_BATCH_OF_COPIES();
 }
 
 typedef struct {
-    fragment a[BLOCKS_M], b[BLOCKS_N];
-} fragments;
+    operand_block a[BLOCKS_M], b[BLOCKS_N];
+} operand_blocks;
 
 /* The distance of a warp's later blocks is kept apart, as a constant that costs no register. */
-INLINE fragment load_fragment(int side, __local const uchar *piece, block_origin first, uint distance) {
-    if (!OF(side, PATCHED)) return load_block(side, piece + piece_offset(side, distance, 0), first);
+INLINE operand_block load_operand_block(int side, __local const uchar *piece, block_origin first,
+                                        uint distance) {
+    if (!OF(side, HALO)) return load_block(side, piece + piece_offset(side, distance, 0), first);
     first.index += distance;
     return load_block(side, piece, first);
 }
 
-INLINE void load_fragments(__local const uchar *stage, uint first_window, int block_k, fragments *f) {
+INLINE void load_operand_blocks(__local const uchar *stage, uint first_window, int block_k,
+                                operand_blocks *f) {
     uint3 me = my_position();
-    uint k = (block_k * SPREAD_K + me.z) * BLOCK_K;
+    uint k = (block_k * WARPS_K + me.z) * BLOCK_K;
     block_origin a = {me.x * BLOCK, k, first_window}, b = {me.y * BLOCK, k, first_window};
-    UNROLL for (int i = 0; i < BLOCKS_M; i++) f->a[i] = load_fragment(SIDE_A, stage, a, i * SPREAD_M * BLOCK);
+    UNROLL for (int i = 0; i < BLOCKS_M; i++) f->a[i] =
+        load_operand_block(SIDE_A, stage, a, i * WARPS_M * BLOCK);
     UNROLL for (int j = 0; j < BLOCKS_N; j++) f->b[j] =
-        load_fragment(SIDE_B, stage + PIECE(SIDE_A), b, j * SPREAD_N * BLOCK);
+        load_operand_block(SIDE_B, stage + PIECE(SIDE_A), b, j * WARPS_N * BLOCK);
 }
 
-INLINE void multiply_fragments(const fragments *f, sums *s) {
+INLINE void multiply_operand_blocks(const operand_blocks *f, sums *s) {
     UNROLL for (int i = 0; i < BLOCKS_M; i++) {
         UNROLL for (int j = 0; j < BLOCKS_N; j++) s->blocks[i][j] =
             multiply_blocks(f->a[i], f->b[j], s->blocks[i][j]);
     }
 }
 
-INLINE void multiply_tile(__global const a_type *a, __global const b_type *b, tile t, __local float *memory,
-                          sums *s) {
+INLINE void multiply_tile(PARAMS, tile t, __local float *memory, sums *s) {
     __local uchar *stages = (__local uchar *)memory;
     UNROLL for (int i = 0; i < BLOCKS_M; i++) {
         UNROLL for (int j = 0; j < BLOCKS_N; j++) s->blocks[i][j] = 0.0f;
     }
     GPU_UNROLL for (int step = 0; step < MAX(STAGES - 1, 1); step++)
-        fetch_step(a, b, t, step, stages + step * STAGE_BYTES);
+        fetch_step(ARGS, t, step, stages + step * STAGE_BYTES);
     uint current = 0, vacant = (STAGES - 1) * STAGE_BYTES;
     NO_UNROLL for (uint step = 0; step < t.steps; step++) {
         AWAIT_COPIES(MAX(STAGES - 2, 0));
         barrier(CLK_LOCAL_MEM_FENCE);
-        uint first_window = A_PATCHED ? t.row : (t.first_step + step) * TILE_K;
-        fragments f[2];
-        load_fragments(stages + current, first_window, 0, &f[0]);
-        if (STAGES > 1) fetch_step(a, b, t, step + STAGES - 1, stages + vacant);
+        uint first_window = A_HALO ? t.row : (t.first_step + step) * TILE_K;
+        operand_blocks f[2];
+        load_operand_blocks(stages + current, first_window, 0, &f[0]);
+        if (STAGES > 1) fetch_step(ARGS, t, step + STAGES - 1, stages + vacant);
         GPU_UNROLL for (int k = 0; k < BLOCKS_K; k++) {
-            if (k + 1 < BLOCKS_K) load_fragments(stages + current, first_window, k + 1, &f[(k + 1) % 2]);
-            multiply_fragments(&f[k % 2], s);
+            if (k + 1 < BLOCKS_K) load_operand_blocks(stages + current, first_window, k + 1, &f[(k + 1) % 2]);
+            multiply_operand_blocks(&f[k % 2], s);
         }
         vacant = current;
         current = current == (STAGES - 1) * STAGE_BYTES ? 0 : current + STAGE_BYTES;
@@ -149,10 +150,10 @@ INLINE void spill_slab(const sums *s, uint slab, __local float *memory) {
                            me.y * BLOCK) +
         lane % 4;
     UNROLL for (int i = 0; i < BLOCKS_M; i++) {
-        int row = i * SPREAD_M * BLOCK;
+        int row = i * WARPS_M * BLOCK;
         if (row / SLAB_ROWS != slab) continue;
         UNROLL for (int j = 0; j < BLOCKS_N; j++) {
-            __local float2 *to = mine + (row % SLAB_ROWS * SLAB_PITCH + j * SPREAD_N * BLOCK) / 2;
+            __local float2 *to = mine + (row % SLAB_ROWS * SLAB_PITCH + j * WARPS_N * BLOCK) / 2;
             to[0] = s->blocks[i][j].s01;
             to[4 * SLAB_PITCH] = s->blocks[i][j].s23;
             to[4] = s->blocks[i][j].s45;

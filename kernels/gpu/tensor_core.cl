@@ -1,19 +1,19 @@
 /* The primitives that reach NVIDIA's tensor cores, as inline PTX and as plain OpenCL with the same layout of
  * registers, so that the kernels above them run on any device. A warp is 32 consecutive work-items.
  *
- * Operands are multiplied in blocks of 16 indices by BLOCK_K. A block has four quarters of 8 indices by half
- * of that k. Lane l holds a register for each quarter: of its index l / 4, the TF32 element l % 4, or that
+ * Operands are multiplied in blocks of 16 indices by BLOCK_K. A block has four fragments of 8 indices by half
+ * of that k. Lane l holds a register for each fragment: of its index l / 4, the TF32 element l % 4, or that
  * pair of bf16 elements. The includer defines
  *
- *     int quarter_offset(side, origin, quarter, line)
+ *     int fragment_offset(side, origin, fragment, line)
  *
- * which says at which byte in a piece of local memory one of the quarter's lines starts. */
+ * which says at which byte in a piece of local memory one of the fragment's lines starts. */
 #ifndef GPU_TENSOR_CORE_CL
 #define GPU_TENSOR_CORE_CL
 
 #define COPY_NOW(type) (*(__local type *)to = exists ? *(__global const type *)from : (type)0)
 #define LINE(type, line, position)                                                                           \
-    ((__local const type *)(piece + quarter_offset(side, origin, quarter, line)) + (position))
+    ((__local const type *)(piece + fragment_offset(side, origin, fragment, line)) + (position))
 
 #if NVIDIA_SM >= 80
 
@@ -38,18 +38,18 @@ INLINE void start_copy(__local uchar *to, __global const uchar *from, int bytes,
 #define END_BATCH_OF_COPIES() asm volatile("cp.async.commit_group;" ::: "memory")
 #define AWAIT_COPIES(batches_left) asm volatile("cp.async.wait_group %0;" ::"n"(batches_left) : "memory")
 
-#define LOAD_QUARTERS(modifier)                                                                              \
+#define LOAD_FRAGMENTS(modifier)                                                                             \
     asm volatile("ldmatrix.sync.aligned.m8n8.x4" modifier ".shared.b16 {%0, %1, %2, %3}, [%4];"              \
                  : "=r"(x), "=r"(y), "=r"(z), "=r"(w)                                                        \
-                 : "r"(local_address(piece + quarter_offset(side, origin, lane / 8, lane % 8)))              \
+                 : "r"(local_address(piece + fragment_offset(side, origin, lane / 8, lane % 8)))             \
                  : "memory")
 
-INLINE uint4 load_quarters(int side, __local const uchar *piece, block_origin origin, uint lane) {
+INLINE uint4 load_fragments(int side, __local const uchar *piece, block_origin origin, uint lane) {
     uint x, y, z, w;
     if (OF(side, ALONG_K))
-        LOAD_QUARTERS("");
+        LOAD_FRAGMENTS("");
     else
-        LOAD_QUARTERS(".trans");
+        LOAD_FRAGMENTS(".trans");
     return (uint4)(x, y, z, w);
 }
 
@@ -80,14 +80,15 @@ INLINE void start_copy(__local uchar *to, __global const uchar *from, int bytes,
 #define END_BATCH_OF_COPIES()
 #define AWAIT_COPIES(batches_left)
 
-INLINE uint load_quarter(int side, __local const uchar *piece, block_origin origin, uint lane, int quarter) {
+INLINE uint load_fragment(int side, __local const uchar *piece, block_origin origin, uint lane,
+                          int fragment) {
     if (OF(side, ALONG_K)) return *LINE(uint, lane / 4, lane % 4);
     return upsample(*LINE(ushort, lane % 4 * 2 + 1, lane / 4), *LINE(ushort, lane % 4 * 2, lane / 4));
 }
 
-INLINE uint4 load_quarters(int side, __local const uchar *piece, block_origin origin, uint lane) {
-    return (uint4)(load_quarter(side, piece, origin, lane, 0), load_quarter(side, piece, origin, lane, 1),
-                   load_quarter(side, piece, origin, lane, 2), load_quarter(side, piece, origin, lane, 3));
+INLINE uint4 load_fragments(int side, __local const uchar *piece, block_origin origin, uint lane) {
+    return (uint4)(load_fragment(side, piece, origin, lane, 0), load_fragment(side, piece, origin, lane, 1),
+                   load_fragment(side, piece, origin, lane, 2), load_fragment(side, piece, origin, lane, 3));
 }
 
 INLINE uint round_to_bf16(float2 pair) {
@@ -102,10 +103,11 @@ INLINE uint round_to_tf32(uint bits) {
 
 #endif
 
-/* A register of a quarter that is not in a form for load_quarters(), which moves 16-bit elements as they are.
+/* A register of a fragment that is not in a form for load_fragments(), which moves 16-bit elements as they
+ * are.
  */
-INLINE uint gather_quarter(int side, __local const uchar *piece, block_origin origin, uint lane,
-                           int quarter) {
+INLINE uint gather_fragment(int side, __local const uchar *piece, block_origin origin, uint lane,
+                            int fragment) {
     if (!BF16) return *LINE(uint, lane % 4, lane / 4);
     if (OF(side, ALONG_K)) return round_to_bf16(*LINE(float2, lane / 4, lane % 4));
     return round_to_bf16(
@@ -116,24 +118,24 @@ INLINE uint gather_quarter(int side, __local const uchar *piece, block_origin or
 INLINE uint4 block_registers(int side, __local const uchar *piece, block_origin origin, uint lane) {
     uint4 words;
     if (BF16 ? OF(side, BYTES) == 2 : OF(side, ALONG_K))
-        words = load_quarters(side, piece, origin, lane);
+        words = load_fragments(side, piece, origin, lane);
     else
-        words = (uint4)(gather_quarter(side, piece, origin, lane, 0),
-                        gather_quarter(side, piece, origin, lane, 1),
-                        gather_quarter(side, piece, origin, lane, 2),
-                        gather_quarter(side, piece, origin, lane, 3));
+        words = (uint4)(gather_fragment(side, piece, origin, lane, 0),
+                        gather_fragment(side, piece, origin, lane, 1),
+                        gather_fragment(side, piece, origin, lane, 2),
+                        gather_fragment(side, piece, origin, lane, 3));
     if (BF16) return words;
     return (uint4)(round_to_tf32(words.x), round_to_tf32(words.y), round_to_tf32(words.z),
                    round_to_tf32(words.w));
 }
 
-/* multiply_blocks() adds a 16 x 16 product to a warp's sums. With r = l / 4 and c = l % 4 * 2, lane l holds
+/* multiply_blocks() adds a 16 x 16 GEMM to a warp's sums. With r = l / 4 and c = l % 4 * 2, lane l holds
  * columns c and c + 1 of rows r and r + 8 in `lo`, and the same of 8 columns further on in `hi`. */
 #if NVIDIA_SM >= 80
 
-typedef uint4 fragment;
+typedef uint4 operand_block;
 
-INLINE fragment load_block(int side, __local const uchar *piece, block_origin origin) {
+INLINE operand_block load_block(int side, __local const uchar *piece, block_origin origin) {
     return block_registers(side, piece, origin, get_local_id(0) % 32);
 }
 
@@ -151,7 +153,7 @@ INLINE float4 multiply_half(uint4 a, uint2 b, float4 sum) {
     return (float4)(x, y, z, w);
 }
 
-INLINE float8 multiply_blocks(fragment a, fragment b, float8 sum) {
+INLINE float8 multiply_blocks(operand_block a, operand_block b, float8 sum) {
     return (float8)(multiply_half(a, b.lo, sum.lo), multiply_half(a, b.hi, sum.hi));
 }
 
@@ -161,10 +163,10 @@ INLINE float8 multiply_blocks(fragment a, fragment b, float8 sum) {
 typedef struct {
     __local const uchar *piece;
     block_origin origin;
-} fragment;
+} operand_block;
 
-INLINE fragment load_block(int side, __local const uchar *piece, block_origin origin) {
-    fragment result = {piece, origin};
+INLINE operand_block load_block(int side, __local const uchar *piece, block_origin origin) {
+    operand_block result = {piece, origin};
     return result;
 }
 
@@ -190,7 +192,7 @@ __attribute__((noinline)) void add_product(__local const uchar *a_piece, block_o
     }
 }
 
-INLINE float8 multiply_blocks(fragment a, fragment b, float8 sum) {
+INLINE float8 multiply_blocks(operand_block a, operand_block b, float8 sum) {
     add_product(a.piece, a.origin, b.piece, b.origin, get_local_id(0) % 32, &sum);
     return sum;
 }

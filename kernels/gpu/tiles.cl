@@ -1,4 +1,4 @@
-/* A work-group's tile of the product, and each work-item's share in fetching the operands for it. */
+/* A work-group's tile of the GEMM, and each work-item's share in fetching the operands for it. */
 #ifndef GPU_TILES_CL
 #define GPU_TILES_CL
 
@@ -19,8 +19,8 @@ typedef struct {
 /* A step's piece of an operand is fetched as lines, which run along k or across it as the operand lies in
  * memory. A line is cut into chunks of OF(side, WIDTH) elements, at most GROUP_SIZE of them, and a work-item
  * takes the same chunk of several lines. So half of its address arithmetic is shared or leaves the loop. */
-#define LINES(side) (OF(side, PATCHED) ? PATCH_PIXELS : OF(side, ALONG_K) ? OF(side, EXTENT) : TILE_K)
-#define LINE_LENGTH(side) (OF(side, PATCHED) ? PATCH_CHANNELS : OF(side, ALONG_K) ? TILE_K : OF(side, EXTENT))
+#define LINES(side) (OF(side, HALO) ? HALO_PIXELS : OF(side, ALONG_K) ? OF(side, EXTENT) : TILE_K)
+#define LINE_LENGTH(side) (OF(side, HALO) ? HALO_CHANNELS : OF(side, ALONG_K) ? TILE_K : OF(side, EXTENT))
 #define LINE_CHUNKS(side) (LINE_LENGTH(side) / OF(side, WIDTH))
 #define LINES_AT_ONCE(side) (GROUP_SIZE / LINE_CHUNKS(side))
 #define TURNS(side) CEIL_DIV(LINES(side), LINES_AT_ONCE(side))
@@ -41,23 +41,24 @@ INLINE chunk chunk_of(int side, uint item, int turn) {
     return result;
 }
 
-INLINE place locate(int side, tile t, uint step, chunk c) {
+INLINE place locate(PARAMS, int side, tile t, uint step, chunk c) {
     step += t.first_step;
     uint k = step * TILE_K + c.k;
-#if A_PATCHED
+#if A_HALO
     if (side == SIDE_A)
-        return locate_in_patch(t.batch, corner_position(t.row) + c.index, step * PATCH_CHANNELS + c.k);
+        return locate_in_halo(ARGS, t.batch, corner_position(t.row) + c.index, step * HALO_CHANNELS + c.k);
     k = window_element(step, c.k);
-#elif B_PATCHED
+#elif B_HALO
     if (side == SIDE_B)
-        return locate_in_patch(t.batch, corner_position(step * TILE_K) + c.k,
-                               t.column / TILE_N * PATCH_CHANNELS + c.index);
+        return locate_in_halo(ARGS, t.batch, corner_position(step * TILE_K) + c.k,
+                              t.column / TILE_N * HALO_CHANNELS + c.index);
 #endif
-    return side == SIDE_A ? locate_a(t.batch, t.row + c.index, k) : locate_b(t.batch, t.column + c.index, k);
+    return side == SIDE_A ? locate_a(ARGS, t.batch, t.row + c.index, k)
+                          : locate_b(ARGS, t.batch, t.column + c.index, k);
 }
 
 INLINE uint result_column(tile t, uint column) {
-#if B_PATCHED
+#if B_HALO
     return window_element(t.column / TILE_N, column);
 #else
     return t.column + column;

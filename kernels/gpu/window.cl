@@ -2,13 +2,9 @@
 #ifndef GPU_WINDOW_CL
 #define GPU_WINDOW_CL
 
-#include "gpu/product.cl"
+#include "gpu/terms.cl"
 
 #define TAPS (TAPS_H * TAPS_W)
-
-/* Whether some window reaches into the padding. */
-#define PADDED_H (PAD_H != 0 || (OUT_H - 1) * STRIDE_H + (TAPS_H - 1) * DILATION_H >= IN_H)
-#define PADDED_W (PAD_W != 0 || (OUT_W - 1) * STRIDE_W + (TAPS_W - 1) * DILATION_W >= IN_W)
 
 typedef struct {
     uint image, y, x;
@@ -21,7 +17,7 @@ INLINE pixel pixel_at(uint index, uint height, uint width) {
 
 /* Element `within` of the window of the output pixel `out`, counting channels first and then taps. The offset
  * is a sum of one term for each, so that the one which a loop does not change is computed before it. */
-INLINE place locate_in_window(uint group, pixel out, uint within, bool exists) {
+INLINE place locate_in_window(PARAMS, uint group, pixel out, uint within, bool exists) {
     uint top = out.y * STRIDE_H - PAD_H, left = out.x * STRIDE_W - PAD_W;
     uint tap = within / CHANNELS, down = tap / TAPS_W * DILATION_H, right = tap % TAPS_W * DILATION_W;
     uint corner = out.image * X_IMAGE_STRIDE + top * X_ROW_STRIDE + left * X_PIXEL_STRIDE;

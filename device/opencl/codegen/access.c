@@ -9,7 +9,7 @@
 
 /* Dimensions that one stride walks. */
 typedef struct run {
-    int64_t size, stride;
+    hk_size size, stride;
 } run;
 
 /* A coordinate's dimensions as few runs, innermost first. */
@@ -18,40 +18,44 @@ typedef struct run_list {
     int count;
 } run_list;
 
-int64_t hk_cl_extent(husk_shape domain, const hk_cl_coordinates *coordinates, int coordinate) {
-    int64_t extent = 1;
+hk_size hk_cl_extent(const husk_tensor *tensor, const hk_cl_coordinates *coordinates, int coordinate) {
+    hk_size extent = hk_fixed_size(1);
     for (int i = 0; i < coordinates->lengths[coordinate]; i++)
-        extent *= domain.dims[coordinates->axes[coordinate][i]];
+        extent = hk_size_times(extent, hk_dim(tensor, coordinates->axes[coordinate][i]));
     return extent;
 }
 
-hk_cl_walk hk_cl_walk_of(hk_cl_builder *builder, husk_shape domain, const hk_cl_coordinates *coordinates,
-                         int width) {
-    bool aligned = builder->aligned && hk_cl_extent(domain, coordinates, coordinates->count - 1) % width == 0;
+hk_cl_walk hk_cl_walk_of(hk_cl_builder *builder, const husk_tensor *domain,
+                         const hk_cl_coordinates *coordinates, int width) {
+    bool aligned =
+        builder->aligned && hk_cl_extent(domain, coordinates, coordinates->count - 1).grain % width == 0;
     return (hk_cl_walk){builder, domain, *coordinates, width, aligned};
 }
 
-hk_layout hk_cl_strides_in(const hk_schedule *schedule, const husk_tensor *tensor, husk_shape domain) {
+hk_cl_strides hk_cl_strides_in(const hk_schedule *schedule, const husk_tensor *tensor,
+                               const husk_tensor *domain) {
     hk_layout own = {0};
     if (tensor->op == &hk_op_iota)
         own.strides[((const hk_iota_attrs *)tensor->attrs)->axis] = 1;
     else if (tensor->op != &hk_op_fill)
         own = hk_value_of(schedule, tensor)->layout;
-    hk_layout layout = {.offset = own.offset};
-    for (int i = 0, shift = domain.rank - tensor->shape.rank; i < tensor->shape.rank; i++) {
-        if (tensor->shape.dims[i] != 1) layout.strides[i + shift] = own.strides[i];
+    hk_cl_strides result = {.offset = own.offset};
+    for (int i = 0, shift = domain->shape.rank - tensor->shape.rank; i < tensor->shape.rank; i++) {
+        hk_size dim = hk_dim(tensor, i);
+        if (!hk_is_unit(dim) && dim.real == domain->shape.dims[i + shift])
+            result.strides[i + shift] = hk_stride_size(schedule, tensor, own.strides[i]);
     }
-    return layout;
+    return result;
 }
 
-static run_list runs_of(husk_shape domain, const int *axes, int count, const hk_layout *layout) {
+static run_list runs_of(const husk_tensor *domain, const int *axes, int count, const hk_cl_strides *strides) {
     run_list list = {.count = 0};
     for (int i = count - 1; i >= 0; i--) {
-        run next = {domain.dims[axes[i]], layout->strides[axes[i]]};
+        run next = {hk_dim(domain, axes[i]), strides->strides[axes[i]]};
         run *last = list.count > 0 ? &list.runs[list.count - 1] : NULL;
-        if (next.size == 1) continue;
-        if (last && next.stride == last->stride * last->size)
-            last->size *= next.size;
+        if (hk_is_unit(next.size)) continue;
+        if (last && next.stride.real == last->stride.real * last->size.real)
+            last->size = hk_size_times(last->size, next.size);
         else
             list.runs[list.count++] = next;
     }
@@ -62,8 +66,8 @@ static int shorten_run(const hk_cl_job *job, const husk_tensor *tensor, const in
                        int length) {
     bool addressed = tensor->op->op_class == HK_SOURCE || hk_value_of(job->schedule, tensor)->storage >= 0;
     if (!addressed) return length;
-    hk_layout layout = hk_cl_strides_in(job->schedule, tensor, job->fusion->domain);
-    while (runs_of(job->fusion->domain, axes + count - length, length, &layout).count > 1) length--;
+    hk_cl_strides layout = hk_cl_strides_in(job->schedule, tensor, job->fusion->guide);
+    while (runs_of(job->fusion->guide, axes + count - length, length, &layout).count > 1) length--;
     return length;
 }
 
@@ -83,28 +87,28 @@ int hk_cl_common_run(const hk_cl_job *job, const int *axes, int count) {
 
 /* Appends " + <the offset that coordinate `c` gives>". */
 static void append_terms(hk_cl_builder *builder, hk_text *text, const run_list *list, const char *c) {
-    int64_t below = 1;
-    for (int i = 0; i < list->count; below *= list->runs[i++].size) {
+    hk_size below = hk_fixed_size(1);
+    for (int i = 0; i < list->count; below = hk_size_times(below, list->runs[i++].size)) {
         const run *next = &list->runs[i];
-        if (next->stride == 0) continue;
+        if (next->stride.real == 0) continue;
         /* Unsigned division by a constant is a shift or a multiply, without a fix for the sign. */
         bool divides = list->count > 1;
         hk_text_printf(text, divides ? " + (idx)((uidx)(%s)" : " + (%s", c);
         if (i > 0) hk_text_printf(text, " / %s", hk_cl_number(builder, below).chars);
         if (i + 1 < list->count) hk_text_printf(text, " %% %s", hk_cl_number(builder, next->size).chars);
         hk_text_printf(text, ")");
-        if (next->stride != 1) hk_text_printf(text, " * %s", hk_cl_number(builder, next->stride).chars);
+        if (next->stride.real != 1) hk_text_printf(text, " * %s", hk_cl_number(builder, next->stride).chars);
     }
 }
 
 static bool strides_are_multiples(const run_list *list, int64_t of) {
     for (int i = 0; i < list->count; i++) {
-        if (list->runs[i].stride % of != 0) return false;
+        if (list->runs[i].stride.grain % of != 0) return false;
     }
     return true;
 }
 
-hk_cl_lanes hk_cl_emit_offsets(const hk_cl_walk *walk, const hk_layout *strides, const char *name) {
+hk_cl_lanes hk_cl_emit_offsets(const hk_cl_walk *walk, const hk_cl_strides *strides, const char *name) {
     hk_cl_builder *builder = walk->builder;
     hk_text *out = &builder->functions;
     const hk_cl_coordinates *coordinates = &walk->coordinates;
@@ -120,8 +124,8 @@ hk_cl_lanes hk_cl_emit_offsets(const hk_cl_walk *walk, const hk_layout *strides,
     }
 
     run_list list = runs_of(walk->domain, coordinates->axes[last], coordinates->lengths[last], strides);
-    bool same = walk->width == 1 || list.count == 0 || (list.count == 1 && list.runs[0].stride == 0);
-    bool neighbours = list.count == 1 && list.runs[0].stride == 1;
+    bool same = walk->width == 1 || list.count == 0 || (list.count == 1 && list.runs[0].stride.real == 0);
+    bool neighbours = list.count == 1 && list.runs[0].stride.real == 1;
     hk_text terms = {0};
     append_terms(builder, &terms, &list, "LANE");
     if (terms.failed) hk_cl_builder_fail(builder, HUSK_ERR_MEMORY);
@@ -145,7 +149,7 @@ hk_cl_word hk_cl_lane(int width, int lane) {
 }
 
 static hk_cl_lanes locate(const hk_cl_walk *walk, const husk_tensor *tensor, const char *at) {
-    hk_layout strides = hk_cl_strides_in(walk->builder->job->schedule, tensor, walk->domain);
+    hk_cl_strides strides = hk_cl_strides_in(walk->builder->job->schedule, tensor, walk->domain);
     return hk_cl_emit_offsets(walk, &strides, at);
 }
 

@@ -7,22 +7,25 @@
 /* How generated code walks a shape. */
 typedef struct hk_cl_walk {
     hk_cl_builder *builder;
-    husk_shape domain;
+    const husk_tensor *domain; /* a tensor of the shape */
     hk_cl_coordinates coordinates;
     int width;
     bool aligned; /* the last coordinate is always a multiple of the width */
 } hk_cl_walk;
 
 /* Aligned if the builder has hk_cl_promise_aligned() and the width divides the last extent. */
-hk_cl_walk hk_cl_walk_of(hk_cl_builder *builder, husk_shape domain, const hk_cl_coordinates *coordinates,
-                         int width);
+hk_cl_walk hk_cl_walk_of(hk_cl_builder *builder, const husk_tensor *domain,
+                         const hk_cl_coordinates *coordinates, int width);
 
-/* The number of values that a coordinate takes. */
-int64_t hk_cl_extent(husk_shape domain, const hk_cl_coordinates *coordinates, int coordinate);
+typedef struct hk_cl_strides {
+    int64_t offset;
+    hk_size strides[HUSK_MAX_RANK];
+} hk_cl_strides;
 
 /* A tensor's strides over the dimensions of a shape that it is broadcast to. For a random tensor or an iota
  * they give the element's index. */
-hk_layout hk_cl_strides_in(const hk_schedule *schedule, const husk_tensor *tensor, husk_shape domain);
+hk_cl_strides hk_cl_strides_in(const hk_schedule *schedule, const husk_tensor *tensor,
+                               const husk_tensor *domain);
 
 /* How many of the innermost `axes` the fusion group's tensors can all walk with one stride each. */
 int hk_cl_common_run(const hk_cl_job *job, const int *axes, int count);
@@ -36,7 +39,7 @@ typedef enum hk_cl_lanes {
 
 /* Writes `idx <name>`, the offset of the walk's first lane; for scattered lanes `<name>_0`, `<name>_1`, ...
  */
-hk_cl_lanes hk_cl_emit_offsets(const hk_cl_walk *walk, const hk_layout *strides, const char *name);
+hk_cl_lanes hk_cl_emit_offsets(const hk_cl_walk *walk, const hk_cl_strides *strides, const char *name);
 
 /* Write `const T <name> = ...;` and a store of that, in the tensor's type and layout. */
 void hk_cl_emit_load(const hk_cl_walk *walk, const husk_tensor *tensor, const char *name);

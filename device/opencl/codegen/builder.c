@@ -2,6 +2,7 @@
 #include "device/opencl/codegen/builder.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -34,16 +35,38 @@ void hk_cl_builder_fail(hk_cl_builder *builder, husk_status status) {
 
 static int64_t largest_extent(const hk_cl_job *job) {
     const hk_fusion_group *fusion = job->fusion;
-    int64_t largest = husk_shape_count(fusion->domain);
+    int64_t largest = hk_nominal_count(fusion->guide);
     for (int i = 1; i < HK_MAX_OUTPUTS; i++) {
-        if (fusion->extra_outputs[i]) largest = hk_max(largest, hk_count(fusion->extra_outputs[i]));
+        if (fusion->extra_outputs[i]) largest = hk_max(largest, hk_nominal_count(fusion->extra_outputs[i]));
     }
     for (int i = 0; i < fusion->operands.count; i++) {
         const husk_tensor *operand = fusion->operands.nodes[i];
-        largest =
-            hk_max(largest, hk_max(hk_count(operand), hk_count(hk_value_of(job->schedule, operand)->base)));
+        largest = hk_max(largest, hk_max(hk_nominal_count(operand),
+                                         hk_nominal_count(hk_value_of(job->schedule, operand)->base)));
     }
     return largest;
+}
+
+/* By how much the node's work grows from the real sizes to the nominal ones. */
+static double growth_to_nominal(const husk_tensor *node) {
+    double growth = (double)hk_nominal_count(node) / (double)hk_count(node);
+    const husk_tensor *first = node->inputs[0];
+    return fmax(growth, (double)hk_nominal_count(first) / (double)hk_max(hk_count(first), 1));
+}
+
+static bool is_large(const hk_cl_job *job) {
+    const husk_tensor *node = job->node;
+    if (hk_nominal_count(job->fusion->guide) >= SPECIALIZED_ELEMENTS) return true;
+    return node && node->op->flops && node->op->flops(node) * growth_to_nominal(node) >= SPECIALIZED_FLOPS;
+}
+
+static bool has_open_inner_dims(const hk_fusion_group *fusion) {
+    bool open = hk_is_open(hk_dims(fusion->guide, 1, fusion->domain.rank));
+    for (int i = 0; i < fusion->operands.count; i++) {
+        const husk_tensor *operand = fusion->operands.nodes[i];
+        open |= hk_is_open(hk_dims(operand, 1, operand->shape.rank));
+    }
+    return open;
 }
 
 hk_cl_builder *hk_cl_begin(const hk_cl_job *job, const char *name, const char *source) {
@@ -53,14 +76,17 @@ hk_cl_builder *hk_cl_begin(const hk_cl_job *job, const char *name, const char *s
     builder->name = name;
     builder->source = source;
     builder->long_indices = job->target->device->long_indices || largest_extent(job) > LARGEST_INT_INDEX;
-    builder->specialized =
-        husk_shape_count(job->fusion->domain) >= SPECIALIZED_ELEMENTS ||
-        (job->node && job->node->op->flops && job->node->op->flops(job->node) >= SPECIALIZED_FLOPS);
+    builder->specialized = is_large(job);
+    builder->constant_sizes = builder->specialized && !has_open_inner_dims(job->fusion);
     return builder;
 }
 
 void hk_cl_specialize(hk_cl_builder *builder, bool specialize) {
-    if (builder) builder->specialized = specialize;
+    if (builder) builder->specialized = builder->constant_sizes = specialize;
+}
+
+void hk_cl_tracks_open_sizes(hk_cl_builder *builder) {
+    if (builder) builder->constant_sizes = builder->specialized;
 }
 
 void hk_cl_promise_aligned(hk_cl_builder *builder) {
@@ -74,7 +100,8 @@ bool hk_cl_stream_results(hk_cl_builder *builder) {
     const husk_tensor *result =
         fusion->maps.count > 0 ? fusion->maps.nodes[fusion->maps.count - 1] : fusion->kernel;
     builder->streams =
-        hardware->family == HK_CL_CPU && (int64_t)hk_tensor_bytes(result) >= hardware->cache_bytes;
+        hardware->family == HK_CL_CPU &&
+        hk_nominal_count(result) * (int64_t)husk_dtype_size(result->dtype) >= hardware->cache_bytes;
     hk_cl_define(builder, "STREAMS", builder->streams);
     return builder->streams;
 }
@@ -127,7 +154,15 @@ static void add_value(hk_cl_builder *builder, const char *type, const char *name
     add_argument(builder, type, name, argument);
 }
 
-static void add_index(hk_cl_builder *builder, const char *name, int64_t value) {
+static void check_index(hk_cl_builder *builder, const char *name, int64_t value) {
+    if (!builder->long_indices && (value > INT32_MAX || value < INT32_MIN))
+        hk_cl_builder_fail(builder, hk_fail(HUSK_ERR_UNSUPPORTED, "%s of kernel %s is too large: %" PRId64,
+                                            name, builder->name, value));
+}
+
+void hk_cl_index(hk_cl_builder *builder, const char *name, int64_t value) {
+    if (!builder) return;
+    check_index(builder, name, value);
     int32_t narrow = (int32_t)value;
     if (builder->long_indices)
         add_value(builder, "const idx", name, &value, sizeof value);
@@ -135,24 +170,26 @@ static void add_index(hk_cl_builder *builder, const char *name, int64_t value) {
         add_value(builder, "const idx", name, &narrow, sizeof narrow);
 }
 
-void hk_cl_size(hk_cl_builder *builder, const char *name, int64_t value) {
-    if (!builder) return;
-    if (!builder->long_indices && (value > INT32_MAX || value < INT32_MIN))
-        hk_cl_builder_fail(builder, hk_fail(HUSK_ERR_UNSUPPORTED, "%s of kernel %s is too large: %" PRId64,
-                                            name, builder->name, value));
-    if (builder->specialized)
-        hk_text_printf(&builder->macros, "#define %s ((idx)%" PRId64 ")\n", name, value);
-    else
-        add_index(builder, name, value);
+void hk_cl_open_size(hk_cl_builder *builder, const char *name, hk_size size) {
+    if (!builder || !builder->constant_sizes || hk_is_open(size)) {
+        hk_cl_index(builder, name, size.real);
+        return;
+    }
+    check_index(builder, name, size.real);
+    hk_text_printf(&builder->macros, "#define %s ((idx)%" PRId64 ")\n", name, size.real);
 }
 
-hk_cl_word hk_cl_number(hk_cl_builder *builder, int64_t value) {
+void hk_cl_size(hk_cl_builder *builder, const char *name, int64_t value) {
+    hk_cl_open_size(builder, name, hk_fixed_size(value));
+}
+
+hk_cl_word hk_cl_number(hk_cl_builder *builder, hk_size value) {
     hk_cl_word word;
-    if (builder->specialized || builder->number_count == MAX_NUMBER_ARGUMENTS) {
-        snprintf(word.chars, sizeof word.chars, "(idx)%" PRId64, value);
+    if ((builder->specialized && !hk_is_open(value)) || builder->number_count == MAX_NUMBER_ARGUMENTS) {
+        snprintf(word.chars, sizeof word.chars, "(idx)%" PRId64, value.real);
     } else {
         snprintf(word.chars, sizeof word.chars, "size_%d", builder->number_count++);
-        add_index(builder, word.chars, value);
+        hk_cl_index(builder, word.chars, value.real);
     }
     return word;
 }
@@ -162,6 +199,10 @@ hk_cl_word hk_cl_value(hk_cl_builder *builder, const char *type, const void *val
     snprintf(word.chars, sizeof word.chars, "value_%d", builder->argument_count);
     add_value(builder, type, word.chars, value, bytes);
     return word;
+}
+
+void hk_cl_int(hk_cl_builder *builder, const char *name, int32_t value) {
+    if (builder) add_value(builder, "const int", name, &value, sizeof value);
 }
 
 void hk_cl_long(hk_cl_builder *builder, const char *name, int64_t value) {
@@ -254,10 +295,10 @@ void hk_cl_cost(hk_cl_builder *builder, double flops, double bytes) {
 husk_status hk_cl_launch_items(hk_cl_builder *builder, int64_t count, int64_t item_cost) {
     if (!builder) return HUSK_ERR_MEMORY;
     const hk_cl_hardware *hardware = builder->job->target->hardware;
-    hk_cl_size(builder, "ITEM_COUNT", count);
+    hk_cl_index(builder, "ITEM_COUNT", count);
     if (hardware->family == HK_CL_CPU) {
         int64_t run = hk_ceil_div(CPU_RUN_COST, hk_max(item_cost, 1));
-        hk_cl_size(builder, "ITEM_RUN", run);
+        hk_cl_index(builder, "ITEM_RUN", run);
         return hk_cl_launch(builder, (hk_cl_grid){.groups = {hk_ceil_div(count, run)}});
     }
     int group_size = hk_cl_group_size(hardware);

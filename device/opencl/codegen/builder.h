@@ -10,7 +10,9 @@ struct hk_cl_builder {
     const hk_cl_job *job;
     const char *name, *source;
     husk_status status;
-    bool specialized, long_indices, aligned, streams;
+    bool specialized;    /* fixed numbers in generated code are literals */
+    bool constant_sizes; /* and so are those of hk_cl_size() */
+    bool long_indices, aligned, streams;
     double flops, bytes, item_work;
 
     /* The program's parts: included files, macros, four forms of the arguments, generated functions. */
@@ -36,8 +38,9 @@ void hk_cl_builder_fail(hk_cl_builder *builder, husk_status status);
 /* Puts an embedded file into the program once, before the macros, so that none of those can change it. */
 void hk_cl_include(hk_cl_builder *builder, const char *source);
 
-/* An `idx` for generated code: a literal in a specialized program, otherwise a new argument. */
-hk_cl_word hk_cl_number(hk_cl_builder *builder, int64_t value);
+/* An `idx` for generated code: a literal if it is fixed and the program specialized, or else a new argument.
+ */
+hk_cl_word hk_cl_number(hk_cl_builder *builder, hk_size value);
 /* A new argument of OpenCL type `type`. */
 hk_cl_word hk_cl_value(hk_cl_builder *builder, const char *type, const void *value, size_t bytes);
 /* The pointer to a tensor, declared on first use. */

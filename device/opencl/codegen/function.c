@@ -124,7 +124,7 @@ void hk_cl_epilogue(hk_cl_builder *builder, const char *name, const hk_cl_coordi
     char result[48];
     snprintf(result, sizeof result, ", const %s%d result", hk_cl_register_type(fusion->kernel->dtype), width);
     hk_cl_function function;
-    hk_cl_function_begin(&function, hk_cl_walk_of(builder, fusion->domain, coordinates, width), "void", name,
+    hk_cl_function_begin(&function, hk_cl_walk_of(builder, fusion->guide, coordinates, width), "void", name,
                          result);
     char truth[32];
     snprintf(truth, sizeof truth, "result != (int%d)(0)", width);
@@ -140,8 +140,7 @@ void hk_cl_loader(hk_cl_builder *builder, const char *name, const husk_tensor *t
     char type[16];
     snprintf(type, sizeof type, "%s%d", hk_cl_register_type(tensor->dtype), width);
     hk_cl_function function;
-    hk_cl_function_begin(&function, hk_cl_walk_of(builder, tensor->shape, coordinates, width), type, name,
-                         "");
+    hk_cl_function_begin(&function, hk_cl_walk_of(builder, tensor, coordinates, width), type, name, "");
     hk_cl_word value = hk_cl_function_value(&function, tensor);
     hk_text_printf(output(&function),
                    tensor->dtype == HUSK_BOOL ? "    return %s & 1;\n" : "    return %s;\n", value.chars);

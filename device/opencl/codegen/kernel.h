@@ -89,14 +89,21 @@ hk_cl_builder *hk_cl_begin(const hk_cl_job *job, const char *name, const char *s
 void hk_cl_define(hk_cl_builder *builder, const char *name, int64_t value);
 void hk_cl_define_text(hk_cl_builder *builder, const char *name, const char *text);
 
-/* An `idx` (int, or long where a tensor of the fusion group needs it): a macro where the fusion group is
- * large enough for a program of its own to pay, and otherwise an argument. So it cannot appear in #if or size
- * an array. */
+/* An `idx` (int, or long where a tensor of the fusion group needs it). It is a macro where the group is large
+ * enough for a program of its own to pay, and otherwise an argument. So it cannot appear in #if or size an
+ * array. It must not depend on the batch. If any other dimension of the group's tensors is open, it is an
+ * argument. */
 void hk_cl_size(hk_cl_builder *builder, const char *name, int64_t value);
-/* Overrides that choice; call it first. */
+/* The same for a size that may be open, in which case it is an argument. A kernel that declares all such
+ * sizes this way calls hk_cl_tracks_open_sizes() first, and so keeps its other sizes constant. */
+void hk_cl_open_size(hk_cl_builder *builder, const char *name, hk_size size);
+void hk_cl_tracks_open_sizes(hk_cl_builder *builder);
+/* Overrides the choice between macros and arguments; call it first. */
 void hk_cl_specialize(hk_cl_builder *builder, bool specialize);
 
 /* Always arguments. */
+void hk_cl_index(hk_cl_builder *builder, const char *name, int64_t value);
+void hk_cl_int(hk_cl_builder *builder, const char *name, int32_t value);
 void hk_cl_long(hk_cl_builder *builder, const char *name, int64_t value);
 void hk_cl_float(hk_cl_builder *builder, const char *name, float value);
 
@@ -131,6 +138,9 @@ typedef struct hk_cl_coordinates {
     int lengths[HK_CL_MAX_COORDINATES];
     int axes[HK_CL_MAX_COORDINATES][HUSK_MAX_RANK];
 } hk_cl_coordinates;
+
+/* The number of values that a coordinate takes over the shape of `tensor`. */
+hk_size hk_cl_extent(const husk_tensor *tensor, const hk_cl_coordinates *coordinates, int coordinate);
 
 /* Generates `void name(PARAMS, idx c0, ..., T value)`, which takes `width` (1, 2, 4, 8 or 16) neighbouring
  * results of the fusion group's kernel, all in range, applies the fusion group's maps and stores what must be

@@ -43,46 +43,49 @@ static void emit_maps(hk_cl_walk walk, const char *name, const husk_tensor *turn
 
 static husk_status emit_straight(const hk_cl_job *job, const hk_cl_coordinates *coordinates) {
     const hk_cl_hardware *hardware = job->target->hardware;
-    husk_shape domain = job->fusion->domain;
-    int64_t rows = hk_cl_extent(domain, coordinates, 0), columns = hk_cl_extent(domain, coordinates, 1);
+    const husk_tensor *domain = job->fusion->guide;
+    hk_size rows = hk_cl_extent(domain, coordinates, 0), columns = hk_cl_extent(domain, coordinates, 1);
     bool cpu = hardware->family == HK_CL_CPU;
     int width = cpu ? hardware->vector_width : GPU_WIDTH;
-    if (columns < width || (!cpu && rows > 1 && columns % width != 0)) width = 1;
+    if (columns.nominal < width || (!cpu && !hk_is_unit(rows) && columns.grain % width != 0)) width = 1;
 
     hk_cl_builder *builder = hk_cl_begin(job, "map", kernel_codegen_map);
     if (!builder) return HUSK_ERR_MEMORY;
+    hk_cl_tracks_open_sizes(builder);
     /* A general program always has the tail, so that it serves every size. */
-    bool has_tail = width > 1 && (columns % width != 0 || !builder->specialized);
+    bool has_tail = width > 1 && (columns.grain % width != 0 || !builder->specialized);
     hk_cl_define(builder, "WIDTH", width);
     hk_cl_define(builder, "HAS_TAIL", has_tail);
-    hk_cl_size(builder, "ROWS", rows);
-    hk_cl_size(builder, "COLUMNS", columns);
+    hk_cl_index(builder, "ROWS", rows.real);
+    hk_cl_open_size(builder, "COLUMNS", columns);
+    hk_cl_define(builder, "ONE_ROW", hk_is_unit(rows));
     bool aligned = hk_cl_stream_results(builder) || !cpu;
     emit_maps((hk_cl_walk){builder, domain, *coordinates, width, aligned}, "compute", NULL);
     if (has_tail) emit_maps((hk_cl_walk){builder, domain, *coordinates, 1, false}, "compute_one", NULL);
-    if (!cpu) return hk_cl_launch_items(builder, rows * hk_ceil_div(columns, width), 1);
+    if (!cpu) return hk_cl_launch_items(builder, rows.real * hk_ceil_div(columns.real, width), 1);
 
-    int64_t column_run = hk_min(columns, CPU_RUN), row_run = CPU_RUN / column_run;
+    int64_t column_run = hk_min(columns.nominal, CPU_RUN), row_run = CPU_RUN / column_run;
     hk_cl_size(builder, "COLUMN_RUN", column_run);
     hk_cl_size(builder, "ROW_RUN", row_run);
-    return hk_cl_launch(
-        builder, (hk_cl_grid){.groups = {hk_ceil_div(rows, row_run) * hk_ceil_div(columns, column_run)}});
+    return hk_cl_launch(builder, (hk_cl_grid){.groups = {hk_ceil_div(rows.real, row_run) *
+                                                         hk_ceil_div(columns.real, column_run)}});
 }
 
 /* A large operand that is contiguous along one of the rows' dimensions, which it gives. */
 static const husk_tensor *find_turned_operand(const hk_cl_job *job, const hk_cl_coordinates *straight,
                                               int *axis) {
     const hk_fusion_group *fusion = job->fusion;
-    if (hk_cl_extent(fusion->domain, straight, 1) < MIN_TRANSPOSED_SIDE) return NULL;
+    if (hk_cl_extent(fusion->guide, straight, 1).nominal < MIN_TRANSPOSED_SIDE) return NULL;
     for (int i = 0; i < fusion->operands.count; i++) {
         const husk_tensor *operand = fusion->operands.nodes[i];
-        hk_layout layout = hk_cl_strides_in(job->schedule, operand, fusion->domain);
-        if (llabs(layout.strides[fusion->order.axes[fusion->domain.rank - 1]]) <= 1 ||
+        hk_cl_strides layout = hk_cl_strides_in(job->schedule, operand, fusion->guide);
+        if (llabs(layout.strides[fusion->order.axes[fusion->domain.rank - 1]].real) <= 1 ||
             operand->dtype == HUSK_BOOL)
             continue;
         for (int row = 0; row < straight->lengths[0]; row++) {
             *axis = straight->axes[0][row];
-            if (layout.strides[*axis] == 1 && fusion->domain.dims[*axis] >= MIN_TRANSPOSED_SIDE)
+            if (layout.strides[*axis].real == 1 &&
+                hk_dim(fusion->guide, *axis).nominal >= MIN_TRANSPOSED_SIDE)
                 return operand;
         }
     }
@@ -95,8 +98,8 @@ static void emit_turned_loader(hk_cl_builder *builder, const char *name, const h
     snprintf(type, sizeof type, "%s%d", hk_cl_register_type(turned->dtype), width);
     hk_cl_function function;
     hk_cl_function_begin(&function,
-                         (hk_cl_walk){builder, builder->job->fusion->domain, *coordinates, width, false},
-                         type, name, "");
+                         (hk_cl_walk){builder, builder->job->fusion->guide, *coordinates, width, false}, type,
+                         name, "");
     hk_cl_word value = hk_cl_function_value(&function, turned);
     hk_text_printf(&builder->functions, "    return %s;\n", value.chars);
     hk_cl_function_end(&function);
@@ -106,7 +109,7 @@ static void emit_turned_loader(hk_cl_builder *builder, const char *name, const h
 static husk_status emit_transposed(const hk_cl_job *job, const hk_cl_coordinates *straight,
                                    const husk_tensor *turned, int axis) {
     const hk_cl_hardware *hardware = job->target->hardware;
-    husk_shape domain = job->fusion->domain;
+    const husk_tensor *domain = job->fusion->guide;
     hk_cl_coordinates writing = {.count = 3}, reading = {.count = 3};
     for (int i = 0; i < straight->lengths[0]; i++) {
         if (straight->axes[0][i] != axis) writing.axes[0][writing.lengths[0]++] = straight->axes[0][i];
@@ -122,14 +125,15 @@ static husk_status emit_transposed(const hk_cl_job *job, const hk_cl_coordinates
 
     bool cpu = hardware->family == HK_CL_CPU;
     int width = cpu ? (int)hk_min(hardware->vector_width, 8) : 1, tile = cpu ? CPU_TILE : GPU_TILE;
-    int64_t rows = domain.dims[axis], columns = hk_cl_extent(domain, &writing, 2);
+    hk_size rows = hk_dim(domain, axis), columns = hk_cl_extent(domain, &writing, 2);
     hk_cl_builder *builder = hk_cl_begin(job, "map_transposed", kernel_codegen_map_transposed);
     if (!builder) return HUSK_ERR_MEMORY;
     hk_cl_define(builder, "WIDTH", width);
     hk_cl_define(builder, "TILE", tile);
     hk_cl_define_text(builder, "TYPE", hk_cl_register_type(turned->dtype));
-    hk_cl_size(builder, "ROWS", rows);
-    hk_cl_size(builder, "COLUMNS", columns);
+    hk_cl_tracks_open_sizes(builder);
+    hk_cl_open_size(builder, "ROWS", rows);
+    hk_cl_open_size(builder, "COLUMNS", columns);
     emit_turned_loader(builder, "load_one", turned, &reading, 1);
     emit_maps((hk_cl_walk){builder, domain, writing, 1, false}, "compute_one", turned);
     if (cpu) {
@@ -139,7 +143,8 @@ static husk_status emit_transposed(const hk_cl_job *job, const hk_cl_coordinates
         hk_cl_loader_prefetch(builder, "prefetch_operand", turned, &reading);
         hk_cl_epilogue_prefetch(builder, "prefetch_result", &writing);
     }
-    int64_t tiles = hk_cl_extent(domain, &writing, 0) * hk_ceil_div(rows, tile) * hk_ceil_div(columns, tile);
+    int64_t tiles = hk_cl_extent(domain, &writing, 0).real * hk_ceil_div(rows.real, tile) *
+                    hk_ceil_div(columns.real, tile);
     if (cpu) return hk_cl_launch_items(builder, tiles, CPU_TILE * CPU_TILE / 2);
     return hk_cl_launch(builder, (hk_cl_grid){{tiles}, {hk_cl_group_size(hardware)}});
 }

@@ -2,7 +2,7 @@
  *
  * If the innermost dimension is kept, vectors hold neighbouring results and the coordinates are (outer kept,
  * reduced, inner kept). If it is reduced, they hold neighbouring terms, the coordinates are (kept, outer
- * reduced, inner reduced), and the lanes are folded at the end. A long reduction is cut into parts, which a
+ * reduced, inner reduced), and the lanes are folded at the end. A long reduction is cut into splits, which a
  * second phase merges in order. */
 #include <stdio.h>
 
@@ -12,14 +12,16 @@
 #include "kernels/codegen/reduce_cpu.cl.h"
 #include "kernels/codegen/reduce_gpu.cl.h"
 
-#define CPU_PART_ELEMENTS 32768
+#define CPU_SPLIT_ELEMENTS 32768
 #define CPU_TARGET_ITEMS 64
 #define CPU_MAX_VECTORS 64
-#define CPU_STRANDS 4
-/* Shorter strands end before the processor follows them, and smaller tensors are in its cache. */
-#define CPU_STRAND_ELEMENTS 2048
-#define CPU_STRANDED_ELEMENTS (1 << 18)
+#define CPU_INTERLEAVE 4
+/* Shorter pieces end before the processor follows them, and smaller tensors are in its cache. */
+#define CPU_PIECE_ELEMENTS 2048
+#define CPU_INTERLEAVED_ELEMENTS (1 << 18)
 #define GPU_WIDTH 4
+/* Of local memory, for the kernel's other variables and for the driver. */
+#define GPU_RESERVED_BYTES 256
 #define GPU_STEPS_PER_WORKER 4
 /* A worker adds this many terms in less time than a second phase takes. */
 #define GPU_MIN_SPLIT_STEPS 24
@@ -34,15 +36,15 @@ typedef struct reduction_plan {
     const hk_cl_job *job;
     hk_cl_coordinates terms, results;
     bool along_lanes; /* the innermost dimension is reduced */
-    int64_t extents[3];
+    hk_size extents[3];
     int width;
-    int64_t parts;
+    int64_t splits;
     hk_cl_scratch partials;
 
     int64_t vectors_per_item, outputs_per_item; /* cpu */
-    int strands;
+    int interleave;
     int group_size, workers; /* gpu: `workers` share one result */
-    int64_t groups;          /* for one part */
+    int64_t groups;          /* for one split */
 } reduction_plan;
 
 /* The kind's macros in kernels/codegen/reduce.cl. */
@@ -61,7 +63,7 @@ static void choose_coordinates(reduction_plan *plan) {
     const hk_reduce_attrs *attrs = fusion->reductions.nodes[0]->attrs;
     int axes[HUSK_MAX_RANK], count = 0;
     for (int i = 0; i < fusion->domain.rank; i++) {
-        if (fusion->domain.dims[fusion->order.axes[i]] != 1) axes[count++] = fusion->order.axes[i];
+        if (!hk_is_unit(hk_dim(fusion->guide, fusion->order.axes[i]))) axes[count++] = fusion->order.axes[i];
     }
     plan->along_lanes = count > 0 && (attrs->axes >> axes[count - 1] & 1);
     int alike = 0;
@@ -77,7 +79,7 @@ static void choose_coordinates(reduction_plan *plan) {
         int dropped = keeps_dims ? 0 : __builtin_popcountll((uint64_t)attrs->axes & ((1u << axes[i]) - 1));
         if (!reduced) add_axis(&plan->results, is_inner, axes[i] - dropped);
     }
-    for (int c = 0; c < 3; c++) plan->extents[c] = hk_cl_extent(fusion->domain, &plan->terms, c);
+    for (int c = 0; c < 3; c++) plan->extents[c] = hk_cl_extent(fusion->guide, &plan->terms, c);
 }
 
 static int result_width(const reduction_plan *plan) {
@@ -95,40 +97,55 @@ static int64_t state_bytes(const reduction_plan *plan) {
     return 4 * words * result_width(plan);
 }
 
+static int64_t cpu_groups(const reduction_plan *plan, int64_t outer, int64_t inner) {
+    int64_t across = plan->along_lanes ? 1 : hk_ceil_div(inner, plan->vectors_per_item * plan->width);
+    return hk_ceil_div(outer, plan->outputs_per_item) * across;
+}
+
+/* Where vectors hold results, each vector counts as one. */
+static int64_t output_count(const reduction_plan *plan, int64_t outer, int64_t inner) {
+    return outer * (plan->along_lanes ? 1 : hk_ceil_div(inner, plan->width));
+}
+
+static int64_t real_output_count(const reduction_plan *plan) {
+    return output_count(plan, plan->extents[0].real, plan->extents[2].real);
+}
+
 static void split_for_cpu(reduction_plan *plan) {
-    int64_t outer = plan->extents[0], steps = plan->extents[1], inner = plan->extents[2];
+    int64_t outer = plan->extents[0].nominal, steps = plan->extents[1].nominal,
+            inner = plan->extents[2].nominal;
     int native = plan->job->target->hardware->vector_width;
     int64_t item_elements;
     if (plan->along_lanes) {
         /* Two registers hide an addition's latency; a short row is not worth folding many lanes for. */
         plan->width = inner >= 256 ? 16 : inner >= 4 * native ? native : 1;
         item_elements = steps * inner;
-        plan->outputs_per_item = hk_max(CPU_PART_ELEMENTS / item_elements, 1);
-        plan->groups = hk_ceil_div(outer, plan->outputs_per_item);
+        plan->outputs_per_item = hk_max(CPU_SPLIT_ELEMENTS / item_elements, 1);
     } else {
-        plan->width = hk_cl_power_of_two(hk_min(inner, native));
+        plan->width = hk_cl_power_of_two(hk_min(plan->extents[2].grain, native));
         plan->vectors_per_item = hk_min(hk_ceil_div(inner, plan->width), CPU_MAX_VECTORS);
         item_elements = steps * plan->vectors_per_item * plan->width;
-        plan->outputs_per_item = hk_max(CPU_PART_ELEMENTS / item_elements, 1);
-        plan->groups = hk_ceil_div(outer, plan->outputs_per_item) *
-                       hk_ceil_div(inner, plan->vectors_per_item * plan->width);
+        plan->outputs_per_item = hk_max(CPU_SPLIT_ELEMENTS / item_elements, 1);
     }
-    plan->parts = hk_max(hk_min(item_elements / CPU_PART_ELEMENTS, CPU_TARGET_ITEMS / plan->groups), 1);
+    plan->splits = hk_max(
+        hk_min(item_elements / CPU_SPLIT_ELEMENTS, CPU_TARGET_ITEMS / cpu_groups(plan, outer, inner)), 1);
     plan->group_size = 1;
+    plan->groups = cpu_groups(plan, plan->extents[0].real, plan->extents[2].real);
     int64_t run =
-        plan->along_lanes ? hk_min(inner, item_elements / plan->parts) : item_elements / plan->parts;
-    bool is_long = run >= CPU_STRANDS * CPU_STRAND_ELEMENTS && outer * steps * inner >= CPU_STRANDED_ELEMENTS;
-    plan->strands = is_long ? CPU_STRANDS : 1;
+        plan->along_lanes ? hk_min(inner, item_elements / plan->splits) : item_elements / plan->splits;
+    bool is_long =
+        run >= CPU_INTERLEAVE * CPU_PIECE_ELEMENTS && outer * steps * inner >= CPU_INTERLEAVED_ELEMENTS;
+    plan->interleave = is_long ? CPU_INTERLEAVE : 1;
 }
 
 static void split_for_gpu(reduction_plan *plan) {
     const hk_cl_hardware *hardware = plan->job->target->hardware;
-    plan->width = plan->extents[2] % GPU_WIDTH == 0 ? GPU_WIDTH : 1;
-    int64_t vectors = plan->extents[2] / plan->width;
-    int64_t outputs = plan->extents[0] * (plan->along_lanes ? 1 : vectors);
-    int64_t steps = plan->extents[1] * (plan->along_lanes ? vectors : 1);
-    plan->group_size =
-        hk_cl_power_of_two(hk_min(hk_cl_group_size(hardware), hardware->local_bytes / state_bytes(plan)));
+    plan->width = plan->extents[2].grain % GPU_WIDTH == 0 ? GPU_WIDTH : 1;
+    int64_t outputs = output_count(plan, plan->extents[0].nominal, plan->extents[2].nominal);
+    int64_t steps =
+        plan->extents[1].nominal * (plan->along_lanes ? plan->extents[2].nominal / plan->width : 1);
+    plan->group_size = hk_cl_power_of_two(
+        hk_min(hk_cl_group_size(hardware), (hardware->local_bytes - GPU_RESERVED_BYTES) / state_bytes(plan)));
 
     /* Neighbouring work-items read neighbouring memory: at least a cache line of results, or of terms. */
     int64_t line = GPU_LINE_FLOATS / plan->width, target_groups = hk_max(2 * hardware->compute_units, 256);
@@ -141,10 +158,11 @@ static void split_for_gpu(reduction_plan *plan) {
     int64_t for_row = steps <= GPU_SHORT_ROW ? hk_max(steps / 8, 1) : hk_max(steps / 8, hk_min(steps, line));
     workers = hk_min(workers, plan->along_lanes ? hk_max(for_row, 4 * enough) : 2 * enough - 1);
     plan->workers = hk_cl_power_of_two(hk_min(workers, plan->group_size));
-    plan->groups = hk_ceil_div(outputs * plan->workers, plan->group_size);
-    plan->parts =
-        hk_min(steps / ((int64_t)plan->workers * GPU_STEPS_PER_WORKER), target_groups / plan->groups);
-    if (plan->parts < 4 || steps < (int64_t)plan->workers * GPU_MIN_SPLIT_STEPS) plan->parts = 1;
+    plan->groups = hk_ceil_div(real_output_count(plan) * plan->workers, plan->group_size);
+    int64_t nominal_groups = hk_ceil_div(outputs * plan->workers, plan->group_size);
+    plan->splits =
+        hk_min(steps / ((int64_t)plan->workers * GPU_STEPS_PER_WORKER), target_groups / nominal_groups);
+    if (plan->splits < 4 || steps < (int64_t)plan->workers * GPU_MIN_SPLIT_STEPS) plan->splits = 1;
 }
 
 /* Writes one macro call for each reduction: KIND_<action>(type, width, number<operands>). */
@@ -180,8 +198,8 @@ static void emit_step(hk_cl_builder *builder, const reduction_plan *plan, int wi
     snprintf(state, sizeof state, ", state%d *s", width);
     bool aligned = plan->job->target->hardware->family == HK_CL_GPU;
     hk_cl_function function;
-    hk_cl_function_begin(&function, (hk_cl_walk){builder, fusion->domain, plan->terms, width, aligned},
-                         "void", name, state);
+    hk_cl_function_begin(&function, (hk_cl_walk){builder, fusion->guide, plan->terms, width, aligned}, "void",
+                         name, state);
     hk_cl_function_compute(&function, &fusion->maps);
     for (int i = 0; i < fusion->reductions.count; i++) {
         const husk_tensor *node = fusion->reductions.nodes[i];
@@ -213,8 +231,8 @@ static void emit_finish(hk_cl_builder *builder, const reduction_plan *plan) {
     snprintf(text, sizeof text, ", const state%d s", width);
     hk_cl_function function;
     hk_cl_function_begin(&function,
-                         hk_cl_walk_of(builder, fusion->reductions.nodes[0]->shape, &plan->results, width),
-                         "void", "finish", text);
+                         hk_cl_walk_of(builder, fusion->reductions.nodes[0], &plan->results, width), "void",
+                         "finish", text);
     for (int i = 0; i < fusion->reductions.count; i++) {
         snprintf(text, sizeof text, "%s_RESULT(%d, %d)", kind_name(fusion->reductions.nodes[i]), width, i);
         hk_cl_function_take(&function, fusion->reductions.nodes[i], text, true);
@@ -223,7 +241,7 @@ static void emit_finish(hk_cl_builder *builder, const reduction_plan *plan) {
     hk_cl_function_end(&function);
 }
 
-/* Whether the last group to end the first phase can see the others' parts, and so go on to the second. */
+/* Whether the last group to end the first phase can see the others' splits, and so go on to the second. */
 static bool last_group_merges(const hk_cl_hardware *hardware) {
     return hardware->family == HK_CL_CPU ? hardware->is_cpu : hardware->nvidia_sm > 0;
 }
@@ -235,18 +253,19 @@ static husk_status launch_phase(const reduction_plan *plan, int phase) {
     hk_cl_builder *builder =
         hk_cl_begin(plan->job, "reduce", cpu ? kernel_codegen_reduce_cpu : kernel_codegen_reduce_gpu);
     if (!builder) return HUSK_ERR_MEMORY;
+    hk_cl_tracks_open_sizes(builder);
     if (!cpu) hk_cl_promise_aligned(builder);
     hk_cl_define(builder, "WIDTH", plan->width);
     hk_cl_define(builder, "ALONG_LANES", plan->along_lanes);
-    hk_cl_define(builder, "IN_PARTS", plan->parts > 1);
+    hk_cl_define(builder, "IN_SPLITS", plan->splits > 1);
     hk_text_printf(&builder->macros, "%s\n", kernel_codegen_reduce);
-    hk_cl_size(builder, "OUTER", plan->extents[0]);
-    hk_cl_size(builder, "STEPS", plan->extents[1]);
-    hk_cl_size(builder, "INNER", plan->extents[2]);
-    hk_cl_size(builder, "PARTS", plan->parts);
+    hk_cl_open_size(builder, "OUTER", plan->extents[0]);
+    hk_cl_open_size(builder, "STEPS", plan->extents[1]);
+    hk_cl_open_size(builder, "INNER", plan->extents[2]);
+    hk_cl_size(builder, "SPLITS", plan->splits);
     if (cpu) {
-        hk_cl_define(builder, "LAST_MERGES", plan->parts > 1 && last_group_merges(hardware));
-        hk_cl_define(builder, "STRANDS", plan->strands);
+        hk_cl_define(builder, "LAST_MERGES", plan->splits > 1 && last_group_merges(hardware));
+        hk_cl_define(builder, "INTERLEAVE", plan->interleave);
         hk_cl_size(builder, "OUTPUT_RUN", plan->outputs_per_item);
         hk_cl_size(builder, "VECTOR_RUN", plan->vectors_per_item);
         hk_cl_define(builder, "MAX_VECTOR_RUN",
@@ -255,7 +274,7 @@ static husk_status launch_phase(const reduction_plan *plan, int phase) {
         hk_cl_size(builder, "WORKERS", plan->workers);
         hk_cl_define(builder, "BATCH", hardware->is_cpu ? 1 : GPU_BATCH);
     }
-    if (plan->parts > 1) {
+    if (plan->splits > 1) {
         hk_cl_long(builder, "phase", phase);
         hk_cl_uses(builder, "partial_memory", plan->partials);
         if (last_group_merges(hardware)) hk_cl_counters(builder, "arrivals", (int)plan->groups);
@@ -270,7 +289,7 @@ static husk_status launch_phase(const reduction_plan *plan, int phase) {
     if (plan->along_lanes) emit_lane(builder, plan->width);
     emit_finish(builder, plan);
     return hk_cl_launch(builder,
-                        (hk_cl_grid){{plan->groups * (phase == 0 ? plan->parts : 1)}, {plan->group_size}});
+                        (hk_cl_grid){{plan->groups * (phase == 0 ? plan->splits : 1)}, {plan->group_size}});
 }
 
 husk_status hk_cl_emit_reduce(const hk_cl_job *job) {
@@ -281,10 +300,10 @@ husk_status hk_cl_emit_reduce(const hk_cl_job *job) {
         split_for_cpu(&plan);
     else
         split_for_gpu(&plan);
-    if (plan.parts == 1) return launch_phase(&plan, 0);
+    if (plan.splits == 1) return launch_phase(&plan, 0);
 
-    int64_t outputs = plan.extents[0] * (plan.along_lanes ? 1 : hk_ceil_div(plan.extents[2], plan.width));
-    plan.partials = hk_cl_scratch_new(job, HUSK_U8, outputs * plan.parts * state_bytes(&plan));
+    plan.partials =
+        hk_cl_scratch_new(job, HUSK_U8, real_output_count(&plan) * plan.splits * state_bytes(&plan));
     HK_TRY(launch_phase(&plan, 0));
     return last_group_merges(hardware) ? HUSK_OK : launch_phase(&plan, 1);
 }

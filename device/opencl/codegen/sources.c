@@ -23,7 +23,7 @@ static void emit_fill(const hk_cl_walk *walk, const husk_tensor *node, const cha
 /* Writes `long<width> <name>_index`. */
 static hk_cl_lanes emit_index(const hk_cl_walk *walk, const husk_tensor *node, const char *name) {
     hk_text *out = &walk->builder->functions;
-    hk_layout strides = hk_cl_strides_in(walk->builder->job->schedule, node, walk->domain);
+    hk_cl_strides strides = hk_cl_strides_in(walk->builder->job->schedule, node, walk->domain);
     hk_cl_word at;
     snprintf(at.chars, sizeof at.chars, "%s_at", name);
     hk_cl_lanes lanes = hk_cl_emit_offsets(walk, &strides, at.chars);
@@ -64,9 +64,9 @@ static void emit_random(const hk_cl_walk *walk, const husk_tensor *node, const c
     hk_cl_word stream = hk_cl_value(builder, "const uint", &node->stream, sizeof node->stream);
     bool one_block = emit_index(walk, node, name) == HK_CL_ALIGNED_VECTOR && n == 4;
     if (attrs->batched) {
-        int64_t row = hk_shape_product(node->shape, 1, node->shape.rank);
+        hk_size row = hk_dims(node, 1, node->shape.rank);
         hk_text_printf(out, "    %s_index += (long)run.s4 * %s;\n", name, hk_cl_number(builder, row).chars);
-        one_block = one_block && row % 4 == 0;
+        one_block = one_block && row.grain % 4 == 0;
     }
     hk_text_printf(out, "    const %s%d %s = ", hk_cl_register_type(node->dtype), n, name);
     if (attrs->distribution == HK_RANDOM_BELOW) {

@@ -22,11 +22,11 @@ husk_status hk_cpu_launch(const hk_cl_job *job, hk_cl_builder *builder, int64_t 
                           int64_t scratch_floats) {
     int64_t workers = hk_min(tasks, job->target->hardware->compute_units);
     hk_cl_counters(builder, "queue", 1);
-    hk_cl_size(builder, "TASKS", tasks);
+    hk_cl_index(builder, "TASKS", tasks);
     if (scratch_floats > 0) {
         /* A page apart, so that no core's prefetcher takes lines from another. */
         int64_t stride = hk_cpu_spread_stride(scratch_floats + 1024);
-        hk_cl_size(builder, "SCRATCH_FLOATS", stride);
+        hk_cl_index(builder, "SCRATCH_FLOATS", stride);
         hk_cl_uses(builder, "scratch", hk_cl_scratch_new(job, HUSK_F32, workers * stride));
     }
     return hk_cl_launch(builder, (hk_cl_grid){.groups = {workers}});

@@ -1,4 +1,4 @@
-/* What the tuner may decide about a product of the cpu family. */
+/* What the tuner may decide about a GEMM of the cpu family. */
 #ifndef HK_CPU_CHOICE_H
 #define HK_CPU_CHOICE_H
 

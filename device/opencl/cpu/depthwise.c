@@ -63,7 +63,7 @@ static husk_status emit_conv(const hk_cl_job *job) {
     int64_t lines = out_lines(&conv->pass);
     int64_t block_rows = hk_ceil_div(lines, hk_cpu_tasks_wanted(job->target->hardware, conv->flops, 8));
     hk_cl_builder *builder = hk_cpu_begin_conv(job, kernel_cpu_depthwise);
-    hk_cl_size(builder, "BLOCK_ROWS", block_rows);
+    hk_cl_index(builder, "BLOCK_ROWS", block_rows);
     hk_cpu_request_results(builder);
     return hk_cpu_launch(job, builder, hk_ceil_div(lines, block_rows), declare_ring(job, builder));
 }
@@ -96,9 +96,7 @@ static const hk_cl_kernel kernels[] = {
 static husk_tensor *rewrite(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original) {
     (void)original;
     const hk_cl_target *target = hk_rewriter_context(rewriter);
-    if (!hk_cpu_is_conv(node) || !hk_cpu_usable(target, kernels) ||
-        !hk_cpu_usable(target, hk_cpu_pack_group.kernels))
-        return node;
+    if (!hk_cpu_is_conv(node) || !hk_cpu_may_rewrite(target, node, kernels)) return node;
     hk_cpu_conv conv = hk_cpu_conv_of(node);
     hk_cpu_pass *pass = &conv.pass;
     if (pass->inputs != 1 || pass->outputs != 1 || pass->groups == 1) return node;
@@ -115,7 +113,7 @@ static husk_tensor *rewrite(hk_rewriter *rewriter, husk_tensor *node, const husk
         return hk_cpu_weight_grad(target, &weight_grad_op, conv, node->inputs, out_lines(pass), 1, 1);
     }
     conv.tile = (hk_cpu_tile){PIXEL_TILE_ROWS, hk_min(slots, PIXEL_TILE_VECTORS), width};
-    return hk_cpu_node(&conv_op, &conv, node->shape,
+    return hk_cpu_node(&conv_op, &conv, node->shape, node->open_dims,
                        HK_CPU_INPUTS(node->inputs[0], hk_cpu_pack_weights(&conv, node->inputs[1])));
 }
 

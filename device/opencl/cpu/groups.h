@@ -4,7 +4,8 @@
 
 #include "device/opencl/codegen/kernel.h"
 
-extern const hk_cl_kernel_group hk_cpu_winograd_group, hk_cpu_depthwise_group, hk_cpu_direct_group;
+extern const hk_cl_kernel_group hk_cpu_winograd_group, hk_cpu_depthwise_group, hk_cpu_direct_group,
+    hk_cpu_direct_weight_grad_group;
 extern const hk_cl_kernel_group hk_cpu_pack_group, hk_cpu_matmul_group;
 
 /* All of them in that order, and then NULL. */

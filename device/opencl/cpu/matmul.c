@@ -1,4 +1,4 @@
-/* The matrix product. */
+/* The matmul. */
 #include "core/ops/matmul.h"
 #include "device/opencl/cpu/groups.h"
 #include "device/opencl/cpu/tile.h"
@@ -10,12 +10,12 @@
 /* The kernel follows the strides of this many batch dimensions. */
 #define STRIDED_BATCH_RANK 2
 
-typedef struct product {
+typedef struct matmul_shape {
     int64_t matrices, rows, columns, depth;
-} product;
+} matmul_shape;
 
 typedef struct block {
-    int64_t rows, panels, count;
+    int64_t rows, panels;
 } block;
 
 static bool accepts(const hk_cl_target *target, const husk_tensor *node, hk_traits *traits) {
@@ -26,7 +26,7 @@ static bool accepts(const hk_cl_target *target, const husk_tensor *node, hk_trai
 
 /* Blocks as large as the cache allows, halved until every core has work. A task packs its own columns, so
  * rows are cut last. */
-static block block_for(const hk_cl_hardware *hardware, product p, hk_cpu_tile tile) {
+static block block_for(const hk_cl_hardware *hardware, matmul_shape p, hk_cpu_tile tile) {
     double flops = 2.0 * (double)(p.matrices * p.rows * p.columns) * (double)p.depth;
     int64_t wanted = hk_cpu_tasks_wanted(hardware, flops, 4), panels = hk_cpu_panels(tile, p.columns);
     int64_t panel_floats = hk_cpu_panel_floats(tile);
@@ -35,8 +35,8 @@ static block block_for(const hk_cl_hardware *hardware, product p, hk_cpu_tile ti
         .panels = hk_cpu_block(
             panels, (p.depth <= DEPTH_BLOCK / 2 ? 2 * BLOCK_COLUMNS : BLOCK_COLUMNS) / panel_floats, 1)};
     for (;;) {
-        b.count = p.matrices * hk_ceil_div(p.rows, b.rows) * hk_ceil_div(panels, b.panels);
-        if (b.count >= wanted) return b;
+        int64_t tasks = p.matrices * hk_ceil_div(p.rows, b.rows) * hk_ceil_div(panels, b.panels);
+        if (tasks >= wanted) return b;
         if (b.panels > 1 && 2 * b.panels * panel_floats >= b.rows)
             b.panels = hk_ceil_div(b.panels, 2);
         else if (b.rows > 4 * tile.rows)
@@ -58,38 +58,40 @@ static void declare_operand(const hk_cl_job *job, hk_cl_builder *builder, int in
         outer = hk_shape_product(operand->shape, rank - 3, rank);
     }
     hk_cl_reads(builder, names[0], operand);
-    hk_cl_size(builder, names[1], outer);
-    hk_cl_size(builder, names[2], inner);
-    hk_cl_size(builder, names[3], strides[rank - 2]);
-    hk_cl_size(builder, names[4], strides[rank - 1]);
+    const int64_t values[] = {outer, inner, strides[rank - 2], strides[rank - 1]};
+    for (int i = 0; i < HK_COUNT(values); i++)
+        hk_cl_open_size(builder, names[1 + i], hk_stride_size(job->schedule, operand, values[i]));
 }
 
 static husk_status emit(const hk_cl_job *job) {
     const hk_cl_hardware *hardware = job->target->hardware;
-    husk_shape shape = job->node->shape;
-    int rank = shape.rank;
-    product p = {hk_shape_product(shape, 0, rank - 2), shape.dims[rank - 2], shape.dims[rank - 1],
-                 job->node->inputs[0]->shape.dims[rank - 1]};
-    hk_cpu_tile tile = hk_cpu_tile_for(hardware, hk_cpu_extent_of(hardware, p.rows, p.columns),
-                                       hk_cpu_tuned(job->target, job->node));
+    int rank = job->node->shape.rank;
+    hk_gemm_sizes sizes = hk_gemm_sizes_of(job->node, false);
+    matmul_shape p = {sizes.batches.nominal, sizes.rows.nominal, sizes.columns.nominal, sizes.depth.nominal};
+    /* A vector cannot be wider than the real row. */
+    hk_cpu_extent extent = {p.rows, p.columns, hk_cpu_width(hardware, sizes.columns.real)};
+    hk_cpu_tile tile = hk_cpu_tile_for(hardware, extent, hk_cpu_tuned(job->target, job->node));
     block b = block_for(hardware, p, tile);
 
     hk_cl_coordinates coordinates = {3, {rank - 2, 1, 1}, {{0}, {rank - 2}, {rank - 1}}};
     for (int i = 0; i < rank - 2; i++) coordinates.axes[0][i] = i;
 
     hk_cl_builder *builder = hk_cpu_begin(job, job->kernel->name, kernel_cpu_matmul, tile);
+    hk_cl_tracks_open_sizes(builder);
     hk_cl_define(builder, "DEPTH_BLOCK", DEPTH_BLOCK);
-    hk_cl_size(builder, "ROWS", p.rows);
-    hk_cl_size(builder, "COLUMNS", p.columns);
-    hk_cl_size(builder, "DEPTH", p.depth);
-    hk_cl_size(builder, "INNER_BATCH", rank > 2 ? shape.dims[rank - 3] : 1);
+    hk_cl_open_size(builder, "ROWS", sizes.rows);
+    hk_cl_open_size(builder, "COLUMNS", sizes.columns);
+    hk_cl_open_size(builder, "DEPTH", sizes.depth);
+    hk_cl_open_size(builder, "INNER_BATCH", rank > 2 ? hk_dim(job->node, rank - 3) : hk_fixed_size(1));
     hk_cl_size(builder, "BLOCK_ROWS", b.rows);
     hk_cl_size(builder, "BLOCK_PANELS", b.panels);
     declare_operand(job, builder, 0, (const char *const[]){"a", "A_OUTER", "A_INNER", "A_ROW", "A_STEP"});
     declare_operand(job, builder, 1, (const char *const[]){"b", "B_OUTER", "B_INNER", "B_STEP", "B_COLUMN"});
     hk_cl_epilogue(builder, "epilogue", &coordinates, (int)tile.width);
     int64_t block_columns = b.panels * hk_cpu_panel_floats(tile);
-    return hk_cpu_launch(job, builder, b.count,
+    int64_t tasks = sizes.batches.real * hk_ceil_div(sizes.rows.real, b.rows) *
+                    hk_ceil_div(sizes.columns.real, block_columns);
+    return hk_cpu_launch(job, builder, tasks,
                          (DEPTH_BLOCK + 1 + b.rows) * block_columns + tile.rows * tile.width * DEPTH_BLOCK);
 }
 

@@ -15,7 +15,7 @@ husk_tensor *hk_cpu_pack_weights(const hk_cpu_conv *conv, husk_tensor *weights) 
     const hk_cpu_pass *pass = &conv->pass;
     int64_t items = pass->groups * hk_cpu_panels(conv->tile, pass->outputs) * hk_cpu_taps(pass);
     husk_shape shape = HUSK_SHAPE(items, pass->inputs * hk_cpu_panel_floats(conv->tile));
-    return hk_cpu_node(&pack_op, conv, shape, &weights);
+    return hk_cpu_node(&pack_op, conv, shape, NULL, &weights);
 }
 
 static husk_status emit_pack(const hk_cl_job *job) {
@@ -31,7 +31,13 @@ husk_tensor *hk_cpu_pad_input(hk_cpu_pass *pass, husk_tensor *x) {
         pass->origin[i] = 0;
     }
     husk_shape shape = HUSK_SHAPE(pass->batch, pass->groups * pass->inputs, pass->in[0], pass->in[1]);
-    return hk_cpu_node(&pad_op, &attrs, shape, &x);
+    hk_size open_dims[HUSK_MAX_RANK] = {hk_dim(x, 0)};
+    for (int i = 2; i < 4; i++) {
+        hk_size size = hk_dim(x, i);
+        if (hk_is_open(size))
+            open_dims[i] = hk_irregular_size(shape.dims[i], size.nominal + shape.dims[i] - size.real);
+    }
+    return hk_cpu_node(&pad_op, &attrs, shape, open_dims, &x);
 }
 
 static husk_status emit_pad(const hk_cl_job *job) {
@@ -62,5 +68,10 @@ static const hk_cl_kernel kernels[] = {
      emit_pad},
     {0},
 };
+
+bool hk_cpu_may_rewrite(const hk_cl_target *target, const husk_tensor *node, const hk_cl_kernel *method) {
+    return hk_cpu_usable(target, method) && hk_cpu_usable(target, kernels) &&
+           !hk_cpu_is_baseline(hk_cpu_tuned(target, node));
+}
 
 const hk_cl_kernel_group hk_cpu_pack_group = {.kernels = kernels};

@@ -7,7 +7,11 @@
 /* The weights as [group][panel][tap][input channel][panel floats]. */
 husk_tensor *hk_cpu_pack_weights(const hk_cpu_conv *conv, husk_tensor *weights);
 
-/* `x` with the padding of a forward pass made part of it, if there is any. The pass changes to match. */
+/* `x` with the padding of a forward pass made split of it, if there is any. The pass changes to match. */
 husk_tensor *hk_cpu_pad_input(hk_cpu_pass *pass, husk_tensor *x);
+
+/* Whether a method with these kernels, which packs its weights, may take the node. A driver may have refused
+ * one of the kernels, or the tuner may have found the portable ones faster. */
+bool hk_cpu_may_rewrite(const hk_cl_target *target, const husk_tensor *node, const hk_cl_kernel *method);
 
 #endif

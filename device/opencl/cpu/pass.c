@@ -1,10 +1,13 @@
 #include "device/opencl/cpu/pass.h"
 
+#include <math.h>
+
+#include "core/ops/pool.h"
 #include "core/ops/reduce.h"
 #include "core/ops/view.h"
 
-/* A part's result is written, read and added once more, which must stay small beside this many terms. */
-#define MIN_PART_PIXELS 512
+/* A split's result is written, read and added once more, which must stay small beside this many terms. */
+#define MIN_SPLIT_PIXELS 512
 
 bool hk_cpu_is_conv(const husk_tensor *node) {
     return node->op == &hk_op_conv || node->op == &hk_op_conv_data_grad ||
@@ -30,15 +33,29 @@ hk_cpu_conv hk_cpu_conv_of(const husk_tensor *node) {
         pass.dilation[i] = transposed ? -g.window.dilation[i] : g.window.dilation[i];
     }
     int64_t terms = hk_cpu_taps(&pass) * (g.c / g.groups);
-    return (hk_cpu_conv){
-        .pass = pass, .pool = 1, .flops = 2.0 * (double)terms * (double)(g.n * g.k * g.p * g.q)};
+    hk_conv_sizes sizes = hk_conv_sizes_of(node);
+    const hk_size *out = transposed ? sizes.in : sizes.out;
+    return (hk_cpu_conv){.pass = pass,
+                         .images = sizes.images,
+                         .out = {out[0], out[1]},
+                         .pool = 1,
+                         .flops = 2.0 * (double)terms * (double)(g.n * g.k * g.p * g.q)};
+}
+
+hk_cpu_conv hk_cpu_at_nominal_size(hk_cpu_conv conv) {
+    double flops_per_pixel = conv.flops / (double)hk_cpu_out_pixels(&conv.pass);
+    conv.pass.batch = conv.images.nominal;
+    for (int i = 0; i < 2; i++) conv.pass.out[i] = conv.out[i].nominal;
+    conv.flops = rint(flops_per_pixel * (double)hk_cpu_out_pixels(&conv.pass));
+    return conv;
 }
 
 hk_cpu_conv hk_cpu_tiled_conv(const hk_cl_target *target, const husk_tensor *node, hk_cpu_extent extent) {
     hk_cpu_conv conv = hk_cpu_conv_of(node);
     conv.tile = hk_cpu_tile_for(target->hardware, extent, hk_cpu_tuned(target, node));
     hk_gemm_problem problem;
-    if (hk_gemm_describe(node, HUSK_PRECISION_FP32, &problem)) conv.problem = problem;
+    if (hk_gemm_describe(node, (hk_gemm_form){.precision = HUSK_PRECISION_FP32}, &problem))
+        conv.problem = problem;
     return conv;
 }
 
@@ -62,35 +79,59 @@ bool hk_cpu_is_pointwise(const hk_cpu_conv *conv) {
     return pass->groups == 1 && conv->pool == 1;
 }
 
-husk_status hk_cpu_infer(husk_tensor *node) {
-    return hk_shape_check(node->shape);
+int64_t hk_cpu_grid_pixels(const hk_cpu_conv *conv) {
+    const hk_cpu_pass *pass = &conv->pass;
+    return pass->batch * hk_ceil_div(pass->out[0] / conv->pool, pass->phases[0]) *
+           hk_ceil_div(pass->out[1] / conv->pool, pass->phases[1]);
+}
+
+bool hk_cpu_pools_2x2(const husk_tensor *pooling, const husk_tensor *pooled, const hk_cpu_pass *pass) {
+    const hk_window *window = &((const hk_pool_attrs *)pooling->attrs)->window;
+    for (int i = 0; i < 2; i++) {
+        if (window->kernel[i] != 2 || window->stride[i] != 2 || window->dilation[i] != 1 ||
+            window->pad_before[i] != 0 || pooled->shape.dims[2 + i] != pass->out[i] / 2)
+            return false;
+    }
+    return !pass->transposed;
 }
 
 double hk_cpu_conv_flops(const husk_tensor *node) {
     return ((const hk_cpu_conv *)node->attrs)->flops;
 }
 
-husk_tensor *hk_cpu_node(const hk_op *op, const void *attrs, husk_shape shape, husk_tensor *const *inputs) {
+husk_tensor *hk_cpu_node(const hk_op *op, const void *attrs, husk_shape shape, const hk_size *open_dims,
+                         husk_tensor *const *inputs) {
     return hk_node_new(&(hk_node_spec){.op = op,
                                        .input_count = op->input_count,
                                        .inputs = inputs,
                                        .attrs = attrs,
                                        .dtype = HUSK_F32,
-                                       .shape = shape});
+                                       .shape = shape,
+                                       .open_dims = open_dims});
+}
+
+static int64_t most_splits(const hk_cl_target *target, const hk_cpu_conv *conv, int64_t tasks_per_split) {
+    int64_t for_cores = hk_ceil_div(hk_cpu_tasks_wanted(target->hardware, conv->flops, 4), tasks_per_split);
+    return hk_min(for_cores, hk_ceil_div(hk_cpu_out_pixels(&conv->pass), MIN_SPLIT_PIXELS));
 }
 
 husk_tensor *hk_cpu_weight_grad(const hk_cl_target *target, const hk_op *op, hk_cpu_conv conv,
                                 husk_tensor *const *inputs, int64_t count, int64_t unit, int64_t blocks) {
     const hk_cpu_pass *pass = &conv.pass;
-    int64_t wanted = hk_ceil_div(hk_cpu_tasks_wanted(target->hardware, conv.flops, 4), blocks);
-    wanted = hk_min(wanted, hk_ceil_div(hk_cpu_out_pixels(pass), MIN_PART_PIXELS));
-    conv.part_size = hk_round_up(hk_ceil_div(count, wanted), unit);
-
-    husk_shape shape = HUSK_SHAPE(hk_ceil_div(count, conv.part_size), pass->groups * pass->outputs,
+    conv.split_size = hk_round_up(hk_ceil_div(count, most_splits(target, &conv, blocks)), unit);
+    husk_shape shape = HUSK_SHAPE(hk_ceil_div(count, conv.split_size), pass->groups * pass->outputs,
                                   pass->kernel[0], pass->kernel[1], pass->inputs);
+
+    /* A smaller batch has fewer splits. */
+    hk_size open_dims[HUSK_MAX_RANK] = {{0}};
+    hk_cpu_conv nominal = hk_cpu_at_nominal_size(conv);
+    if (hk_is_open(hk_size_times(conv.images, hk_size_times(conv.out[0], conv.out[1]))))
+        open_dims[0] = hk_irregular_size(shape.dims[0], most_splits(target, &nominal, blocks));
+
     static const hk_permute_attrs logical_order = {{0, 1, 4, 2, 3}};
-    husk_tensor *parts = hk_node(&hk_op_permute, &logical_order, hk_cpu_node(op, &conv, shape, inputs));
-    return hk_reduce(parts, HK_REDUCE_SUM, 1, false);
+    husk_tensor *splits =
+        hk_node(&hk_op_permute, &logical_order, hk_cpu_node(op, &conv, shape, open_dims, inputs));
+    return hk_reduce(splits, HK_REDUCE_SUM, 1, false);
 }
 
 bool hk_cpu_usable(const hk_cl_target *target, const hk_cl_kernel *kernels) {
@@ -139,7 +180,7 @@ static hk_cl_builder *begin_pass(const hk_cl_job *job, const char *source) {
                  {{"ORIGIN_H", "ORIGIN_W"}, pass->origin},
                  {{"DILATION_H", "DILATION_W"}, pass->dilation}};
     hk_cl_builder *builder = begin(job, source);
-    hk_cl_size(builder, "BATCH", pass->batch);
+    hk_cl_index(builder, "BATCH", pass->batch);
     hk_cl_size(builder, "GROUPS", pass->groups);
     for (int i = 0; i < HK_COUNT(pairs); i++)
         for (int axis = 0; axis < 2; axis++) hk_cl_size(builder, pairs[i].names[axis], pairs[i].values[axis]);
@@ -159,7 +200,7 @@ hk_cl_builder *hk_cpu_begin_weight_grad(const hk_cl_job *job, const char *source
     static const hk_cl_coordinates coordinates = {3, {1, 1, 3}, {{0}, {1}, {2, 3, 4}}};
     const hk_cpu_conv *conv = job->node->attrs;
     hk_cl_builder *builder = begin_pass(job, source);
-    hk_cl_size(builder, "PART_SIZE", conv->part_size);
+    hk_cl_index(builder, "SPLIT_SIZE", conv->split_size);
     if (!hk_cpu_is_computed(job, 1)) hk_cl_reads(builder, "dy", job->node->inputs[1]);
     hk_cl_epilogue(builder, "epilogue", &coordinates, (int)width);
     return builder;

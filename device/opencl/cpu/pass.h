@@ -17,10 +17,11 @@ typedef struct hk_cpu_pass {
 
 typedef struct hk_cpu_conv {
     hk_cpu_pass pass;
+    hk_size images, out[2]; /* the pass's batch and `out`, which may be open */
     hk_cpu_tile tile;
     int64_t side;            /* Winograd's points along one axis */
     int64_t pool;            /* 2 where the result is max-pooled in windows of 2 x 2, otherwise 1 */
-    int64_t part_size;       /* of a weight gradient's sum, in the kernel's own units */
+    int64_t split_size;      /* of a weight gradient's sum, in the kernel's own units */
     double flops;            /* of the direct method */
     hk_gemm_problem problem; /* its name for the tuner; zeros if it is not to be tuned */
 } hk_cpu_conv;
@@ -29,11 +30,21 @@ bool hk_cpu_is_conv(const husk_tensor *node);
 /* The pass and the flops of any of the three ops. */
 hk_cpu_conv hk_cpu_conv_of(const husk_tensor *node);
 
+/* The same with the nominal batch and result, by which tiles and blocks are chosen. */
+hk_cpu_conv hk_cpu_at_nominal_size(hk_cpu_conv conv);
+
 /* Whether some tap falls outside the input. */
 bool hk_cpu_pass_is_padded(const hk_cpu_pass *pass);
 
 /* Whether each output pixel is a matrix product of the input pixel at the same place. */
 bool hk_cpu_is_pointwise(const hk_cpu_conv *conv);
+
+/* The output pixels of one phase, after any pooling. */
+int64_t hk_cpu_grid_pixels(const hk_cpu_conv *conv);
+
+/* Whether a max pooling, or its gradient, cuts the pass's result into whole windows of 2 x 2. `pooled` is the
+ * smaller of the pooling's two tensors. */
+bool hk_cpu_pools_2x2(const husk_tensor *pooling, const husk_tensor *pooled, const hk_cpu_pass *pass);
 
 static inline int64_t hk_cpu_taps(const hk_cpu_pass *pass) {
     return pass->kernel[0] * pass->kernel[1];
@@ -43,25 +54,16 @@ static inline int64_t hk_cpu_out_pixels(const hk_cpu_pass *pass) {
     return pass->batch * pass->out[0] * pass->out[1];
 }
 
-/* --- Methods, for a node of any of the three ops ------------------------------------------------------ */
-
-hk_cpu_extent hk_cpu_direct_extent(const hk_cl_hardware *hardware, const husk_tensor *node);
-hk_cpu_extent hk_cpu_winograd_extent(const hk_cl_hardware *hardware, const husk_tensor *node, int64_t side);
-bool hk_cpu_winograd_applies(const husk_tensor *node, int64_t side);
-/* The number of points that is expected to be fastest, or 0 for the direct method. */
-int64_t hk_cpu_winograd_side(const hk_cl_hardware *hardware, const husk_tensor *node);
-
 /* hk_cpu_conv_of(), with a tile for `extent` and a name for the tuner. */
 hk_cpu_conv hk_cpu_tiled_conv(const hk_cl_target *target, const husk_tensor *node, hk_cpu_extent extent);
 
 /* --- Making nodes ------------------------------------------------------------------------------------- */
 
-husk_status hk_cpu_infer(husk_tensor *node);
 double hk_cpu_conv_flops(const husk_tensor *node);
 
 /* Descriptors of an op that convolves, and of one that rearranges weights. */
 #define HK_CPU_OP(op_name, ...)                                                                              \
-    { .name = (op_name), .op_class = HK_KERNEL, .given_type = true, .infer = hk_cpu_infer, __VA_ARGS__ }
+    { .name = (op_name), .op_class = HK_KERNEL, .given_type = true, __VA_ARGS__ }
 #define HK_CPU_CONV_OP(name, inputs)                                                                         \
     HK_CPU_OP(name, .input_count = (inputs), .attr_bytes = sizeof(hk_cpu_conv), .flops = hk_cpu_conv_flops)
 #define HK_CPU_PACK_OP(name)                                                                                 \
@@ -81,12 +83,13 @@ double hk_cpu_conv_flops(const husk_tensor *node);
 
 #define HK_CPU_INPUTS(...) ((husk_tensor *[]){__VA_ARGS__})
 
-/* An f32 node. */
-husk_tensor *hk_cpu_node(const hk_op *op, const void *attrs, husk_shape shape, husk_tensor *const *inputs);
+/* An f32 node. `open_dims` is as in hk_node_spec. */
+husk_tensor *hk_cpu_node(const hk_op *op, const void *attrs, husk_shape shape, const hk_size *open_dims,
+                         husk_tensor *const *inputs);
 
-/* Makes a weight gradient of `op`, which gives [part, filter, row, column, input channel], and the sum of
- * its parts. It chooses the part size: the sum has `count` terms, to be cut at multiples of `unit`, and each
- * part takes `blocks` tasks. */
+/* Makes a weight gradient of `op`, which gives [split, filter, row, column, input channel], and the sum of
+ * its splits. It chooses the split size: the sum has `count` terms, to be cut at multiples of `unit`, and
+ * each split takes `blocks` tasks. */
 husk_tensor *hk_cpu_weight_grad(const hk_cl_target *target, const hk_op *op, hk_cpu_conv conv,
                                 husk_tensor *const *inputs, int64_t count, int64_t unit, int64_t blocks);
 
@@ -98,7 +101,7 @@ bool hk_cpu_usable(const hk_cl_target *target, const hk_cl_kernel *kernels);
 /* Begins the kernel of a convolving op. It sees the pass as sizes, `x`, `weights` and epilogue(pixel,
  * channel). */
 hk_cl_builder *hk_cpu_begin_conv(const hk_cl_job *job, const char *source);
-/* The same with `x`, `dy`, PART_SIZE and epilogue(part, filter, tap * INPUTS + channel) for `width` values.
+/* The same with `x`, `dy`, SPLIT_SIZE and epilogue(split, filter, tap * INPUTS + channel) for `width` values.
  */
 hk_cl_builder *hk_cpu_begin_weight_grad(const hk_cl_job *job, const char *source, int64_t width);
 /* Whether an input is computed in the kernel's prologue. It then has no pointer, only a loader. */

@@ -1,7 +1,7 @@
 /* Winograd convolution, for filters of 3 to 7 taps a side with no stride, dilation or groups.
  * kernels/cpu/winograd_points.cl has the mathematics. */
 #include "device/opencl/cpu/groups.h"
-#include "device/opencl/cpu/pass.h"
+#include "device/opencl/cpu/methods.h"
 #include "kernels/cpu/winograd.cl.h"
 #include "kernels/cpu/winograd_weight_grad.cl.h"
 #include "kernels/cpu/winograd_weights.cl.h"
@@ -18,7 +18,7 @@ static int64_t points(const hk_cpu_conv *conv) {
     return conv->side * conv->side;
 }
 
-static int64_t patches(const hk_cpu_conv *conv) {
+static int64_t image_tiles(const hk_cpu_conv *conv) {
     const hk_cpu_pass *pass = &conv->pass;
     return pass->batch * hk_ceil_div(pass->out[0], conv->side + 1 - pass->kernel[0]) *
            hk_ceil_div(pass->out[1], conv->side + 1 - pass->kernel[1]);
@@ -44,16 +44,17 @@ static int64_t width_of(const hk_cl_hardware *hardware, const hk_cpu_pass *pass)
 }
 
 hk_cpu_extent hk_cpu_winograd_extent(const hk_cl_hardware *hardware, const husk_tensor *node, int64_t side) {
-    hk_cpu_conv conv = hk_cpu_conv_of(node);
+    hk_cpu_conv conv = hk_cpu_at_nominal_size(hk_cpu_conv_of(node));
     conv.side = side;
     int64_t width = width_of(hardware, &conv.pass);
-    if (node->op != &hk_op_conv_weight_grad) return (hk_cpu_extent){patches(&conv), conv.pass.outputs, width};
+    if (node->op != &hk_op_conv_weight_grad)
+        return (hk_cpu_extent){image_tiles(&conv), conv.pass.outputs, width};
     return (hk_cpu_extent){hk_cpu_block(conv.pass.outputs, BLOCK_OUTPUTS, width), conv.pass.inputs, width};
 }
 
 /* Costs are in multiply-adds of a vector. */
 int64_t hk_cpu_winograd_side(const hk_cl_hardware *hardware, const husk_tensor *node) {
-    hk_cpu_conv conv = hk_cpu_conv_of(node);
+    hk_cpu_conv conv = hk_cpu_at_nominal_size(hk_cpu_conv_of(node));
     int64_t width = width_of(hardware, &conv.pass);
     const double transform_cost = 10,
                  weight_cost = 2; /* for one point of one vector, and to fetch one weight */
@@ -63,12 +64,13 @@ int64_t hk_cpu_winograd_side(const hk_cl_hardware *hardware, const husk_tensor *
     double per_tap = (double)hk_cpu_out_pixels(pass) * (double)(pass->inputs * direct_slots);
     double best_cost = (double)hk_cpu_taps(pass) * (per_tap + weights * weight_cost);
     int64_t input_slots = hk_ceil_div(pass->inputs, width), output_slots = hk_ceil_div(pass->outputs, width);
-    double per_patch =
+    double per_image_tile =
         (double)(pass->inputs * output_slots) + transform_cost * (double)(input_slots + output_slots);
     int64_t best = 0;
     for (conv.side = 6; conv.side <= 8; conv.side += 2) {
         if (!applies(pass, conv.side)) continue;
-        double cost = (double)points(&conv) * ((double)patches(&conv) * per_patch + weights * weight_cost);
+        double cost =
+            (double)points(&conv) * ((double)image_tiles(&conv) * per_image_tile + weights * weight_cost);
         if (cost >= best_cost) continue;
         best = conv.side;
         best_cost = cost;
@@ -82,10 +84,10 @@ static void define_points(hk_cl_builder *builder, const hk_cpu_conv *conv) {
     hk_cl_define(builder, "TAPS_W", conv->pass.kernel[1]);
 }
 
-/* Declares what winograd_patch.cl needs, and scratch for `count` patches with rows of the given lengths.
+/* Declares what winograd_tiles.cl needs, and scratch for `count` image tiles with rows of the given lengths.
  * Returns its size. */
-static int64_t declare_patches(hk_cl_builder *builder, const hk_cpu_conv *conv, int64_t count,
-                               int64_t input_row, int64_t output_row) {
+static int64_t declare_image_tiles(hk_cl_builder *builder, const hk_cpu_conv *conv, int64_t count,
+                                   int64_t input_row, int64_t output_row) {
     int64_t inputs_stride = hk_cpu_spread_stride(count * input_row);
     int64_t outputs_stride = hk_cpu_spread_stride(count * output_row);
     define_points(builder, conv);
@@ -110,38 +112,42 @@ static husk_status emit_conv(const hk_cl_job *job) {
     const hk_cpu_conv *conv = job->node->attrs;
     const hk_cpu_pass *pass = &conv->pass;
     const hk_cl_hardware *hardware = job->target->hardware;
-    int64_t count = patches(conv), panels = hk_cpu_panels(conv->tile, pass->outputs);
+    int64_t count = image_tiles(conv), panels = hk_cpu_panels(conv->tile, pass->outputs);
     int64_t panel_floats = hk_cpu_panel_floats(conv->tile);
 
-    /* Few patches at a time keep the scratch close; weights beyond the cache need many, to repay each visit.
+    /* Few image tiles at a time keep the scratch close; weights beyond the cache need many, to repay each
+     * visit.
      */
     int64_t weights = points(conv) * pass->inputs * pass->outputs;
     int64_t limit = weights <= 4 * HK_CPU_BLOCK_FLOATS ? 12 : weights <= 16 * HK_CPU_BLOCK_FLOATS ? 24 : 48;
-    int64_t block_rows = hk_cpu_block(count, limit, conv->tile.rows);
+    hk_cpu_conv nominal = hk_cpu_at_nominal_size(*conv);
+    int64_t block_rows = hk_cpu_block(image_tiles(&nominal), limit, conv->tile.rows);
     int64_t blocks = hk_ceil_div(count, block_rows);
 
     /* Each cut of the output channels transforms the inputs again, so it is the last way to find tasks. */
-    int64_t cuts = hk_ceil_div(hk_cpu_tasks_wanted(hardware, conv->flops, 2), blocks);
+    int64_t cuts = hk_ceil_div(hk_cpu_tasks_wanted(hardware, nominal.flops, 2),
+                               hk_ceil_div(image_tiles(&nominal), block_rows));
     int64_t block_panels =
         hk_cpu_block(panels, hk_min(hk_ceil_div(panels, cuts), BLOCK_OUTPUTS / panel_floats), 1);
     int64_t run_size = block_rows * hk_ceil_div(blocks, hk_cpu_tasks_wanted(hardware, conv->flops, 16));
 
     hk_cl_builder *builder = hk_cpu_begin_conv(job, kernel_cpu_winograd);
-    int64_t scratch = declare_patches(builder, conv, block_rows, hk_round_up(pass->inputs, conv->tile.width),
-                                      block_panels * panel_floats);
+    int64_t scratch = declare_image_tiles(
+        builder, conv, block_rows, hk_round_up(pass->inputs, conv->tile.width), block_panels * panel_floats);
     hk_cl_size(builder, "WEIGHTS_STRIDE", job->node->inputs[1]->shape.dims[1]);
     hk_cl_size(builder, "BLOCK_ROWS", block_rows);
     hk_cl_size(builder, "BLOCK_PANELS", block_panels);
-    hk_cl_size(builder, "RUN_SIZE", run_size);
+    hk_cl_index(builder, "RUN_SIZE", run_size);
     hk_cpu_request_results(builder);
     return hk_cpu_launch(job, builder, hk_ceil_div(count, run_size) * hk_ceil_div(panels, block_panels),
                          scratch);
 }
 
-/* The piece of the weights that one task sums, how many such there are, and the patches it takes at a time.
+/* The piece of the weights that one task sums, how many such there are, and the image tiles it takes at a
+ * time.
  */
 typedef struct weight_block {
-    int64_t panels, slots, count, patches;
+    int64_t panels, slots, count, image_tiles;
 } weight_block;
 
 static weight_block weight_block_of(const hk_cpu_conv *conv) {
@@ -152,7 +158,7 @@ static weight_block weight_block_of(const hk_cpu_conv *conv) {
     /* Totals that do not stay in the cache must be visited less often. */
     int64_t totals =
         points(conv) * block.panels * hk_cpu_panel_floats(conv->tile) * block.slots * conv->tile.width;
-    block.patches = totals <= HK_CPU_BLOCK_FLOATS ? 16 : 48;
+    block.image_tiles = totals <= HK_CPU_BLOCK_FLOATS ? 16 : 48;
     block.count = hk_ceil_div(panels, block.panels) * hk_ceil_div(slots, block.slots);
     return block;
 }
@@ -165,9 +171,9 @@ static husk_status emit_weight_grad(const hk_cl_job *job) {
     int64_t totals_stride = hk_cpu_spread_stride(hk_round_up(output_row, conv->tile.rows) * input_row);
 
     hk_cl_builder *builder = hk_cpu_begin_weight_grad(job, kernel_cpu_winograd_weight_grad, conv->tile.width);
-    int64_t scratch = declare_patches(builder, conv, block.patches, input_row, output_row);
+    int64_t scratch = declare_image_tiles(builder, conv, block.image_tiles, input_row, output_row);
     hk_cl_size(builder, "TOTALS_STRIDE", totals_stride);
-    hk_cl_size(builder, "PATCH_BLOCK", block.patches);
+    hk_cl_size(builder, "IMAGE_TILE_BLOCK", block.image_tiles);
     hk_cl_size(builder, "BLOCK_PANELS", block.panels);
     hk_cl_size(builder, "BLOCK_SLOTS", block.slots);
     return hk_cpu_launch(job, builder, job->node->shape.dims[0] * block.count,
@@ -194,15 +200,16 @@ static husk_tensor *rewrite(hk_rewriter *rewriter, husk_tensor *node, const husk
     conv.side = side;
 
     if (node->op == &hk_op_conv_weight_grad) {
-        return hk_cpu_weight_grad(target, &weight_grad_op, conv, node->inputs, patches(&conv), 1,
+        return hk_cpu_weight_grad(target, &weight_grad_op, conv, node->inputs, image_tiles(&conv), 1,
                                   weight_block_of(&conv).count);
     }
     /* A data gradient is a convolution with the taps in reverse order. */
     for (int i = 0; i < 2 && pass->transposed; i++) pass->origin[i] -= pass->kernel[i] - 1;
     int64_t point_floats = hk_round_up(pass->outputs, hk_cpu_panel_floats(conv.tile)) * pass->inputs;
     husk_shape packed = HUSK_SHAPE(points(&conv), hk_cpu_spread_stride(point_floats));
-    husk_tensor *weights = hk_cpu_node(&weights_op, &conv, packed, &node->inputs[1]);
-    return hk_cpu_node(&conv_op, &conv, node->shape, HK_CPU_INPUTS(node->inputs[0], weights));
+    husk_tensor *weights = hk_cpu_node(&weights_op, &conv, packed, NULL, &node->inputs[1]);
+    return hk_cpu_node(&conv_op, &conv, node->shape, node->open_dims,
+                       HK_CPU_INPUTS(node->inputs[0], weights));
 }
 
 const hk_cl_kernel_group hk_cpu_winograd_group = {.kernels = kernels, .rewrite = rewrite};

@@ -6,11 +6,11 @@
 
 /* How the gpu family cuts up the work. */
 typedef struct hk_gpu_tiling {
-    int64_t m, n, k;                      /* a work-group's rows and columns, and the depth of a step */
-    int64_t spread_m, spread_n, spread_k; /* its warps along each, or in fp32 its work-items */
-    int64_t stages;                       /* steps in local memory at once */
-    int64_t parts;                        /* ranges of k that different groups sum, to be added afterwards */
-    int64_t patched;                      /* see kernels/gpu/patch.cl */
+    int64_t m, n, k;                   /* a work-group's rows and columns, and the depth of a step */
+    int64_t warps_m, warps_n, warps_k; /* its warps along each, or in fp32 its work-items */
+    int64_t stages;                    /* steps in local memory at once */
+    int64_t splits;                    /* ranges of k that different groups sum, to be added afterwards */
+    int64_t halo;                      /* see kernels/gpu/halo.cl */
 } hk_gpu_tiling;
 
 typedef struct hk_cpu_choice {
@@ -18,7 +18,7 @@ typedef struct hk_cpu_choice {
     int64_t side;          /* Winograd's points along one axis; 0 for the direct method */
 } hk_cpu_choice;
 
-/* A way to run a product. Zeros leave it to the baseline, im2col and CLBlast. */
+/* A way to run a GEMM. Zeros leave it to the baseline, im2col and CLBlast. */
 typedef union hk_cl_choice {
     hk_gpu_tiling gpu;
     hk_cpu_choice cpu;

@@ -19,10 +19,10 @@ typedef enum hk_gemm_kind {
 typedef struct hk_gemm_operand {
     int64_t bytes;   /* of an element in memory: 4, or 2 for bf16 */
     int64_t along_k; /* whether neighbouring work-items fetch along k, rather than across it */
-    int64_t width;   /* the elements that one access can fetch */
+    int64_t width;   /* the elements that one access can fetch, whatever the real sizes are */
 } hk_gemm_operand;
 
-/* All that decides which tiling is fastest. Tunings are stored under its bytes. */
+/* All that decides which tiling is fastest, at the nominal sizes. Tunings are stored under its bytes. */
 typedef struct hk_gemm_problem {
     int64_t kind, precision;
     int64_t batches, rows, columns, depth;
@@ -32,17 +32,35 @@ typedef struct hk_gemm_problem {
     hk_conv_geometry conv; /* zero for a matmul */
 } hk_gemm_problem;
 
-/* Describes a convolution, one of its gradients or a matmul, with operands in fp32 and as their layouts are
- * likely to be. False for any other node, and for one too large for 32-bit offsets. */
-bool hk_gemm_describe(const husk_tensor *node, husk_precision precision, hk_gemm_problem *problem);
-/* Makes a convolution a pooled one. */
-void hk_gemm_pool(hk_gemm_problem *problem);
-/* Makes an operand bf16 in memory. */
-void hk_gemm_narrow(hk_gemm_problem *problem, int side);
+/* The sizes at which a GEMM runs. */
+typedef struct hk_gemm_sizes {
+    hk_size batches, rows, columns, depth;
+    hk_conv_sizes conv;
+} hk_gemm_sizes;
+
+/* How a convolution or matmul is computed, beyond what its node says. */
+typedef struct hk_gemm_form {
+    husk_precision precision;
+    bool pooled;    /* a convolution gives the maxima of 2 x 2 windows */
+    bool narrow[2]; /* the operand is bf16 in memory */
+} hk_gemm_form;
+
+/* Describes a convolution, one of its gradients or a matmul, with its operands as their layouts are likely to
+ * be. False for any other node, and for one too large for 32-bit offsets. */
+bool hk_gemm_describe(const husk_tensor *node, hk_gemm_form form, hk_gemm_problem *problem);
+/* For a node that hk_gemm_describe() takes. */
+hk_gemm_sizes hk_gemm_sizes_of(const husk_tensor *node, bool pooled);
+/* For a problem without open sizes. */
+hk_gemm_sizes hk_gemm_fixed_sizes(const hk_gemm_problem *problem);
+/* Whether the height or the width of a convolution's images is open. */
+bool hk_gemm_has_open_pixels(const hk_gemm_sizes *sizes);
+/* The floating-point operations at the nominal sizes. */
+double hk_gemm_flops(const hk_gemm_problem *problem);
+
 /* The input of the original node that is operand `side`. */
 husk_tensor *hk_gemm_operand_of(const husk_tensor *node, int side);
 /* How a matmul's operand is fetched, now that its layout is known. */
-hk_gemm_operand hk_gemm_strided_operand(const husk_tensor *operand, const hk_layout *layout, int side);
+hk_gemm_operand hk_gemm_strided_operand(const hk_schedule *schedule, const husk_tensor *operand, int side);
 
 /* Whether x is fetched along its rows, in any layout, because it has too few channels for a vector. */
 bool hk_gemm_has_few_channels(const hk_gemm_problem *problem);

@@ -1,4 +1,4 @@
-/* Operands are small integers, so every correct way of running a product gives exactly the same result. The
+/* Operands are small integers, so every correct way of running a GEMM gives exactly the same result. The
  * reference device is too slow for all of a large one: it computes the last image, filter or row. */
 #include "device/opencl/gemm/trial.h"
 

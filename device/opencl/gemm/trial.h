@@ -1,4 +1,4 @@
-/* One product in a graph of its own, for timing and checking ways to run it. */
+/* One GEMM in a graph of its own, for timing and checking ways to run it. */
 #ifndef HK_CL_TRIAL_H
 #define HK_CL_TRIAL_H
 

@@ -1,5 +1,5 @@
-/* Timing the candidates for a program's products, and the winners that are kept for a device. Both families
- * name a product by its hk_gemm_problem; gpu/search.c and cpu/search.c propose their candidates. */
+/* Timing the candidates for a program's GEMMs, and the winners that are kept for a device. Both families
+ * name a GEMM by its hk_gemm_problem; gpu/search.c and cpu/search.c propose their candidates. */
 #ifndef HK_CL_TUNER_H
 #define HK_CL_TUNER_H
 
@@ -35,7 +35,7 @@ typedef struct hk_cl_contest {
 } hk_cl_contest;
 
 typedef struct hk_cl_search {
-    /* Whether a node of a compiled program is a product to tune; if so, which, and its kernel's name. */
+    /* Whether a node of a compiled program is a GEMM to tune; if so, which, and its kernel's name. */
     bool (*recognize)(const hk_cl_target *target, const husk_tensor *node, hk_gemm_problem *problem,
                       const char **kernel);
     /* Enters up to opts->candidates, the default first, and then the baseline if that is wanted. */
@@ -44,7 +44,7 @@ typedef struct hk_cl_search {
     husk_status (*run)(hk_cl_contest *contest, const hk_cl_choice *choice, double *time);
 } hk_cl_search;
 
-/* Tunes each distinct product of a compiled program, and stores the winners after each. Plans are then
+/* Tunes each distinct GEMM of a compiled program, and stores the winners after each. Plans are then
  * compiled anew. No other thread may use the device meanwhile. */
 husk_status hk_cl_tune_with(const hk_cl_search *search, hk_executable *executable,
                             const hk_tuning_opts *opts);

@@ -10,7 +10,7 @@ typedef struct rates {
     double registers, registers_per_sum, registers_per_turn; /* they bound the groups on a compute unit */
 
     /* A step. */
-    double product_byte, read_byte, fetched_byte, transposed, work_item, turn, cache_line;
+    double multiplied_byte, read_byte, fetched_byte, transposed, work_item, turn, cache_line;
     double pixel_turn;   /* more where each step finds new pixels, in a weight gradient */
     double crowded_line; /* more where local memory leaves little of the L1 cache */
     double uneven;       /* a share of the time lost if warps do not divide among the four schedulers */
@@ -24,7 +24,7 @@ typedef struct rates {
 static const rates tensor_rates = {.registers = 45.6,
                                    .registers_per_sum = 1.25,
                                    .registers_per_turn = 2.46,
-                                   .product_byte = 8.87e-05,
+                                   .multiplied_byte = 8.87e-05,
                                    .read_byte = 0.0044,
                                    .fetched_byte = 6.03e-06,
                                    .cache_line = 0.347,
@@ -47,7 +47,7 @@ static const rates tensor_rates = {.registers = 45.6,
 static const rates plain_rates = {.registers = 50.7,
                                   .registers_per_sum = 1.34,
                                   .registers_per_turn = 1.17,
-                                  .product_byte = 0.000909,
+                                  .multiplied_byte = 0.000909,
                                   .read_byte = 0.00861,
                                   .fetched_byte = 0.00932,
                                   .cache_line = 0.00059,
@@ -92,9 +92,9 @@ static double operand_bytes(const hk_gemm_problem *p) {
 
 static double step_time(const rates *r, const hk_gemm_problem *problem, const hk_gpu_tiling *t,
                         const hk_gpu_footprint *f, bool crowded) {
-    int64_t product_bytes = t->m * t->n * t->k * (problem->precision == HUSK_PRECISION_BF16 ? 2 : 4);
+    int64_t multiplied_bytes = t->m * t->n * t->k * (problem->precision == HUSK_PRECISION_BF16 ? 2 : 4);
     double turn = r->turn + (problem->kind == HK_GEMM_WEIGHT_GRAD ? r->pixel_turn : 0);
-    return r->product_byte * (double)product_bytes + r->read_byte * (double)f->read_bytes +
+    return r->multiplied_byte * (double)multiplied_bytes + r->read_byte * (double)f->read_bytes +
            r->fetched_byte * (double)f->fetched_bytes + r->transposed * (double)f->transposed +
            (r->cache_line + (crowded ? r->crowded_line : 0)) * (double)f->cache_lines +
            (turn * (double)f->turns + r->work_item) * (double)f->group_size;
@@ -110,20 +110,21 @@ double hk_gpu_kernel_time(const hk_gemm_problem *problem, const hk_gpu_tiling *t
     double resident = fmin(groups, room), warps_each = resident * size / 128;
     double step = step_time(r, problem, tiling, f, resident * (double)(f->local_bytes + 1024) > 196 * 1024);
     double leave = (double)(tiling->m * tiling->n) *
-                   (r->spilled * (double)tiling->spread_k + r->stored / (double)problem->result_width);
+                   (r->spilled * (double)tiling->warps_k + r->stored / (double)problem->result_width);
 
     double waste = r->uneven * (ceil(warps_each) / warps_each - 1) + (room == 1 ? r->alone : 0);
     double throughput = groups * (steps * step * (1 + waste) + leave);
     double step_latency = r->step + r->wait / (double)hk_max(1, f->stages - 1) + r->serial * step / size;
     double latency = ceil(groups / room) * (r->start + r->fill_byte * (double)f->fetched_bytes +
                                             steps * step_latency + r->drain * leave / size);
-    double memory = r->memory_byte * (operand_bytes(problem) + result_bytes(problem) * (double)tiling->parts);
+    double memory =
+        r->memory_byte * (operand_bytes(problem) + result_bytes(problem) * (double)tiling->splits);
     return 1.5 + sqrt(throughput * throughput + latency * latency + memory * memory) / 1000;
 }
 
-double hk_gpu_summing_time(const hk_gemm_problem *problem, int64_t parts) {
-    if (parts == 1) return 0;
-    /* The optimizer's launch adds up the parts of a weight's gradient; a dense layer's has a across k. */
+double hk_gpu_summing_time(const hk_gemm_problem *problem, int64_t splits) {
+    if (splits == 1) return 0;
+    /* The optimizer's launch adds up the splits of a weight's gradient; a dense layer's has a across k. */
     bool for_update = !problem->operands[0].along_k && problem->kind != HK_GEMM_CONV;
-    return (for_update ? 0 : HK_GPU_LAUNCH_TIME) + result_bytes(problem) * (double)parts / 2.5e6;
+    return (for_update ? 0 : HK_GPU_LAUNCH_TIME) + result_bytes(problem) * (double)splits / 2.5e6;
 }

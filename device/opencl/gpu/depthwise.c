@@ -1,5 +1,5 @@
 /* The launch of a depthwise convolution or one of its gradients. */
-#include "device/opencl/gpu/gemm.h"
+#include "device/opencl/gpu/operands.h"
 #include "kernels/gpu/depthwise.cl.h"
 
 /* A work-item keeps a row of inputs, or a sum for each tap, in registers. */
@@ -7,8 +7,8 @@
 #define MOST_SPAN 40
 
 typedef struct arrangement {
-    int64_t width, lanes, slices, run;
-    int64_t runs, channel_groups;
+    int64_t width, lanes, runs_at_once, run;
+    int64_t channel_groups;
 } arrangement;
 
 static arrangement arrange(const hk_gemm_problem *problem, const hk_cl_hardware *hardware) {
@@ -21,11 +21,15 @@ static arrangement arrange(const hk_gemm_problem *problem, const hk_cl_hardware 
     int64_t vectors = g->c / a.width;
     a.channel_groups = hk_ceil_div(vectors, hk_min(group_size, 64 / a.width / (a.width == 1 ? 2 : 1)));
     a.lanes = hk_ceil_div(vectors, a.channel_groups);
-    a.slices = group_size / a.lanes;
+    a.runs_at_once = group_size / a.lanes;
     bool of_inputs = problem->kind == HK_GEMM_DATA_GRAD;
     if (of_inputs) a.run = hk_round_up(a.run, w->stride[1]);
-    a.runs = g->n * (of_inputs ? g->h : g->p) * hk_ceil_div(of_inputs ? g->w : g->q, a.run);
     return a;
+}
+
+/* The runs of pixels that cover `images` of this size. */
+static int64_t run_count(arrangement a, int64_t images, int64_t height, int64_t width) {
+    return images * height * hk_ceil_div(width, a.run);
 }
 
 bool hk_gpu_plan_depthwise(const hk_gemm_problem *problem, const hk_cl_hardware *hardware,
@@ -37,12 +41,12 @@ bool hk_gpu_plan_depthwise(const hk_gemm_problem *problem, const hk_cl_hardware 
         3 * w->stride[1] + (w->kernel[1] - 1) * w->dilation[1] >= MOST_SPAN)
         return false;
     arrangement a = arrange(problem, hardware);
-    if (a.lanes * a.width * 4 * w->kernel[1] * hk_max(w->kernel[0], a.slices) > hardware->local_bytes)
+    if (a.lanes * a.width * 4 * w->kernel[1] * hk_max(w->kernel[0], a.runs_at_once) > hardware->local_bytes)
         return false;
-    *tiling = (hk_gpu_tiling){.parts = 1};
+    *tiling = (hk_gpu_tiling){.splits = 1};
     if (problem->kind == HK_GEMM_WEIGHT_GRAD)
-        tiling->parts = hk_min(hk_ceil_div(a.runs, 2 * a.slices),
-                               hk_ceil_div(4 * hardware->compute_units, a.channel_groups));
+        tiling->splits = hk_min(hk_ceil_div(run_count(a, g->n, g->p, g->q), 2 * a.runs_at_once),
+                                hk_ceil_div(4 * hardware->compute_units, a.channel_groups));
     return true;
 }
 
@@ -60,6 +64,10 @@ husk_status hk_gpu_emit_depthwise(const hk_cl_job *job) {
     hk_cl_define(builder, "RESULT_WIDTH", a.width);
     hk_cl_define(builder, "LANES", a.lanes);
     hk_cl_define(builder, "RUN", a.run);
-    int64_t shares = kind == HK_GEMM_WEIGHT_GRAD ? attrs->tiling.parts : hk_ceil_div(a.runs, a.slices);
-    return hk_cl_launch(builder, (hk_cl_grid){{shares * a.channel_groups}, {(int)(a.lanes * a.slices)}});
+    const hk_conv_sizes *sizes = &attrs->sizes.conv;
+    const hk_size *result = kind == HK_GEMM_DATA_GRAD ? sizes->in : sizes->out;
+    int64_t runs = run_count(a, sizes->images.real, result[0].real, result[1].real);
+    int64_t shares = kind == HK_GEMM_WEIGHT_GRAD ? attrs->tiling.splits : hk_ceil_div(runs, a.runs_at_once);
+    return hk_cl_launch(builder,
+                        (hk_cl_grid){{shares * a.channel_groups}, {(int)(a.lanes * a.runs_at_once)}});
 }

@@ -1,5 +1,5 @@
-/* The gpu family computes convolutions, their gradients and matrix products as one op, a tiled product.
- * kernels/gpu/product.cl gives its terms, and docs/gpu-kernels.md the overview. */
+/* The gpu family computes convolutions, their gradients and matrix GEMMs as one op, a tiled GEMM.
+ * kernels/gpu/terms.cl gives its terms, and docs/gpu-kernels.md the overview. */
 #ifndef HK_GPU_GEMM_H
 #define HK_GPU_GEMM_H
 
@@ -8,18 +8,19 @@
 typedef struct hk_gpu_attrs {
     hk_gemm_problem problem;
     hk_gpu_tiling tiling;
+    hk_gemm_sizes sizes;
 } hk_gpu_attrs;
 
-/* (a, b) -> the original op's result. With several parts it is [parts, ...], with the channels last. */
+/* (a, b) -> the original op's result. With several splits it is [splits, ...], with the channels last. */
 extern const hk_op hk_gpu_op_gemm;
-/* The same for a depthwise convolution. Of its tiling, only the parts count. */
+/* The same for a depthwise convolution. Of its tiling, only the splits count. */
 extern const hk_op hk_gpu_op_depthwise;
-/* The extra output of a pooled product or of a scaled pooling, with the meaning of hk_op_max_pool_tap. */
+/* The extra output of a pooled GEMM or of a scaled pooling, with the meaning of hk_op_max_pool_tap. */
 extern const hk_op hk_gpu_op_pool_tap;
 
-/* --- problem.c ---------------------------------------------------------------------------------------- */
+/* --- halo.c ------------------------------------------------------------------------------------------- */
 
-/* The padded images that patches are cut from. */
+/* The padded images that halo tiles are cut from. */
 typedef struct hk_gpu_canvas {
     int64_t channels;                 /* of one group */
     int64_t source[2], pad_before[2]; /* the image that is read */
@@ -30,11 +31,13 @@ typedef struct hk_gpu_canvas {
 /* False if the problem cannot be patched. */
 bool hk_gpu_canvas_of(const hk_gemm_problem *problem, hk_gpu_canvas *canvas);
 /* The most positions that `run` windows cover, if runs start at its multiples. */
-int64_t hk_gpu_patch_pixels(const hk_gemm_problem *problem, const hk_gpu_canvas *canvas, int64_t run);
+int64_t hk_gpu_halo_pixels(const hk_gemm_problem *problem, const hk_gpu_canvas *canvas, int64_t run);
 
-/* The nodes that compute `attrs` into a result of `shape`, with the sum of the parts. */
+/* --- nodes.c ------------------------------------------------------------------------------------------ */
+
+/* The nodes that compute `attrs` into a tensor like `result`, with the sum of the splits. */
 husk_tensor *hk_gpu_multiply(const hk_op *op, const hk_gpu_attrs *attrs, husk_tensor *a, husk_tensor *b,
-                             husk_shape shape);
+                             const husk_tensor *result);
 
 /* --- Launches ----------------------------------------------------------------------------------------- */
 
@@ -44,22 +47,20 @@ typedef struct hk_gpu_limits {
     int64_t compute_units;
     int64_t unit_local_bytes; /* what the groups on one compute unit share */
     double group_work;        /* the operations above which a group's sum is split; 0 for no limit */
+    bool no_halo;             /* for images of open size, whose halo has no fixed size */
 } hk_gpu_limits;
 
 /* Entries of the kernel table, best first. Those after the first stand in where a driver refuses it. */
 extern const hk_cl_kernel hk_gpu_kernels[];
 
-/* The limits of the kernel that would take a product in `precision`; false if there is none. */
+/* The limits of the kernel that would take a GEMM in `precision`; false if there is none. */
 bool hk_gpu_limits_for(const hk_cl_target *target, husk_precision precision, hk_gpu_limits *limits);
 bool hk_gpu_depthwise_usable(const hk_cl_target *target);
 
 const char *hk_gpu_kernel_name(const hk_gemm_problem *problem);
 husk_status hk_gpu_emit_gemm(const hk_cl_job *job, const hk_gpu_limits *limits);
 
-/* Begins the launch of either op: its operands, geometry and an epilogue for `width` results at a time. */
-hk_cl_builder *hk_gpu_begin(const hk_cl_job *job, const char *name, const char *source, int width);
-
-/* Whether the depthwise kernels suit the problem, and if so in how many parts. */
+/* Whether the depthwise kernels suit the problem, and if so in how many splits. */
 bool hk_gpu_plan_depthwise(const hk_gemm_problem *problem, const hk_cl_hardware *hardware,
                            hk_gpu_tiling *tiling);
 husk_status hk_gpu_emit_depthwise(const hk_cl_job *job);

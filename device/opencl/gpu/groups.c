@@ -48,8 +48,8 @@ static bool accepts_any(const hk_cl_target *target, const husk_tensor *node, hk_
     traits->inputs[0] = traits->inputs[1] = matmul ? HK_STRIDED : HK_CHANNELS_LAST;
     if (node->op == &hk_gpu_op_gemm && hk_gemm_has_few_channels(&attrs->problem))
         traits->inputs[attrs->problem.kind == HK_GEMM_WEIGHT_GRAD] = HK_STRIDED;
-    traits->result = matmul || attrs->tiling.parts > 1 ? HK_ROW_MAJOR : HK_CHANNELS_LAST;
-    traits->extra_outputs = HK_CHANNELS_LAST;
+    traits->result = matmul || attrs->tiling.splits > 1 ? HK_ROW_MAJOR : HK_CHANNELS_LAST;
+    traits->extra_outputs = attrs->problem.pooled ? HK_CHANNELS_LAST : HK_ROW_MAJOR;
     traits->epilogue = true;
     return true;
 }
@@ -66,7 +66,7 @@ static bool accepts_plain(const hk_cl_target *target, const husk_tensor *node, h
     return is_fp32(node) && accepts_any(target, node, traits);
 }
 
-static husk_status emit_product(const hk_cl_job *job) {
+static husk_status emit_gemm(const hk_cl_job *job) {
     hk_gpu_limits limits = limits_of(job->kernel, job->target->hardware);
     return hk_gpu_emit_gemm(job, &limits);
 }
@@ -78,10 +78,10 @@ static husk_status emit_product(const hk_cl_job *job) {
     }
 
 const hk_cl_kernel hk_gpu_kernels[] = {
-    [TENSOR_LARGE] = ENTRY("gpu_tensor_product_large", &hk_gpu_op_gemm, accepts_tensor, emit_product),
-    [TENSOR] = ENTRY("gpu_tensor_product", &hk_gpu_op_gemm, accepts_tensor, emit_product),
-    [PLAIN] = ENTRY("gpu_product", &hk_gpu_op_gemm, accepts_plain, emit_product),
-    [PLAIN_SMALL] = ENTRY("gpu_product_small", &hk_gpu_op_gemm, accepts_plain, emit_product),
+    [TENSOR_LARGE] = ENTRY("gpu_tensor_gemm_large", &hk_gpu_op_gemm, accepts_tensor, emit_gemm),
+    [TENSOR] = ENTRY("gpu_tensor_gemm", &hk_gpu_op_gemm, accepts_tensor, emit_gemm),
+    [PLAIN] = ENTRY("gpu_gemm", &hk_gpu_op_gemm, accepts_plain, emit_gemm),
+    [PLAIN_SMALL] = ENTRY("gpu_gemm_small", &hk_gpu_op_gemm, accepts_plain, emit_gemm),
     [DEPTHWISE] = ENTRY("gpu_depthwise", &hk_gpu_op_depthwise, accepts_any, hk_gpu_emit_depthwise),
     {.name = "gpu_scaled_pool",
      .op = &hk_gpu_op_scaled_pool,
@@ -96,6 +96,6 @@ const hk_cl_kernel hk_gpu_kernels[] = {
 
 static const hk_cl_kernel_group pooling = {.rewrite = hk_gpu_rewrite_pooling};
 static const hk_cl_kernel_group norms = {.rewrite = hk_gpu_rewrite_norms};
-static const hk_cl_kernel_group products = {.kernels = hk_gpu_kernels, .rewrite = hk_gpu_rewrite_gemms};
+static const hk_cl_kernel_group gemms = {.kernels = hk_gpu_kernels, .rewrite = hk_gpu_rewrite_gemms};
 
-const hk_cl_kernel_group *const hk_gpu_groups[] = {&pooling, &products, &norms, NULL};
+const hk_cl_kernel_group *const hk_gpu_groups[] = {&pooling, &gemms, &norms, NULL};

@@ -1,131 +1,25 @@
-/* The launch of a tiled product. */
-#include <inttypes.h>
+/* The launch of a GEMM. Planning has chosen its tiling already. What remains is to declare three groups of
+ * macros, which the head of kernels/gpu/gemm.cl explains: the problem, the tiling, and where a matmul's
+ * operands lie. */
+#include <stdio.h>
 
+#include "device/opencl/gpu/operands.h"
 #include "device/opencl/gpu/tiling.h"
 #include "kernels/gpu/conv.cl.h"
 #include "kernels/gpu/conv_data_grad.cl.h"
 #include "kernels/gpu/conv_weight_grad.cl.h"
 #include "kernels/gpu/matmul.cl.h"
 
-static void define_pair(hk_cl_builder *builder, const char *first, const char *second,
-                        const int64_t values[2]) {
-    hk_cl_define(builder, first, values[0]);
-    hk_cl_define(builder, second, values[1]);
-}
+/* A launch that fetches more than this is long enough for the L1 cache to get in its way. */
+#define LONG_LAUNCH_BYTES 128e6
 
-static void define_conv(hk_cl_builder *builder, const hk_cl_job *job, const hk_gemm_problem *problem) {
-    const hk_conv_geometry *g = &problem->conv;
-    const hk_window *w = &g->window;
-    hk_cl_define(builder, "IMAGES", g->n);
-    hk_cl_define(builder, "GROUPS", g->groups);
-    hk_cl_define(builder, "CHANNELS", g->c / g->groups);
-    hk_cl_define(builder, "FILTERS", g->k / g->groups);
-    define_pair(builder, "IN_H", "IN_W", (int64_t[]){g->h, g->w});
-    define_pair(builder, "OUT_H", "OUT_W", (int64_t[]){g->p, g->q});
-    define_pair(builder, "TAPS_H", "TAPS_W", w->kernel);
-    define_pair(builder, "STRIDE_H", "STRIDE_W", w->stride);
-    define_pair(builder, "DILATION_H", "DILATION_W", w->dilation);
-    define_pair(builder, "PAD_H", "PAD_W", w->pad_before);
-    define_pair(builder, "TAP_STEP_H", "TAP_STEP_W",
-                (int64_t[]){hk_gemm_tap_step(w, 0), hk_gemm_tap_step(w, 1)});
-
-    hk_layout x = hk_layout_dense(HUSK_SHAPE(g->n, g->c, g->h, g->w), hk_order_channels_last(4));
-    if (hk_gemm_has_few_channels(problem))
-        x = *hk_cl_layout(job, job->node->inputs[problem->kind == HK_GEMM_WEIGHT_GRAD]);
-    define_pair(builder, "X_IMAGE_STRIDE", "X_CHANNEL_STRIDE", x.strides);
-    define_pair(builder, "X_ROW_STRIDE", "X_PIXEL_STRIDE", x.strides + 2);
-}
-
-/* The three coordinates that an operation's deliver() hands to the epilogue. */
-static hk_cl_coordinates coordinates_of(const husk_tensor *node) {
-    const hk_gpu_attrs *attrs = node->attrs;
-    bool split = attrs->tiling.parts > 1;
-    if (attrs->problem.kind == HK_GEMM_WEIGHT_GRAD)
-        return split ? (hk_cl_coordinates){3, {1, 1, 3}, {{0}, {1}, {2, 3, 4}}}
-                     : (hk_cl_coordinates){3, {0, 1, 3}, {{0}, {0}, {2, 3, 1}}};
-    if (attrs->problem.kind != HK_GEMM_MATMUL)
-        return split ? (hk_cl_coordinates){3, {1, 3, 1}, {{0}, {1, 2, 3}, {4}}}
-                     : (hk_cl_coordinates){3, {0, 3, 1}, {{0}, {0, 2, 3}, {1}}};
-    int last = node->shape.rank - 1;
-    hk_cl_coordinates coordinates = {3, {split, last - split, 1}, {{0}, {0}, {last}}};
-    for (int axis = split; axis < last; axis++) coordinates.axes[1][axis - split] = axis;
-    return coordinates;
-}
-
-hk_cl_builder *hk_gpu_begin(const hk_cl_job *job, const char *name, const char *source, int width) {
-    const hk_gpu_attrs *attrs = job->node->attrs;
-    hk_cl_builder *builder = hk_cl_begin(job, name, source);
-    hk_cl_specialize(builder, true);
-    hk_cl_promise_aligned(builder);
-    hk_cl_reads(builder, "a", job->node->inputs[0]);
-    hk_cl_reads(builder, "b", job->node->inputs[1]);
-    hk_cl_define(builder, "ON_CPU", job->target->hardware->is_cpu);
-    hk_cl_define(builder, "PARTS", attrs->tiling.parts);
-    if (attrs->problem.kind != HK_GEMM_MATMUL) define_conv(builder, job, &attrs->problem);
-    hk_cl_coordinates coordinates = coordinates_of(job->node);
-    hk_cl_epilogue(builder, "epilogue", &coordinates, width);
-    return builder;
-}
-
-static husk_status define_strides(hk_cl_builder *builder, const hk_cl_job *job, int side) {
-    const husk_tensor *operand = job->node->inputs[side];
-    const int64_t *strides = hk_cl_layout(job, operand)->strides, *dims = operand->shape.dims;
-    int rank = operand->shape.rank;
-    hk_cl_define(builder, side == 0 ? "A_INDEX_STRIDE" : "B_INDEX_STRIDE", strides[rank - 2 + side]);
-    hk_cl_define(builder, side == 0 ? "A_K_STRIDE" : "B_K_STRIDE", strides[rank - 1 - side]);
-    hk_text offset = {0};
-    hk_text_printf(&offset, "(0");
-    for (int axis = 0; axis < rank - 2; axis++) {
-        hk_text_printf(&offset, " + batch / %" PRId64 " %% %" PRId64 " * %" PRId64,
-                       hk_shape_product(operand->shape, axis + 1, rank - 2), dims[axis], strides[axis]);
-    }
-    hk_text_printf(&offset, ")");
-    hk_cl_define_text(builder, side == 0 ? "A_BATCH_OFFSET" : "B_BATCH_OFFSET", hk_text_chars(&offset));
-    bool failed = offset.failed;
-    hk_text_free(&offset);
-    return failed ? HUSK_ERR_MEMORY : HUSK_OK;
-}
-
-static void define_problem(hk_cl_builder *builder, const hk_gemm_problem *p) {
-    const hk_gemm_operand *a = &p->operands[0], *b = &p->operands[1];
-    hk_cl_define(builder, "TENSOR_CORES", p->precision != HUSK_PRECISION_FP32);
-    hk_cl_define(builder, "BF16", p->precision == HUSK_PRECISION_BF16);
-    hk_cl_define(builder, "BATCHES", p->batches);
-    hk_cl_define(builder, "ROWS", p->rows);
-    hk_cl_define(builder, "COLUMNS", p->columns);
-    hk_cl_define(builder, "DEPTH", p->depth);
-    hk_cl_define(builder, "RESULT_WIDTH", p->result_width);
-    hk_cl_define(builder, "POOLED", p->pooled);
-    define_pair(builder, "A_BYTES", "B_BYTES", (int64_t[]){a->bytes, b->bytes});
-    define_pair(builder, "A_ALONG_K", "B_ALONG_K", (int64_t[]){a->along_k, b->along_k});
-    define_pair(builder, "A_WIDTH", "B_WIDTH", (int64_t[]){a->width, b->width});
-}
-
-static void define_tiling(hk_cl_builder *builder, const hk_gemm_problem *problem, const hk_gpu_tiling *t,
-                          const hk_gpu_footprint *f) {
-    hk_cl_define(builder, "TILE_M", t->m);
-    hk_cl_define(builder, "TILE_N", t->n);
-    hk_cl_define(builder, "TILE_K", t->k);
-    hk_cl_define(builder, "SPREAD_M", t->spread_m);
-    hk_cl_define(builder, "SPREAD_N", t->spread_n);
-    hk_cl_define(builder, "SPREAD_K", t->spread_k);
-    hk_cl_define(builder, "STAGES", f->stages);
-    hk_cl_define(builder, "SLAB_ROWS", f->slab_rows);
-    hk_cl_define(builder, "A_PATCHED", t->patched && problem->kind != HK_GEMM_WEIGHT_GRAD);
-    hk_cl_define(builder, "B_PATCHED", t->patched && problem->kind == HK_GEMM_WEIGHT_GRAD);
-    /* The L1 cache serves overlapping windows, and weights that all groups read at once. Patches read nothing
-     * twice, and in a long launch the little cache that they leave only limits the copies in flight. */
-    bool is_long = (double)f->groups * (double)(f->steps * f->fetched_bytes) > 128e6;
-    hk_cl_define(builder, "BYPASS_L1", t->patched && problem->kind != HK_GEMM_WEIGHT_GRAD && is_long);
-    hk_cl_define(builder, "PATCH_PIXELS", f->patch_pixels);
-    hk_cl_define(builder, "PATCH_CHANNELS", f->patch_channels);
-    hk_gpu_canvas canvas;
-    if (!t->patched || !hk_gpu_canvas_of(problem, &canvas)) return;
-    hk_cl_define(builder, "SOURCE_CHANNELS", canvas.channels);
-    define_pair(builder, "SOURCE_H", "SOURCE_W", canvas.source);
-    define_pair(builder, "SOURCE_PAD_H", "SOURCE_PAD_W", canvas.pad_before);
-    define_pair(builder, "PATCH_H", "PATCH_W", canvas.size);
-}
+/* All that a launch is made from. */
+typedef struct gemm_launch {
+    hk_gemm_problem problem; /* with the operands as they really lie */
+    const hk_gemm_sizes *sizes;
+    hk_gpu_tiling tiling;
+    hk_gpu_footprint footprint;
+} gemm_launch;
 
 const char *hk_gpu_kernel_name(const hk_gemm_problem *problem) {
     static const char *const names[] = {"gpu_matmul", "gpu_conv", "gpu_conv_data_grad",
@@ -133,11 +27,141 @@ const char *hk_gpu_kernel_name(const hk_gemm_problem *problem) {
     return problem->pooled ? "gpu_conv_pool" : names[problem->kind];
 }
 
-static hk_cl_builder *begin_product(const hk_cl_job *job, const hk_gemm_problem *problem) {
+/* The tiling was chosen before the layouts were, and a matmul takes its operands in any layout. If they turn
+ * out to need more room than was expected, the best tiling with the same number of splits takes its place. */
+static husk_status settle_tiling(const hk_cl_job *job, const hk_gpu_limits *limits, gemm_launch *launch) {
+    const hk_gpu_attrs *attrs = job->node->attrs;
+    *launch = (gemm_launch){.problem = attrs->problem, .sizes = &attrs->sizes, .tiling = attrs->tiling};
+    hk_gemm_problem *problem = &launch->problem;
+    bool is_matmul = problem->kind == HK_GEMM_MATMUL;
+    for (int side = 0; side < 2 && is_matmul; side++)
+        problem->operands[side] = hk_gemm_strided_operand(job->schedule, job->node->inputs[side], side);
+    if (hk_gpu_footprint_of(problem, &launch->tiling, limits, &launch->footprint)) return HUSK_OK;
+
+    hk_gpu_candidate best;
+    if (is_matmul && hk_gpu_rank_tilings(problem, limits, launch->tiling.splits, &best, 1) == 1)
+        launch->tiling = best.tiling;
+    if (hk_gpu_footprint_of(problem, &launch->tiling, limits, &launch->footprint)) return HUSK_OK;
+    return hk_fail(HUSK_ERR_DEVICE, "no tiling fits the device's work-groups and local memory");
+}
+
+/* --- The problem ---------------------------------------------------------------------------------------- */
+
+static void declare_extent(hk_cl_builder *builder, const char *name, hk_size size) {
+    char grain[32];
+    snprintf(grain, sizeof grain, "%s_GRAIN", name);
+    hk_gpu_size(builder, name, size);
+    hk_cl_define(builder, grain, size.grain);
+}
+
+static void declare_problem(hk_cl_builder *builder, const gemm_launch *launch) {
+    const hk_gemm_problem *problem = &launch->problem;
+    hk_cl_define(builder, "TENSOR_CORES", problem->precision != HUSK_PRECISION_FP32);
+    hk_cl_define(builder, "BF16", problem->precision == HUSK_PRECISION_BF16);
+    hk_gpu_size(builder, "BATCHES", launch->sizes->batches);
+    declare_extent(builder, "ROWS", launch->sizes->rows);
+    declare_extent(builder, "COLUMNS", launch->sizes->columns);
+    declare_extent(builder, "DEPTH", launch->sizes->depth);
+    hk_cl_define(builder, "ONE_PLANE", problem->batches == 1 && launch->tiling.splits == 1);
+    hk_cl_define(builder, "RESULT_WIDTH", problem->result_width);
+    hk_cl_define(builder, "POOLED", problem->pooled);
+    for (int side = 0; side < 2; side++) {
+        const hk_gemm_operand *operand = &problem->operands[side];
+        hk_cl_define(builder, side == 0 ? "A_BYTES" : "B_BYTES", operand->bytes);
+        hk_cl_define(builder, side == 0 ? "A_ALONG_K" : "B_ALONG_K", operand->along_k);
+        hk_cl_define(builder, side == 0 ? "A_WIDTH" : "B_WIDTH", operand->width);
+    }
+}
+
+/* --- The tiling ----------------------------------------------------------------------------------------- */
+
+/* The images are operand a of a convolution or its data gradient, and operand b of a weight gradient. */
+static void declare_halo(hk_cl_builder *builder, const gemm_launch *launch) {
+    const hk_gpu_footprint *footprint = &launch->footprint;
+    bool of_b = launch->problem.kind == HK_GEMM_WEIGHT_GRAD;
+    hk_cl_define(builder, "A_HALO", launch->tiling.halo && !of_b);
+    hk_cl_define(builder, "B_HALO", launch->tiling.halo && of_b);
+    hk_cl_define(builder, "HALO_PIXELS", footprint->halo_pixels);
+    hk_cl_define(builder, "HALO_CHANNELS", footprint->halo_channels);
+
+    /* The L1 cache serves overlapping windows, and weights that all groups read at once. Halo tiles read
+     * nothing twice, and in a long launch the little cache that they leave only limits the copies in flight.
+     */
+    double fetched = (double)footprint->groups * (double)(footprint->steps * footprint->fetched_bytes);
+    hk_cl_define(builder, "BYPASS_L1", launch->tiling.halo && !of_b && fetched > LONG_LAUNCH_BYTES);
+
+    hk_gpu_canvas canvas;
+    if (!launch->tiling.halo || !hk_gpu_canvas_of(&launch->problem, &canvas)) return;
+    hk_cl_define(builder, "WINDOWS", of_b ? launch->problem.depth : launch->problem.rows);
+    hk_cl_define(builder, "SOURCE_CHANNELS", canvas.channels);
+    for (int axis = 0; axis < 2; axis++) {
+        hk_cl_define(builder, axis == 0 ? "SOURCE_H" : "SOURCE_W", canvas.source[axis]);
+        hk_cl_define(builder, axis == 0 ? "SOURCE_PAD_H" : "SOURCE_PAD_W", canvas.pad_before[axis]);
+        hk_cl_define(builder, axis == 0 ? "CANVAS_H" : "CANVAS_W", canvas.size[axis]);
+    }
+}
+
+static void declare_tiling(hk_cl_builder *builder, const gemm_launch *launch) {
+    const hk_gpu_tiling *tiling = &launch->tiling;
+    hk_cl_define(builder, "TILE_M", tiling->m);
+    hk_cl_define(builder, "TILE_N", tiling->n);
+    hk_cl_define(builder, "TILE_K", tiling->k);
+    hk_cl_define(builder, "WARPS_M", tiling->warps_m);
+    hk_cl_define(builder, "WARPS_N", tiling->warps_n);
+    hk_cl_define(builder, "WARPS_K", tiling->warps_k);
+    hk_cl_define(builder, "STAGES", launch->footprint.stages);
+    hk_cl_define(builder, "SLAB_ROWS", launch->footprint.slab_rows);
+    declare_halo(builder, launch);
+}
+
+/* --- Where a matmul's operands lie ---------------------------------------------------------------------- */
+
+static void declare_stride(hk_cl_builder *builder, const hk_cl_job *job, int side, int axis,
+                           const char *name) {
+    const husk_tensor *operand = job->node->inputs[side];
+    hk_gpu_size(builder, name,
+                hk_stride_size(job->schedule, operand, hk_cl_layout(job, operand)->strides[axis]));
+}
+
+/* Defines A_BATCH_OFFSET or B_BATCH_OFFSET: where matrix number `batch` starts, with a term for each
+ * dimension. */
+static void declare_batch_offset(hk_cl_builder *builder, const hk_cl_job *job, int side) {
+    const husk_tensor *operand = job->node->inputs[side];
+    int batch_rank = operand->shape.rank - 2;
+    char offset[HUSK_MAX_RANK * 64] = "(0", name[32], letter = side == 0 ? 'A' : 'B';
+    size_t length = 2;
+    for (int axis = 0; axis < batch_rank; axis++) {
+        snprintf(name, sizeof name, "%c_INNER_%d", letter, axis);
+        hk_gpu_size(builder, name, hk_dims(operand, axis + 1, batch_rank));
+        snprintf(name, sizeof name, "%c_SIZE_%d", letter, axis);
+        hk_gpu_size(builder, name, hk_dim(operand, axis));
+        snprintf(name, sizeof name, "%c_STRIDE_%d", letter, axis);
+        declare_stride(builder, job, side, axis, name);
+        length +=
+            (size_t)snprintf(offset + length, sizeof offset - length,
+                             " + batch / %c_INNER_%d %% %c_SIZE_%d * %s", letter, axis, letter, axis, name);
+    }
+    snprintf(offset + length, sizeof offset - length, ")");
+    hk_cl_define_text(builder, side == 0 ? "A_BATCH_OFFSET" : "B_BATCH_OFFSET", offset);
+}
+
+/* a is [..., row, k], and b is [..., k, column]. */
+static void declare_matmul_operands(hk_cl_builder *builder, const hk_cl_job *job) {
+    int last = job->node->inputs[0]->shape.rank - 1;
+    declare_stride(builder, job, 0, last - 1, "A_INDEX_STRIDE");
+    declare_stride(builder, job, 0, last, "A_K_STRIDE");
+    declare_stride(builder, job, 1, last - 1, "B_K_STRIDE");
+    declare_stride(builder, job, 1, last, "B_INDEX_STRIDE");
+    for (int side = 0; side < 2; side++) declare_batch_offset(builder, job, side);
+}
+
+/* --- The launch ----------------------------------------------------------------------------------------- */
+
+static hk_cl_builder *begin_with_outputs(const hk_cl_job *job, const hk_gemm_problem *problem) {
     const char *sources[] = {kernel_gpu_matmul, kernel_gpu_conv, kernel_gpu_conv_data_grad,
                              kernel_gpu_conv_weight_grad};
-    const husk_tensor *taps = hk_cl_extra_output(job, &hk_gpu_op_pool_tap),
-                      *moments = hk_cl_extra_output(job, &hk_gpu_op_moments);
+    const husk_tensor *taps = hk_cl_extra_output(job, &hk_gpu_op_pool_tap);
+    const husk_tensor *moments = hk_cl_extra_output(job, &hk_gpu_op_moments);
     const char *name = moments ? "gpu_conv_moments" : hk_gpu_kernel_name(problem);
     hk_cl_builder *builder = hk_gpu_begin(job, name, sources[problem->kind], (int)problem->result_width);
     hk_cl_define(builder, "KEEPS_TAPS", taps != NULL);
@@ -148,30 +172,17 @@ static hk_cl_builder *begin_product(const hk_cl_job *job, const hk_gemm_problem 
 }
 
 husk_status hk_gpu_emit_gemm(const hk_cl_job *job, const hk_gpu_limits *limits) {
-    const hk_gpu_attrs *attrs = job->node->attrs;
-    hk_gemm_problem problem = attrs->problem;
-    for (int side = 0; side < 2 && problem.kind == HK_GEMM_MATMUL; side++) {
-        const husk_tensor *operand = job->node->inputs[side];
-        problem.operands[side] = hk_gemm_strided_operand(operand, hk_cl_layout(job, operand), side);
-    }
-    /* The tiling was chosen before the layouts were. An extra output's shape may depend on it. */
-    hk_gpu_candidate choice = {.tiling = attrs->tiling};
-    hk_gpu_footprint footprint;
-    if (!hk_gpu_footprint_of(&problem, &choice.tiling, limits, &footprint)) {
-        if (!hk_cl_extra_output(job, &hk_gpu_op_moments))
-            hk_gpu_rank_tilings(&problem, limits, attrs->tiling.parts, &choice, 1);
-        if (!hk_gpu_footprint_of(&problem, &choice.tiling, limits, &footprint))
-            return hk_fail(HUSK_ERR_DEVICE, "no tiling fits the device's work-groups and local memory");
-    }
+    gemm_launch launch;
+    HK_TRY(settle_tiling(job, limits, &launch));
+    hk_cl_builder *builder = begin_with_outputs(job, &launch.problem);
+    declare_problem(builder, &launch);
+    declare_tiling(builder, &launch);
+    if (launch.problem.kind == HK_GEMM_MATMUL) declare_matmul_operands(builder, job);
 
-    hk_cl_builder *builder = begin_product(job, &problem);
-    define_problem(builder, &problem);
-    define_tiling(builder, &problem, &choice.tiling, &footprint);
-
-    husk_status status = HUSK_OK;
-    for (int side = 0; side < 2 && problem.kind == HK_GEMM_MATMUL && status == HUSK_OK; side++)
-        status = define_strides(builder, job, side);
-    husk_status launched =
-        hk_cl_launch(builder, (hk_cl_grid){{footprint.groups}, {(int)footprint.group_size}});
-    return status != HUSK_OK ? status : launched;
+    /* One work-group for each split of each tile of the real result. */
+    const hk_gemm_sizes *sizes = launch.sizes;
+    int64_t tiles = sizes->batches.real * hk_ceil_div(sizes->rows.real, launch.tiling.m) *
+                    hk_ceil_div(sizes->columns.real, launch.tiling.n);
+    return hk_cl_launch(builder,
+                        (hk_cl_grid){{tiles * launch.tiling.splits}, {(int)launch.footprint.group_size}});
 }

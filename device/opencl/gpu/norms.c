@@ -7,11 +7,13 @@
 #include "device/opencl/codegen/window.h"
 #include "device/opencl/gpu/gemm.h"
 #include "husk/math.h"
+#include "husk/shape.h"
 #include "kernels/gpu/scaled_pool.cl.h"
 
 #define ALL_BUT_CHANNELS 0xd
 
-/* (a, b, product) -> [2 * tiles, k, 1, 1]; see kernels/gpu/moments.cl. */
+/* (a, b, GEMM) -> [tiles, MOMENT_KINDS, filters]; see kernels/gpu/moments.cl. */
+enum { MEAN, SQUARES, ROW_COUNT, MOMENT_KINDS };
 const hk_op hk_gpu_op_moments = {.name = "gpu_moments",
                                  .op_class = HK_EXTRA_OUTPUT,
                                  .output_index = 2,
@@ -54,24 +56,53 @@ static husk_tensor *as_stored(husk_tensor *x) {
 
 /* --- Statistics from the convolution's tiles ------------------------------------------------------------ */
 
+static husk_tensor *moment(husk_tensor *moments, int kind) {
+    return husk_slice(moments, 1, kind, kind + 1, 1);
+}
+
+static husk_tensor *mean_over_rows(husk_tensor *of_tiles, double rows) {
+    husk_tensor *sum = hk_reduce(of_tiles, HK_REDUCE_SUM, 1, true);
+    return husk_div(sum, husk_scalar(sum, rows));
+}
+
+/* The sum or the variance of all rows. Each tile's mean is taken as a distance from the first tile's, so that
+ * a large mean cancels before any square is taken. */
+static husk_tensor *combine_tiles(husk_tensor *moments, husk_tensor *bias, double rows, bool wants_sum) {
+    husk_tensor *means = moment(moments, MEAN), *origin = husk_slice(means, 0, 0, 1, 1);
+    husk_tensor *distances = husk_sub(means, origin),
+                *weighted = husk_mul(distances, moment(moments, ROW_COUNT));
+    husk_tensor *shift = mean_over_rows(weighted, rows);
+    if (wants_sum) {
+        husk_tensor *mean = husk_add(origin, shift);
+        return husk_mul(bias ? husk_add(mean, bias) : mean, husk_scalar(mean, rows));
+    }
+    husk_tensor *squares = husk_add(moment(moments, SQUARES), husk_mul(weighted, distances));
+    return husk_relu(husk_sub(mean_over_rows(squares, rows), husk_square(shift)));
+}
+
 static husk_tensor *statistic_from_tiles(husk_tensor *statistic) {
     husk_tensor *x = statistic->inputs[0];
     bool biased = is_per_channel(x, &hk_op_add);
-    husk_tensor *product = as_stored(biased ? x->inputs[0] : x);
-    if (product->dtype == HUSK_BF16 && product->op == &hk_op_cast) product = product->inputs[0];
-    if (product->op != &hk_gpu_op_gemm) return statistic;
-    const hk_gpu_attrs *attrs = product->attrs;
-    if (attrs->problem.kind != HK_GEMM_CONV || attrs->problem.pooled || attrs->tiling.parts > 1)
+    husk_tensor *gemm = as_stored(biased ? x->inputs[0] : x);
+    if (gemm->dtype == HUSK_BF16 && gemm->op == &hk_op_cast) gemm = gemm->inputs[0];
+    if (gemm->op != &hk_gpu_op_gemm) return statistic;
+    const hk_gpu_attrs *attrs = gemm->attrs;
+    if (attrs->problem.kind != HK_GEMM_CONV || attrs->problem.pooled || attrs->tiling.splits > 1)
         return statistic;
-    if (attrs->problem.rows % attrs->tiling.m != 0) return statistic;
 
-    husk_shape shape = HUSK_SHAPE(2 * attrs->problem.rows / attrs->tiling.m, x->shape.dims[1], 1, 1);
-    husk_tensor *samples =
-        hk_extra_output(product, (hk_node_spec){.op = &hk_gpu_op_moments, .dtype = HUSK_F32, .shape = shape});
-    if (biased) samples = husk_add(samples, x->inputs[1]);
-    husk_tensor *result = hk_node(&hk_op_reduce, statistic->attrs, samples);
-    if (!result || !reduces_to_channels(statistic, HK_REDUCE_SUM)) return result;
-    return husk_mul(result, husk_scalar(result, (double)attrs->tiling.m / 2));
+    hk_size rows = attrs->sizes.rows;
+    int64_t tiles = hk_ceil_div(rows.real, attrs->tiling.m);
+    hk_size open_dims[HUSK_MAX_RANK] = {{0}};
+    if (hk_is_open(rows)) open_dims[0] = hk_irregular_size(tiles, hk_ceil_div(rows.nominal, attrs->tiling.m));
+    husk_tensor *moments =
+        hk_extra_output(gemm, (hk_node_spec){.op = &hk_gpu_op_moments,
+                                             .dtype = HUSK_F32,
+                                             .shape = HUSK_SHAPE(tiles, MOMENT_KINDS, x->shape.dims[1]),
+                                             .open_dims = open_dims});
+    husk_tensor *bias = biased ? husk_reshape(x->inputs[1], HUSK_SHAPE(1, 1, x->shape.dims[1])) : NULL;
+    return husk_reshape(
+        combine_tiles(moments, bias, (double)rows.real, reduces_to_channels(statistic, HK_REDUCE_SUM)),
+        statistic->shape);
 }
 
 /* --- Pooling before normalizing ------------------------------------------------------------------------- */
@@ -87,7 +118,8 @@ static husk_tensor *pool_first(husk_tensor *pool) {
                         .inputs = (husk_tensor *[]){as_stored(norm->inputs[0]), hk_standardize_scale(norm)},
                         .attrs = pool->attrs,
                         .dtype = HUSK_F32,
-                        .shape = pool->shape});
+                        .shape = pool->shape,
+                        .open_dims = pool->open_dims});
     return hk_standardize_values(norm, picked);
 }
 
@@ -129,7 +161,7 @@ husk_status hk_gpu_emit_scaled_pool(const hk_cl_job *job) {
 
 /* --- Masks ---------------------------------------------------------------------------------------------- */
 
-/* If a product has a ReLU's result as bf16, the ReLU's gradient reads that too, and the fp32 need not be
+/* If a GEMM has a ReLU's result as bf16, the ReLU's gradient reads that too, and the fp32 need not be
  * kept. */
 static husk_tensor *mask_from_bf16(const hk_rewriter *rewriter, husk_tensor *mask,
                                    const husk_tensor *original) {

@@ -1,4 +1,4 @@
-/* Turns convolutions and matmuls into tiled products, choosing their precision, operand types and tiling. */
+/* Turns convolutions and matmuls into tiled GEMMs, choosing their precision, operand types and tiling. */
 #include "core/ops/pool.h"
 #include "core/ops/view.h"
 #include "device/opencl/gemm/tuner.h"
@@ -8,7 +8,7 @@
 /* From here on, a launch that only casts an operand pays for itself. */
 #define CAST_LAUNCH_FLOPS 4e9
 
-/* An operand in fp32 is rounded to bf16 inside the product, but one that is bf16 already moves twice as fast.
+/* An operand in fp32 is rounded to bf16 inside the GEMM, but one that is bf16 already moves twice as fast.
  * The cast costs nothing where the launch that makes the operand can take it as an epilogue. */
 static bool worth_narrowing(const hk_cl_target *target, const husk_tensor *node,
                             const hk_gemm_problem *problem, int side) {
@@ -17,11 +17,11 @@ static bool worth_narrowing(const hk_cl_target *target, const husk_tensor *node,
     if (hk_is_transposed(operand)) operand = operand->inputs[0];
     bool fuses = operand->op->op_class == HK_MAP || operand->op == &hk_op_unpool;
     if (target->fuse && fuses && problem->kind != HK_GEMM_MATMUL) return true;
-    double flops = node->op->flops(node);
-    return flops > CAST_LAUNCH_FLOPS && flops > 1000 * (double)hk_count(operand);
+    double flops = hk_gemm_flops(problem);
+    return flops > CAST_LAUNCH_FLOPS && flops > 1000 * (double)hk_nominal_count(operand);
 }
 
-/* Casting before a transpose lets a layer's three products share the result. */
+/* Casting before a transpose lets a layer's three GEMMs share the result. */
 static husk_tensor *narrowed(husk_tensor *operand) {
     if (!hk_is_transposed(operand)) return husk_cast(operand, HUSK_BF16);
     return hk_node(operand->op, operand->attrs, husk_cast(operand->inputs[0], HUSK_BF16));
@@ -32,18 +32,22 @@ static bool plan_in(const hk_cl_target *target, const husk_tensor *node, husk_pr
                     bool pooled, hk_gpu_attrs *attrs, double *time) {
     hk_gpu_limits limits;
     hk_gemm_problem *problem = &attrs->problem;
-    if (!hk_gpu_limits_for(target, precision, &limits) || !hk_gemm_describe(node, precision, problem))
+    hk_gemm_form form = {.precision = precision, .pooled = pooled};
+    if (!hk_gpu_limits_for(target, precision, &limits) || !hk_gemm_describe(node, form, problem))
         return false;
-    if (pooled) hk_gemm_pool(problem);
-    for (int side = 0; side < 2 && precision == HUSK_PRECISION_BF16; side++)
-        if (worth_narrowing(target, node, problem, side)) hk_gemm_narrow(problem, side);
+    if (precision == HUSK_PRECISION_BF16) {
+        for (int side = 0; side < 2; side++) form.narrow[side] = worth_narrowing(target, node, problem, side);
+        hk_gemm_describe(node, form, problem);
+    }
+    attrs->sizes = hk_gemm_sizes_of(node, pooled);
+    limits.no_halo = hk_gemm_has_open_pixels(&attrs->sizes);
     hk_gpu_candidate best;
     if (hk_gpu_rank_tilings(problem, &limits, 0, &best, 1) == 0) return false;
     const hk_cl_choice *stored = hk_cl_tuned(target->device, problem);
     const hk_gpu_tiling *tuned = stored ? &stored->gpu : NULL;
     hk_gpu_footprint footprint;
     bool usable =
-        tuned && (tuned->parts == 0 ? !pooled : hk_gpu_footprint_of(problem, tuned, &limits, &footprint));
+        tuned && (tuned->splits == 0 ? !pooled : hk_gpu_footprint_of(problem, tuned, &limits, &footprint));
     attrs->tiling = usable ? *tuned : best.tiling;
     *time = best.time;
     return true;
@@ -57,33 +61,33 @@ static bool plan(const hk_cl_target *target, const husk_tensor *node, bool poole
 }
 
 static bool plan_depthwise(const hk_cl_target *target, const husk_tensor *node, hk_gpu_attrs *attrs) {
-    return hk_gpu_depthwise_usable(target) && hk_gemm_describe(node, HUSK_PRECISION_FP32, &attrs->problem) &&
-           hk_gpu_plan_depthwise(&attrs->problem, target->hardware, &attrs->tiling);
+    hk_gemm_form form = {.precision = HUSK_PRECISION_FP32};
+    if (!hk_gpu_depthwise_usable(target) || !hk_gemm_describe(node, form, &attrs->problem)) return false;
+    attrs->sizes = hk_gemm_sizes_of(node, false);
+    return hk_gpu_plan_depthwise(&attrs->problem, target->hardware, &attrs->tiling);
 }
 
-static husk_tensor *product_for(const husk_tensor *node, const hk_op *op, const hk_gpu_attrs *attrs,
-                                husk_shape shape) {
+static husk_tensor *gemm_for(const husk_tensor *node, const hk_op *op, const hk_gpu_attrs *attrs,
+                             const husk_tensor *result) {
     husk_tensor *operands[2];
     for (int side = 0; side < 2; side++) {
         operands[side] = hk_gemm_operand_of(node, side);
         if (attrs->problem.operands[side].bytes == 2) operands[side] = narrowed(operands[side]);
     }
-    return hk_gpu_multiply(op, attrs, operands[0], operands[1], shape);
+    return hk_gpu_multiply(op, attrs, operands[0], operands[1], result);
 }
 
 husk_tensor *hk_gpu_rewrite_gemms(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original) {
-
     const hk_cl_target *target = hk_rewriter_context(rewriter);
     hk_gpu_attrs attrs;
     double time = 0;
-    if (plan_depthwise(target, node, &attrs))
-        return product_for(node, &hk_gpu_op_depthwise, &attrs, node->shape);
-    if (!plan(target, node, false, &attrs, &time) || attrs.tiling.parts == 0) return node;
-    husk_tensor *product = product_for(node, &hk_gpu_op_gemm, &attrs, node->shape);
+    if (plan_depthwise(target, node, &attrs)) return gemm_for(node, &hk_gpu_op_depthwise, &attrs, node);
+    if (!plan(target, node, false, &attrs, &time) || attrs.tiling.splits == 0) return node;
+    husk_tensor *gemm = gemm_for(node, &hk_gpu_op_gemm, &attrs, node);
     /* Batch norm reads its input three times and keeps it for the backward pass. */
     bool kept_narrow = attrs.problem.precision == HUSK_PRECISION_BF16 && node->op == &hk_op_conv &&
                        hk_gpu_is_normalized(rewriter, original);
-    return kept_narrow ? husk_cast(husk_cast(product, HUSK_BF16), HUSK_F32) : product;
+    return kept_narrow ? husk_cast(husk_cast(gemm, HUSK_BF16), HUSK_F32) : gemm;
 }
 
 /* --- Pooling in a convolution's epilogue -------------------------------------------------------------- */
@@ -100,7 +104,7 @@ static bool halves_both_axes(const husk_tensor *pool) {
     return hk_count(pool) > 0;
 }
 
-static husk_tensor *pooled_product(const hk_cl_target *target, husk_tensor *pool) {
+static husk_tensor *pooled_gemm(const hk_cl_target *target, husk_tensor *pool) {
     const husk_tensor *conv = pool->inputs[0];
     hk_gpu_attrs fused, apart;
     double fused_time = 0, apart_time = 0;
@@ -108,15 +112,15 @@ static husk_tensor *pooled_product(const hk_cl_target *target, husk_tensor *pool
         return pool;
     if (!plan(target, conv, true, &fused, &fused_time) || !plan(target, conv, false, &apart, &apart_time))
         return pool;
-    /* A pooled product cannot be split, which a deep one with few pixels needs more. */
+    /* A pooled GEMM cannot be split, which a deep one with few pixels needs more. */
     if (fused_time > 1.25 * apart_time + HK_GPU_LAUNCH_TIME) return pool;
-    return product_for(conv, &hk_gpu_op_gemm, &fused, pool->shape);
+    return gemm_for(conv, &hk_gpu_op_gemm, &fused, pool);
 }
 
 husk_tensor *hk_gpu_rewrite_pooling(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original) {
     const hk_cl_target *target = hk_rewriter_context(rewriter);
     if (node->op == &hk_op_max_pool && target->fuse && hk_rewriter_uses(rewriter, original->inputs[0]) == 1)
-        return pooled_product(target, node);
+        return pooled_gemm(target, node);
     if (node->op != &hk_op_max_pool_tap || node->inputs[1]->op != &hk_gpu_op_gemm) return node;
     return hk_extra_output(
         node->inputs[1],

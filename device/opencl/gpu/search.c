@@ -23,7 +23,7 @@ static bool has_had_its_turn(const hk_gpu_candidate *candidates, int index) {
     int alike = 0;
     for (int i = 0; i < index; i++) {
         const hk_gpu_tiling *other = &candidates[i].tiling;
-        alike += other->m == own->m && other->n == own->n && other->patched == own->patched;
+        alike += other->m == own->m && other->n == own->n && other->halo == own->halo;
     }
     return alike >= TRIES_PER_TILE;
 }
@@ -46,15 +46,14 @@ static husk_status run(hk_cl_contest *c, const hk_cl_choice *choice, double *tim
     hk_cl_trial *trial = &c->trial;
     husk_tensor *result = trial->plain;
     if (choice) {
-        hk_gpu_attrs attrs = {trial->problem, choice->gpu};
-        result =
-            hk_gpu_multiply(&hk_gpu_op_gemm, &attrs, trial->operands[0], trial->operands[1], result->shape);
+        hk_gpu_attrs attrs = {trial->problem, choice->gpu, hk_gemm_fixed_sizes(&trial->problem)};
+        result = hk_gpu_multiply(&hk_gpu_op_gemm, &attrs, trial->operands[0], trial->operands[1], result);
     }
     c->target->device->baseline_only = !choice;
     husk_status status = hk_cl_trial_check(trial, result, false);
     if (status == HUSK_OK) status = hk_cl_trial_time(trial, result, choice != NULL, time);
     c->target->device->baseline_only = false;
-    if (choice) *time += hk_gpu_summing_time(&trial->problem, choice->gpu.parts);
+    if (choice) *time += hk_gpu_summing_time(&trial->problem, choice->gpu.splits);
     return status;
 }
 

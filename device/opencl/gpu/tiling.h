@@ -1,4 +1,4 @@
-/* Choosing how to cut a product up: the candidates, and a model of the time that each takes. */
+/* Choosing how to cut a GEMM up: the candidates, and a model of the time that each takes. */
 #ifndef HK_GPU_TILING_H
 #define HK_GPU_TILING_H
 
@@ -7,9 +7,9 @@
 /* What follows from a tiling. */
 typedef struct hk_gpu_footprint {
     int64_t group_size, groups;
-    int64_t steps, stages; /* of the longest part, and the stages that it needs */
+    int64_t steps, stages; /* of the longest split, and the stages that it needs */
     int64_t sums;          /* in each work-item's registers */
-    int64_t patch_pixels, patch_channels;
+    int64_t halo_pixels, halo_channels;
     int64_t slab_rows, local_bytes;
 
     /* For one step. */
@@ -27,8 +27,8 @@ bool hk_gpu_footprint_of(const hk_gemm_problem *problem, const hk_gpu_tiling *ti
 /* Microseconds on an H100 with the limits' number of compute units. Elsewhere only their order counts. */
 double hk_gpu_kernel_time(const hk_gemm_problem *problem, const hk_gpu_tiling *tiling,
                           const hk_gpu_limits *limits, const hk_gpu_footprint *footprint);
-/* The same for adding the parts up afterwards. */
-double hk_gpu_summing_time(const hk_gemm_problem *problem, int64_t parts);
+/* The same for adding the splits up afterwards. */
+double hk_gpu_summing_time(const hk_gemm_problem *problem, int64_t splits);
 
 /* The host's time for a launch, which bounds small networks. */
 #define HK_GPU_LAUNCH_TIME 4.6
@@ -38,9 +38,9 @@ typedef struct hk_gpu_candidate {
     double time;
 } hk_gpu_candidate;
 
-/* Finds up to `capacity` tilings, fastest first by the model, and returns their number. A `parts` above zero
+/* Finds up to `capacity` tilings, fastest first by the model, and returns their number. A `splits` above zero
  * admits only that many. */
-int hk_gpu_rank_tilings(const hk_gemm_problem *problem, const hk_gpu_limits *limits, int64_t parts,
+int hk_gpu_rank_tilings(const hk_gemm_problem *problem, const hk_gpu_limits *limits, int64_t splits,
                         hk_gpu_candidate *best, int capacity);
 
 #endif

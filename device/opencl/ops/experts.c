@@ -31,12 +31,12 @@ static husk_status emit_sort(const hk_cl_job *job) {
         hk_cl_faults(builder);
         hk_cl_long(builder, "pass", pass);
         hk_cl_define(builder, "TILE", HUSK_EXPERT_TILE);
-        hk_cl_size(builder, "COUNT", count);
+        hk_cl_index(builder, "COUNT", count);
         hk_cl_size(builder, "K", choices->shape.dims[rank - 1]);
         hk_cl_size(builder, "EXPERTS", experts);
-        hk_cl_size(builder, "TILES", hk_expert_tiles(count, experts));
-        hk_cl_size(builder, "CHUNK", chunk);
-        hk_cl_size(builder, "CHUNKS", chunks);
+        hk_cl_index(builder, "TILES", hk_expert_tiles(count, experts));
+        hk_cl_index(builder, "CHUNK", chunk);
+        hk_cl_index(builder, "CHUNKS", chunks);
         hk_cl_loader(builder, "load_choice", choices, &flat, 1);
         hk_cl_uses(builder, "counts", counts);
         hk_cl_writes(builder, "order", job->node);
@@ -87,7 +87,7 @@ static husk_status emit_outer(const hk_cl_job *job) {
     hk_cl_define(builder, "TILE", HUSK_EXPERT_TILE);
     hk_cl_define(builder, "ROWS", OUTER_ROWS);
     hk_cl_define(builder, "WIDTH", width);
-    hk_cl_size(builder, "TILES", hk_count(tiles));
+    hk_cl_index(builder, "TILES", hk_count(tiles));
     hk_cl_size(builder, "M", dims[1]);
     hk_cl_size(builder, "N", dims[2]);
     hk_cl_reads(builder, "a", node->inputs[0]);

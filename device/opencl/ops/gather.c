@@ -24,9 +24,10 @@ static void load_indices(const hk_cl_job *job, hk_cl_builder *builder, const cha
 
 static husk_status launch_lanes(const hk_cl_job *job, hk_cl_builder *builder, int result_axes, bool shared) {
     const husk_tensor *x = job->node->inputs[0];
-    int64_t axis = attrs_of(job)->axis, inner = hk_lanes_of(x->shape, axis).inner;
-    hk_cl_spans spans = {hk_count(job->node) / inner, inner, shared ? hk_cl_row_width(job, inner) : 1,
-                         !shared};
+    int64_t axis = attrs_of(job)->axis;
+    hk_size inner = hk_dims(x, (int)axis + 1, x->shape.rank);
+    hk_cl_spans spans = {hk_count(job->node) / inner.real, inner,
+                         shared ? hk_cl_row_width(job, inner.nominal) : 1, !shared};
     hk_cl_coordinates from = hk_cl_coordinates_around(x->shape.rank, axis, 1);
     hk_cl_coordinates to = hk_cl_coordinates_around(job->node->shape.rank, axis, result_axes);
     hk_cl_promise_aligned(builder);
@@ -51,13 +52,15 @@ static husk_status emit_gather(const hk_cl_job *job) {
     int64_t axis = attrs_of(job)->axis;
     bool shared = job->node->op == &hk_op_gather;
     hk_cl_builder *builder = hk_cl_begin(job, job->node->op->name, kernel_ops_gather);
+    hk_cl_tracks_open_sizes(builder);
     hk_cl_faults(builder);
     hk_cl_stream_results(builder);
     hk_cl_define(builder, "AHEAD", picks_ahead(job));
     if (picks_ahead(job) > 0) hk_cl_reads(builder, "table", x);
     hk_cl_define(builder, "FROM_END", attrs_of(job)->from_end != 0);
-    hk_cl_size(builder, "LENGTH", x->shape.dims[axis]);
-    hk_cl_size(builder, "PICKS", shared ? hk_count(indices) : indices->shape.dims[axis]);
+    hk_cl_index(builder, "LENGTH", x->shape.dims[axis]);
+    hk_cl_open_size(builder, "PICKS",
+                    shared ? hk_dims(indices, 0, indices->shape.rank) : hk_dim(indices, (int)axis));
     hk_cl_cost(builder, 0, 2.0 * (double)hk_count(job->node) * (double)husk_dtype_size(x->dtype));
     return launch_lanes(job, builder, shared ? indices->shape.rank : 1, shared);
 }
@@ -65,8 +68,8 @@ static husk_status emit_gather(const hk_cl_job *job) {
 static husk_status emit_segment_sum(const hk_cl_job *job) {
     bool shared = job->node->inputs[1]->shape.rank == 1;
     hk_cl_builder *builder = hk_cl_begin(job, "segment_sum", kernel_ops_segment_sum);
-    hk_cl_size(builder, "LENGTH", attrs_of(job)->size);
-    hk_cl_size(builder, "PICKS", job->node->inputs[0]->shape.dims[attrs_of(job)->axis]);
+    hk_cl_index(builder, "LENGTH", attrs_of(job)->size);
+    hk_cl_index(builder, "PICKS", job->node->inputs[0]->shape.dims[attrs_of(job)->axis]);
     load_indices(job, builder, "load_position", 2, shared);
     return launch_lanes(job, builder, 1, shared);
 }
@@ -76,7 +79,7 @@ static husk_status emit_one_hot(const hk_cl_job *job) {
     int rank = indices->shape.rank;
     int64_t classes = attrs_of(job)->size;
     hk_cl_spans spans = {
-        .rows = hk_count(indices), .columns = classes, .width = hk_cl_row_width(job, classes)};
+        .rows = hk_count(indices), .columns = hk_fixed_size(classes), .width = hk_cl_row_width(job, classes)};
     hk_cl_coordinates rows = hk_cl_rows_and_columns(hk_order_row_major(), rank + 1, rank), flat = rows;
     flat.count = 1;
 

@@ -22,7 +22,7 @@ static husk_status emit(const hk_cl_job *job) {
     hk_cl_builder *builder = hk_cl_begin(job, job->node->op->name, kernel_ops_softmax_loss);
     hk_cl_define(builder, "LANES", lanes);
     hk_cl_define(builder, "PER_ROW", attrs->part_rows == 1);
-    hk_cl_size(builder, "ROWS", rows);
+    hk_cl_index(builder, "ROWS", rows);
     hk_cl_size(builder, "CLASSES", classes);
     hk_cl_size(builder, "GROUP_ROWS", group_rows);
     hk_cl_float(builder, "scale", (float)attrs->scale);

@@ -82,12 +82,16 @@ static int64_t rows_of(const husk_tensor *node) {
     return hk_count(node) / node->shape.dims[1];
 }
 
+static int64_t nominal_rows_of(const husk_tensor *node) {
+    return hk_nominal_count(node) / node->shape.dims[1];
+}
+
 static husk_dtype type_of(const hk_cl_job *job) {
     return (husk_dtype)((const matvec_attrs *)job->node->attrs)->dtype;
 }
 
 static int64_t tile_rows_of(const hk_cl_job *job) {
-    return hk_cpu_block(rows_of(job->node), scheme_for(job->target).tile_rows, 1);
+    return hk_cpu_block(nominal_rows_of(job->node), scheme_for(job->target).tile_rows, 1);
 }
 
 static hk_cl_builder *begin_matvec(const hk_cl_job *job, const char *source) {
@@ -95,7 +99,7 @@ static hk_cl_builder *begin_matvec(const hk_cl_job *job, const char *source) {
     hk_cl_builder *builder = hk_cl_begin_blocks(job, source, type_of(job), packed->shape.dims[1]);
     hk_cl_define(builder, "PANEL", scheme_for(job->target).panel);
     hk_cl_define(builder, "TILE_ROWS", tile_rows_of(job));
-    hk_cl_size(builder, "ROWS", rows_of(node));
+    hk_cl_open_size(builder, "ROWS", hk_cl_extent(node, row_and_output(node), 0));
     hk_cl_size(builder, "OUTPUTS", node->shape.dims[1]);
     hk_cl_reads(builder, "x", node->inputs[0]);
     hk_cl_reads(builder, "packed", packed);
@@ -125,8 +129,8 @@ static husk_status emit_cpu(const hk_cl_job *job) {
     hk_cl_builder *builder = begin_matvec(job, kernel_cpu_quantized_matvec);
     hk_cl_define(builder, "CONVOLVES", convolves(node));
     if (convolves(node)) declare_window(builder, node);
-    hk_cl_size(builder, "TASK_PANELS", task_panels);
-    hk_cl_size(builder, "TASK_ROWS", task_rows);
+    hk_cl_index(builder, "TASK_PANELS", task_panels);
+    hk_cl_index(builder, "TASK_ROWS", task_rows);
     hk_cl_epilogue(builder, "put_vector", row_and_output(node), (int)scheme_for(job->target).panel);
     /* An index may be as wide as two floats. */
     return hk_cpu_launch(job, builder, hk_ceil_div(packed[0], task_panels) * hk_ceil_div(rows, task_rows),
@@ -161,7 +165,7 @@ static const hk_cl_kernel kernels[] = {
 };
 
 static husk_tensor *multiply(scheme how, husk_tensor *x, husk_tensor *blocks, hk_window window,
-                             husk_shape result) {
+                             const husk_tensor *result) {
     husk_shape shape = HUSK_SHAPE(hk_ceil_div(blocks->shape.dims[0], how.panel), hk_blocks_per_row(blocks),
                                   how.panel * hk_block_bytes(blocks->dtype));
     husk_tensor *packed = hk_node_new(&(hk_node_spec){
@@ -171,30 +175,31 @@ static husk_tensor *multiply(scheme how, husk_tensor *x, husk_tensor *blocks, hk
                                        .inputs = (husk_tensor *[]){x, packed},
                                        .attrs = &(matvec_attrs){blocks->dtype, window},
                                        .dtype = HUSK_F32,
-                                       .shape = result});
+                                       .shape = result->shape,
+                                       .open_dims = result->open_dims});
 }
 
 static husk_tensor *rewrite_matmul(scheme how, husk_tensor *node) {
-    if (node->shape.rank != 2 || rows_of(node) > how.most_rows || !hk_is_transposed(node->inputs[1]) ||
-        !hk_is_dequantized_matrix(node->inputs[1]->inputs[0]))
+    if (node->shape.rank != 2 || nominal_rows_of(node) > how.most_rows ||
+        !hk_is_transposed(node->inputs[1]) || !hk_is_dequantized_matrix(node->inputs[1]->inputs[0]))
         return node;
     husk_tensor *x = node->inputs[0], *blocks = node->inputs[1]->inputs[0]->inputs[0];
     int64_t padding = blocks->shape.dims[1] - x->shape.dims[1];
     if (padding > 0) x = husk_pad(x, &(husk_pad_opts){.after = {0, padding}});
-    return multiply(how, x, blocks, (hk_window){0}, node->shape);
+    return multiply(how, x, blocks, (hk_window){0}, node);
 }
 
 static husk_tensor *rewrite_conv(scheme how, husk_tensor *node) {
     husk_tensor *x = node->inputs[0], *weight = node->inputs[1];
     hk_conv_geometry conv = hk_conv_geometry_of(node);
-    if (conv.groups != 1 || rows_of(node) > CPU_MOST_PIXELS || weight->op != &hk_op_dequantize ||
+    if (conv.groups != 1 || nominal_rows_of(node) > CPU_MOST_PIXELS || weight->op != &hk_op_dequantize ||
         weight->inputs[0]->shape.rank != 2 || hk_row_length(weight) % HK_BLOCK_ELEMENTS != 0)
         return node;
     const int64_t *before = conv.window.pad_before, *after = conv.window.pad_after;
     if (before[0] || before[1] || after[0] || after[1])
         x = husk_pad(
             x, &(husk_pad_opts){.before = {0, 0, before[0], before[1]}, .after = {0, 0, after[0], after[1]}});
-    return multiply(how, x, weight->inputs[0], conv.window, node->shape);
+    return multiply(how, x, weight->inputs[0], conv.window, node);
 }
 
 static husk_tensor *rewrite(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original) {

@@ -44,7 +44,7 @@ husk_status hk_cl_launch_spans(const hk_cl_job *job, hk_cl_builder *builder, hk_
     hk_cl_define_text(builder, "VALUE", hk_cl_register_type(job->node->dtype));
     hk_cl_define(builder, "WIDTH", spans.width);
     hk_cl_define(builder, "SPAN", span);
-    hk_cl_size(builder, "COLUMNS", spans.columns);
-    return hk_cl_launch_items(builder, spans.rows * hk_ceil_div(spans.columns, span),
-                              8 + hk_min(span, spans.columns));
+    hk_cl_open_size(builder, "COLUMNS", spans.columns);
+    return hk_cl_launch_items(builder, spans.rows * hk_ceil_div(spans.columns.real, span),
+                              8 + hk_min(span, spans.columns.real));
 }

@@ -20,7 +20,8 @@ void hk_cl_transfers(hk_cl_builder *builder, const husk_tensor *source, const hk
                      const hk_cl_coordinates *to, int width);
 
 typedef struct hk_cl_spans {
-    int64_t rows, columns;
+    int64_t rows;
+    hk_size columns;
     int width;
     bool single; /* an item is one element, not a span */
 } hk_cl_spans;

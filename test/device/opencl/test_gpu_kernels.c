@@ -120,21 +120,20 @@ static const hk_gpu_limits usual_limits = {
 static hk_gemm_problem problem_of(const husk_tensor *node, const variant *v) {
     hk_gemm_problem problem;
     assert_non_null(node);
-    assert_true(hk_gemm_describe(node, (husk_precision)v->precision, &problem));
-    for (int side = 0; side < 2; side++)
-        if (v->narrow >> side & 1) hk_gemm_narrow(&problem, side);
+    hk_gemm_form form = {.precision = (husk_precision)v->precision, .narrow = {v->narrow & 1, v->narrow & 2}};
+    assert_true(hk_gemm_describe(node, form, &problem));
     return problem;
 }
 
 static husk_tensor *tiled(const husk_tensor *node, const variant *v, const hk_gpu_limits *limits) {
-    hk_gpu_attrs attrs = {problem_of(node, v), v->tiling};
+    hk_gpu_attrs attrs = {problem_of(node, v), v->tiling, hk_gemm_sizes_of(node, false)};
     hk_gpu_footprint footprint;
     assert_true(hk_gpu_footprint_of(&attrs.problem, &attrs.tiling, limits, &footprint));
     husk_tensor *operands[2];
     for (int side = 0; side < 2; side++)
         operands[side] =
             husk_cast(hk_gemm_operand_of(node, side), v->narrow >> side & 1 ? HUSK_BF16 : HUSK_F32);
-    return hk_gpu_multiply(&hk_gpu_op_gemm, &attrs, operands[0], operands[1], node->shape);
+    return hk_gpu_multiply(&hk_gpu_op_gemm, &attrs, operands[0], operands[1], node);
 }
 
 static void check_planned(const layer *l, int precision, const char *kernel) {

@@ -115,7 +115,8 @@ static void no_group_has_a_long_sum(void **state) {
     husk_graph *graph = husk_graph_new(reference_device, NULL);
     husk_tensor *a = husk_input(graph, "a", HUSK_F32, HUSK_SHAPE(512, 1 << 20));
     hk_gemm_problem problem;
-    assert_true(hk_gemm_describe(husk_matmul(a, husk_transpose(a, 0, 1)), HUSK_PRECISION_FP32, &problem));
+    assert_true(hk_gemm_describe(husk_matmul(a, husk_transpose(a, 0, 1)),
+                                 (hk_gemm_form){.precision = HUSK_PRECISION_FP32}, &problem));
     hk_gpu_limits limits = {.group_size = 256,
                             .local_bytes = 32768,
                             .compute_units = 4,
@@ -123,7 +124,7 @@ static void no_group_has_a_long_sum(void **state) {
                             .group_work = 1e9};
     hk_gpu_candidate best;
     assert_int_equal(hk_gpu_rank_tilings(&problem, &limits, 0, &best, 1), 1);
-    assert_true(2 * best.tiling.m * best.tiling.n * problem.depth / best.tiling.parts <= 1000000000);
+    assert_true(2 * best.tiling.m * best.tiling.n * problem.depth / best.tiling.splits <= 1000000000);
     husk_graph_free(graph);
 }
 

@@ -109,7 +109,8 @@ static void begin(scene *s, uint8_t variant) {
     const husk_graph *graph = s->program.graph;
     for (int id = 0; id < graph->node_count && s->problem_count < MAX_PRODUCTS; id++)
         s->problem_count +=
-            hk_gemm_describe(graph->nodes[id], s->target.precision, &s->problems[s->problem_count]);
+            hk_gemm_describe(graph->nodes[id], (hk_gemm_form){.precision = s->target.precision},
+                             &s->problems[s->problem_count]);
     fuzz_require(s->problem_count >= 5, "the network has its products");
 }
 

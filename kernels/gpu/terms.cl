@@ -1,14 +1,14 @@
-/* The terms in which every operation here is a matrix product: result[row, column] is the sum over k of
+/* The terms in which every operation here is a matrix GEMM: result[row, column] is the sum over k of
  * a[row, k] * b[column, k], once for each of BATCHES. No operand is ever built in memory. An operation
  * defines
  *
- *     place locate_a(batch, row, k), place locate_b(batch, column, k)
- *     uint depth_of(batch)                  how far k runs
- *     void deliver(PARAMS, part, batch, row, column, results)
+ *     place locate_a(ARGS, batch, row, k), place locate_b(ARGS, batch, column, k)
+ *     uint depth_of(ARGS, batch)                  how far k runs
+ *     void deliver(PARAMS, split, batch, row, column, results)
  *
- * and then includes gemm.cl. If A_PATCHED or B_PATCHED, that operand comes from patch.cl instead. */
-#ifndef GPU_PRODUCT_CL
-#define GPU_PRODUCT_CL
+ * and then includes gemm.cl. If A_HALO or B_HALO, that operand comes from halo.cl instead. */
+#ifndef GPU_TERMS_CL
+#define GPU_TERMS_CL
 
 /* Conditions on the shape are meant to be constant. */
 #pragma clang diagnostic ignored "-Wconstant-logical-operand"
@@ -26,6 +26,9 @@ INLINE place place_at(uint offset, bool exists) {
 
 /* Whether `index` is under `size`, in a form that vanishes where tiles fit exactly. */
 #define WITHIN(index, size, tile) ((size) % (tile) == 0 || (index) < (size))
+
+/* The same for ROWS, COLUMNS and DEPTH, which may be arguments. Only their grain is known while building. */
+#define INSIDE(index, size, tile) (size##_GRAIN % (tile) == 0 || (index) < (size))
 
 #define NO_UNROLL _Pragma("unroll 1")
 

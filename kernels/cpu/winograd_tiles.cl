@@ -1,27 +1,28 @@
-/* Cutting images into patches of PATCH_H x PATCH_W outputs, and transforming the inputs of each. */
-#ifndef CPU_WINOGRAD_PATCH_CL
-#define CPU_WINOGRAD_PATCH_CL
+/* Cutting images into image tiles of IMAGE_TILE_H x IMAGE_TILE_W outputs, and transforming the inputs of
+ * each. */
+#ifndef CPU_WINOGRAD_IMAGE_TILE_CL
+#define CPU_WINOGRAD_IMAGE_TILE_CL
 
 #include "cpu/winograd_points.cl"
 
-#define PATCHES_H CEIL_DIV(OUT_H, PATCH_H)
-#define PATCHES_W CEIL_DIV(OUT_W, PATCH_W)
-#define PATCHES (BATCH * PATCHES_H * PATCHES_W)
+#define IMAGE_TILES_H CEIL_DIV(OUT_H, IMAGE_TILE_H)
+#define IMAGE_TILES_W CEIL_DIV(OUT_W, IMAGE_TILE_W)
+#define IMAGE_TILES (BATCH * IMAGE_TILES_H * IMAGE_TILES_W)
 
 typedef struct {
     idx image, y, x; /* of its first output */
-} patch;
+} image_tile;
 
-INLINE patch patch_at(PARAMS, idx index) {
-    patch p;
-    p.x = take(&index, PATCHES_W) * PATCH_W;
-    p.y = take(&index, PATCHES_H) * PATCH_H;
+INLINE image_tile image_tile_at(PARAMS, idx index) {
+    image_tile p;
+    p.x = take(&index, IMAGE_TILES_W) * IMAGE_TILE_W;
+    p.y = take(&index, IMAGE_TILES_H) * IMAGE_TILE_H;
     p.image = index;
     return p;
 }
 
-/* The patch's input rows, from the column where it starts; that may be in the padding. */
-INLINE void locate_inputs(PARAMS, patch p, source *rows) {
+/* The image tile's input rows, from the column where it starts; that may be in the padding. */
+INLINE void locate_inputs(PARAMS, image_tile p, source *rows) {
     EACH(i, POINTS) {
         idx y = p.y + ORIGIN_H + i;
         rows[i] =
@@ -30,20 +31,20 @@ INLINE void locate_inputs(PARAMS, patch p, source *rows) {
 }
 
 /* With few channels the transforms would wait for memory, while the products leave it idle. So at each point,
- * the product asks for a share of the next patches [first, end): one row of every POINTS-th. */
+ * the product asks for a share of the next image tiles [first, end): one row of every POINTS-th. */
 #define REQUESTED_CHANNELS 64
 
 INLINE void request_inputs(PARAMS, idx first, idx end, int point) {
     if (INPUTS > REQUESTED_CHANNELS) return;
     for (idx i = first + point / POINTS; i < end; i += POINTS) {
-        patch p = patch_at(ARGS, i);
+        image_tile p = image_tile_at(ARGS, i);
         idx y = p.y + ORIGIN_H + point % POINTS;
-        request_run(x + ((p.image * IN_H + y) * IN_W + p.x) * INPUTS, PATCH_W * INPUTS);
+        request_run(x + ((p.image * IN_H + y) * IN_W + p.x) * INPUTS, IMAGE_TILE_W * INPUTS);
     }
 }
 
 /* Transforms one vector of channels into POINTS x POINTS vectors that are `stride` apart. */
-INLINE void spread_inputs(PARAMS, patch p, const source *rows, idx channel, target to, idx stride) {
+INLINE void spread_inputs(PARAMS, image_tile p, const source *rows, idx channel, target to, idx stride) {
     vec down[POINTS][POINTS];
     EACH_LINE(j) {
         vec d[POINTS];
