@@ -63,8 +63,6 @@ static void serve_one(cl_context context, cl_device_id id) {
         leave();
     hk_cl_compiled result =
         hk_cl_compile_source(context, id, (const char *)source, (const char *)options, true);
-    if (getenv("XRELOAD") && result.program)
-        clReleaseProgram(hk_cl_load_binary(context, id, result.data, result.bytes, (const char *)options));
     if (!hk_cl_send_message(CHANNEL, result.code, result.data, result.bytes)) leave();
     hk_cl_compiled_free(&result);
     free(options);

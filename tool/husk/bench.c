@@ -78,12 +78,14 @@ static bool prepare(const session *s, workload *w) {
     if (!output || !write_inputs(s, w)) return false;
     if (s->args.infer) {
         w->inference = inference_request(w->graph);
+        w->inference.nominal_batch = w->batch;
         return is_made(w->inference.outputs);
     }
     husk_tensor *loss = add_loss(output);
     if (!loss) return false;
     /* A rate so low that thousands of steps on one batch neither diverge nor end in denormals. */
     w->trainer = husk_trainer_new(loss, &(husk_trainer_opts){.optimizer = husk_sgd(1e-4, 0.9)});
+    if (w->trainer) hk_trainer_set_nominal_batch(w->trainer, w->batch);
     return is_made(w->trainer);
 }
 

@@ -8,6 +8,7 @@
 #include "core/runtime/tuning.h"
 #include "io/file.h"
 #include "train/profile.h"
+#include "train/trainer.h"
 
 /* Asks for every output of the graph, in evaluation mode. Free `outputs` with free(); it is NULL on
  * failure. */

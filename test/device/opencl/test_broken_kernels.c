@@ -64,7 +64,7 @@ static void a_broken_cpu_kernel_shows(void **state) {
 
 static void a_broken_gpu_kernel_shows(void **state) {
     (void)state;
-    assert_breaking_shows("gpu", "gemm", "fma(", "-fma(");
+    assert_breaking_shows("gpu", "gemm", "fma(left.xxxx", "fma(-left.xxxx");
 }
 
 static void a_broken_tensor_core_kernel_shows(void **state) {
@@ -77,6 +77,7 @@ static void a_broken_tensor_core_kernel_shows(void **state) {
 int main(void) {
     setenv("HUSK_STRICT", "1", 1);
     setenv("HUSK_DISK_CACHE", "0", 1);
+    setenv("HUSK_BUILD_HELPERS", "0", 1); /* the sources must pass through this process */
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_broken_cpu_kernel_shows),
         cmocka_unit_test(a_broken_gpu_kernel_shows),

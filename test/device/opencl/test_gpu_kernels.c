@@ -178,7 +178,7 @@ static void depthwise(void **state) {
                   "gpu_depthwise");
 }
 
-static void tilings_with_slices_slabs_and_parts(void **state) {
+static void tilings_with_sliced_k_slabs_and_split_k(void **state) {
     (void)state;
     check_variant(&common, HK_GEMM_CONV, (variant){FP32, 0, {128, 64, 8, 8, 8, 2, 2, 1, 0}});
     check_variant(&common, HK_GEMM_DATA_GRAD, (variant){FP32, 0, {32, 16, 32, 4, 4, 4, 2, 5, 0}});
@@ -188,7 +188,7 @@ static void tilings_with_slices_slabs_and_parts(void **state) {
     check_variant(&awkward, HK_GEMM_WEIGHT_GRAD, (variant){BF16, 2, {16, 32, 32, 1, 2, 1, 2, 1, 0}});
 }
 
-static void patches(void **state) {
+static void halo_tiles(void **state) {
     (void)state;
     const layer dilated = {2, 12, 8, 9, 10, 2, {2, 3}, {1, 1}, {3, 1}, {1, 2}, {3, 0}};
     check_variant(&common, HK_GEMM_CONV, (variant){TF32, 0, {32, 16, 144, 2, 1, 2, 2, 1, 1}});
@@ -308,7 +308,8 @@ static void operands_are_rounded_to_nearest(void **state) {
 
 /* --- Batch norm ----------------------------------------------------------------------------------------- */
 
-static husk_tensor *channel_statistic(husk_graph *graph, const layer *l, hk_reduce_kind kind) {
+/* The gradient for a batch norm's scales: sums of normalized values, which need the mean and the variance. */
+static husk_tensor *normalized_sums(husk_graph *graph, const layer *l) {
     husk_tensor *conv = conv_node(graph, l, HK_GEMM_CONV);
     /* A mean of some thousand deviations. */
     int64_t count = 0;
@@ -317,20 +318,22 @@ static husk_tensor *channel_statistic(husk_graph *graph, const layer *l, hk_redu
     assert_ok(husk_write(conv->inputs[0], x, (size_t)count * sizeof *x));
     free(x);
     husk_tensor *biased = husk_add(conv, integers(graph, "bias", HUSK_SHAPE(1, l->k, 1, 1)));
-    husk_tensor *wanted = hk_reduce(biased, kind, 0xd, true),
-                *variance = hk_reduce(biased, HK_REDUCE_VARIANCE, 0xd, true);
-    return husk_where(husk_gt(variance, husk_scalar(variance, 0)), wanted, variance);
+    husk_tensor *y = husk_batch_norm(biased, &(husk_norm_opts){.name = "norm"});
+    husk_tensor *weights = husk_add(integers(graph, "target", y->shape), husk_scalar(y, 1));
+    husk_tensor *loss = husk_sum(husk_mul(husk_relu(y), weights), HUSK_AXES(0, 1, 2, 3));
+    return husk_grad(loss, husk_find(graph, "norm.weight"), HUSK_MODE_TRAIN);
 }
 
 static void statistics_come_from_the_tiles(void **state) {
     (void)state;
-    const layer valid = {4, 4, 10, 10, 12, 2, {3, 3}, {1, 1}, {1, 1}, {0, 0}, {0, 0}};
-    const hk_reduce_kind kinds[] = {HK_REDUCE_SUM, HK_REDUCE_VARIANCE};
-    for (int i = 0; i < HK_COUNT(kinds); i++) {
+    /* The second leaves its last tile partly empty. */
+    const layer layers[] = {{4, 4, 10, 10, 12, 2, {3, 3}, {1, 1}, {1, 1}, {0, 0}, {0, 0}},
+                            {3, 4, 11, 9, 12, 2, {3, 3}, {1, 1}, {1, 1}, {0, 0}, {0, 0}}};
+    for (int i = 0; i < HK_COUNT(layers); i++) {
         pair p = new_pair(FP32);
-        husk_tensor *got = channel_statistic(p.graphs[0], &valid, kinds[i]);
+        husk_tensor *got = normalized_sums(p.graphs[0], &layers[i]);
         /* Moments are rounded at the size of the mean, up to 2^13 deviations: 2^-10 of the variance. */
-        assert_agree(got, channel_statistic(p.graphs[1], &valid, kinds[i]), 0x1p-10);
+        assert_agree(got, normalized_sums(p.graphs[1], &layers[i]), 0x1p-10);
         assert_int_equal(launches_named(got, "gpu_conv_moments"), 1);
         free_pair(p);
     }
@@ -512,8 +515,8 @@ int main(int argc, char **argv) {
         cmocka_unit_test(strides_dilation_padding_and_groups),
         cmocka_unit_test(first_layers_and_single_elements),
         cmocka_unit_test(depthwise),
-        cmocka_unit_test(tilings_with_slices_slabs_and_parts),
-        cmocka_unit_test(patches),
+        cmocka_unit_test(tilings_with_sliced_k_slabs_and_split_k),
+        cmocka_unit_test(halo_tiles),
         cmocka_unit_test(pooling_in_the_epilogue),
         cmocka_unit_test(matmuls_in_every_order),
         cmocka_unit_test(views_and_epilogues_take_one_launch),
