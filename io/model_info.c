@@ -8,19 +8,33 @@
 
 #define MIN_CROP_FRACTION 0.01f
 
-static void free_model_info(hk_model_info *info) {
+void hk_model_info_free(hk_model_info *info) {
     if (!info) return;
     free(info->class_names);
     free(info->column_names);
+    free(info->features.mean);
+    free(info->targets.mean);
     free(info);
 }
 
+void hk_model_info_replace(husk_graph *graph, hk_model_info *info) {
+    hk_model_info_free(graph->model_info);
+    graph->model_info = info;
+    graph->free_model_info = hk_model_info_free;
+}
+
 hk_model_info *hk_model_info_of(husk_graph *graph) {
-    if (!graph->model_info) {
-        graph->model_info = hk_alloc(1, sizeof *graph->model_info);
-        graph->free_model_info = free_model_info;
-    }
+    if (!graph->model_info) hk_model_info_replace(graph, hk_alloc(1, sizeof *graph->model_info));
     return graph->model_info;
+}
+
+const hk_model_info *hk_info_of(const husk_graph *graph) {
+    static const hk_model_info empty;
+    return graph && graph->model_info ? graph->model_info : &empty;
+}
+
+husk_task husk_model_task(const husk_graph *model) {
+    return hk_info_of(model)->task;
 }
 
 /* --- Names ------------------------------------------------------------------------------------------- */
@@ -110,6 +124,37 @@ husk_preprocess hk_preprocess_filled(husk_preprocess preprocess) {
     return preprocess;
 }
 
+bool hk_preprocess_normalizes(const husk_preprocess *preprocess) {
+    bool normalizes = false;
+    for (int c = 0; c < HUSK_MAX_CHANNELS; c++)
+        normalizes |= preprocess->mean[c] != 0 || (preprocess->std[c] != 0 && preprocess->std[c] != 1);
+    return normalizes;
+}
+
+static void copy_scales(husk_preprocess *to, const husk_preprocess *from) {
+    to->scale = from->scale;
+    memcpy(to->mean, from->mean, sizeof to->mean);
+    memcpy(to->std, from->std, sizeof to->std);
+}
+
+static husk_status refuse_second_scaling(void) {
+    return hk_fail(HUSK_ERR_ARGUMENT,
+                   "the model's graph scales and normalizes its input itself, so it takes no "
+                   "other mean or deviation; an export with --bare does");
+}
+
+/* A graph that scales its input itself goes on doing so, also if it is told the same figures again. */
+static husk_status keep_scales(const husk_preprocess *stored, husk_preprocess *given) {
+    husk_preprocess old = hk_preprocess_filled(*stored), wanted = hk_preprocess_filled(*given);
+    bool same = true;
+    for (int c = 0; c < HUSK_MAX_CHANNELS; c++)
+        same = same && old.mean[c] == wanted.mean[c] && old.std[c] == wanted.std[c];
+    bool scales = given->scale != 0 && given->scale != 1 && given->scale != old.scale;
+    if (scales || (hk_preprocess_normalizes(given) && !same)) return refuse_second_scaling();
+    copy_scales(given, stored);
+    return HUSK_OK;
+}
+
 husk_status husk_set_preprocess_sized(husk_graph *graph, const husk_preprocess *preprocess, size_t size) {
     if (!graph) return hk_null_handle("graph");
     husk_preprocess given;
@@ -117,7 +162,26 @@ husk_status husk_set_preprocess_sized(husk_graph *graph, const husk_preprocess *
     HK_TRY(hk_preprocess_check(&given));
     hk_model_info *info = hk_model_info_of(graph);
     if (!info) return HUSK_ERR_MEMORY;
+    if (info->scales_in_graph) HK_TRY(keep_scales(&info->preprocess, &given));
     info->preprocess = given;
+    return HUSK_OK;
+}
+
+husk_status hk_scaling_set(hk_scaling *scaling, int64_t count, const float *mean, const float *std) {
+    if (count < 0 || count > INT32_MAX || (count > 0 && (!mean || !std)))
+        return hk_fail(HUSK_ERR_ARGUMENT, "the means or deviations are NULL, or their count is out of range");
+    for (int64_t i = 0; i < count; i++) {
+        if (!isfinite(mean[i]) || !isfinite(std[i]) || std[i] <= 0)
+            return hk_fail(HUSK_ERR_ARGUMENT, "means and deviations must be finite, and deviations positive");
+    }
+    float *block = count > 0 ? hk_alloc(2 * (size_t)count, sizeof *block) : NULL;
+    if (count > 0 && !block) return HUSK_ERR_MEMORY;
+    for (int64_t i = 0; i < count; i++) {
+        block[i] = mean[i];
+        block[count + i] = std[i];
+    }
+    free(scaling->mean);
+    *scaling = (hk_scaling){(int)count, block, block ? block + count : NULL};
     return HUSK_OK;
 }
 
@@ -156,8 +220,9 @@ static int side_or_zero(int64_t size) {
 husk_status husk_get_preprocess_sized(const husk_graph *graph, husk_preprocess *preprocess, size_t size) {
     if (!graph) return hk_null_handle("graph");
     if (!preprocess) return hk_fail(HUSK_ERR_ARGUMENT, "the preprocessing to fill in is NULL");
-    husk_preprocess result =
-        hk_preprocess_filled(graph->model_info ? graph->model_info->preprocess : (husk_preprocess){0});
+    husk_preprocess result = hk_info_of(graph)->preprocess;
+    if (hk_info_of(graph)->scales_in_graph) copy_scales(&result, &(husk_preprocess){.scale = 1});
+    result = hk_preprocess_filled(result);
     husk_shape picture = hk_picture_shape(hk_model_sample_shape(graph));
     if (picture.rank == 3) {
         if (result.channels == 0) result.channels = (int)picture.dims[0];
@@ -170,16 +235,31 @@ husk_status husk_get_preprocess_sized(const husk_graph *graph, husk_preprocess *
 
 /* --- All of it --------------------------------------------------------------------------------------- */
 
+static husk_status copy_parts(hk_model_info *to, const hk_model_info *from) {
+    HK_TRY(replace_names(&to->class_names, &to->class_count, from->class_count,
+                         (const char *const *)from->class_names));
+    HK_TRY(replace_names(&to->column_names, &to->column_count, from->column_count,
+                         (const char *const *)from->column_names));
+    HK_TRY(hk_scaling_set(&to->features, from->features.count, from->features.mean, from->features.std));
+    return hk_scaling_set(&to->targets, from->targets.count, from->targets.mean, from->targets.std);
+}
+
+hk_model_info *hk_model_info_clone(const hk_model_info *info) {
+    hk_model_info *copy = hk_alloc(1, sizeof *copy);
+    if (!copy) return NULL;
+    *copy = *info;
+    copy->class_names = copy->column_names = NULL;
+    copy->features = copy->targets = (hk_scaling){0};
+    if (copy_parts(copy, info) == HUSK_OK) return copy;
+    hk_model_info_free(copy);
+    return NULL;
+}
+
 husk_status hk_model_info_copy(husk_graph *to, const husk_graph *from) {
-    const hk_model_info *source = from->model_info;
-    if (!source || to == from) return HUSK_OK;
-    HK_TRY(husk_set_class_names(to, source->class_count, (const char *const *)source->class_names));
-    HK_TRY(hk_set_column_names(to, source->column_count, (const char *const *)source->column_names));
-    hk_model_info own = *to->model_info;
-    *to->model_info = *source;
-    to->model_info->class_names = own.class_names;
-    to->model_info->column_names = own.column_names;
-    return HUSK_OK;
+    if (!from->model_info || to == from) return HUSK_OK;
+    hk_model_info *copy = hk_model_info_clone(from->model_info);
+    if (copy) hk_model_info_replace(to, copy);
+    return copy ? HUSK_OK : HUSK_ERR_MEMORY;
 }
 
 husk_status hk_model_info_adopt(husk_graph *graph, const husk_dataset *dataset) {
@@ -189,6 +269,7 @@ husk_status hk_model_info_adopt(husk_graph *graph, const husk_dataset *dataset) 
         HK_TRY(husk_set_class_names(graph, dataset->info.class_count, dataset->class_names));
     if (dataset->column_count > 0)
         HK_TRY(hk_set_column_names(graph, dataset->column_count, dataset->column_names));
+    info->task = dataset->info.task;
     info->val_split = dataset->val_split;
     info->split_seed = dataset->split_seed;
 

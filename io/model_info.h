@@ -1,5 +1,6 @@
-/* What a model says about its data. It hangs on husk_graph.model_info, which is NULL until something is set.
- * husk/image.h has the public getters and setters. */
+/* A model's schema: what it says about its data. The first training learns it from the training split, files
+ * store it, and all that runs the model applies it. It hangs on husk_graph.model_info, which is NULL until
+ * something is set. husk/image.h has the public getters and setters. */
 #ifndef HK_MODEL_INFO_H
 #define HK_MODEL_INFO_H
 
@@ -11,7 +12,31 @@
 #define HK_MAX_FITTED_SIDE 8192
 #define HK_MIN_FLAT_SIDE 8
 
+/* Standardizes each of `count` values as (value - mean) / std. With a count of 0 they stay as they are. */
+typedef struct hk_scaling {
+    int count;
+    float *mean, *std; /* one block, which starts at `mean` */
+} hk_scaling;
+
+/* Copies the values, which must be finite, with every deviation above 0. */
+husk_status hk_scaling_set(hk_scaling *scaling, int64_t count, const float *mean, const float *std);
+
+/* What training took as samples. Stored in files. */
+typedef enum hk_sample_kind {
+    HK_SAMPLES_UNKNOWN = 0,
+    HK_SAMPLES_BYTES = 1,
+    HK_SAMPLES_FLOATS = 2
+} hk_sample_kind;
+
 typedef struct hk_model_info {
+    bool is_learned; /* training has completed the schema, so later training only applies it */
+    husk_task task;
+    hk_sample_kind sample_kind;
+    hk_scaling features, targets;
+    /* The graph's own ops scale and normalize, as in an exported file. The figures here then serve only a
+     * network that borrows its weights. */
+    bool scales_in_graph;
+
     int class_count;
     char **class_names; /* set with husk_set_class_names() */
     int column_count;   /* of the table that it was trained on, if that had a header */
@@ -23,6 +48,15 @@ typedef struct hk_model_info {
 
 /* The graph's record, made on first use. NULL on failure. */
 hk_model_info *hk_model_info_of(husk_graph *graph);
+
+/* The same for reading: an empty record if the graph has none, or is NULL. */
+const hk_model_info *hk_info_of(const husk_graph *graph);
+
+/* A copy, to be freed or given to a graph. NULL on failure. */
+hk_model_info *hk_model_info_clone(const hk_model_info *info);
+void hk_model_info_free(hk_model_info *info);
+/* Makes `info`, which may be NULL, the graph's own, and frees the one that it had. */
+void hk_model_info_replace(husk_graph *graph, hk_model_info *info);
 
 /* Gives `to` a copy of all that `from` has. */
 husk_status hk_model_info_copy(husk_graph *to, const husk_graph *from);
@@ -46,6 +80,8 @@ husk_shape hk_picture_shape(husk_shape sample);
 
 /* Checks the ranges of all fields. */
 husk_status hk_preprocess_check(const husk_preprocess *preprocess);
+/* Whether a mean or a deviation is set. */
+bool hk_preprocess_normalizes(const husk_preprocess *preprocess);
 /* Fills in the default crop fraction, scale and std. */
 husk_preprocess hk_preprocess_filled(husk_preprocess preprocess);
 

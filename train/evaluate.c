@@ -7,151 +7,126 @@
 
 #include "core/base/clock.h"
 #include "core/ops/batch.h"
+#include "core/ops/loss.h"
 #include "core/runtime/plan.h"
 #include "io/data/dataset.h"
 
 #define DEFAULT_TOP_K 5
-#define MOST_CONFUSION_CLASSES 4096
 
-enum { OUTPUT_LOSS, OUTPUT_SCORES, OUTPUT_LABELS, OUTPUT_COUNT };
-enum { COUNT_CORRECT, COUNT_IN_TOP_K, COUNT_KINDS };
+/* The loss of the whole pass is the total of the batches' sums over the total of their weights. */
+typedef struct loss_total {
+    double sum, weight;
+} loss_total;
 
-typedef struct evaluation {
-    husk_evaluation result; /* first: the program holds its address */
+typedef struct pass {
+    hk_scoring *scoring;
+    hk_task *task;
+    loss_total *losses; /* by rank */
+
+    /* The measured tensors, the loss or its sum, and its weight if that is not its number of rows. */
+    hk_output outputs[HK_MOST_MEASURED + 2];
+    int output_count;
     hk_pool pool;
+    void *measured[HK_MOST_MEASURED]; /* one batch, on the host */
+} pass;
 
-    /* Each rank fills in its own part and leaves zeros elsewhere, so integer sums join them bit for bit. */
-    int64_t counts[COUNT_KINDS];
-    double *loss_sums; /* by rank */
-    int64_t *confusion;
-    husk_prediction *predictions;
+static husk_status start_pass(pass *p) {
+    hk_task *task = p->task;
+    hk_loss_parts parts;
+    HK_TRY(hk_loss_parts_of(task->loss, &parts));
+    for (int i = 0; i < task->measured_count; i++) p->outputs[p->output_count++].tensor = task->measured[i];
+    p->outputs[p->output_count++].tensor = parts.weight ? parts.sum : task->loss;
+    if (parts.weight) p->outputs[p->output_count++].tensor = parts.weight;
+    p->losses = hk_pool_alloc(&p->pool, p->scoring->ranks->size, sizeof *p->losses);
+    if (!p->losses) return hk_failure();
+    return task->measured_count > 0 ? task->type->start(p->scoring, task) : HUSK_OK;
+}
 
-    /* One batch. */
-    float *scores;
-    int32_t *labels;
-} evaluation;
-
-static husk_status allocate(evaluation *own, const hk_task *task, int rank_count, hk_evaluate_detail detail) {
-    husk_evaluation *result = &own->result;
-    *result = (husk_evaluation){.samples = task->sample_count, .accuracy = NAN, .top_k_accuracy = NAN};
-    own->loss_sums = hk_pool_alloc(&own->pool, rank_count, sizeof *own->loss_sums);
-    if (!own->loss_sums) return hk_failure();
-    if (!task->scores) return HUSK_OK;
-
-    size_t classes = task->scores->shape.dims[1];
-    result->classes = (int)classes;
-    result->top_k = detail.top_k;
-    if (detail.confusion && classes <= MOST_CONFUSION_CLASSES) {
-        result->confusion = own->confusion =
-            hk_pool_alloc(&own->pool, classes * classes, sizeof *own->confusion);
-        if (!own->confusion) return hk_failure();
-    }
-    if (detail.per_sample) {
-        result->predictions = own->predictions =
-            hk_pool_alloc(&own->pool, result->samples, sizeof *own->predictions);
-        if (!own->predictions) return hk_failure();
-    }
+static husk_status add_loss(pass *p, hk_plan *plan, const hk_batch *batch) {
+    int first = p->task->measured_count;
+    bool weighted = p->output_count > first + 1;
+    float loss = 0, weight = (float)batch->share.count;
+    HK_TRY(hk_plan_read(plan, first, &loss, sizeof loss));
+    if (weighted) HK_TRY(hk_plan_read(plan, first + 1, &weight, sizeof weight));
+    if (isnan(loss))
+        return hk_fail(HUSK_ERR_FAULT, "the model's loss is NaN on samples %" PRId64 " to %" PRId64,
+                       batch->start, batch->start + batch->rows - 1);
+    loss_total *own = &p->losses[p->scoring->ranks->rank];
+    own->sum += weighted ? loss : (double)loss * weight;
+    own->weight += weight;
     return HUSK_OK;
 }
 
-static husk_prediction predict(const float *scores, int classes, int label, int best) {
-    double sum = 0;
-    for (int c = 0; c < classes; c++) sum += exp((double)scores[c] - scores[best]);
-    return (husk_prediction){label, best, (float)(exp((double)scores[label] - scores[best]) / sum),
-                             (float)(1 / sum)};
-}
-
-/* Of equal scores the first counts as the larger, as in husk_argmax(). */
-static void count_sample(evaluation *own, int64_t sample, const float *scores, int label) {
-    int classes = own->result.classes, best = 0, ahead_of_label = 0;
-    for (int c = 0; c < classes; c++) {
-        if (scores[c] > scores[best]) best = c;
-        ahead_of_label +=
-            c < label ? !(scores[c] < scores[label]) : c > label && !(scores[c] <= scores[label]);
-    }
-    own->counts[COUNT_CORRECT] += ahead_of_label == 0;
-    own->counts[COUNT_IN_TOP_K] += ahead_of_label < own->result.top_k;
-    if (own->confusion) own->confusion[(int64_t)label * classes + best]++;
-    if (own->predictions) own->predictions[sample] = predict(scores, classes, label, best);
-}
-
-static husk_status count_batch(evaluation *own, hk_plan *plan, const hk_batch *batch) {
-    size_t rows = batch->share.count, classes = own->result.classes;
-    /* No later share is larger than the first. */
-    if (!own->labels) {
-        own->scores = hk_pool_alloc(&own->pool, rows, classes * sizeof *own->scores);
-        own->labels = own->scores ? hk_pool_alloc(&own->pool, rows, sizeof *own->labels) : NULL;
-        if (!own->labels) return hk_failure();
-    }
-    HK_TRY(hk_plan_read(plan, OUTPUT_SCORES, own->scores, rows * classes * sizeof *own->scores));
-    HK_TRY(hk_plan_read(plan, OUTPUT_LABELS, own->labels, rows * sizeof *own->labels));
-    for (size_t row = 0; row < rows; row++)
-        count_sample(own, batch->start + batch->share.first + (int64_t)row, own->scores + row * classes,
-                     own->labels[row]);
-    return HUSK_OK;
-}
-
-static husk_status measure_batch(evaluation *own, hk_task *task, const hk_batch *batch, int rank) {
-    const hk_output outputs[OUTPUT_COUNT] = {
-        {.tensor = task->loss}, {.tensor = task->scores}, {.tensor = task->labels}};
-    hk_request request = {.outputs = outputs,
-                          .output_count = task->scores ? OUTPUT_COUNT : 1,
-                          .nominal_batch = task->nominal_rows};
+static husk_status measure_batch(pass *p, const hk_batch *batch) {
+    hk_task *task = p->task;
+    hk_request request = {
+        .outputs = p->outputs, .output_count = p->output_count, .nominal_batch = task->nominal_rows};
     hk_plan *plan = NULL;
     HK_TRY(hk_plan_get(task->graph, &request, &plan));
     HK_TRY(hk_plan_run(plan, &(hk_run_args){.first_row = (int32_t)batch->share.first,
                                             .scalars[HK_BATCH_POSITION_SLOT] = (int32_t)batch->position}));
-    float loss = 0;
-    HK_TRY(hk_plan_read(plan, OUTPUT_LOSS, &loss, sizeof loss));
-    if (isnan(loss))
-        return hk_fail(HUSK_ERR_FAULT, "the model's loss is NaN on samples %" PRId64 " to %" PRId64,
-                       batch->start, batch->start + batch->rows - 1);
-    own->loss_sums[rank] += (double)loss * (double)batch->share.count;
-    return task->scores ? count_batch(own, plan, batch) : HUSK_OK;
+    HK_TRY(add_loss(p, plan, batch));
+    for (int i = 0; i < task->measured_count; i++) {
+        husk_shape shape = task->measured[i]->shape;
+        shape.dims[0] = batch->share.count;
+        size_t bytes = husk_bytes_of(task->measured[i]->dtype, shape);
+        /* No later share is larger than the first. */
+        if (!p->measured[i] && !(p->measured[i] = hk_pool_alloc(&p->pool, bytes, 1))) return hk_failure();
+        HK_TRY(hk_plan_read(plan, i, p->measured[i], bytes));
+    }
+    return task->measured_count > 0 ? task->type->count(p->scoring, batch, p->measured) : HUSK_OK;
 }
 
-static husk_status measure(evaluation *own, hk_task *task, int rank) {
-    HK_TRY(hk_feed_start(task->feed, 0, 0, 0));
-    for (hk_batch batch = {0}; batch.start + batch.rows < task->sample_count;) {
+static husk_status measure(pass *p) {
+    HK_TRY(start_pass(p));
+    HK_TRY(hk_feed_start(p->task->feed, 0, 0, 0));
+    for (hk_batch batch = {0}; batch.start + batch.rows < p->task->sample_count;) {
         if (husk_stop_requested()) return hk_fail(HUSK_STOPPED, "stopped on request");
-        HK_TRY(hk_task_next(task, &batch));
-        if (batch.share.count > 0) HK_TRY(measure_batch(own, task, &batch, rank));
+        HK_TRY(hk_task_next(p->task, &batch));
+        if (batch.share.count > 0) HK_TRY(measure_batch(p, &batch));
     }
     return HUSK_OK;
 }
 
-static husk_status join_ranks(evaluation *own, const husk_collective *ranks) {
-    husk_evaluation *result = &own->result;
-    size_t pairs = own->confusion ? (size_t)result->classes * result->classes : 0;
-    size_t words = own->predictions ? result->samples * (sizeof *own->predictions / sizeof(int32_t)) : 0;
-    HK_TRY(hk_ranks_sum(ranks, own->counts, COUNT_KINDS, HUSK_I64));
-    HK_TRY(hk_ranks_sum(ranks, own->loss_sums, ranks->size, HUSK_I64));
-    HK_TRY(hk_ranks_sum(ranks, own->confusion, pairs, HUSK_I64));
-    HK_TRY(hk_ranks_sum(ranks, own->predictions, words, HUSK_I32));
+static husk_status finish_pass(pass *p) {
+    hk_scoring *scoring = p->scoring;
+    const hk_task_type *type = p->task->type;
+    const husk_collective *ranks = scoring->ranks;
+    HK_TRY(hk_ranks_sum(ranks, p->losses, 2 * (size_t)ranks->size, HUSK_I64));
+    loss_total all = {0};
+    for (int rank = 0; rank < ranks->size; rank++)
+        all = (loss_total){all.sum + p->losses[rank].sum, all.weight + p->losses[rank].weight};
 
-    for (int rank = 0; rank < ranks->size; rank++) result->loss += own->loss_sums[rank];
-    result->loss /= (double)result->samples;
-    if (result->classes == 0) return HUSK_OK;
-    result->accuracy = (double)own->counts[COUNT_CORRECT] / (double)result->samples;
-    result->top_k_accuracy = (double)own->counts[COUNT_IN_TOP_K] / (double)result->samples;
+    husk_evaluation *result = &scoring->result;
+    double values[HK_MOST_METRICS] = {result->loss = all.weight > 0 ? all.sum / all.weight : 0};
+    if (p->task->measured_count > 0) HK_TRY(type->finish(scoring, values + 1));
+    result->metrics = scoring->metrics;
+    result->metric_count = p->task->measured_count > 0 ? 1 + type->metric_count : 1;
+    for (int i = 0; i < result->metric_count; i++)
+        scoring->metrics[i] = (husk_metric){hk_metric_at(type, i)->name, values[i]};
     return HUSK_OK;
 }
 
 husk_evaluation *hk_evaluate(hk_task *task, const husk_collective *ranks, hk_evaluate_detail detail) {
     double start = hk_seconds();
-    evaluation *own = hk_alloc(1, sizeof *own);
+    hk_scoring *own = hk_alloc(1, sizeof *own);
     if (!own) {
         hk_ranks_agree(ranks, hk_failure());
         return NULL;
     }
-    husk_status status = allocate(own, task, ranks->size, detail);
-    if (status == HUSK_OK) status = measure(own, task, ranks->rank);
-    if (hk_ranks_agree(ranks, status) != HUSK_OK || join_ranks(own, ranks) != HUSK_OK) {
-        husk_evaluation_free(&own->result);
-        return NULL;
-    }
+    *own = (hk_scoring){.result = {.samples = task->sample_count,
+                                   .accuracy = NAN,
+                                   .top_k_accuracy = NAN,
+                                   .task = task->type->id},
+                        .ranks = ranks,
+                        .detail = detail};
+    pass p = {.scoring = own, .task = task};
+    bool done = hk_ranks_agree(ranks, measure(&p)) == HUSK_OK && finish_pass(&p) == HUSK_OK;
+    hk_pool_free(&p.pool);
     own->result.seconds = hk_seconds() - start;
-    return &own->result;
+    if (done) return &own->result;
+    husk_evaluation_free(&own->result);
+    return NULL;
 }
 
 static husk_status prepare(hk_task *task, husk_graph *model, husk_dataset *data,
@@ -183,7 +158,7 @@ husk_evaluation *husk_evaluate_sized(husk_graph *model, husk_dataset *data, cons
 }
 
 void husk_evaluation_free(husk_evaluation *result) {
-    evaluation *own = (evaluation *)result;
+    hk_scoring *own = (hk_scoring *)result;
     if (!own) return;
     hk_pool_free(&own->pool);
     free(own);

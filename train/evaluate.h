@@ -4,11 +4,6 @@
 
 #include "train/task.h"
 
-typedef struct hk_evaluate_detail {
-    int top_k;
-    bool confusion, per_sample;
-} hk_evaluate_detail;
-
 /* One pass, shared by the ranks, which all get the same result or the same failure. */
 husk_evaluation *hk_evaluate(hk_task *task, const husk_collective *ranks, hk_evaluate_detail detail);
 

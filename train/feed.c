@@ -4,6 +4,7 @@
 
 #include "core/ops/batch.h"
 #include "core/ops/leaf.h"
+#include "husk/shape.h"
 #include "train/prefetch.h"
 #include "train/shuffle.h"
 
@@ -22,6 +23,11 @@ struct hk_feed {
     hk_variable *samples, *targets, *picks;
     int64_t rows, pick_columns;
     int32_t *host_picks;
+
+    /* Named arrays lie on the device whole. A second, tiny batch picks the numbers of their rows. */
+    hk_variable *arrays[HK_MAX_ARRAYS], *row_numbers, *blanks;
+    int32_t *host_row_numbers;
+    husk_tensor *batch_rows;
 
     /* The pass. */
     int32_t *order;
@@ -45,9 +51,6 @@ static husk_status check_opts(const husk_dataset *dataset, const hk_feed_opts *o
     if ((opts->flip || opts->crop_padding) && dataset->info.shape.rank < 2)
         return hk_fail(HUSK_ERR_SHAPE, "only pictures can be cropped or flipped, and these samples are %s",
                        hk_shape_text(dataset->info.shape).chars);
-    if ((opts->flip || opts->crop_padding) && dataset->info.target_shape.rank >= 2)
-        return hk_fail(HUSK_ERR_UNSUPPORTED, "crops and flips would leave the targets %s where they are",
-                       hk_shape_text(dataset->info.target_shape).chars);
     return HUSK_OK;
 }
 
@@ -76,10 +79,9 @@ static hk_variable *new_rows(husk_device *device, husk_dtype dtype, int64_t rows
 
 static husk_status make_variables(hk_feed *feed, husk_device *device) {
     const husk_dataset_info *info = &feed->dataset->info;
-    bool has_floats = info->class_count == 0 && feed->dataset->target_bytes > 0;
     feed->samples = new_rows(device, info->dtype, feed->rows, info->shape);
-    feed->targets = new_rows(device, has_floats ? HUSK_F32 : HUSK_I32, feed->rows,
-                             has_floats ? info->target_shape : HUSK_SCALAR);
+    feed->targets = new_rows(device, feed->dataset->target_bytes ? feed->dataset->target_dtype : HUSK_I32,
+                             feed->rows, info->target_shape);
     feed->picks = new_rows(device, HUSK_I32, feed->rows, HUSK_SHAPE(feed->pick_columns));
     if (!feed->samples || !feed->targets || !feed->picks) return hk_failure();
     return hk_variables_place((hk_variable *[]){feed->samples, feed->targets, feed->picks}, 3);
@@ -88,6 +90,30 @@ static husk_status make_variables(hk_feed *feed, husk_device *device) {
 static husk_status upload(hk_feed *feed, const void *samples, const void *targets) {
     HK_TRY(hk_variable_write(feed->samples, samples));
     return feed->dataset->target_bytes ? hk_variable_write(feed->targets, targets) : HUSK_OK;
+}
+
+static husk_tensor *leaf_of(husk_graph *graph, hk_variable *variable) {
+    return hk_leaf(graph, &hk_op_variable, NULL, variable);
+}
+
+static husk_status set_up_arrays(hk_feed *feed, husk_graph *graph) {
+    const husk_dataset *dataset = feed->dataset;
+    for (int i = 0; i < dataset->array_count; i++) {
+        const hk_named_array *array = &dataset->arrays[i];
+        feed->arrays[i] = new_rows(graph->device, array->dtype, dataset->info.count, array->shape);
+        if (!feed->arrays[i]) return hk_failure();
+        HK_TRY(hk_variable_write(feed->arrays[i], array->values));
+    }
+    feed->host_row_numbers = hk_alloc(feed->rows, sizeof *feed->host_row_numbers);
+    feed->row_numbers = new_rows(graph->device, HUSK_I32, feed->rows, HUSK_SCALAR);
+    feed->blanks = new_rows(graph->device, HUSK_U8, feed->rows, HUSK_SHAPE(1, 1));
+    if (!feed->host_row_numbers || !feed->row_numbers || !feed->blanks) return hk_failure();
+    HK_TRY(hk_variable_write(feed->blanks, feed->host_row_numbers));
+    for (int32_t i = 0; i < feed->rows; i++) feed->host_row_numbers[i] = i;
+    HK_TRY(hk_variable_write(feed->row_numbers, feed->host_row_numbers));
+    feed->batch_rows = hk_batch_targets(hk_batch_samples(leaf_of(graph, feed->blanks), feed->batch->inputs[1],
+                                                         leaf_of(graph, feed->row_numbers)));
+    return feed->batch_rows ? HUSK_OK : hk_failure();
 }
 
 static husk_status set_up(hk_feed *feed, husk_graph *graph) {
@@ -101,10 +127,10 @@ static husk_status set_up(hk_feed *feed, husk_graph *graph) {
     HK_TRY(make_variables(feed, graph->device));
     HK_TRY(feed->streams ? hk_prefetch_init(&feed->prefetch, dataset, feed->rows)
                          : upload(feed, dataset->samples, dataset->targets));
-    feed->batch = hk_batch_samples(hk_leaf(graph, &hk_op_variable, NULL, feed->samples),
-                                   hk_leaf(graph, &hk_op_variable, NULL, feed->picks),
-                                   hk_leaf(graph, &hk_op_variable, NULL, feed->targets));
-    return feed->batch ? HUSK_OK : hk_failure();
+    feed->batch = hk_batch_samples(leaf_of(graph, feed->samples), leaf_of(graph, feed->picks),
+                                   leaf_of(graph, feed->targets));
+    if (!feed->batch) return hk_failure();
+    return dataset->array_count > 0 ? set_up_arrays(feed, graph) : HUSK_OK;
 }
 
 hk_feed *hk_feed_new(husk_graph *graph, husk_dataset *dataset, const hk_feed_opts *opts) {
@@ -123,6 +149,10 @@ void hk_feed_free(hk_feed *feed) {
     hk_variable_release(feed->samples);
     hk_variable_release(feed->targets);
     hk_variable_release(feed->picks);
+    for (int i = 0; i < HK_MAX_ARRAYS; i++) hk_variable_release(feed->arrays[i]);
+    hk_variable_release(feed->row_numbers);
+    hk_variable_release(feed->blanks);
+    free(feed->host_row_numbers);
     free(feed->host_picks);
     free(feed->order);
     husk_dataset_free(feed->dataset);
@@ -131,6 +161,10 @@ void hk_feed_free(hk_feed *feed) {
 
 husk_tensor *hk_feed_samples(const hk_feed *feed) {
     return feed->batch;
+}
+
+husk_tensor *hk_feed_array(const hk_feed *feed, int index) {
+    return husk_gather_rows(leaf_of(feed->batch->graph, feed->arrays[index]), feed->batch_rows);
 }
 
 /* How a picture moves depends on its position in the pass, and so not on batches, ranks or windows. */
@@ -172,6 +206,9 @@ static husk_status move_window(hk_feed *feed) {
     HK_TRY(hk_prefetch_finish(&feed->prefetch));
     HK_TRY(upload(feed, feed->prefetch.samples, feed->prefetch.targets));
     HK_TRY(hk_variable_write(feed->picks, feed->host_picks));
+    for (int64_t i = 0; feed->row_numbers && i < feed->prefetch.count; i++)
+        feed->host_row_numbers[i] = (int32_t)feed->prefetch.indices[i];
+    if (feed->row_numbers) HK_TRY(hk_variable_write(feed->row_numbers, feed->host_row_numbers));
     feed->window_end = end_of_next_window(feed);
     feed->window_used = 0;
     prefetch_next_window(feed);

@@ -24,6 +24,9 @@ void hk_feed_free(hk_feed *feed);
 /* The batch as unscaled f32 [HUSK_ANY, ...]; hk_batch_targets() gives its targets. */
 husk_tensor *hk_feed_samples(const hk_feed *feed);
 
+/* The batch's rows of one of the dataset's named arrays. Crops and flips do not touch them. */
+husk_tensor *hk_feed_array(const hk_feed *feed, int index);
+
 /* Begins a pass at sample `position` of its order. The seed and the counter decide order and augmentation. */
 husk_status hk_feed_start(hk_feed *feed, uint64_t seed, uint64_t counter, int64_t position);
 

@@ -26,6 +26,12 @@ static husk_status complete_opts(husk_fit_opts *opts) {
     if ((opts->resume || opts->checkpoint_steps) && !opts->checkpoint)
         return hk_fail(HUSK_ERR_ARGUMENT, "`%s` needs a `checkpoint`",
                        opts->resume ? "resume" : "checkpoint_steps");
+    if (opts->monitor_metric && opts->monitor != HUSK_MONITOR_LOSS)
+        return hk_fail(HUSK_ERR_ARGUMENT, "give `monitor` or `monitor_metric`, not both");
+    if (!opts->class_weights != (opts->class_weight_count == 0))
+        return hk_fail(HUSK_ERR_ARGUMENT, "`class_weights` and `class_weight_count` need each other");
+    if (!opts->monitor_metric)
+        opts->monitor_metric = opts->monitor == HUSK_MONITOR_LOSS ? "loss" : "accuracy";
     if (opts->epochs == 0) opts->epochs = 1;
     if (opts->batch == 0) opts->batch = HK_DEFAULT_BATCH;
     if (opts->accumulate == 0) opts->accumulate = 1;
@@ -42,7 +48,7 @@ static husk_status drop_stale_classes(husk_graph *model, const char *output_name
     return stale ? husk_set_class_names(model, 0, NULL) : HUSK_OK;
 }
 
-static husk_status make_lessons(hk_run *run, husk_dataset *data) {
+static husk_status make_tasks(hk_run *run, husk_dataset *data) {
     const husk_fit_opts *opts = &run->opts;
     hk_task_opts plain = {
         .feed = {.batch = opts->batch, .ranks = run->ranks, .resident_bytes = opts->resident_bytes},
@@ -54,6 +60,8 @@ static husk_status make_lessons(hk_run *run, husk_dataset *data) {
     training.feed.flip = opts->flip;
     training.feed.crop_padding = opts->crop_padding;
     training.label_smoothing = opts->label_smoothing;
+    training.class_weights = opts->class_weights;
+    training.class_weight_count = opts->class_weight_count;
 
     HK_TRY(drop_stale_classes(run->model, opts->output));
     HK_TRY(hk_task_init(&run->training, run->model, data, &training));
@@ -63,17 +71,19 @@ static husk_status make_lessons(hk_run *run, husk_dataset *data) {
         hk_add_context("validation data");
         return hk_failure();
     }
-    if (opts->monitor == HUSK_MONITOR_ACCURACY &&
-        !(opts->validation ? &run->validation : &run->training)->scores)
+    run->monitored = hk_find_metric(run->training.type, opts->monitor_metric);
+    if (run->monitored < 0) return hk_failure();
+    if (run->monitored > 0 && run->training.measured_count == 0)
         return hk_fail(HUSK_ERR_ARGUMENT,
-                       "there is no accuracy to monitor without class labels and a score for each class");
+                       "there is no %s to monitor, as the model's output does not fit the targets",
+                       opts->monitor_metric);
     return HUSK_OK;
 }
 
 static husk_status prepare(hk_run *run, husk_dataset *data) {
     if (!run->model || !data) return hk_null_handle(run->model ? "dataset" : "model");
     HK_TRY(complete_opts(&run->opts));
-    return make_lessons(run, data);
+    return make_tasks(run, data);
 }
 
 uint64_t hk_run_batching(const hk_run *run) {
@@ -88,7 +98,7 @@ static husk_status compare_ranks(const hk_run *run) {
     const husk_fit_opts *opts = &run->opts;
     const husk_graph *graph = run->training.graph;
     const double numbers[] = {opts->epochs,
-                              opts->monitor,
+                              run->monitored,
                               opts->patience,
                               opts->min_delta,
                               opts->keep_best,
@@ -126,12 +136,12 @@ static husk_status make_trainer(hk_run *run) {
 
 /* --- An epoch's steps -------------------------------------------------------------------------------- */
 
-static hk_stop_reasons own_wishes(const hk_run *run) {
+static hk_stop_reasons own_stop_reasons(const hk_run *run) {
     return (hk_stop_reasons){husk_stop_requested(), run->callback_is_done};
 }
 
-static husk_status pool_wishes(hk_run *run) {
-    hk_stop_reasons own = own_wishes(run);
+static husk_status pool_stop_reasons(hk_run *run) {
+    hk_stop_reasons own = own_stop_reasons(run);
     int32_t counts[] = {own.stop, own.finish};
     HK_TRY(hk_ranks_sum(&run->ranks, counts, 2, HUSK_I32));
     run->stop_reasons = (hk_stop_reasons){counts[0] > 0, counts[1] > 0};
@@ -154,7 +164,7 @@ static husk_status take_update(hk_run *run, husk_status failure) {
                          .position = batch.position,
                          .ends_update = run->place.position == run->training.sample_count,
                          .failure = failure,
-                         .stop_reasons = own_wishes(run)};
+                         .stop_reasons = own_stop_reasons(run)};
         HK_TRY(hk_trainer_advance(run->trainer, &step));
         HK_TRY(hk_meter_step(run));
     }
@@ -162,7 +172,7 @@ static husk_status take_update(hk_run *run, husk_status failure) {
      * since.
      */
     run->stop_reasons = step.stop_reasons;
-    return run->ranks.size == 1 || hk_meter_is_fixed_step(run) ? pool_wishes(run) : HUSK_OK;
+    return run->ranks.size == 1 || hk_meter_is_fixed_step(run) ? pool_stop_reasons(run) : HUSK_OK;
 }
 
 static husk_status save_within_epoch(hk_run *run) {
@@ -196,23 +206,27 @@ static husk_status take_steps(hk_run *run) {
 
 /* --- An epoch's end ---------------------------------------------------------------------------------- */
 
-static husk_status validate(hk_run *run, husk_metrics *metrics) {
-    *metrics = (husk_metrics){.loss = NAN, .accuracy = NAN};
+static husk_status validate(hk_run *run, husk_epoch *epoch) {
+    epoch->validation = (husk_metrics){.loss = NAN, .accuracy = NAN};
+    epoch->monitored = NAN;
     if (!run->opts.validation) return HUSK_OK;
     husk_evaluation *result = hk_evaluate(&run->validation, &run->ranks, (hk_evaluate_detail){.top_k = 1});
     if (!result) {
         hk_add_context("validation after epoch %d", run->place.history_count + 1);
         return hk_failure();
     }
-    *metrics = (husk_metrics){.samples = result->samples, .loss = result->loss, .accuracy = result->accuracy};
+    epoch->validation =
+        (husk_metrics){.samples = result->samples, .loss = result->loss, .accuracy = result->accuracy};
+    epoch->monitored = husk_evaluation_metric(result, run->opts.monitor_metric);
     husk_evaluation_free(result);
     return HUSK_OK;
 }
 
 /* Higher is better. */
 static double merit(const hk_run *run, const husk_epoch *epoch) {
-    const husk_metrics *metrics = epoch->validation.samples ? &epoch->validation : &epoch->train;
-    return run->opts.monitor == HUSK_MONITOR_ACCURACY ? metrics->accuracy : -metrics->loss;
+    if (epoch->validation.samples == 0) return run->opts.monitor ? epoch->train.accuracy : -epoch->train.loss;
+    return hk_metric_at(run->training.type, run->monitored)->higher_is_better ? epoch->monitored
+                                                                              : -epoch->monitored;
 }
 
 static husk_status record_epoch(hk_run *run, const husk_epoch *epoch) {
@@ -235,7 +249,7 @@ static husk_status end_epoch(hk_run *run, husk_metrics train) {
                         .rate = hk_trainer_rate_at(run->trainer, run->trainer->counters.updates - 1),
                         .seconds = run->place.epoch_seconds};
     HK_TRY(hk_trainer_share_role(run->trainer, run->training.graph, HUSK_VARIABLES));
-    HK_TRY(validate(run, &epoch.validation));
+    HK_TRY(validate(run, &epoch));
     HK_TRY(hk_ranks_agree(&run->ranks, record_epoch(run, &epoch)));
     HK_TRY(hk_run_save(run));
     hk_run_report(run, HUSK_FIT_EPOCH, train);
@@ -253,7 +267,7 @@ static bool is_complete(const hk_run *run) {
 
 static husk_status run_epochs(hk_run *run, husk_metrics *metrics) {
     while (!is_complete(run)) {
-        HK_TRY(pool_wishes(run));
+        HK_TRY(pool_stop_reasons(run));
         if (is_interrupted(run))
             return run->place.position == 0 && run->place.history_count > 0 ? HUSK_OK : hk_run_save(run);
         HK_TRY(take_steps(run));

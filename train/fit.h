@@ -34,6 +34,7 @@ typedef struct hk_run {
     husk_fit_opts opts;
     husk_collective ranks;
     hk_task training, validation; /* the second has no graph without validation data */
+    int monitored;                /* the index of the metric that chooses the best epoch */
     husk_trainer *trainer;
     hk_run_place place;
     hk_meter meter;

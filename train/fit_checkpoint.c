@@ -116,7 +116,7 @@ static void code_metrics(hk_codec *codec, husk_metrics *metrics) {
     hk_code_real(codec, &metrics->accuracy);
 }
 
-static husk_status code_record(hk_codec *codec, run_origin *origin, hk_run_place *place) {
+static husk_status code_record(hk_codec *codec, run_origin *origin, hk_run_place *place, bool by_accuracy) {
     int64_t epochs = place->history_count, holds_best = place->holds_best;
     hk_code_count(codec, &origin->sample_count, INT32_MAX);
     hk_code_word(codec, &origin->data);
@@ -140,6 +140,14 @@ static husk_status code_record(hk_codec *codec, run_origin *origin, hk_run_place
         hk_code_real(codec, &epoch->rate);
         hk_code_real(codec, &epoch->seconds);
     }
+    /* Records of the first release end here. */
+    bool goes_on = !codec->reading || codec->unread_bytes > 0;
+    for (husk_epoch *epoch = place->history; epoch < place->history + place->history_count; epoch++) {
+        if (goes_on)
+            hk_code_real(codec, &epoch->monitored);
+        else
+            epoch->monitored = by_accuracy ? epoch->validation.accuracy : epoch->validation.loss;
+    }
     return codec->written.failed ? hk_failure() : HUSK_OK;
 }
 
@@ -151,7 +159,8 @@ husk_status hk_run_save(hk_run *run) {
     if (!run->opts.checkpoint) return HUSK_OK;
     hk_codec codec = {0};
     run_origin origin = origin_of(run);
-    husk_status status = hk_ranks_agree(&run->ranks, code_record(&codec, &origin, &run->place));
+    husk_status status =
+        hk_ranks_agree(&run->ranks, code_record(&codec, &origin, &run->place, run->opts.monitor));
     if (status == HUSK_OK) {
         hk_companions companions = companions_of(run);
         run->model->random_counter = run->training.graph->random_counter;
@@ -171,7 +180,7 @@ static husk_status read_place(hk_run *run, const hk_snapshot *snapshot) {
                        path);
     hk_codec codec = hk_codec_reading(snapshot->run);
     run_origin then = {0}, now = origin_of(run);
-    HK_TRY(code_record(&codec, &then, &run->place));
+    HK_TRY(code_record(&codec, &then, &run->place, run->opts.monitor));
     if (codec.damaged) return hk_fail(HUSK_ERR_FORMAT, "%s: the record of the run is damaged", path);
     if (then.sample_count != now.sample_count)
         return hk_fail(HUSK_ERR_ARGUMENT,

@@ -20,6 +20,8 @@ typedef struct node_marks {
 static husk_status check_patterns(const husk_graph *graph, const husk_trainer_opts *opts) {
     HK_TRY(hk_pattern_check(opts->only, graph, "only"));
     HK_TRY(hk_pattern_check(opts->freeze, graph, "freeze"));
+    if (opts->groups && opts->group_count == 0)
+        return hk_fail(HUSK_ERR_ARGUMENT, "`groups` has no effect without a `group_count`");
     if (opts->group_count < 0 || (opts->group_count > 0 && !opts->groups))
         return hk_fail(HUSK_ERR_ARGUMENT, "`groups` does not hold the %d groups that are counted",
                        opts->group_count);

@@ -1,9 +1,10 @@
 /* A model applied to a dataset: batches, preprocessing, a copy of the model's ops and a loss. They lie in a
  * private graph that shares the model's variables, so the model itself gains nothing. */
-#ifndef HK_TRAIN_LESSON_H
-#define HK_TRAIN_LESSON_H
+#ifndef HK_TRAIN_TASK_H
+#define HK_TRAIN_TASK_H
 
 #include "train/feed.h"
+#include "train/tasks/type.h"
 
 #define HK_DEFAULT_BATCH 128
 
@@ -13,10 +14,14 @@ typedef struct hk_task_opts {
     husk_loss_fn loss;
     void *loss_user;
     double label_smoothing;
+    const float *class_weights;
+    int class_weight_count;
 } hk_task_opts;
 
 /* A zeroed struct can be freed. */
 typedef struct hk_task {
+    const hk_task_type *type;
+    const husk_graph *model;
     husk_graph *graph;
     husk_dataset *data; /* with the model's labels */
     hk_feed *feed;
@@ -24,13 +29,21 @@ typedef struct hk_task {
     int64_t nominal_rows; /* the most that one rank gets of a batch; kernels are chosen for it */
     int64_t sample_count;
     int64_t batch_symbol; /* what the model's input calls the batch, in `graph` */
+
+    /* What the type records. */
     husk_tensor *loss;
+    husk_tensor *measured[HK_MOST_MEASURED]; /* what its metrics read; each starts with the batch */
+    int measured_count;
     husk_tensor *scores,
-        *labels; /* f32 [batch, classes] and i32 [batch]; NULL unless it is a classification */
+        *labels; /* for the accuracy of training steps, as in husk_trainer_opts; may be NULL */
+    bool scores_are_independent; /* each is the logit of a sigmoid */
 } hk_task;
 
 /* The tensor of that name, or for NULL the model's first output. NULL on failure. */
 husk_tensor *hk_task_output(const husk_graph *model, const char *name);
+
+/* Fails if label smoothing or class weights are set, for a loss on which they would have no effect. */
+husk_status hk_refuse_cross_entropy_opts(const hk_task_opts *opts);
 
 /* Free the task after a failure too. */
 husk_status hk_task_init(hk_task *task, husk_graph *model, husk_dataset *data, const hk_task_opts *opts);

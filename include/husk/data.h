@@ -15,6 +15,18 @@ typedef enum husk_data_split {
     HUSK_VALIDATION = 2 /* a subfolder `val`, or what `val_split` holds out */
 } husk_data_split;
 
+/* What a model learns to give. Training stores it with the model. */
+typedef enum husk_task {
+    HUSK_TASK_DEFAULT = 0,  /* what the data shows */
+    HUSK_TASK_CLASSIFY = 1, /* a class for each sample */
+    HUSK_TASK_REGRESS = 2   /* numbers for each sample */
+} husk_task;
+
+/* "classify", "regress"; NULL for any other value. */
+HUSK_API const char *husk_task_name(husk_task task);
+/* The task that a model was trained for; HUSK_TASK_DEFAULT if it does not say. */
+HUSK_API husk_task husk_model_task(const husk_graph *model);
+
 typedef struct husk_dataset_opts {
     husk_data_split split;
     /* The seeded, stratified part of the training data to hold out, below 1. Negative: none. Default: a
@@ -58,6 +70,16 @@ static inline husk_dataset *husk_dataset_open(const char *path, const husk_datas
  * one thread at a time, not always the program's own. Any status but HUSK_OK fails the read. */
 typedef husk_status (*husk_sample_fn)(void *user, int64_t index, void *sample, void *target);
 
+/* A further part of each sample. It feeds the model's input of that name, and a loss function finds it with
+ * husk_find() in the graph of its arguments. */
+typedef struct husk_named_array {
+    const char *name;
+    husk_dtype dtype;   /* HUSK_F32 or HUSK_I32 */
+    husk_shape shape;   /* for one sample */
+    const void *values; /* for all samples, in their order */
+    uint64_t reserved[4];
+} husk_named_array;
+
 /* The program's own data: either `samples` with `labels`, `targets` or neither, or `read`. */
 typedef struct husk_dataset_source {
     int64_t count;
@@ -74,6 +96,9 @@ typedef struct husk_dataset_source {
 
     husk_sample_fn read;
     void *user;
+
+    const husk_named_array *arrays; /* copied, with `read` too */
+    int array_count;
 } husk_dataset_source;
 
 /* A dataset of copies of the arrays, or one that calls `read` whenever a sample is needed. Of `opts`, the
@@ -97,6 +122,8 @@ typedef struct husk_dataset_info {
     int64_t skipped;         /* broken pictures that were left out */
     bool is_training_data;   /* the split asked for does not exist, so this is the training split */
     bool streamed;           /* samples are fetched when they are read, not held in memory */
+    uint8_t reserved[6];
+    husk_task task;
 } husk_dataset_info;
 
 /* Describes a dataset. */

@@ -206,6 +206,11 @@ typedef struct husk_prediction {
     float label_probability, predicted_probability; /* after softmax */
 } husk_prediction;
 
+typedef struct husk_metric {
+    const char *name;
+    double value;
+} husk_metric;
+
 /* Made by the library only, so later releases may append fields. */
 typedef struct husk_evaluation {
     int64_t samples;
@@ -216,9 +221,23 @@ typedef struct husk_evaluation {
     int top_k, classes;
     const int64_t *confusion;           /* [label * classes + predicted]; NULL above 4096 classes */
     const husk_prediction *predictions; /* with `per_sample`, in the dataset's order */
+
+    /* "loss", and then the task's own. Classification: "accuracy", and "f1", the mean over the classes that
+     * occur. Regression: "rmse" and "mae", in the targets' own units, and "r2". */
+    husk_task task;
+    int metric_count;
+    const husk_metric *metrics;
+    bool no_better_than_guessing; /* than always giving the commonest class, or the mean */
+
+    /* Regression with `per_sample`: `target_count` numbers for each sample, in their own units. */
+    int64_t target_count;
+    const float *predicted, *actual;
 } husk_evaluation;
 
-/* Runs a model with one input over a dataset, with the model's stored preprocessing. NULL on failure. */
+/* The metric of that name; NaN if the evaluation has none, or is NULL. */
+HUSK_API double husk_evaluation_metric(const husk_evaluation *evaluation, const char *name);
+
+/* Runs a model over a dataset, with the model's stored preprocessing. NULL on failure. */
 HUSK_API husk_evaluation *husk_evaluate_sized(husk_graph *model, husk_dataset *data,
                                               const husk_evaluate_opts *opts, size_t size);
 static inline husk_evaluation *husk_evaluate(husk_graph *model, husk_dataset *data,
@@ -235,7 +254,8 @@ typedef struct husk_epoch {
     husk_metrics train, validation; /* without validation data, validation.samples is 0 */
     int64_t step;                   /* steps of the run at its end */
     double rate, seconds;           /* its last learning rate, and its time without validation and saving */
-    uint64_t reserved[4];
+    double monitored;               /* the validation data's figure by which the best epoch is chosen */
+    uint64_t reserved[3];
 } husk_epoch;
 
 typedef enum husk_fit_event {
@@ -311,9 +331,13 @@ typedef struct husk_fit_opts {
     int64_t progress_steps; /* HUSK_FIT_PROGRESS after every so many steps; otherwise a few times a second */
 
     const husk_collective *collective; /* every rank passes the same model, data and options */
+
+    const char *monitor_metric; /* instead of `monitor`: the name of any metric of husk_evaluation */
+    const float *class_weights; /* of the default cross-entropy, in training only */
+    int class_weight_count;
 } husk_fit_opts;
 
-/* Trains a model with one input. The defaults are AdamW under a one-cycle schedule that peaks at 3e-3.
+/* Trains a model. The defaults are AdamW under a one-cycle schedule that peaks at 3e-3.
  * The graph gains no tensors, but records the dataset's class names, split and fit of pictures.
  * After husk_request_stop() it saves and returns HUSK_STOPPED. A loss that is not finite ends it with
  * HUSK_ERR_FAULT, and the last checkpoint stays. A resumed run ends with the same bits as an unbroken one. */

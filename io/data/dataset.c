@@ -17,6 +17,7 @@ husk_dataset *hk_dataset_new(size_t source_bytes) {
     husk_dataset *dataset = hk_alloc(1, sizeof *dataset);
     if (!dataset) return NULL;
     atomic_init(&dataset->references, 1);
+    dataset->info.task = HUSK_TASK_REGRESS; /* data without targets is its own target */
     if (source_bytes == 0) return dataset;
     dataset->info.streamed = true;
     dataset->source = hk_alloc(1, source_bytes);
@@ -90,8 +91,38 @@ husk_status hk_dataset_set_columns(husk_dataset *dataset, int count, const char 
 }
 
 husk_status hk_dataset_set_target_shape(husk_dataset *dataset, husk_shape shape) {
+    dataset->info.task = HUSK_TASK_REGRESS;
     dataset->info.target_shape = shape;
+    dataset->target_dtype = HUSK_F32;
     return measure_row("target", dataset->info.count, shape, HUSK_F32, &dataset->target_bytes);
+}
+
+const hk_named_array *hk_dataset_array(const husk_dataset *dataset, const char *name) {
+    for (int i = 0; i < dataset->array_count; i++) {
+        if (strcmp(dataset->arrays[i].name, name) == 0) return &dataset->arrays[i];
+    }
+    return NULL;
+}
+
+static husk_status describe_array(husk_dataset *dataset, hk_named_array *array) {
+    if (dataset->array_count == HK_MAX_ARRAYS)
+        return hk_fail(HUSK_ERR_UNSUPPORTED, "a dataset has at most %d named arrays", HK_MAX_ARRAYS);
+    if (!array->name || !*array->name || hk_dataset_array(dataset, array->name))
+        return hk_fail(HUSK_ERR_ARGUMENT, "each named array needs a name of its own");
+    if (array->dtype != HUSK_F32 && array->dtype != HUSK_I32)
+        return hk_fail(HUSK_ERR_ARGUMENT, "the array '%s' is %s, not f32 or i32", array->name,
+                       husk_dtype_name(array->dtype));
+    HK_TRY(measure_row("named array", dataset->info.count, array->shape, array->dtype, &array->row_bytes));
+    array->name = hk_pool_strdup(&dataset->pool, array->name);
+    array->values = hk_pool_alloc(&dataset->pool, (size_t)dataset->info.count, array->row_bytes);
+    return array->name && array->values ? HUSK_OK : HUSK_ERR_MEMORY;
+}
+
+void *hk_dataset_add_array(husk_dataset *dataset, const char *name, husk_dtype dtype, husk_shape shape) {
+    hk_named_array array = {.name = name, .dtype = dtype, .shape = shape};
+    if (describe_array(dataset, &array) != HUSK_OK) return NULL;
+    dataset->arrays[dataset->array_count++] = array;
+    return array.values;
 }
 
 husk_status hk_dataset_set_classes(husk_dataset *dataset, int count, const char *const *names) {
@@ -102,6 +133,9 @@ husk_status hk_dataset_set_classes(husk_dataset *dataset, int count, const char 
     dataset->class_names = copies;
     dataset->named_classes = names != NULL;
     dataset->info.class_count = count;
+    if (dataset->info.target_shape.rank > 0) return HUSK_OK; /* the targets are more than one label */
+    dataset->info.task = HUSK_TASK_CLASSIFY;
+    dataset->target_dtype = HUSK_I32;
     dataset->target_bytes = sizeof(int32_t);
     return HUSK_OK;
 }

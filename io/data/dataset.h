@@ -8,22 +8,40 @@
 
 #include <stdatomic.h>
 
+#define HK_MAX_ARRAYS 16
+
+/* A further part of each sample, such as a second input or a picture's boxes. It always lies in memory. */
+typedef struct hk_named_array {
+    const char *name;
+    husk_dtype dtype; /* HUSK_F32 or HUSK_I32 */
+    husk_shape shape; /* for one sample */
+    size_t row_bytes;
+    void *values;
+} hk_named_array;
+
+/* A sample is its row of `samples`, of `targets` and of each named array. */
 struct husk_dataset {
     atomic_int references;
     husk_dataset_info info;
-    size_t sample_bytes; /* of one sample, row-major in info.shape */
-    size_t target_bytes; /* of one int32_t label (info.class_count > 0) or float target; 0 with neither */
+    size_t sample_bytes;     /* of one sample, row-major in info.shape */
+    size_t target_bytes;     /* of one target, row-major in info.target_shape; 0 without targets */
+    husk_dtype target_dtype; /* HUSK_I32 for labels, HUSK_F32 for numbers */
 
     /* Everything, dense and in order. `samples` is NULL if info.streamed; `targets` only for a callback, or
      * if target_bytes is 0. Labels are in range, floats are finite, and info.count is at least 1. */
     void *samples;
     void *targets;
 
+    hk_named_array arrays[HK_MAX_ARRAYS];
+    int array_count;
+
     const char **class_names; /* info.class_count of them */
     bool named_classes;       /* false if the names are only the labels' numbers */
 
     int column_count; /* of a table whose header names its values; otherwise 0 */
     const char **column_names;
+
+    bool standardizes; /* a model that learns its schema here standardizes flat floats and float targets */
 
     husk_preprocess fitted; /* the size, fit and filter of pictures; all zero for other samples */
     float val_split;        /* as in husk_dataset_opts */
@@ -34,6 +52,14 @@ struct husk_dataset {
     const char **sample_names;
     struct hk_source *source; /* what fetches the samples, or lends them */
 };
+
+/* Whether each sample's target is one class. */
+static inline bool hk_has_labels(const husk_dataset *dataset) {
+    return dataset->info.class_count > 0 && dataset->info.target_shape.rank == 0;
+}
+
+/* The named array of that name, or NULL. */
+const hk_named_array *hk_dataset_array(const husk_dataset *dataset, const char *name);
 
 /* Another hold on the dataset, which husk_dataset_free() gives up. */
 husk_dataset *hk_dataset_retain(husk_dataset *dataset);

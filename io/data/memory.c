@@ -90,6 +90,22 @@ static husk_status check_source(const husk_dataset_source *given) {
     return given->class_names ? hk_class_names_check(given->class_count, given->class_names) : HUSK_OK;
 }
 
+static husk_status copy_named_arrays(husk_dataset *dataset, const husk_dataset_source *given) {
+    if (given->arrays && given->array_count <= 0)
+        return hk_fail(HUSK_ERR_ARGUMENT, "`arrays` has no effect without an `array_count`");
+    for (int i = 0; i < given->array_count; i++) {
+        const husk_named_array *array = given->arrays ? &given->arrays[i] : NULL;
+        if (!array || !array->values)
+            return hk_fail(HUSK_ERR_ARGUMENT, "named array %d or its values are NULL", i);
+        void *values = hk_dataset_add_array(dataset, array->name, array->dtype, array->shape);
+        if (!values) return hk_failure();
+        size_t row_bytes = dataset->arrays[i].row_bytes;
+        memcpy(values, array->values, (size_t)given->count * row_bytes);
+        if (array->dtype == HUSK_F32) HK_TRY(hk_check_finite(values, 0, given->count, row_bytes));
+    }
+    return HUSK_OK;
+}
+
 static husk_status fill(husk_dataset *dataset, const husk_dataset_source *given) {
     HK_TRY(hk_dataset_set_samples(dataset, given->count, given->shape.rank ? given->shape : HUSK_SHAPE(1),
                                   given->dtype));
@@ -98,6 +114,7 @@ static husk_status fill(husk_dataset *dataset, const husk_dataset_source *given)
     if (given->targets || given->target_shape.rank != 0)
         HK_TRY(hk_dataset_set_target_shape(dataset,
                                            given->target_shape.rank ? given->target_shape : HUSK_SHAPE(1)));
+    HK_TRY(copy_named_arrays(dataset, given));
     return given->read ? attach_callback(dataset, given) : copy_arrays(dataset, given);
 }
 

@@ -28,7 +28,11 @@ husk_status hk_dataset_set_samples(husk_dataset *dataset, int64_t count, husk_sh
 husk_status hk_dataset_set_classes(husk_dataset *dataset, int count, const char *const *names);
 /* Copies the names. */
 husk_status hk_dataset_set_columns(husk_dataset *dataset, int count, const char *const *names);
+/* Describes float targets, which make the task a regression. A reader for another task sets info.task and
+ * target_dtype afterwards. */
 husk_status hk_dataset_set_target_shape(husk_dataset *dataset, husk_shape shape);
+/* Adds a named array, and returns its zeroed values for the caller to fill. NULL on failure. */
+void *hk_dataset_add_array(husk_dataset *dataset, const char *name, husk_dtype dtype, husk_shape shape);
 /* Checks the labels in `targets` and numbers the classes. A `class_count` of 0 follows the labels. */
 husk_status hk_dataset_number_classes(husk_dataset *dataset, int class_count);
 

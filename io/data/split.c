@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 static void close_view(hk_source *source) {
     husk_dataset_free(((hk_view *)source)->parent);
@@ -15,6 +16,18 @@ static husk_status copy_targets(husk_dataset *view, const husk_dataset *parent, 
     if (!view->targets) return HUSK_ERR_MEMORY;
     return rows ? hk_dataset_fetch_rows(parent, rows, view->info.count, NULL, view->targets)
                 : hk_dataset_fetch(parent, 0, view->info.count, NULL, view->targets);
+}
+
+static husk_status copy_arrays(husk_dataset *view, const husk_dataset *parent, const int64_t *rows) {
+    for (const hk_named_array *array = parent->arrays; array < parent->arrays + parent->array_count;
+         array++) {
+        void *values = hk_dataset_add_array(view, array->name, array->dtype, array->shape);
+        if (!values) return hk_failure();
+        for (int64_t i = 0; i < view->info.count; i++)
+            memcpy(hk_row(values, i, array->row_bytes),
+                   hk_row(array->values, rows ? rows[i] : i, array->row_bytes), array->row_bytes);
+    }
+    return HUSK_OK;
 }
 
 static husk_status copy_names(husk_dataset *view, const husk_dataset *parent, const int64_t *rows) {
@@ -43,11 +56,14 @@ husk_dataset *hk_view_new(husk_dataset *parent, size_t view_bytes, const int64_t
     if (rows) view->info.count = count;
     view->sample_bytes = parent->sample_bytes;
     view->target_bytes = parent->target_bytes;
+    view->target_dtype = parent->target_dtype;
+    view->standardizes = parent->standardizes;
     view->fitted = parent->fitted;
     view->val_split = parent->val_split;
     view->split_seed = parent->split_seed;
 
     husk_status status = copy_targets(view, parent, rows);
+    if (status == HUSK_OK) status = copy_arrays(view, parent, rows);
     return hk_dataset_or_null(view, status == HUSK_OK ? copy_names(view, parent, rows) : status);
 }
 
@@ -79,7 +95,7 @@ typedef struct stratum {
  * and a class of two or more has samples on both sides. */
 static int64_t draw_rows(const husk_dataset *dataset, float fraction, uint64_t seed, bool held_out,
                          stratum *strata, int64_t *rows) {
-    const int32_t *labels = dataset->info.class_count > 0 ? dataset->targets : NULL;
+    const int32_t *labels = hk_has_labels(dataset) ? dataset->targets : NULL;
     for (int64_t i = 0; i < dataset->info.count; i++) strata[labels ? labels[i] : 0].left++;
     for (int c = 0; c < hk_max(dataset->info.class_count, 1); c++) {
         int64_t quota = hk_max(llround((double)strata[c].left * fraction), 1);

@@ -1,15 +1,12 @@
-/* The report: its frame, the scores, the confusion matrix and the worst mistakes. */
+/* The report: its frame and the scores. The task adds its own sections. */
 #include "train/report/page.h"
 
 #include "io/data/dataset.h"
+#include "train/tasks/type.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define DEFAULT_MISTAKES 24
-#define MAX_MATRIX_CLASSES 50
-#define LISTED_CONFUSIONS 30
 
 static const char style[] =
     ":root{color-scheme:light dark;--ink:#1c2330;--soft:#667085;--line:#d9dee7;--paper:#fff}\n"
@@ -58,20 +55,19 @@ hk_number_chars hk_percent_text(double fraction, int decimals) {
     return text;
 }
 
-static void put_class(hk_text *page, const husk_report_opts *opts, int label) {
-    const char *name = husk_class_count(opts->model) > 0 ? husk_class_name(opts->model, label)
-                                                         : husk_dataset_class_name(opts->data, label);
-    if (name)
-        hk_html_text(page, name);
-    else
-        hk_text_printf(page, "%d", label);
-}
-
-static void put_scores(hk_text *page, const husk_report_opts *opts) {
+static void put_scores(hk_text *page, const husk_report_opts *opts, const hk_task_type *type) {
     const husk_evaluation *result = opts->evaluation;
     hk_text_printf(page, "<div class=scores>\n");
-    if (result->classes > 0)
+    if (result->metric_count == 0 && result->classes > 0)
         hk_text_printf(page, "<div><b>%s</b>accuracy</div>\n", hk_percent_text(result->accuracy, 2).chars);
+    for (int i = 1; i < result->metric_count; i++) {
+        const hk_metric_type *metric = hk_metric_at(type, i);
+        double value = result->metrics[i].value;
+        if (!isnan(value))
+            hk_text_printf(page, "<div><b>%s</b>%s</div>\n",
+                           (metric->is_share ? hk_percent_text(value, 2) : hk_number_text(value, 4)).chars,
+                           metric->title);
+    }
     if (result->top_k > 1 && result->top_k < result->classes)
         hk_text_printf(page, "<div><b>%s</b>top-%d accuracy</div>\n",
                        hk_percent_text(result->top_k_accuracy, 2).chars, result->top_k);
@@ -79,131 +75,8 @@ static void put_scores(hk_text *page, const husk_report_opts *opts) {
                    hk_fixed_text(result->loss, 4).chars, (long long)result->samples);
     if (opts->data && opts->data->info.is_training_data)
         hk_text_printf(page, "<p>These figures are on the training data, so they flatter the model.</p>\n");
-}
-
-/* --- Confusion --------------------------------------------------------------------------------------- */
-
-static void put_matrix_row(hk_text *page, const husk_report_opts *opts, int label) {
-    int classes = opts->evaluation->classes;
-    const int64_t *counts = opts->evaluation->confusion + label * classes;
-    int64_t total = 0;
-    for (int i = 0; i < classes; i++) total += counts[i];
-    hk_text_printf(page, "<tr><th scope=row>");
-    put_class(page, opts, label);
-    for (int i = 0; i < classes; i++) {
-        /* The root lets rare mistakes show. */
-        double shade = counts[i] > 0 ? 0.6 * sqrt((double)counts[i] / (double)total) : 0;
-        hk_text_printf(page, "<td style=\"background:rgba(%s,%s)\">%lld",
-                       i == label ? "36,116,214" : "224,70,50", hk_fixed_text(shade, 2).chars,
-                       (long long)counts[i]);
-    }
-    hk_text_printf(page, "<th>%s\n",
-                   total > 0 ? hk_percent_text((double)counts[label] / (double)total, 1).chars : "");
-}
-
-static void put_matrix(hk_text *page, const husk_report_opts *opts) {
-    hk_text_printf(page, "<h2>Confusion matrix</h2>\n<p>Rows are the labels, columns the predictions.</p>\n"
-                         "<div class=wide><table class=matrix><thead><tr><th>");
-    for (int i = 0; i < opts->evaluation->classes; i++) {
-        hk_text_printf(page, "<th scope=col><span>");
-        put_class(page, opts, i);
-        hk_text_printf(page, "</span>");
-    }
-    hk_text_printf(page, "<th>recall\n<tbody>\n");
-    for (int i = 0; i < opts->evaluation->classes; i++) put_matrix_row(page, opts, i);
-    hk_text_printf(page, "</table></div>\n");
-}
-
-/* The places of the largest weights so far, from the largest down; of equal ones, the first. */
-typedef struct leader {
-    int64_t place;
-    double weight;
-} leader;
-
-static void offer(leader *leaders, int *count, int capacity, leader candidate) {
-    if (*count == capacity && candidate.weight <= leaders[capacity - 1].weight) return;
-    int at = *count < capacity ? (*count)++ : capacity - 1;
-    for (; at > 0 && leaders[at - 1].weight < candidate.weight; at--) leaders[at] = leaders[at - 1];
-    leaders[at] = candidate;
-}
-
-static void put_confusions(hk_text *page, const husk_report_opts *opts) {
-    int classes = opts->evaluation->classes, count = 0;
-    leader leaders[LISTED_CONFUSIONS];
-    for (int64_t i = 0; i < (int64_t)classes * classes; i++) {
-        int64_t samples = opts->evaluation->confusion[i];
-        if (samples > 0 && i / classes != i % classes)
-            offer(leaders, &count, LISTED_CONFUSIONS, (leader){i, (double)samples});
-    }
-    hk_text_printf(page,
-                   "<h2>Confusion matrix</h2>\n<p>Of %d classes, these are confused most often.</p>\n"
-                   "<table class=list><tr><th>label<th>prediction<th>samples\n",
-                   classes);
-    for (int i = 0; i < count; i++) {
-        hk_text_printf(page, "<tr><td>");
-        put_class(page, opts, (int)(leaders[i].place / classes));
-        hk_text_printf(page, "<td>");
-        put_class(page, opts, (int)(leaders[i].place % classes));
-        hk_text_printf(page, "<td>%lld\n", (long long)leaders[i].weight);
-    }
-    hk_text_printf(page, "</table>\n");
-}
-
-/* --- Mistakes ---------------------------------------------------------------------------------------- */
-
-/* A picture's name with its class folder, and without the path above. */
-static const char *short_name(const char *path) {
-    const char *start = path + strlen(path);
-    for (int slashes = 0; start > path && (start[-1] != '/' || ++slashes < 2);) start--;
-    return start;
-}
-
-static husk_status put_mistake(hk_text *page, const husk_report_opts *opts, int64_t index) {
-    const husk_prediction *guess = &opts->evaluation->predictions[index];
-    hk_text_printf(page, "<figure>");
-    HK_TRY(hk_html_sample(page, opts->data, index));
-    hk_text_printf(page, "<figcaption>is <b>");
-    put_class(page, opts, guess->label);
-    hk_text_printf(page, "</b> (%s)<br>taken for <b>", hk_percent_text(guess->label_probability, 1).chars);
-    put_class(page, opts, guess->predicted);
-    hk_text_printf(page, "</b> (%s)<br><small>", hk_percent_text(guess->predicted_probability, 1).chars);
-    const char *name = husk_dataset_sample_name(opts->data, index);
-    if (name)
-        hk_html_text(page, short_name(name));
-    else
-        hk_text_printf(page, "sample %lld", (long long)index);
-    hk_text_printf(page, "</small></figcaption></figure>\n");
-    return HUSK_OK;
-}
-
-static husk_status put_mistakes(hk_text *page, const husk_report_opts *opts) {
-    const husk_evaluation *result = opts->evaluation;
-    if (result->samples != opts->data->info.count)
-        return hk_fail(HUSK_ERR_ARGUMENT, "the evaluation is of %lld samples, but the dataset has %lld",
-                       (long long)result->samples, (long long)opts->data->info.count);
-    int capacity = (int)hk_min(opts->mistakes ? opts->mistakes : DEFAULT_MISTAKES, result->samples),
-        count = 0;
-    leader *leaders = hk_alloc((size_t)capacity, sizeof *leaders);
-    if (!leaders) return HUSK_ERR_MEMORY;
-    int64_t wrong = 0;
-    for (int64_t i = 0; i < result->samples; i++) {
-        if (result->predictions[i].label == result->predictions[i].predicted) continue;
-        offer(leaders, &count, capacity, (leader){i, -result->predictions[i].label_probability});
-        wrong++;
-    }
-    hk_text_printf(page, "<h2>Worst mistakes</h2>\n");
-    if (wrong == 0)
-        hk_text_printf(page, "<p>Every sample is classified correctly.</p>\n");
-    else
-        hk_text_printf(page,
-                       "<p>%d of %lld, starting with the one whose label the model believed least.</p>\n",
-                       count, (long long)wrong);
-    hk_text_printf(page, "<div class=mistakes>\n");
-    husk_status status = HUSK_OK;
-    for (int i = 0; i < count && status == HUSK_OK; i++) status = put_mistake(page, opts, leaders[i].place);
-    hk_text_printf(page, "</div>\n");
-    free(leaders);
-    return status;
+    if (result->no_better_than_guessing)
+        hk_text_printf(page, "<p>The model is no better than %s.</p>\n", type->guess);
 }
 
 static husk_status put_page(hk_text *page, const husk_report_opts *opts) {
@@ -216,11 +89,12 @@ static husk_status put_page(hk_text *page, const husk_report_opts *opts) {
     hk_text_printf(page, "</h1>\n");
 
     const husk_evaluation *result = opts->evaluation;
-    if (result) put_scores(page, opts);
+    const hk_task_type *type =
+        result ? hk_task_type_of(result->task ? result->task : HUSK_TASK_CLASSIFY) : NULL;
+    if (result && !type) return hk_failure();
+    if (result) put_scores(page, opts, type);
     if (opts->logger) hk_html_curves(page, opts->logger);
-    if (result && result->confusion)
-        (result->classes <= MAX_MATRIX_CLASSES ? put_matrix : put_confusions)(page, opts);
-    if (result && result->predictions && opts->data) HK_TRY(put_mistakes(page, opts));
+    if (result) HK_TRY(type->report(page, opts));
     hk_text_printf(page, "</body>\n</html>\n");
     return page->failed ? HUSK_ERR_MEMORY : HUSK_OK;
 }

@@ -15,6 +15,10 @@ husk_status hk_html_sample(hk_text *page, const husk_dataset *data, int64_t inde
 
 void hk_html_curves(hk_text *page, const husk_logger *log);
 
+/* The sections of the tasks, for a report with an evaluation. */
+husk_status hk_html_classes(hk_text *page, const husk_report_opts *opts);
+husk_status hk_html_regression(hk_text *page, const husk_report_opts *opts);
+
 /* "91.25%" */
 hk_number_chars hk_percent_text(double fraction, int decimals);
 

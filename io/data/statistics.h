@@ -1,0 +1,15 @@
+/* What a schema learns from the values of a dataset. */
+#ifndef HK_STATISTICS_H
+#define HK_STATISTICS_H
+
+#include "io/data/dataset.h"
+#include "io/preprocess.h"
+
+/* The mean and deviation of each value of a float sample, or of a float target. */
+husk_status hk_learn_feature_scaling(const husk_dataset *data, hk_scaling *scaling);
+husk_status hk_learn_target_scaling(const husk_dataset *data, hk_scaling *scaling);
+
+/* What the samples hold. Floats are judged by the first of them. */
+husk_status hk_dataset_raw_values(const husk_dataset *data, hk_raw_values *values);
+
+#endif
