@@ -7,7 +7,7 @@ list(JOIN version_parts . version)
 project(husk VERSION ${version} LANGUAGES C DESCRIPTION "Trains and runs small neural networks on any OpenCL device")
 
 option(USE_OPENCL "Build the OpenCL device" ON)
-option(HUSK_USE_IMAGES "Read JPEG and PNG files, where the libraries are found" ON)
+option(HUSK_USE_IMAGES "Read pictures, in the formats whose libraries are found" ON)
 option(HUSK_USE_MPI "Build libhusk_mpi, where MPI is found" ${PROJECT_IS_TOP_LEVEL})
 option(HUSK_BUILD_COMMAND "Build the husk command" ${PROJECT_IS_TOP_LEVEL})
 option(HUSK_BUILD_EXAMPLES "Build the examples and the benchmark programs" ${PROJECT_IS_TOP_LEVEL})

@@ -2,9 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -12,14 +12,16 @@
 #define MAP_THRESHOLD ((uint64_t)16 << 20)
 #define MAX_READ_BYTES ((size_t)1 << 30)
 #define TEMPORARY_SUFFIX_BYTES 48
-#define TEMPORARY_ATTEMPTS 100
+#define SWEPT_TEMPORARIES 8
+#define MAX_TEMPORARIES 1024
 
 void hk_set_errno_error(const char *path, const char *action) {
     char cause[128];
     int error = errno;
     if (strerror_r(error, cause, sizeof cause) != 0) snprintf(cause, sizeof cause, "error %d", error);
     cause[0] = hk_lower(cause[0]);
-    hk_set_error(HUSK_ERR_IO, "%s: cannot %s: %s", path, action, cause);
+    hk_set_error(HUSK_ERR_IO, "%s: cannot %s: %s%s", path, action, cause,
+                 error == EFBIG ? " for the file system, or for 'ulimit -f'" : "");
 }
 
 static husk_status regular_file_size(int descriptor, const char *path, uint64_t *size) {
@@ -94,31 +96,65 @@ void hk_bytes_free(hk_bytes *bytes) {
 /* --- Writing ----------------------------------------------------------------------------------------- */
 
 static void release_writer(hk_writer *writer) {
+    if (writer->lock >= 0) close(writer->lock);
     free(writer->path);
     free(writer->temporary);
     *writer = (hk_writer){0};
 }
 
+/* Between opening a file and locking it, another process may have removed it. */
+static bool is_still_at(int descriptor, const char *path) {
+    struct stat opened, named;
+    return fstat(descriptor, &opened) == 0 && lstat(path, &named) == 0 && opened.st_dev == named.st_dev &&
+           opened.st_ino == named.st_ino;
+}
+
+static void remove_if_abandoned(const char *temporary) {
+    int descriptor = open(temporary, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
+    if (descriptor < 0) return;
+    if (flock(descriptor, LOCK_EX | LOCK_NB) == 0 && is_still_at(descriptor, temporary)) unlink(temporary);
+    close(descriptor);
+}
+
+/* A new, locked file, or -1 with errno set. Some file systems have no locks, and then nobody removes it. */
+static int create_locked(const char *temporary) {
+    remove_if_abandoned(temporary);
+    int descriptor = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (descriptor < 0) return -1;
+    bool is_taken = flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    if (!is_taken && is_still_at(descriptor, temporary)) return descriptor;
+    close(descriptor);
+    errno = EEXIST;
+    return -1;
+}
+
+/* Writers at the same time take the first free of numbered names, so no folder has to be listed. */
+static void name_temporary(hk_writer *writer, int number) {
+    snprintf(writer->temporary, strlen(writer->path) + TEMPORARY_SUFFIX_BYTES, "%s.husk-%d.tmp", writer->path,
+             number);
+}
+
 static husk_status create_temporary(hk_writer *writer, const struct stat *replaced) {
-    static atomic_uint serial;
-    size_t capacity = strlen(writer->path) + TEMPORARY_SUFFIX_BYTES;
-    writer->temporary = hk_alloc(capacity, 1);
+    writer->temporary = hk_alloc(strlen(writer->path) + TEMPORARY_SUFFIX_BYTES, 1);
     if (!writer->temporary) return HUSK_ERR_MEMORY;
-
-    int descriptor = -1;
-    for (int attempt = 0; descriptor < 0 && attempt < TEMPORARY_ATTEMPTS; attempt++) {
-        snprintf(writer->temporary, capacity, "%s.%ld-%u.tmp", writer->path, (long)getpid(),
-                 atomic_fetch_add(&serial, 1));
-        descriptor = open(writer->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-        if (descriptor < 0 && errno != EEXIST) break;
+    for (int number = 1; number < SWEPT_TEMPORARIES; number++) {
+        name_temporary(writer, number);
+        remove_if_abandoned(writer->temporary);
     }
-    if (descriptor < 0) return hk_fail_errno(writer->path, "write");
-    if (replaced) fchmod(descriptor, replaced->st_mode & 0777); /* some file systems have no modes */
+    for (int number = 0; writer->lock < 0 && number < MAX_TEMPORARIES; number++) {
+        name_temporary(writer, number);
+        writer->lock = create_locked(writer->temporary);
+        if (writer->lock < 0 && errno != EEXIST) break;
+    }
+    if (writer->lock < 0) return hk_fail_errno(writer->path, "write");
+    if (replaced) fchmod(writer->lock, replaced->st_mode & 0777); /* some file systems have no modes */
+    writer->limit = hk_largest_file_bytes();
 
-    writer->stream = fdopen(descriptor, "wb");
+    int descriptor = fcntl(writer->lock, F_DUPFD_CLOEXEC, 0);
+    writer->stream = descriptor < 0 ? NULL : fdopen(descriptor, "wb");
     if (writer->stream) return HUSK_OK;
     hk_set_errno_error(writer->path, "write");
-    close(descriptor);
+    if (descriptor >= 0) close(descriptor);
     unlink(writer->temporary);
     return HUSK_ERR_IO;
 }
@@ -140,7 +176,7 @@ static char *link_target(const char *path) {
 }
 
 husk_status hk_writer_open(hk_writer *writer, const char *path) {
-    *writer = (hk_writer){0};
+    *writer = (hk_writer){.lock = -1, .limit = UINT64_MAX};
     if (!path || !*path) return hk_fail(HUSK_ERR_ARGUMENT, "the path to write to is empty");
     writer->path = link_target(path);
     husk_status status = writer->path ? open_stream(writer) : HUSK_ERR_MEMORY;
@@ -153,6 +189,7 @@ static void note_error(hk_writer *writer) {
 }
 
 void hk_writer_put(hk_writer *writer, const void *data, size_t size) {
+    if (!writer->error && writer->offset + size > writer->limit) writer->error = EFBIG;
     if (!writer->error && size > 0 && fwrite(data, 1, size, writer->stream) != size) note_error(writer);
     writer->offset += size;
 }

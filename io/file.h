@@ -42,8 +42,10 @@ husk_status hk_file_map(const char *path, hk_bytes *bytes);
 void hk_bytes_free(hk_bytes *bytes);
 
 bool hk_is_gzip(const uint8_t *data, size_t size);
-/* Unpacks gzip data, handing each piece to `take`. More than `limit` bytes is an error, and so is a bomb:
- * beyond 64 MiB, more than 200 times the packed size. Messages do not name the file. */
+/* More than `limit` bytes is an error, and so is a bomb: beyond 64 MiB, more than 200 times the packed size.
+ */
+husk_status hk_check_unpacked(const char *format, uint64_t packed, uint64_t unpacked, uint64_t limit);
+/* Unpacks gzip data, handing each piece to `take`, with that check. Messages do not name the file. */
 typedef husk_status (*hk_sink_fn)(void *sink, const uint8_t *data, size_t size);
 husk_status hk_gunzip_to(const uint8_t *data, size_t size, uint64_t limit, hk_sink_fn take, void *sink);
 /* Unpacks only the first `wanted` bytes; returns how many there were. */
@@ -51,11 +53,15 @@ size_t hk_gunzip_head(const uint8_t *data, size_t size, uint8_t *head, size_t wa
 
 /* --- Writing atomically ------------------------------------------------------------------------------ */
 
-/* Writes a temporary file beside `path`, which takes its place only when it is whole and on disk. */
+/* Writes a temporary file beside `path`, which takes its place only when it is whole and on disk. The
+ * writer locks that file, so one without a lock was left by a process that died, and the next writer removes
+ * it. */
 typedef struct hk_writer {
     FILE *stream;
     char *path, *temporary;
+    int lock;        /* a second descriptor of the temporary file, which outlasts the stream */
     uint64_t offset; /* bytes written so far */
+    uint64_t limit;  /* of `offset`, from `ulimit -f` */
     int error;       /* errno of the first failed write; later ones do nothing */
 } hk_writer;
 

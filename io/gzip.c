@@ -33,14 +33,14 @@ static husk_status check_inflate(int result, const z_stream *stream) {
     return hk_fail(HUSK_ERR_FORMAT, "the gzip data is damaged: %s", stream->msg ? stream->msg : "bad header");
 }
 
-static husk_status check_growth(uint64_t packed, uint64_t unpacked, uint64_t limit) {
+husk_status hk_check_unpacked(const char *format, uint64_t packed, uint64_t unpacked, uint64_t limit) {
     if (unpacked > limit)
-        return hk_fail(HUSK_ERR_FORMAT, "the gzip data holds more than the %llu bytes expected",
+        return hk_fail(HUSK_ERR_FORMAT, "the %s data holds more than the %llu bytes expected", format,
                        (unsigned long long)limit);
     if (unpacked > BOMB_BYTES && unpacked / BOMB_RATIO > packed)
         return hk_fail(HUSK_ERR_FORMAT,
-                       "the gzip data grows more than %d times, like a bomb; if it is sound, unpack it first",
-                       BOMB_RATIO);
+                       "the %s data grows more than %d times, like a bomb; if it is sound, unpack it first",
+                       format, BOMB_RATIO);
     return HUSK_OK;
 }
 
@@ -61,7 +61,7 @@ static husk_status inflate_members(z_stream *stream, size_t size, uint64_t limit
         HK_TRY(check_inflate(result, stream));
         size_t produced = PIECE_BYTES - stream->avail_out;
         total += produced;
-        HK_TRY(check_growth((uint64_t)(stream->next_in - start), total, limit));
+        HK_TRY(hk_check_unpacked("gzip", (uint64_t)(stream->next_in - start), total, limit));
         HK_TRY(take(sink, piece, produced));
         if (result != Z_STREAM_END) continue;
         if (only_zeros(stream->next_in, end)) return HUSK_OK;

@@ -1,5 +1,7 @@
 #include "io/input.h"
 
+#include "io/zip.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -40,6 +42,10 @@ static husk_status take_piece(void *sink, const uint8_t *data, size_t size) {
     const unpacking *job = sink;
     hk_input *input = job->input;
     input->size += size;
+    if (input->size > job->memory_limit && input->size > hk_largest_file_bytes()) {
+        errno = EFBIG;
+        return hk_fail_errno("temporary file", "write");
+    }
     if (!input->on_disk && input->size > job->memory_limit) HK_TRY(move_to_disk(input));
     if (input->on_disk) return write_all(input->descriptor, data, size);
     hk_text_append(&input->memory, (const char *)data, size);
@@ -47,6 +53,8 @@ static husk_status take_piece(void *sink, const uint8_t *data, size_t size) {
 }
 
 static husk_status open_content(hk_input *input, uint64_t size_limit, uint64_t memory_limit) {
+    unpacking job = {input, memory_limit};
+    if (hk_is_archive_member(input->path)) return hk_unzip_to(input->path, size_limit, take_piece, &job);
     HK_TRY(hk_file_open(input->path, &input->descriptor, &input->size));
     input->on_disk = true;
     uint8_t magic[2] = {0};
@@ -56,7 +64,6 @@ static husk_status open_content(hk_input *input, uint64_t size_limit, uint64_t m
     hk_input_replace(input, (hk_text){0});
     hk_bytes packed;
     HK_TRY(hk_file_map(input->path, &packed));
-    unpacking job = {input, memory_limit};
     husk_status status = hk_gunzip_to(packed.data, packed.size, size_limit, take_piece, &job);
     hk_bytes_free(&packed);
     if (status != HUSK_OK) hk_add_context("%s", input->path);
@@ -94,6 +101,7 @@ void hk_input_close(hk_input *input) {
 }
 
 husk_status hk_input_peek(const char *path, uint8_t *head, size_t *size) {
+    if (hk_is_archive_member(path)) return hk_unzip_head(path, head, size);
     int descriptor;
     uint64_t file_size;
     HK_TRY(hk_file_open(path, &descriptor, &file_size));

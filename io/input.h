@@ -1,4 +1,5 @@
-/* Random access to the content of a file, gzipped or not, from any thread and in bounded memory. */
+/* Random access to the content of a file, gzipped or not, or of a member of an archive, from any thread and
+ * in bounded memory. */
 #ifndef HK_INPUT_H
 #define HK_INPUT_H
 
@@ -14,7 +15,8 @@ typedef struct hk_input {
     hk_text memory; /* otherwise */
 } hk_input;
 
-/* Gzip data may unpack to `size_limit` bytes. Beyond `memory_limit` it goes to a nameless temporary file. */
+/* Packed data may unpack to `size_limit` bytes. Beyond `memory_limit` it goes to a nameless temporary file.
+ */
 husk_status hk_input_open(hk_input *input, const char *path, uint64_t size_limit, uint64_t memory_limit);
 husk_status hk_input_read(const hk_input *input, uint64_t offset, void *data, size_t size);
 /* Makes `content` the input's content, and its own. */

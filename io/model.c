@@ -4,6 +4,7 @@
 #include "io/checkpoint/checkpoint.h"
 #include "io/checkpoint/stored.h"
 #include "io/gguf/gguf.h"
+#include "io/model_info.h"
 #include "io/onnx/onnx.h"
 #include "io/safetensors/safetensors.h"
 
@@ -25,16 +26,17 @@ static husk_status save_checkpoint(husk_graph *graph, const char *path, const hu
 }
 
 static husk_status save_safetensors(husk_graph *graph, const char *path, const husk_save_opts *opts) {
+    HK_TRY(hk_check_saved_weights(graph, path, opts->weights));
     return hk_safetensors_save(graph, path, opts->weights);
 }
 
 static husk_status save_onnx(husk_graph *graph, const char *path, const husk_save_opts *opts) {
-    (void)opts;
+    HK_TRY(hk_check_saved_weights(graph, path, opts->weights));
     return hk_onnx_save(graph, path);
 }
 
 static husk_status save_gguf(husk_graph *graph, const char *path, const husk_save_opts *opts) {
-    (void)opts;
+    HK_TRY(hk_check_saved_weights(graph, path, opts->weights));
     return hk_gguf_save_model(graph, path);
 }
 
@@ -78,6 +80,12 @@ static husk_status check_path(const char *path) {
     return path && path[0] ? HUSK_OK : hk_fail(HUSK_ERR_ARGUMENT, "the model's path is empty");
 }
 
+/* A file that says nothing of its pictures was made to see their colours alone. */
+static husk_status settle_alpha(husk_graph *graph) {
+    if (graph->model_info || hk_picture_shape(hk_model_sample_shape(graph)).rank != 3) return HUSK_OK;
+    return husk_set_preprocess(graph, &(husk_preprocess){.alpha = HUSK_ALPHA_IGNORE});
+}
+
 husk_graph *husk_load_sized(husk_device *device, const char *path, const husk_load_opts *given, size_t size) {
     if (!device) {
         hk_null_handle("device");
@@ -91,7 +99,7 @@ husk_graph *husk_load_sized(husk_device *device, const char *path, const husk_lo
     husk_graph *graph =
         husk_graph_new(device, &(husk_graph_opts){.precision = opts.precision, .no_fusion = opts.no_fusion});
     if (!graph) return NULL;
-    if (found->load(graph, path) != HUSK_OK) {
+    if (found->load(graph, path) != HUSK_OK || settle_alpha(graph) != HUSK_OK) {
         husk_graph_free(graph);
         return NULL;
     }

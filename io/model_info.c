@@ -104,6 +104,8 @@ husk_status hk_preprocess_check(const husk_preprocess *preprocess) {
     if ((unsigned)preprocess->fit > HUSK_IMAGE_LETTERBOX || (unsigned)preprocess->filter > HUSK_IMAGE_BICUBIC)
         return hk_fail(HUSK_ERR_ARGUMENT, "unknown fit %d or filter %d for pictures", (int)preprocess->fit,
                        (int)preprocess->filter);
+    if ((unsigned)preprocess->alpha > HUSK_ALPHA_IGNORE)
+        return hk_fail(HUSK_ERR_ARGUMENT, "%d is no treatment of alpha", (int)preprocess->alpha);
     float fraction = preprocess->crop_fraction;
     if (fraction != 0 && !(fraction >= MIN_CROP_FRACTION && fraction <= 1))
         return hk_fail(HUSK_ERR_ARGUMENT, "the crop fraction must be from 0.01 to 1");
@@ -163,6 +165,7 @@ husk_status husk_set_preprocess_sized(husk_graph *graph, const husk_preprocess *
     hk_model_info *info = hk_model_info_of(graph);
     if (!info) return HUSK_ERR_MEMORY;
     if (info->scales_in_graph) HK_TRY(keep_scales(&info->preprocess, &given));
+    if (given.alpha == HUSK_ALPHA_DEFAULT) given.alpha = info->preprocess.alpha;
     info->preprocess = given;
     return HUSK_OK;
 }
@@ -280,6 +283,7 @@ husk_status hk_model_info_adopt(husk_graph *graph, const husk_dataset *dataset) 
     info->preprocess.width = fitted->width;
     info->preprocess.fit = fitted->fit;
     info->preprocess.filter = fitted->filter;
+    info->preprocess.alpha = fitted->alpha;
     info->preprocess.crop_fraction = fitted->crop_fraction;
     return HUSK_OK;
 }

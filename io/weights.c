@@ -3,6 +3,8 @@
 
 #include "core/base/text.h"
 #include "io/checkpoint/stored.h"
+#include "io/model_info.h"
+#include "io/weight_names.h"
 
 #include <stdlib.h>
 
@@ -14,19 +16,38 @@ typedef struct matcher {
     husk_graph *model;
     const husk_graph *file;
     husk_weights_opts opts;
-    bool *in_head; /* by node of the model */
+    hk_prefixes prefixes;
+    const husk_tensor *stem; /* the filters that see the model's pictures, or NULL */
+    bool *in_head;           /* by node of the model */
     bool head_differs, head_is_missing;
     hk_text listed;
     int refused, unlisted;
 } matcher;
 
-static husk_tensor *find_weight(const husk_graph *graph, const char *name) {
-    husk_tensor *tensor = hk_lookup(graph, name);
-    return tensor && tensor->op != &hk_op_input && hk_is_own_name(tensor, name) ? tensor : NULL;
+static const husk_tensor *in_file(const matcher *m, const char *name) {
+    return hk_find_renamed(m->file, name, m->prefixes.model, m->prefixes.file);
 }
 
-static bool fits(const husk_tensor *stored, const husk_tensor *weight) {
-    return stored && hk_shape_equal(stored->shape, weight->shape) &&
+/* The first parameter, if it holds the filters of a convolution over grey or RGB pictures. */
+static const husk_tensor *stem_of(const husk_graph *graph) {
+    if (husk_graph_count(graph, HUSK_PARAMETERS) == 0) return NULL;
+    const husk_tensor *first = husk_graph_tensor(graph, HUSK_PARAMETERS, 0);
+    husk_shape sample = hk_model_sample_shape(graph);
+    bool sees_pictures = sample.rank == 3 && (sample.dims[0] == 1 || sample.dims[0] == 3);
+    return sees_pictures && first->shape.rank == 4 && first->shape.dims[1] == sample.dims[0] ? first : NULL;
+}
+
+/* Whether the file's stem is for RGB where the model's is for grey, or the other way round. */
+static bool has_other_channels(const matcher *m, const husk_tensor *stored, const husk_tensor *weight) {
+    if (weight != m->stem) return false;
+    husk_shape other = weight->shape;
+    other.dims[1] = other.dims[1] == 1 ? 3 : 1;
+    return hk_shape_equal(stored->shape, other);
+}
+
+static bool fits(const matcher *m, const husk_tensor *stored, const husk_tensor *weight) {
+    return stored &&
+           (hk_shape_equal(stored->shape, weight->shape) || has_other_channels(m, stored, weight)) &&
            (stored->dtype == weight->dtype || (hk_is_float(stored->dtype) && hk_is_float(weight->dtype)));
 }
 
@@ -78,8 +99,8 @@ static void report(matcher *m, bool allowed, const char *line) {
 static void match_model(matcher *m) {
     hk_named weight;
     for (int i = 0; hk_next_weight(m->model, &i, &weight);) {
-        const husk_tensor *stored = find_weight(m->file, weight.name), *own = weight.tensor;
-        if (fits(stored, own)) continue;
+        const husk_tensor *stored = in_file(m, weight.name), *own = weight.tensor;
+        if (fits(m, stored, own)) continue;
         char line[LINE_BYTES];
         if (stored)
             snprintf(line, sizeof line, "%.200s is %s %.100s in the file but %s %.100s in the model",
@@ -99,7 +120,7 @@ static husk_status match_file(matcher *m) {
     int old_head_count = 0;
     hk_named weight;
     for (int i = 0; hk_next_weight(m->file, &i, &weight);) {
-        if (find_weight(m->model, weight.name) ||
+        if (hk_find_renamed(m->model, weight.name, m->prefixes.file, m->prefixes.model) ||
             hk_ends_with_ignoring_case(weight.name, "num_batches_tracked"))
             continue;
         char line[LINE_BYTES];
@@ -110,13 +131,37 @@ static husk_status match_file(matcher *m) {
     return HUSK_OK;
 }
 
+/* The filters answer a picture as the stored ones answer it after conversion: grey is the same in all three
+ * channels, and RGB is weighted to its luma. */
+static husk_status copy_stem(const husk_tensor *stored, const husk_tensor *weight) {
+    static const float luma[] = {0.299f, 0.587f, 0.114f};
+    const int64_t *dims = weight->shape.dims, taps = dims[2] * dims[3];
+    float *from = hk_variable_export(stored->variable, HUSK_F32);
+    float *to = from ? hk_alloc((size_t)hk_count(weight), sizeof *to) : NULL;
+    for (int64_t i = 0; to && i < dims[0] * 3 * taps; i++) {
+        int64_t grey = i / (3 * taps) * taps + i % taps;
+        if (dims[1] == 1)
+            to[grey] += from[i];
+        else
+            to[i] = from[grey] * luma[i / taps % 3];
+    }
+    husk_status status = to ? hk_variable_write(weight->variable, to) : hk_failure();
+    free(from);
+    free(to);
+    return status;
+}
+
 static husk_status copy_values(const matcher *m, const char *path) {
     hk_named weight;
     for (int i = 0; hk_next_weight(m->model, &i, &weight);) {
-        const husk_tensor *stored = find_weight(m->file, weight.name);
+        const husk_tensor *stored = in_file(m, weight.name);
         if (m->head_differs && m->in_head[weight.tensor->id]) {
             hk_notice("%s: the head does not fit, so %s %s starts afresh", path, weight.name,
                       hk_shape_text(weight.tensor->shape).chars);
+        } else if (stored && has_other_channels(m, stored, weight.tensor)) {
+            hk_notice("%s: %s is converted for %s pictures", path, weight.name,
+                      weight.tensor->shape.dims[1] == 1 ? "grey" : "RGB");
+            HK_TRY(copy_stem(stored, weight.tensor));
         } else if (stored) {
             void *value = hk_variable_export(stored->variable, weight.tensor->dtype);
             husk_status status = value ? hk_variable_write(weight.tensor->variable, value) : hk_failure();
@@ -135,6 +180,11 @@ static husk_status match_and_copy(matcher *m, const char *path) {
         return hk_fail(HUSK_ERR_ARGUMENT, "the model has no output, so it has no head to replace");
     for (int i = 0; i < outputs->count && m->opts.replace_head; i++)
         HK_TRY(mark_head(m, outputs->items[i].tensor));
+    m->stem = stem_of(m->model);
+    m->prefixes = hk_find_prefixes(m->model, m->file);
+    if (m->prefixes.file[0])
+        hk_notice("%s: its names are read without their prefix '%s'", path, m->prefixes.file);
+    if (m->prefixes.model[0]) hk_notice("%s: its names get the model's prefix '%s'", path, m->prefixes.model);
     match_model(m);
     HK_TRY(match_file(m));
     if (m->refused == 0) return copy_values(m, path);

@@ -4,7 +4,6 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define POOL_BLOCK_BYTES ((size_t)32 << 10)
 
@@ -103,12 +102,4 @@ void hk_pool_free(hk_pool *pool) {
         pool->blocks = next;
     }
     *pool = (hk_pool){0};
-}
-
-size_t hk_host_memory_bytes(void) {
-#ifdef _SC_PHYS_PAGES
-    long pages = sysconf(_SC_PHYS_PAGES), page_bytes = sysconf(_SC_PAGESIZE);
-    if (pages > 0 && page_bytes > 0) return (size_t)pages * (size_t)page_bytes;
-#endif
-    return SIZE_MAX / 2;
 }

@@ -4,6 +4,7 @@
 #define HK_MEMORY_H
 
 #include "core/base/error.h"
+#include "core/base/limits.h"
 
 #define HK_COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
@@ -26,9 +27,6 @@ void *hk_pool_alloc(hk_pool *pool, size_t count, size_t item_size);
 void *hk_pool_copy(hk_pool *pool, const void *items, size_t count, size_t item_size);
 char *hk_pool_strdup(hk_pool *pool, const char *text);
 void hk_pool_free(hk_pool *pool);
-
-/* The machine's physical memory. */
-size_t hk_host_memory_bytes(void);
 
 /* For tests: the number of allocations so far, and failing the one with that number (-1: none). */
 int64_t hk_allocation_count(void);

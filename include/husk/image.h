@@ -31,6 +31,13 @@ typedef enum husk_image_fit {
 /* Both are antialiased, and compute as Pillow does. */
 typedef enum husk_image_filter { HUSK_IMAGE_BILINEAR = 0, HUSK_IMAGE_BICUBIC = 1 } husk_image_filter;
 
+/* What becomes of the transparent parts of a picture from husk_image_load() or husk_image_decode(). */
+typedef enum husk_image_alpha {
+    HUSK_ALPHA_DEFAULT = 0, /* blend; but a model from a file keeps the setting that it has */
+    HUSK_ALPHA_BLEND = 1,   /* it is laid on white, or on black if nothing would show on white */
+    HUSK_ALPHA_IGNORE = 2   /* every pixel counts as opaque; for model files that do not say otherwise */
+} husk_image_alpha;
+
 #define HUSK_MAX_CHANNELS 4
 
 /* How data becomes a model's input. A picture is fitted to channels x height x width. Then a byte becomes
@@ -43,11 +50,15 @@ typedef struct husk_preprocess {
     float scale;         /* default 1 / 255 */
     float mean[HUSK_MAX_CHANNELS];
     float std[HUSK_MAX_CHANNELS]; /* default 1 */
+    husk_image_alpha alpha;
 } husk_preprocess;
 
-/* Decodes a JPEG or PNG file, whatever its name, to grey or RGB, turned upright as its EXIF data says.
- * NULL on failure. Release the result with husk_image_free(), which ignores NULL. */
+/* Decodes a JPEG, PNG, BMP, TIFF, WebP or PPM file, whatever its name, to grey or RGB, turned upright as its
+ * EXIF data says. The second form takes the file's bytes. The transparency stays with the returned pointer,
+ * for the preprocessing: a copy of the struct is opaque. NULL on failure. Release the result with
+ * husk_image_free(), which ignores NULL. */
 HUSK_API husk_image *husk_image_load(const char *path);
+HUSK_API husk_image *husk_image_decode(const void *data, size_t size);
 HUSK_API void husk_image_free(husk_image *image);
 
 /* Applies `preprocess`, whose channels, height and width must be set, and writes exactly `bytes` of

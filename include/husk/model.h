@@ -30,7 +30,8 @@ typedef struct husk_save_opts {
  *   .gguf         the same, in a file that other programs can take the tensors from
  *   .onnx         the outputs as they are computed in evaluation mode
  *   .safetensors  the parameters and variables alone
- * A failure, or the death of the process, leaves an earlier file at `path` whole. */
+ * A failure, or the death of the process, leaves an earlier file at `path` whole. Weights that are not
+ * finite never replace a file. */
 HUSK_API husk_status husk_save_sized(husk_graph *graph, const char *path, const husk_save_opts *opts,
                                      size_t size);
 static inline husk_status husk_save(husk_graph *graph, const char *path, const husk_save_opts *opts) {
@@ -51,8 +52,9 @@ typedef struct husk_weights_opts {
 
 /* Sets the graph's parameters and variables from the tensors of the same name and shape in any file that
  * husk_load() reads. f32, f16 and bf16 convert to each other, and PyTorch's "num_batches_tracked" counters
- * are ignored. Mismatches that the options do not allow are listed in one HUSK_ERR_SHAPE, and then nothing
- * has changed. */
+ * are ignored. With a notice, a prefix such as "module." is put right, and the first convolution is converted
+ * between grey and RGB. Mismatches that the options do not allow are listed in one HUSK_ERR_SHAPE, and then
+ * nothing has changed. */
 HUSK_API husk_status husk_load_weights_sized(husk_graph *graph, const char *path,
                                              const husk_weights_opts *opts, size_t size);
 static inline husk_status husk_load_weights(husk_graph *graph, const char *path,

@@ -125,6 +125,7 @@ husk_status hk_checkpoint_save(husk_graph *graph, const char *path, const hk_che
     static const hk_checkpoint_extras none = {0};
     HK_TRY(husk_graph_status(graph));
     HK_TRY(husk_graph_wait(graph));
+    HK_TRY(hk_check_saved_weights(graph, path, HUSK_F32));
     contents c = {.header = HK__HEADER__INIT};
     husk_status status = describe(&c, graph, extras ? extras : &none);
     if (status == HUSK_OK) status = write_contents(&c, path);

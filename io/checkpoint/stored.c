@@ -1,6 +1,8 @@
 #include "io/checkpoint/stored.h"
 
+#include <math.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define CONVERSION_CHUNK 1024
 
@@ -85,5 +87,35 @@ husk_status hk_refuse_blocks(const husk_graph *graph, const bool *needed, const 
             return hk_fail(HUSK_ERR_UNSUPPORTED, "%s cannot store '%s', which is %s; save as .gguf or .husk",
                            format, node->name ? node->name : node->op->name, husk_dtype_name(node->dtype));
     }
+    return HUSK_OK;
+}
+
+/* A variable may hold minus infinity on purpose, as the mask of an attention does. */
+static husk_status check_finite(const husk_tensor *weight, husk_dtype dtype, bool *is_finite) {
+    char *value = hk_variable_export(weight->variable, dtype);
+    if (!value) return hk_failure();
+    hk_scalar scalars[CONVERSION_CHUNK];
+    for (int64_t done = 0, count = hk_count(weight); done < count; done += CONVERSION_CHUNK) {
+        int64_t chunk = hk_min(CONVERSION_CHUNK, count - done);
+        hk_scalars_load(scalars, value + done * husk_dtype_size(dtype), dtype, chunk);
+        for (int64_t i = 0; i < chunk; i++)
+            *is_finite &= isfinite(scalars[i].f) || (scalars[i].f < 0 && weight->op == &hk_op_variable);
+    }
+    free(value);
+    return HUSK_OK;
+}
+
+husk_status hk_check_saved_weights(const husk_graph *graph, const char *path, husk_dtype float_type) {
+    hk_named weight;
+    bool is_finite = true;
+    for (int i = 0; is_finite && hk_next_weight(graph, &i, &weight);) {
+        husk_dtype dtype = weight.tensor->dtype == HUSK_F32 ? float_type : weight.tensor->dtype;
+        if (hk_is_float(dtype)) HK_TRY(check_finite(weight.tensor, dtype, &is_finite));
+    }
+    if (is_finite) return HUSK_OK;
+    if (access(path, F_OK) == 0)
+        return hk_fail(HUSK_ERR_ARGUMENT, "%s: is left as it was, because '%s' is not finite as %s", path,
+                       weight.name, husk_dtype_name(float_type));
+    hk_notice("%s: '%s' is not finite as %s", path, weight.name, husk_dtype_name(float_type));
     return HUSK_OK;
 }

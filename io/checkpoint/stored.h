@@ -46,6 +46,10 @@ bool *hk_model_nodes(const husk_graph *graph, hk_pool *pool);
  */
 husk_status hk_refuse_blocks(const husk_graph *graph, const bool *needed, const char *format);
 
+/* Fails if there is a file at `path`, and a weight is not finite once its f32 values are stored as
+ * `float_type`. Without such a file, a notice names the weight. */
+husk_status hk_check_saved_weights(const husk_graph *graph, const char *path, husk_dtype float_type);
+
 /* Puts the path before the cause if `status` is a failure, and returns it. */
 static inline husk_status hk_in_file(const char *path, husk_status status) {
     if (status != HUSK_OK) hk_add_context("%s", path);

@@ -20,6 +20,7 @@ husk_status hk_model_info_encode(const husk_graph *graph, hk_pool *pool, Hk__Mod
     stored->width = info->preprocess.width;
     stored->fit = info->preprocess.fit;
     stored->filter = info->preprocess.filter;
+    stored->blends_alpha = info->preprocess.alpha != HUSK_ALPHA_IGNORE;
     stored->crop_fraction = info->preprocess.crop_fraction;
     stored->scale = info->preprocess.scale;
     stored->n_mean = stored->n_std = HUSK_MAX_CHANNELS;
@@ -43,6 +44,7 @@ husk_status hk_model_info_decode(const Hk__ModelInfo *message, husk_graph *graph
                                   .width = message->width,
                                   .fit = (husk_image_fit)message->fit,
                                   .filter = (husk_image_filter)message->filter,
+                                  .alpha = message->blends_alpha ? HUSK_ALPHA_BLEND : HUSK_ALPHA_IGNORE,
                                   .crop_fraction = message->crop_fraction,
                                   .scale = message->scale};
     for (size_t i = 0; i < message->n_mean; i++) preprocess.mean[i] = message->mean[i];

@@ -179,13 +179,23 @@ const hk_reader hk_idx_reader = {claims_idx, sizeof(array_source), open_idx};
 
 /* --- .npy -------------------------------------------------------------------------------------------- */
 
+/* Within an .npz file, further names count, those that NumPy gives among them. */
+static bool is_member_called(const hk_entry *entry, const char *const *words) {
+    if (!hk_is_archive_member(entry->path)) return false;
+    while (*words && !hk_name_has_word(strrchr(entry->path, '/'), *words)) words++;
+    return *words != NULL;
+}
+
 static bool npy_holds_labels(const hk_entry *entry) {
-    return hk_name_has_word(entry->name, "y") || hk_name_has_word(entry->name, "labels");
+    const char *name = strrchr(entry->path, '/');
+    return hk_name_has_word(name, "y") || hk_name_has_word(name, "labels") ||
+           is_member_called(entry, (const char *[]){"label", "target", "targets", "arr_1", NULL});
 }
 
 static bool claims_npy(const hk_entry *entry) {
     return !entry->is_folder && hk_name_has_word(entry->name, "npy") &&
            (hk_name_has_word(entry->name, "x") || hk_name_has_word(entry->name, "images") ||
+            is_member_called(entry, (const char *[]){"data", "features", "image", "inputs", "arr_0", NULL}) ||
             npy_holds_labels(entry));
 }
 

@@ -1,7 +1,7 @@
 /* A folder for each class, with its pictures in it or below it. Classes are numbered in the order of their
  * names' bytes, as torchvision numbers them. */
 #include "io/data/reader.h"
-#include "io/image/decode.h"
+#include "io/image/fit.h"
 #include "io/input.h"
 
 #include <stdlib.h>
@@ -39,16 +39,14 @@ typedef struct scan {
 
 static bool is_picture(const hk_entry *entry) {
     if (hk_is_picture_name(entry->name)) return true;
-    uint8_t head[8];
+    uint8_t head[HK_PICTURE_HEAD_BYTES];
     size_t size = sizeof head;
     return !hk_ends_with_ignoring_case(entry->name, ".gz") &&
-           hk_input_peek(entry->path, head, &size) == HUSK_OK &&
-           (hk_is_jpeg(head, size) || hk_is_png(head, size));
+           hk_input_peek(entry->path, head, &size) == HUSK_OK && hk_is_picture_head(head, size);
 }
 
 static bool is_foreign_picture(const char *name) {
-    static const char *const endings[] = {".bmp",  ".gif",  ".webp", ".tif", ".tiff",
-                                          ".heic", ".avif", ".ppm",  ".pgm"};
+    static const char *const endings[] = {".gif", ".heic", ".avif", ".jp2", ".jxl"};
     for (int i = 0; i < HK_COUNT(endings); i++) {
         if (hk_ends_with_ignoring_case(name, endings[i])) return true;
     }
@@ -111,7 +109,7 @@ static void notice_omissions(const scan *found, const hk_read_request *request) 
             hk_notice("%s: is no class, as it holds no pictures", request->entries[i].path);
     }
     if (found->foreign_count > 0)
-        hk_notice("left out %lld pictures that are neither JPEG nor PNG, such as %s",
+        hk_notice("left out %lld pictures in formats that cannot be read, such as %s",
                   (long long)found->foreign_count, found->first_foreign);
 }
 
@@ -160,7 +158,7 @@ static husk_status describe(husk_dataset *dataset, scan *found, const hk_read_re
     if (!found->classes) return HUSK_ERR_MEMORY;
     for (int i = 0; i < request->count; i++) HK_TRY(scan_class(found, &request->entries[i]));
     if (found->count == 0)
-        return hk_fail(HUSK_ERR_FORMAT, "%s: holds no data files, and its subfolders no JPEG or PNG pictures",
+        return hk_fail(HUSK_ERR_FORMAT, "%s: holds no data files, and its subfolders no pictures",
                        request->folder->path);
     notice_omissions(found, request);
 

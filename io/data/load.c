@@ -15,6 +15,7 @@ husk_preprocess hk_dataset_wanted_fit(const husk_dataset_opts *opts) {
                              .width = opts->width ? opts->width : stored.width,
                              .fit = opts->fit ? opts->fit : stored.fit,
                              .filter = opts->filter ? opts->filter : stored.filter,
+                             .alpha = stored.alpha ? stored.alpha : HUSK_ALPHA_BLEND,
                              .crop_fraction =
                                  opts->crop_fraction != 0 ? opts->crop_fraction : stored.crop_fraction};
 }
@@ -28,7 +29,7 @@ husk_status hk_dataset_read_opts(husk_dataset_opts *opts, const husk_dataset_opt
         return hk_fail(HUSK_ERR_ARGUMENT, "give both the height and the width of the pictures, or neither");
     if (opts->decimal_mark != 0 && opts->decimal_mark != '.' && opts->decimal_mark != ',')
         return hk_fail(HUSK_ERR_ARGUMENT, "the decimal mark is a point or a comma");
-    if (opts->memory_limit == 0) opts->memory_limit = hk_host_memory_bytes() / 4;
+    if (opts->memory_limit == 0) opts->memory_limit = hk_usable_memory_bytes() / 4;
     husk_preprocess wanted = hk_dataset_wanted_fit(opts);
     return hk_preprocess_check(&wanted);
 }

@@ -4,6 +4,7 @@
 #include "core/base/dtype.h"
 #include "core/base/shape.h"
 #include "io/data/array_file.h"
+#include "io/zip.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -102,7 +103,8 @@ static husk_status parse_dictionary(const char *at, hk_array_file *stored) {
 /* `head` has room for a terminator after its `size` bytes. */
 static husk_status parse_header(uint8_t *head, size_t size, hk_array_file *stored) {
     if (size >= 2 && memcmp(head, "PK", 2) == 0)
-        return hk_fail(HUSK_ERR_FORMAT, "is a zip or .npz archive; unpack it to get its .npy files");
+        return hk_fail(HUSK_ERR_FORMAT,
+                       "is a zip archive; if it holds arrays, give it a name that ends in .npz");
     if (memcmp(head, MAGIC, size < MAGIC_BYTES ? size : MAGIC_BYTES) != 0)
         return hk_fail(HUSK_ERR_FORMAT, "does not start like a .npy file");
     if (size < MAGIC_BYTES + 6) return hk_fail(HUSK_ERR_FORMAT, "is cut off within its header");
@@ -172,7 +174,7 @@ static husk_status check_array(const husk_array *array) {
     return array->data || count == 0 ? HUSK_OK : hk_fail(HUSK_ERR_ARGUMENT, "the array's data is NULL");
 }
 
-husk_array *husk_array_load(const char *path) {
+static husk_array *load_file(const char *path) {
     hk_array_file stored;
     husk_array *array = NULL;
     if (hk_npy_open(&stored, path, UNPACKED_MEMORY) == HUSK_OK) {
@@ -181,6 +183,23 @@ husk_array *husk_array_load(const char *path) {
     }
     hk_input_close(&stored.input);
     return array;
+}
+
+static husk_array *load_only_member(const char *path) {
+    hk_pool pool = {0};
+    const char **members;
+    int count;
+    husk_status status = hk_archive_list(path, &pool, &members, &count);
+    if (status == HUSK_OK && count == 0) status = hk_fail(HUSK_ERR_FORMAT, "%s: holds no array", path);
+    if (status == HUSK_OK && count > 1)
+        status = hk_fail(HUSK_ERR_FORMAT, "%s: holds %d arrays; name one, as in %s", path, count, members[0]);
+    husk_array *array = status == HUSK_OK ? load_file(members[0]) : NULL;
+    hk_pool_free(&pool);
+    return array;
+}
+
+husk_array *husk_array_load(const char *path) {
+    return path && hk_is_archive(path) ? load_only_member(path) : load_file(path);
 }
 
 husk_array *husk_array_convert(const husk_array *array, husk_dtype dtype) {

@@ -172,7 +172,7 @@ husk_dataset *husk_dataset_open_sized(const char *path, const husk_dataset_opts 
         hk_set_error(HUSK_ERR_ARGUMENT, "the path of the data is empty");
         return NULL;
     }
-    if (!hk_is_folder(path)) {
+    if (!hk_is_folder(path) && !hk_is_archive(path)) {
         hk_read_request request = {NULL, &(hk_entry){path, path, false}, 1, &options};
         return hk_dataset_finish(read_split(&hk_csv_reader, &request), &options,
                                  hk_choose_split(&options, 1u << HUSK_TRAIN));

@@ -52,7 +52,8 @@ static husk_status put_channels_first(const husk_dataset *dataset, const uint8_t
 
 static husk_status fit_picture(const husk_dataset *dataset, const uint8_t *stored, uint8_t *sample) {
     const int64_t *dims = ((const hk_view *)dataset->source)->parent->info.shape.dims;
-    hk_pixels pixels = {stored, (int)dims[0], (int)dims[1], (int)dims[2], dims[2], 1, dims[1] * dims[2]};
+    hk_pixels pixels = {stored, (int)dims[0],      (int)dims[1], (int)dims[2], dims[2],
+                        1,      dims[1] * dims[2], NULL};
     return hk_fit_pixels(&pixels, &dataset->fitted, sample);
 }
 
@@ -65,10 +66,20 @@ husk_shape hk_flat_picture_shape(int64_t length, const husk_dataset_opts *opts) 
     return hk_picture_shape(HUSK_SHAPE(length));
 }
 
+/* [height, width, 2 or 4]: grey or RGB with alpha, or as many bands of any kind. All of them are kept. */
+static bool ends_in_alpha(husk_shape shape) {
+    return shape.rank == 3 && (shape.dims[2] == 2 || shape.dims[2] == 4) &&
+           hk_min(shape.dims[0], shape.dims[1]) > HUSK_MAX_CHANNELS;
+}
+
 static husk_dataset *with_channels_first(husk_dataset *dataset, const husk_dataset_opts *opts) {
     husk_shape shape = dataset->info.shape;
     if (hk_shape_equal(shape, hk_model_sample_shape(opts->model))) return dataset;
     if (hk_is_channels_last(shape)) return converted(dataset, hk_picture_shape(shape), put_channels_first);
+    if (ends_in_alpha(shape)) {
+        husk_shape planes = HUSK_SHAPE(shape.dims[2], shape.dims[0], shape.dims[1]);
+        return converted(dataset, planes, put_channels_first);
+    }
     husk_shape picture = shape.rank == 2 ? hk_picture_shape(shape) : HUSK_SCALAR;
     if (shape.rank == 1 && (dataset->info.dtype == HUSK_U8 || opts->height > 0))
         picture = hk_flat_picture_shape(shape.dims[0], opts);

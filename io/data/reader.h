@@ -4,6 +4,8 @@
 
 #include "io/data/source.h"
 #include "io/file.h"
+#include "io/image/decode.h"
+#include "io/zip.h"
 
 typedef struct hk_entry {
     const char *path, *name;
@@ -18,14 +20,13 @@ typedef struct hk_listing {
     hk_pool pool;
 } hk_listing;
 
-/* Free the listing on failure too. `path` must outlive it. */
+/* An .npz file counts as a folder of its arrays, and so does a folder whose only data are such files. Free
+ * the listing on failure too. `path` must outlive it. */
 husk_status hk_list_folder(hk_listing *listing, const char *path);
 void hk_listing_free(hk_listing *listing);
 
 /* Whether `word`, in any case, is in `name` with no letter or digit beside it. */
 bool hk_name_has_word(const char *name, const char *word);
-/* Whether the name ends like that of a JPEG or PNG file. */
-bool hk_is_picture_name(const char *name);
 
 /* One split, to be read from the entries of `folder` that the format claimed for it. */
 typedef struct hk_read_request {

@@ -1,38 +1,16 @@
-/* Decoding picture files. Messages do not name the file. */
+/* Recognising picture files, and decoding them. */
 #ifndef HK_DECODE_H
 #define HK_DECODE_H
 
-#include "io/file.h"
-#include "io/image/fit.h"
+#include "io/image/codec.h"
 
-#define HK_MAX_IMAGE_PIXELS ((int64_t)1 << 28)
+#define HK_PICTURE_HEAD_BYTES 32
 
-bool hk_is_jpeg(const uint8_t *data, size_t size);
-bool hk_is_png(const uint8_t *data, size_t size);
+/* Whether a file's first bytes, or its name, are those of a format that Husk has a decoder for. */
+bool hk_is_picture_head(const uint8_t *head, size_t size);
+bool hk_is_picture_name(const char *name);
 
-/* Upright grey or RGB pixels without padding, or NULL. */
-husk_image *hk_image_decode(const uint8_t *data, size_t size);
-
-/* --- For the decoders -------------------------------------------------------------------------------- */
-
-typedef struct hk_decoded {
-    husk_image *image; /* the caller frees it, after a failure too */
-    int orientation;   /* as in EXIF; 0 if none is given */
-} hk_decoded;
-
-husk_status hk_decode_jpeg(const uint8_t *data, size_t size, hk_decoded *decoded);
-husk_status hk_decode_png(const uint8_t *data, size_t size, hk_decoded *decoded);
-
-/* Refuses sizes beyond the limits, and bombs. */
-husk_status hk_image_check_size(int64_t width, int64_t height, size_t file_bytes);
-/* Pixels that are not set yet, of 1 or 3 channels. */
-husk_image *hk_image_new(int width, int height, int channels);
-
-static inline uint8_t *hk_image_row(const husk_image *image, int y) {
-    return (uint8_t *)image->pixels + y * image->stride;
-}
-
-/* The orientation in EXIF data, which starts at its TIFF header, or 0. */
-int hk_exif_orientation(const uint8_t *tiff, size_t size);
+/* Runs the format's decoder, and turns the pixels upright. Messages do not name the file. */
+husk_status hk_decode_upright(const uint8_t *data, size_t size, hk_decoded *decoded);
 
 #endif

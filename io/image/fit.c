@@ -10,35 +10,6 @@
 #define HALF (1 << (WEIGHT_BITS - 1))
 #define MAX_SUPPORT 2
 
-husk_status hk_pixels_of(const husk_image *image, hk_pixels *pixels) {
-    static const int pixel_bytes[] = {[HUSK_PIXELS_RGB] = 3,
-                                      [HUSK_PIXELS_GREY] = 1,
-                                      [HUSK_PIXELS_BGR] = 3,
-                                      [HUSK_PIXELS_RGBA] = 4,
-                                      [HUSK_PIXELS_BGRA] = 4};
-    if (!image) return hk_null_handle("image");
-    if (!image->pixels) return hk_fail(HUSK_ERR_ARGUMENT, "the image's pixels are NULL");
-    if ((unsigned)image->format > HUSK_PIXELS_BGRA)
-        return hk_fail(HUSK_ERR_ARGUMENT, "%d is not a pixel format", (int)image->format);
-    if (hk_min(image->width, image->height) < 1 || hk_max(image->width, image->height) > HK_MAX_IMAGE_SIDE)
-        return hk_fail(HUSK_ERR_SHAPE, "an image cannot be %d wide and %d high: a side is from 1 to %d",
-                       image->width, image->height, HK_MAX_IMAGE_SIDE);
-    ptrdiff_t step = pixel_bytes[image->format], row_bytes = step * image->width;
-    ptrdiff_t stride = image->stride ? image->stride : row_bytes;
-    if (stride < row_bytes && stride > -row_bytes)
-        return hk_fail(HUSK_ERR_SHAPE, "the image's stride of %td bytes is less than its rows of %td", stride,
-                       row_bytes);
-    bool blue_first = image->format == HUSK_PIXELS_BGR || image->format == HUSK_PIXELS_BGRA;
-    *pixels = (hk_pixels){.first = (const uint8_t *)image->pixels + (blue_first ? 2 : 0),
-                          .channels = step == 1 ? 1 : 3,
-                          .height = image->height,
-                          .width = image->width,
-                          .row_step = stride,
-                          .pixel_step = step,
-                          .channel_step = blue_first ? -1 : 1};
-    return HUSK_OK;
-}
-
 /* --- Memory ------------------------------------------------------------------------------------------ */
 
 /* Shrinking by s gives each output at most 2 * support * s + 3 taps, enlarging 2 * support + 1. */
@@ -61,8 +32,8 @@ husk_status hk_fitter_init(hk_fitter *fitter, const husk_preprocess *preprocess,
            columns = taps_words(max_width, preprocess->width);
     size_t count = result_bytes(preprocess),
            narrow = (size_t)preprocess->channels * (size_t)preprocess->width;
-    int32_t *words =
-        hk_resize(NULL, (rows + columns + count) * sizeof *words + count + narrow + (size_t)max_width, 1);
+    int32_t *words = hk_resize(
+        NULL, (rows + columns + count) * sizeof *words + count + narrow + (size_t)4 * (size_t)max_width, 1);
     if (!words) return HUSK_ERR_MEMORY;
     fitter->memory = words;
     fitter->rows = taps_in(words, preprocess->height);
@@ -71,6 +42,7 @@ husk_status hk_fitter_init(hk_fitter *fitter, const husk_preprocess *preprocess,
     fitter->result = (uint8_t *)(fitter->sums + count);
     fitter->narrow_row = fitter->result + count;
     fitter->grey_row = fitter->narrow_row + narrow;
+    fitter->blended_row = fitter->grey_row + max_width;
     return HUSK_OK;
 }
 
@@ -186,6 +158,18 @@ static void narrow_row(const hk_fitter *fitter, const hk_pixels *pixels, int y, 
     }
 }
 
+static void narrow_blended_row(const hk_fitter *fitter, const hk_pixels *pixels, int y, int planes,
+                               uint8_t ground) {
+    hk_pixels_blend_row(pixels, y, ground, fitter->blended_row);
+    hk_pixels row = {.first = fitter->blended_row,
+                     .channels = pixels->channels,
+                     .height = 1,
+                     .width = pixels->width,
+                     .pixel_step = pixels->channels,
+                     .channel_step = 1};
+    narrow_row(fitter, &row, 0, planes);
+}
+
 static void add_weighted(int32_t *restrict sums, const uint8_t *restrict row, int length, int32_t weight) {
     for (int i = 0; i < length; i++) sums[i] += row[i] * weight;
 }
@@ -212,9 +196,14 @@ void hk_fitter_run(hk_fitter *fitter, const hk_pixels *pixels) {
     int planes = (int)hk_min(pixels->channels, fitter->preprocess.channels);
     int length = planes * fitter->columns.length, last = rows->length - 1;
     memset(fitter->sums, 0, (size_t)length * (size_t)rows->length * sizeof *fitter->sums);
+    bool blends = pixels->alpha && fitter->preprocess.alpha != HUSK_ALPHA_IGNORE;
+    uint8_t ground = blends ? hk_pixels_ground(pixels) : 0;
 
     for (int y = rows->starts[0], open = 0; y < rows->starts[last] + rows->counts[last]; y++) {
-        narrow_row(fitter, pixels, y, planes);
+        if (blends)
+            narrow_blended_row(fitter, pixels, y, planes, ground);
+        else
+            narrow_row(fitter, pixels, y, planes);
         while (rows->starts[open] + rows->counts[open] <= y) open++;
         for (int i = open; i <= last && rows->starts[i] <= y; i++)
             add_weighted(fitter->sums + i * length, fitter->narrow_row, length,

@@ -3,19 +3,7 @@
 #ifndef HK_FIT_H
 #define HK_FIT_H
 
-#include "husk/image.h"
-
-#define HK_MAX_IMAGE_SIDE 65535
-
-/* Channel c of pixel (x, y) is at first[y * row_step + x * pixel_step + c * channel_step]. */
-typedef struct hk_pixels {
-    const uint8_t *first;
-    int channels, height, width; /* grey, or red, green and blue */
-    ptrdiff_t row_step, pixel_step, channel_step;
-} hk_pixels;
-
-/* Checks a user's image. */
-husk_status hk_pixels_of(const husk_image *image, hk_pixels *pixels);
+#include "io/image/pixels.h"
 
 /* Output i of an axis is the weighted sum of `counts[i]` inputs from `starts[i]` on. */
 typedef struct hk_taps {
@@ -30,7 +18,7 @@ typedef struct hk_fitter {
     int source_height, source_width; /* that the taps were made for */
     hk_taps rows, columns;
     int32_t *sums;
-    uint8_t *grey_row, *narrow_row;
+    uint8_t *blended_row, *grey_row, *narrow_row;
     uint8_t *result; /* [channels, height, width] */
     void *memory;
 } hk_fitter;

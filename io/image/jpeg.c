@@ -1,4 +1,4 @@
-#include "io/image/decode.h"
+#include "io/image/codec.h"
 
 #ifdef HUSK_HAVE_JPEG
 
@@ -75,9 +75,8 @@ static husk_status decode(decoder *self, const uint8_t *data, size_t size, hk_de
     bool grey = info->num_components == 1, cmyk = info->num_components == 4;
     info->out_color_space = grey ? JCS_GRAYSCALE : cmyk ? JCS_CMYK : JCS_RGB;
     jpeg_start_decompress(info);
-    husk_image *image = decoded->image =
-        hk_image_new((int)info->output_width, (int)info->output_height, grey ? 1 : 3);
-    if (!image) return HUSK_ERR_MEMORY;
+    HK_TRY(hk_decoded_allocate(decoded, info->output_width, info->output_height, grey ? 1 : 3));
+    const husk_image *image = decoded->image;
     JSAMPARRAY inks =
         cmyk ? info->mem->alloc_sarray((j_common_ptr)info, JPOOL_IMAGE, 4 * info->output_width, 1) : NULL;
     for (int y = 0; y < image->height; y++) {
@@ -102,14 +101,6 @@ husk_status hk_decode_jpeg(const uint8_t *data, size_t size, hk_decoded *decoded
     husk_status status = decode_or_escape(&self, data, size, decoded);
     jpeg_destroy_decompress(&self.info);
     return status;
-}
-
-#else
-
-husk_status hk_decode_jpeg(const uint8_t *data, size_t size, hk_decoded *decoded) {
-    (void)data, (void)size, (void)decoded;
-    return hk_fail(HUSK_ERR_UNSUPPORTED,
-                   "this build reads no JPEG files; install libjpeg-turbo and build again");
 }
 
 #endif

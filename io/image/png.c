@@ -1,4 +1,4 @@
-#include "io/image/decode.h"
+#include "io/image/codec.h"
 
 #ifdef HUSK_HAVE_PNG
 
@@ -42,6 +42,21 @@ static int orientation_of(png_structp png, png_infop info) {
     return 0;
 }
 
+static void choose_transforms(png_structp png, png_infop info, hk_decoded *decoded) {
+    int type = png_get_color_type(png, info);
+    png_colorp palette;
+    if (decoded->keeps_values && type == PNG_COLOR_TYPE_PALETTE &&
+        png_get_PLTE(png, info, &palette, &decoded->palette.count)) {
+        memcpy(decoded->palette.colours, palette, (size_t)decoded->palette.count * sizeof *palette);
+        png_set_packing(png);
+    } else if (decoded->keeps_values && type == PNG_COLOR_TYPE_GRAY && png_get_bit_depth(png, info) == 16) {
+        decoded->is_wide = true;
+    } else {
+        png_set_expand(png);
+        png_set_scale_16(png);
+    }
+}
+
 static husk_status decode(png_structp png, png_infop info, stream *from, hk_decoded *decoded) {
     /* These hold packed data of their own, which is of no use here and could be a bomb. */
     static const png_byte unwanted[] = "zTXt\0iTXt\0tEXt\0iCCP\0sPLT";
@@ -52,13 +67,10 @@ static husk_status decode(png_structp png, png_infop info, stream *from, hk_deco
     HK_TRY(hk_image_check_size(width, height, from->size));
     decoded->orientation = orientation_of(png, info);
 
-    png_set_expand(png);
-    png_set_scale_16(png);
-    png_set_strip_alpha(png);
+    choose_transforms(png, info, decoded);
     int passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
-    decoded->image = hk_image_new((int)width, (int)height, png_get_channels(png, info));
-    if (!decoded->image) return HUSK_ERR_MEMORY;
+    HK_TRY(hk_decoded_allocate(decoded, width, height, (int)(png_get_rowbytes(png, info) / width)));
     for (int pass = 0; pass < passes; pass++) {
         for (int y = 0; y < (int)height; y++) png_read_row(png, hk_image_row(decoded->image, y), NULL);
     }
@@ -78,13 +90,6 @@ husk_status hk_decode_png(const uint8_t *data, size_t size, hk_decoded *decoded)
                               : hk_fail(HUSK_ERR_MEMORY, "out of host memory for decoding");
     png_destroy_read_struct(&png, &info, NULL);
     return status;
-}
-
-#else
-
-husk_status hk_decode_png(const uint8_t *data, size_t size, hk_decoded *decoded) {
-    (void)data, (void)size, (void)decoded;
-    return hk_fail(HUSK_ERR_UNSUPPORTED, "this build reads no PNG files; install libpng and build again");
 }
 
 #endif

@@ -1,6 +1,7 @@
 #include "io/safetensors/safetensors.h"
 
 #include "io/checkpoint/stored.h"
+#include "io/data/array_file.h"
 
 #include <jansson.h>
 #include <stdlib.h>
@@ -26,7 +27,8 @@ bool hk_is_safetensors(const uint8_t *data, size_t size) {
 typedef struct entry {
     const char *name;
     hk_stored value;
-    uint64_t offset;
+    uint64_t offset, bytes; /* in the file */
+    hk_element element;     /* of a type that Husk lacks; otherwise of 0 bytes */
 } entry;
 
 /* Bounds what Jansson will recurse into and allocate. */
@@ -59,6 +61,27 @@ static bool read_sizes(const json_t *array, size_t limit, int64_t *sizes) {
     return true;
 }
 
+static husk_status read_type(const char *name, husk_dtype *dtype, hk_element *element) {
+    static const struct {
+        const char *name;
+        hk_element element;
+    } converted[] = {{"F64", {'f', 8, false}},
+                     {"I16", {'i', 2, false}},
+                     {"U16", {'u', 2, false}},
+                     {"U32", {'u', 4, false}},
+                     {"U64", {'u', 8, false}}};
+    for (int i = 0; i < HK_COUNT(type_names); i++) {
+        *dtype = (husk_dtype)i;
+        if (strcmp(type_names[i], name) == 0) return HUSK_OK;
+    }
+    for (int i = 0; i < HK_COUNT(converted); i++) {
+        *element = converted[i].element;
+        *dtype = hk_element_dtype(*element);
+        if (strcmp(converted[i].name, name) == 0) return HUSK_OK;
+    }
+    return hk_fail(HUSK_ERR_UNSUPPORTED, "type %s is not supported", name);
+}
+
 static husk_status read_entry(const json_t *object, const uint8_t *data, size_t size, entry *result) {
     const char *type = json_string_value(json_object_get(object, "dtype"));
     const json_t *shape = json_object_get(object, "shape"),
@@ -67,14 +90,16 @@ static husk_status read_entry(const json_t *object, const uint8_t *data, size_t 
     if (!type || !read_sizes(shape, HUSK_MAX_RANK, dims) || json_array_size(offsets) != 2 ||
         !read_sizes(offsets, 2, range))
         return hk_fail(HUSK_ERR_FORMAT, "needs a dtype, a shape and two data_offsets");
-    int dtype = 0;
-    while (dtype < HK_COUNT(type_names) && strcmp(type_names[dtype], type) != 0) dtype++;
-    if (dtype == HK_COUNT(type_names)) return hk_fail(HUSK_ERR_UNSUPPORTED, "type %s is not supported", type);
+    husk_dtype dtype;
+    HK_TRY(read_type(type, &dtype, &result->element));
 
-    HK_TRY(hk_stored_describe(&result->value, (husk_dtype)dtype, json_array_size(shape), dims));
-    if (range[1] - range[0] != (int64_t)result->value.bytes)
-        return hk_fail(HUSK_ERR_FORMAT, "its offsets do not span the %zu bytes of its shape",
-                       result->value.bytes);
+    HK_TRY(hk_stored_describe(&result->value, dtype, json_array_size(shape), dims));
+    result->bytes = result->element.bytes
+                        ? (uint64_t)husk_shape_count(result->value.shape) * (uint64_t)result->element.bytes
+                        : result->value.bytes;
+    if (range[1] - range[0] != (int64_t)result->bytes)
+        return hk_fail(HUSK_ERR_FORMAT, "its offsets do not span the %llu bytes of its shape",
+                       (unsigned long long)result->bytes);
     if ((uint64_t)range[1] > size) return hk_fail(HUSK_ERR_FORMAT, "the file is cut short before its end");
     result->offset = (uint64_t)range[0];
     result->value.data = data + range[0];
@@ -84,8 +109,25 @@ static husk_status read_entry(const json_t *object, const uint8_t *data, size_t 
 static int compare_entries(const void *left, const void *right) {
     const entry *a = left, *b = right;
     if (a->offset != b->offset) return a->offset < b->offset ? -1 : 1;
-    if (a->value.bytes != b->value.bytes) return a->value.bytes < b->value.bytes ? -1 : 1;
+    if (a->bytes != b->bytes) return a->bytes < b->bytes ? -1 : 1;
     return strcmp(a->name, b->name);
+}
+
+static husk_status add_tensor(husk_graph *graph, const entry *tensor) {
+    hk_stored value = tensor->value;
+    void *converted = NULL;
+    husk_status status = HUSK_OK;
+    if (tensor->element.bytes > 0) {
+        value.data = converted = hk_alloc(value.bytes, 1);
+        if (!converted) return HUSK_ERR_MEMORY;
+        status = hk_elements_convert(tensor->value.data, tensor->element, husk_shape_count(value.shape),
+                                     converted, value.dtype);
+        if (status != HUSK_OK) hk_add_context("tensor '%s'", tensor->name);
+    }
+    if (status == HUSK_OK && !hk_stored_variable(graph, tensor->name, value.dtype == HUSK_F32, &value))
+        status = hk_failure();
+    free(converted);
+    return status;
 }
 
 static husk_status add_tensors(husk_graph *graph, json_t *header, const uint8_t *data, size_t size,
@@ -102,13 +144,15 @@ static husk_status add_tensors(husk_graph *graph, json_t *header, const uint8_t 
     }
     qsort(entries, count, sizeof *entries, compare_entries);
     for (size_t i = 1; i < count; i++)
-        if (entries[i].offset < entries[i - 1].offset + entries[i - 1].value.bytes)
+        if (entries[i].offset < entries[i - 1].offset + entries[i - 1].bytes)
             return hk_fail(HUSK_ERR_FORMAT, "tensors '%s' and '%s' overlap", entries[i - 1].name,
                            entries[i].name);
-    for (size_t i = 0; i < count; i++)
-        if (!hk_stored_variable(graph, entries[i].name, entries[i].value.dtype == HUSK_F32,
-                                &entries[i].value))
-            return hk_failure();
+    size_t doubles = 0;
+    for (size_t i = 0; i < count; i++) {
+        HK_TRY(add_tensor(graph, &entries[i]));
+        doubles += entries[i].element.kind == 'f';
+    }
+    if (doubles > 0) hk_notice("the file's f64 tensors are rounded to f32");
     return HUSK_OK;
 }
 

@@ -182,8 +182,8 @@ static void broken_pictures_and_bombs_are_refused(void **state) {
     (void)state;
     put_text("a", "");
     assert_broken("a", "a: is empty");
-    put_text("a", "RIFF....WEBP");
-    assert_broken("a", "is a WebP file");
+    put_text("a", "GIF89a");
+    assert_broken("a", "is a GIF file");
     put_plain_png("a", 4, 4, 0);
     claim_png_side("a", 5000);
     assert_broken("a", "the PNG data is damaged");

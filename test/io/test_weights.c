@@ -1,6 +1,8 @@
 /* safetensors files, and loading weights by name. */
+#include "core/base/memory.h"
 #include "test/support/models.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -178,6 +180,85 @@ static void only_a_head_that_does_not_fit_is_replaced(void **state) {
     husk_graph_free(saved);
 }
 
+static void doubles_are_rounded_to_floats(void **state) {
+    (void)state;
+    const char *header = "{\"w\":{\"dtype\":\"F64\",\"shape\":[2],\"data_offsets\":[0,16]}}";
+    put_safetensors("w", header, (double[]){0.1, -3}, 16);
+    husk_graph *file = must_load("w");
+    assert_reads(husk_find(file, "w"), 0, 0.1f, -3);
+    assert_contains(notices(), "rounded to f32");
+    husk_graph_free(file);
+    put_safetensors("w", header, (double[]){0.1, 1e300}, 16);
+    husk_device *device = open_reference_device();
+    assert_fails(status_of(husk_load(device, "w", NULL)), HUSK_ERR_FORMAT, "tensor 'w': the value 1e+300");
+    husk_device_free(device);
+}
+
+/* A convolution over `channels`, called PREFIXconv. */
+static husk_graph *one_convolution(const char *prefix, int64_t channels, uint64_t seed) {
+    husk_device *device = open_reference_device();
+    husk_graph *graph = husk_graph_new(device, &(husk_graph_opts){.seed = seed});
+    husk_device_free(device);
+    char name[64];
+    snprintf(name, sizeof name, "%sconv", prefix);
+    husk_tensor *x = husk_input(graph, "x", HUSK_F32, HUSK_SHAPE(1, channels, 2, 2));
+    husk_output(husk_conv2d(x, &(husk_conv2d_opts){.name = name, .filters = 2, .kernel = {2, 2}}), "y");
+    const float greys[] = {1, 2, 3, 4, 1, 2, 3, 4, 1, 2, 3, 4};
+    assert_ok(husk_write(x, greys, (size_t)channels * 4 * sizeof *greys));
+    return graph;
+}
+
+static void assert_takes_weights(husk_graph *from, husk_graph *to, const char *notice) {
+    assert_ok(husk_save(from, "w.safetensors", NULL));
+    assert_ok(husk_load_weights(to, "w.safetensors", NULL));
+    assert_same(to, from, "y", 1e-6);
+    assert_contains(notices(), notice);
+    husk_graph_free(from);
+    husk_graph_free(to);
+}
+
+static void the_prefixes_of_wrappers_are_put_right(void **state) {
+    (void)state;
+    const char *const prefixes[] = {"module.", "_orig_mod.", "model.", "module._orig_mod.", "backbone."};
+    for (int i = 0; i < HK_COUNT(prefixes); i++)
+        assert_takes_weights(one_convolution(prefixes[i], 3, 1), one_convolution("", 3, 2), prefixes[i]);
+    assert_takes_weights(one_convolution("", 3, 1), one_convolution("module.", 3, 2),
+                         "get the model's prefix");
+
+    husk_graph *twins = one_convolution("student.", 3, 1), *model = one_convolution("", 3, 2);
+    husk_conv2d(husk_find(twins, "x"),
+                &(husk_conv2d_opts){.name = "teacher.conv", .filters = 2, .kernel = {2, 2}});
+    assert_ok(husk_save(twins, "w.safetensors", NULL));
+    assert_fails(husk_load_weights(model, "w.safetensors", &(husk_weights_opts){.allow_unused = true}),
+                 HUSK_ERR_SHAPE, "conv.weight is missing");
+    husk_graph_free(twins);
+    husk_graph_free(model);
+}
+
+static void weights_convert_between_grey_and_rgb(void **state) {
+    (void)state;
+    assert_takes_weights(one_convolution("", 3, 1), one_convolution("", 1, 2), "converted for grey");
+    assert_takes_weights(one_convolution("", 1, 1), one_convolution("", 3, 2), "converted for RGB");
+}
+
+static void weights_that_are_not_finite_replace_no_file(void **state) {
+    (void)state;
+    const char *const paths[] = {"a.husk", "a.gguf", "a.onnx", "a.safetensors"};
+    husk_graph *model = one_convolution("", 1, 1);
+    husk_tensor *bias = husk_find(model, "conv.bias");
+    for (int i = 0; i < HK_COUNT(paths); i++) {
+        assert_ok(husk_write(bias, (float[]){1, 1e6f}, 8));
+        assert_ok(husk_save(model, paths[i], NULL));
+        assert_ok(husk_write(bias, (float[]){1, i % 2 ? NAN : -INFINITY}, 8));
+        assert_fails(husk_save(model, paths[i], NULL), HUSK_ERR_ARGUMENT, "'conv.bias' is not finite");
+        assert_ok(husk_load_weights(model, paths[i], NULL));
+        assert_reads(bias, 0, 1, 1e6);
+    }
+    assert_fails(husk_save(model, "a.safetensors", &(husk_save_opts){.weights = HUSK_F16}), HUSK_ERR_ARGUMENT,
+                 "not finite as f16");
+    husk_graph_free(model);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(every_type_is_read_as_stored),
@@ -185,6 +266,10 @@ int main(void) {
         scratch_test(weights_come_back_from_every_format_and_type),
         scratch_test(every_mismatch_is_listed_and_nothing_changes),
         scratch_test(only_a_head_that_does_not_fit_is_replaced),
+        scratch_test(doubles_are_rounded_to_floats),
+        scratch_test(the_prefixes_of_wrappers_are_put_right),
+        scratch_test(weights_convert_between_grey_and_rgb),
+        scratch_test(weights_that_are_not_finite_replace_no_file),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

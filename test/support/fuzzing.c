@@ -2,7 +2,7 @@
 
 #include "husk/npy.h"
 #include "io/data/reader.h"
-#include "io/image/decode.h"
+#include "io/file.h"
 
 #include <ftw.h>
 #include <stdlib.h>
@@ -116,7 +116,7 @@ int fuzz_csv(const uint8_t *data, size_t size) {
 }
 
 int fuzz_picture(const uint8_t *data, size_t size) {
-    husk_image *image = hk_image_decode(data, size);
+    husk_image *image = husk_image_decode(data, size);
     if (!image) return 0;
     husk_preprocess to = {.channels = size % 2 ? 1 : 3,
                           .height = 5,

@@ -1,6 +1,6 @@
 /* The HTML report and TensorBoard's event files. */
 #include "io/data/reader.h"
-#include "io/image/decode.h"
+#include "io/file.h"
 #include "test/support/data_files.h"
 #include "train/report/log.h"
 
@@ -44,7 +44,7 @@ static void assert_first_picture(const char *page, const char *pixels) {
         held += 6;
         if (held >= 8) file[size++] = (uint8_t)(bits >> (held -= 8));
     }
-    husk_image *image = hk_image_decode(file, size);
+    husk_image *image = husk_image_decode(file, size);
     assert_ok(status_of(image));
     assert_memory_equal(image->pixels, pixels, strlen(pixels));
     husk_image_free(image);

@@ -32,6 +32,7 @@ typedef struct arguments {
     double val_split;
     int decimal_mark;
     bool skip_broken, no_bytes, regression, coarse_labels;
+    int memory_limit;
 
     int epochs, batch, optimizer, schedule, accumulate, crop, patience, checkpoint_steps;
     double rate, momentum, weight_decay, clip_norm, label_smoothing;

@@ -1,4 +1,5 @@
 /* The husk command. docs/command.md is its manual. */
+#include <signal.h>
 #include <string.h>
 
 #include "tool/husk/session.h"
@@ -77,6 +78,7 @@ int main(int argc, char **argv) {
         print_overview(stderr);
         return 2;
     }
+    signal(SIGXFSZ, SIG_IGN); /* a write beyond `ulimit -f` fails with a message instead */
     session s = {0};
     bool ok = true;
     if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 || strcmp(argv[1], "help") == 0)

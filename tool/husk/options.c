@@ -12,7 +12,7 @@ enum {
 /* The words of a choice are in the order of the library's enum. */
 const option options[] = {
     {"data", "PATH", VALUE_TEXT, WITH_DATA, AT(data),
-     "a CSV file, or a folder of IDX files, CIFAR batches, class folders, or x.npy and y.npy"},
+     "a CSV file, or a folder of IDX files, CIFAR batches, class folders, x.npy and y.npy, or an .npz file"},
     {"epochs", "N", VALUE_COUNT, TRAIN, AT(epochs), "passes over the data (3)"},
     {"batch", "N", VALUE_COUNT, WITH_DATA, AT(batch), "samples in a step (128)"},
     {"batch", "N", VALUE_COUNT, BENCH | TUNE, AT(batch),
@@ -67,6 +67,8 @@ const option options[] = {
     {"no-bytes", NULL, VALUE_NONE, WITH_DATA, AT(no_bytes), "do not take CSV rows of 0..255 for pictures"},
     {"regression", NULL, VALUE_NONE, WITH_DATA, AT(regression), "the labels are numbers to predict"},
     {"coarse-labels", NULL, VALUE_NONE, WITH_DATA, AT(coarse_labels), "use the superclasses of CIFAR-100"},
+    {"memory-limit", "MIB", VALUE_COUNT, WITH_DATA, AT(memory_limit),
+     "stream a split that is larger (a quarter of the memory that the process may use)"},
     {"skip-broken", NULL, VALUE_NONE, WITH_DATA, AT(skip_broken), "name broken pictures and go on"},
 
     {"weights", "FILE", VALUE_TEXT, WITH_MODEL, AT(weights), "take the weights from this file, by name"},

@@ -187,6 +187,7 @@ bool open_data(session *s, husk_data_split split) {
                               .crop_fraction = (float)given_or(args->crop_fraction, 0),
                               .skip_broken = args->skip_broken,
                               .regression = args->regression,
+                              .memory_limit = (uint64_t)args->memory_limit << 20,
                               .no_bytes = args->no_bytes,
                               .decimal_mark = "\0.,"[args->decimal_mark],
                               .coarse_labels = args->coarse_labels,

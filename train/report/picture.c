@@ -1,52 +1,27 @@
-/* A sample as a PNG file inside the page. zlib is enough to write one, so reports need no libpng. */
+/* A sample as a PNG file inside the page. A build without libpng leaves the pictures out. */
 #include "train/report/page.h"
 
 #include "io/data/dataset.h"
+#include "io/image/encode.h"
 #include "io/image/fit.h"
 #include "io/model_info.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <zlib.h>
 
 #define MAX_SHOWN_SIDE 128
-#define ROW_FILTER_BYTES 1
 
-static void put_word(hk_text *file, uint32_t value) {
-    char bytes[] = {(char)(value >> 24), (char)(value >> 16), (char)(value >> 8), (char)value};
-    hk_text_append(file, bytes, sizeof bytes);
-}
-
-static void put_chunk(hk_text *file, const char *type, const uint8_t *data, size_t size) {
-    put_word(file, (uint32_t)size);
-    hk_text_append(file, type, 4);
-    hk_text_append(file, (const char *)data, size);
-    put_word(file, (uint32_t)crc32(crc32(0, (const Bytef *)type, 4), data, (uInt)size));
-}
-
-/* `planes` is [channels, height, width], with sides below 256. */
-static husk_status encode_png(hk_text *file, const uint8_t *planes, const husk_preprocess *size,
-                              hk_pool *pool) {
+/* `planes` is [channels, height, width]. */
+static husk_status encode_planes(hk_text *file, const uint8_t *planes, const husk_preprocess *size,
+                                 hk_pool *pool) {
     int channels = size->channels, area = size->height * size->width;
-    uLong raw_size = (uLong)size->height * ROW_FILTER_BYTES + (uLong)channels * area,
-          packed_size = compressBound(raw_size);
-    uint8_t *raw = hk_pool_alloc(pool, raw_size, 1), *packed = hk_pool_alloc(pool, packed_size, 1);
-    if (!raw || !packed) return HUSK_ERR_MEMORY;
-    for (int i = 0; i < area; i++) {
-        uint8_t *pixel = raw + (i / size->width + 1) * ROW_FILTER_BYTES + i * channels;
-        for (int c = 0; c < channels; c++) pixel[c] = planes[c * area + i];
-    }
-    if (compress(packed, &packed_size, raw, raw_size) != Z_OK)
-        return hk_fail(HUSK_ERR_MEMORY, "out of host memory for packing a picture");
-
-    const uint8_t header[13] = {
-        [3] = (uint8_t)size->width, [7] = (uint8_t)size->height, [8] = 8, [9] = channels == 3 ? 2 : 0};
-    hk_text_append(file, "\x89PNG\r\n\x1a\n", 8);
-    put_chunk(file, "IHDR", header, sizeof header);
-    put_chunk(file, "IDAT", packed, packed_size);
-    put_chunk(file, "IEND", header, 0);
-    return file->failed ? HUSK_ERR_MEMORY : HUSK_OK;
+    uint8_t *pixels = hk_pool_alloc(pool, (size_t)area, (size_t)channels);
+    if (!pixels) return HUSK_ERR_MEMORY;
+    for (int i = 0; i < area * channels; i++) pixels[i] = planes[i % channels * area + i / channels];
+    husk_image image = {pixels, size->width, size->height, 0,
+                        channels == 1 ? HUSK_PIXELS_GREY : HUSK_PIXELS_RGB};
+    return hk_png_encode(&image, NULL, file);
 }
 
 static void put_base64(hk_text *page, const uint8_t *bytes, size_t size) {
@@ -80,8 +55,8 @@ static husk_status sample_png(hk_text *file, const husk_dataset *data, int64_t i
 
     int channels = (int)shape.dims[0], height = (int)shape.dims[1], width = (int)shape.dims[2];
     hk_pixels pixels = hk_is_channels_last(data->info.shape)
-                           ? (hk_pixels){sample, channels, height, width, width * channels, channels, 1}
-                           : (hk_pixels){sample, channels, height, width, width, 1, height * width};
+                           ? (hk_pixels){sample, channels, height, width, width * channels, channels, 1, NULL}
+                           : (hk_pixels){sample, channels, height, width, width, 1, height * width, NULL};
     int longer = (int)hk_max(hk_max(height, width), MAX_SHOWN_SIDE);
     husk_preprocess shown = {.channels = channels,
                              .height = (int)hk_ceil_div(height * MAX_SHOWN_SIDE, longer),
@@ -89,12 +64,13 @@ static husk_status sample_png(hk_text *file, const husk_dataset *data, int64_t i
     uint8_t *planes = hk_pool_alloc(pool, (size_t)channels, MAX_SHOWN_SIDE * MAX_SHOWN_SIDE);
     if (!planes) return HUSK_ERR_MEMORY;
     HK_TRY(hk_fit_pixels(&pixels, &shown, planes));
-    return encode_png(file, planes, &shown, pool);
+    return encode_planes(file, planes, &shown, pool);
 }
 
 husk_status hk_html_sample(hk_text *page, const husk_dataset *data, int64_t index) {
     husk_shape shape = hk_picture_shape(data->info.shape);
-    if (shape.rank != 3 || hk_max(shape.dims[1], shape.dims[2]) > HK_MAX_FITTED_SIDE) return HUSK_OK;
+    if (!HK_WRITES_PNG || shape.rank != 3 || hk_max(shape.dims[1], shape.dims[2]) > HK_MAX_FITTED_SIDE)
+        return HUSK_OK;
     hk_pool pool = {0};
     hk_text file = {0};
     husk_status status = sample_png(&file, data, index, shape, &pool);
