@@ -40,7 +40,7 @@ static void a_tenth_is_held_out_and_clutter_is_ignored(void **state) {
     put_plain_png("d/train/no-ending", 6, 4, 't' << 16);
     put_plain_png("d/train/more/below.png", 6, 4, 't' << 16);
     assert_int_equal(symlink("..", "d/train/more/loop"), 0);
-    const char *const clutter[] = {"d/bus/._00.png",   "d/bus/notes.txt", "d/bus/old.bmp", "d/.git/a.png",
+    const char *const clutter[] = {"d/bus/._00.png",   "d/bus/notes.txt", "d/bus/old.gif", "d/.git/a.png",
                                    "d/__MACOSX/a.png", "d/docs/a.txt",    "d/labels.csv"};
     for (int i = 0; i < HK_COUNT(clutter); i++) put_text(clutter[i], "x");
 
@@ -49,7 +49,7 @@ static void a_tenth_is_held_out_and_clutter_is_ignored(void **state) {
     check_classes(must_open("d", OPTS(.val_split = -1, .memory_limit = 1, .height = 9, .width = 9)), 50, 2,
                   9);
     assert_contains(notices(), "d/docs: is no class");
-    assert_contains(notices(), "such as d/bus/old.bmp");
+    assert_contains(notices(), "such as d/bus/old.gif");
     assert_not_opened("d/bus", NULL, HUSK_ERR_FORMAT, "pictures without classes");
 }
 

@@ -80,8 +80,8 @@ static void bad_headers_are_refused(void **state) {
         put_safetensors("w", cases[i][0], "12345678", 8);
         assert_not_loaded("w", HUSK_ERR_FORMAT, cases[i][1]);
     }
-    put_safetensors("w", "{\"a\":{\"dtype\":\"F64\",\"shape\":[1],\"data_offsets\":[0,8]}}", "12345678", 8);
-    assert_not_loaded("w", HUSK_ERR_UNSUPPORTED, "tensor 'a': type F64");
+    put_safetensors("w", "{\"a\":{\"dtype\":\"C64\",\"shape\":[1],\"data_offsets\":[0,8]}}", "12345678", 8);
+    assert_not_loaded("w", HUSK_ERR_UNSUPPORTED, "tensor 'a': type C64");
     put_file("w", "\xff\xff\xff\xff\0\0\0\0{}", 10);
     assert_not_loaded("w", HUSK_ERR_FORMAT, "cut short in its header");
 }
