@@ -3,154 +3,59 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 
-#include "core/base/text.h"
 #include "core/ops/window.h"
 #include "husk/experts.h"
 #include "husk/math.h"
 #include "husk/shape.h"
-#include "layers/common.h"
-
-/* --- Names and parameters ------------------------------------------------------------------------------ */
-
-typedef struct layer {
-    husk_graph *graph;
-    const char *outer; /* the label to put back */
-    hk_text name;      /* of the layer, and for a moment of one of its members */
-    size_t length;
-} layer;
-
-/* "layer.member", valid until the next call; NULL if memory ran out. */
-static const char *member_name(layer *self, const char *member) {
-    self->name.length = self->length;
-    hk_text_printf(&self->name, ".%s", member);
-    if (!self->name.failed) return hk_text_chars(&self->name);
-    hk_graph_failed(self->graph);
-    return NULL;
-}
-
-static bool is_layer_name(const husk_graph *graph, const char *kind, int number) {
-    char name[64];
-    (void)snprintf(name, sizeof name, "_%s%d.weight", kind, number);
-    if (hk_lookup(graph, name)) return true;
-    (void)snprintf(name, sizeof name, "_%s%d.running_mean", kind, number);
-    return hk_lookup(graph, name) != NULL;
-}
-
-/* A free number that follows a taken one, in logarithmic time: layers count up without gaps. */
-static int free_number(const husk_graph *graph, const char *kind) {
-    int taken = 0, vacant = 1;
-    for (; is_layer_name(graph, kind, vacant); vacant *= 2) {
-        taken = vacant;
-        if (vacant > HK_MAX_NODES) break;
-    }
-    while (vacant - taken > 1) {
-        int middle = taken + (vacant - taken) / 2;
-        *(is_layer_name(graph, kind, middle) ? &taken : &vacant) = middle;
-    }
-    return vacant;
-}
-
-static layer enter(const husk_tensor *x, const char *name, const char *kind) {
-    layer self = {.graph = x->graph};
-    if (name && *name)
-        hk_text_printf(&self.name, "%s", name);
-    else
-        hk_text_printf(&self.name, "_%s%d", kind, free_number(x->graph, kind));
-    self.length = self.name.length;
-    self.outer = hk_enter_layer(x->graph, hk_text_chars(&self.name));
-    return self;
-}
-
-static husk_tensor *leave(layer *self, husk_tensor *y) {
-    if (self->name.failed) y = hk_graph_failed(self->graph);
-    self->graph->layer = self->outer;
-    hk_text_free(&self->name);
-    return y;
-}
-
-static husk_tensor *parameter(layer *self, const char *member, husk_shape shape, husk_init given,
-                              husk_init usual) {
-    const char *name = member_name(self, member);
-    return name ? husk_parameter(self->graph, name, shape, given.kind == HUSK_INIT_DEFAULT ? usual : given)
-                : NULL;
-}
-
-static husk_tensor *statistic(layer *self, const char *member, husk_shape shape, husk_init init) {
-    const char *name = member_name(self, member);
-    return name ? husk_variable(self->graph, name, HUSK_F32, shape, init) : NULL;
-}
-
-/* PyTorch's default for the weight and the bias of a product. */
-static husk_init within_fan_in(husk_shape weight) {
-    double fan_in = 1;
-    for (int axis = 1; axis < weight.rank; axis++) fan_in *= (double)weight.dims[axis];
-    float bound = fan_in > 0 ? (float)(1 / sqrt(fan_in)) : 0;
-    return husk_init_of(HUSK_INIT_UNIFORM, -bound, bound);
-}
-
-static husk_status check_positive(const char *option, int64_t value) {
-    if (value > 0) return HUSK_OK;
-    return hk_fail(HUSK_ERR_ARGUMENT, "`%s` must be at least 1, not %" PRId64, option, value);
-}
-
-/* Dimensions [first, first + count) of `x`, which must be sizes. */
-static husk_status known_dims(const husk_tensor *x, int first, int count, husk_shape *dims) {
-    if (first < 0 || count < 1 || count > x->shape.rank - first)
-        return hk_fail(HUSK_ERR_SHAPE, "the input %s has too few dimensions", hk_shape_text(x->shape).chars);
-    *dims = husk_shape_of(count, x->shape.dims + first);
-    if (husk_shape_count(*dims) >= 0) return HUSK_OK;
-    return hk_fail(HUSK_ERR_SHAPE, "the input %s leaves the size of the parameters open",
-                   hk_shape_text(x->shape).chars);
-}
+#include "layers/layer.h"
 
 /* --- Dense and embedding ------------------------------------------------------------------------------- */
 
-static husk_tensor *dense(layer *self, husk_tensor *x, const husk_dense_opts *opts) {
+static husk_tensor *dense(hk_layer *self, husk_tensor *x, const husk_dense_opts *opts) {
     husk_shape in = {0};
-    if (!hk_accepts(x, check_positive("units", opts->units)) ||
-        !hk_accepts(x, known_dims(x, x->shape.rank - 1, 1, &in)))
+    if (!hk_accepts(x, hk_check_positive("units", opts->units)) ||
+        !hk_accepts(x, hk_known_dims(x, x->shape.rank - 1, 1, &in)))
         return NULL;
     husk_shape shape = HUSK_SHAPE(opts->units, in.dims[0]);
-    husk_init usual = within_fan_in(shape);
-    husk_tensor *y = husk_linear(x, parameter(self, "weight", shape, opts->weight_init, usual));
+    husk_init usual = hk_within_fan_in(shape);
+    husk_tensor *y = husk_linear(x, hk_layer_parameter(self, "weight", shape, opts->weight_init, usual));
     if (!y || opts->no_bias) return y;
-    return husk_add(y, parameter(self, "bias", HUSK_SHAPE(opts->units), opts->bias_init, usual));
+    return husk_add(y, hk_layer_parameter(self, "bias", HUSK_SHAPE(opts->units), opts->bias_init, usual));
 }
 
 husk_tensor *husk_dense_sized(husk_tensor *x, const husk_dense_opts *opts, size_t size) {
     husk_dense_opts o;
     if (!HK_READ_OPTS(x, &o, opts, size)) return NULL;
-    layer self = enter(x, o.name, "dense");
-    return leave(&self, dense(&self, x, &o));
+    hk_layer self = hk_layer_enter(x, o.name, "dense");
+    return hk_layer_leave(&self, dense(&self, x, &o));
 }
 
 husk_tensor *husk_embedding_sized(husk_tensor *indices, const husk_embedding_opts *opts, size_t size) {
     husk_embedding_opts o;
     if (!HK_READ_OPTS(indices, &o, opts, size)) return NULL;
-    layer self = enter(indices, o.name, "embedding");
-    if (!hk_accepts(indices, check_positive("count", o.count)) ||
-        !hk_accepts(indices, check_positive("width", o.width)))
-        return leave(&self, NULL);
-    husk_tensor *table = parameter(&self, "weight", HUSK_SHAPE(o.count, o.width), o.weight_init,
-                                   husk_init_of(HUSK_INIT_NORMAL, 0, 1));
-    return leave(&self, husk_gather_rows(table, indices));
+    hk_layer self = hk_layer_enter(indices, o.name, "embedding");
+    if (!hk_accepts(indices, hk_check_positive("count", o.count)) ||
+        !hk_accepts(indices, hk_check_positive("width", o.width)))
+        return hk_layer_leave(&self, NULL);
+    husk_tensor *table = hk_layer_parameter(&self, "weight", HUSK_SHAPE(o.count, o.width), o.weight_init,
+                                            husk_init_of(HUSK_INIT_NORMAL, 0, 1));
+    return hk_layer_leave(&self, husk_gather_rows(table, indices));
 }
 
 /* --- Mixture of experts -------------------------------------------------------------------------------- */
 
-static husk_tensor *expert_weights(layer *self, const char *member, const husk_experts_opts *opts,
+static husk_tensor *expert_weights(hk_layer *self, const char *member, const husk_experts_opts *opts,
                                    int64_t out, int64_t in) {
-    return parameter(self, member, HUSK_SHAPE(opts->experts, out, in), opts->weight_init,
-                     within_fan_in(HUSK_SHAPE(out, in)));
+    return hk_layer_parameter(self, member, HUSK_SHAPE(opts->experts, out, in), opts->weight_init,
+                              hk_within_fan_in(HUSK_SHAPE(out, in)));
 }
 
-static husk_tensor *experts(layer *self, husk_tensor *x, const husk_experts_opts *opts) {
-    if (!hk_accepts(x, check_positive("experts", opts->experts)) ||
-        !hk_accepts(x, check_positive("hidden", opts->hidden)) ||
-        !hk_accepts(x, check_positive("top_k", opts->top_k)) ||
-        (opts->units != 0 && !hk_accepts(x, check_positive("units", opts->units))))
+static husk_tensor *experts(hk_layer *self, husk_tensor *x, const husk_experts_opts *opts) {
+    if (!hk_accepts(x, hk_check_positive("experts", opts->experts)) ||
+        !hk_accepts(x, hk_check_positive("hidden", opts->hidden)) ||
+        !hk_accepts(x, hk_check_positive("top_k", opts->top_k)) ||
+        (opts->units != 0 && !hk_accepts(x, hk_check_positive("units", opts->units))))
         return NULL;
     husk_tensor *logits =
         dense(self, x,
@@ -181,8 +86,8 @@ husk_tensor *husk_experts_sized(husk_tensor *x, const husk_experts_opts *opts, s
     if (!HK_READ_OPTS(x, &o, opts, size)) return NULL;
     if (o.top_k == 0) o.top_k = hk_min(2, o.experts);
     if (o.logits) *o.logits = NULL;
-    layer self = enter(x, o.name, "experts");
-    return leave(&self, experts(&self, x, &o));
+    hk_layer self = hk_layer_enter(x, o.name, "experts");
+    return hk_layer_leave(&self, experts(&self, x, &o));
 }
 
 /* --- Convolution --------------------------------------------------------------------------------------- */
@@ -193,7 +98,7 @@ static husk_status conv_weight_shape(const husk_tensor *x, int rank, bool transp
     husk_shape in = {0};
     hk_window window;
     HK_TRY(hk_check_spatial(x, rank, "the convolution"));
-    HK_TRY(known_dims(x, 1, 1, &in));
+    HK_TRY(hk_known_dims(x, 1, 1, &in));
     HK_TRY(hk_window_from_opts(HK_WINDOW_OPTS(*opts, opts->kernel), rank, &window));
     HK_TRY(hk_window_check(&window));
     int64_t channels = in.dims[0];
@@ -201,8 +106,8 @@ static husk_status conv_weight_shape(const husk_tensor *x, int rank, bool transp
         return hk_fail(HUSK_ERR_ARGUMENT, "give either `depthwise` or `groups`, not both");
     if (opts->groups == 0) opts->groups = opts->depthwise ? channels : 1;
     if (opts->filters == 0 && opts->depthwise) opts->filters = channels;
-    HK_TRY(check_positive("filters", opts->filters));
-    HK_TRY(check_positive("groups", opts->groups));
+    HK_TRY(hk_check_positive("filters", opts->filters));
+    HK_TRY(hk_check_positive("groups", opts->groups));
     if (channels % opts->groups != 0 || opts->filters % opts->groups != 0)
         return hk_fail(HUSK_ERR_SHAPE,
                        "%" PRId64 " channels and %" PRId64 " filters do not split into %" PRId64 " groups",
@@ -217,8 +122,9 @@ static husk_tensor *convolution(husk_tensor *x, int rank, bool transposed, const
     husk_conv2d_opts o;
     husk_shape shape = {0};
     if (!HK_READ_OPTS(x, &o, opts, size)) return NULL;
-    layer self = enter(x, o.name, "conv");
-    if (!hk_accepts(x, conv_weight_shape(x, rank, transposed, &o, &shape))) return leave(&self, NULL);
+    hk_layer self = hk_layer_enter(x, o.name, "conv");
+    if (!hk_accepts(x, conv_weight_shape(x, rank, transposed, &o, &shape)))
+        return hk_layer_leave(&self, NULL);
 
     husk_conv_opts how = {.pad = o.pad, .groups = o.groups};
     for (int axis = 0; axis < 2; axis++) {
@@ -229,12 +135,12 @@ static husk_tensor *convolution(husk_tensor *x, int rank, bool transposed, const
         how.pad_after[axis] = o.pad_after[axis];
         how.output_padding[axis] = o.output_padding[axis];
     }
-    husk_init usual = within_fan_in(shape);
-    husk_tensor *weight = parameter(&self, "weight", shape, o.weight_init, usual);
+    husk_init usual = hk_within_fan_in(shape);
+    husk_tensor *weight = hk_layer_parameter(&self, "weight", shape, o.weight_init, usual);
     husk_tensor *y = transposed ? husk_conv_transpose(x, weight, &how) : husk_conv(x, weight, &how);
     if (y && !o.no_bias)
-        y = husk_add_bias(y, parameter(&self, "bias", HUSK_SHAPE(o.filters), o.bias_init, usual));
-    return leave(&self, y);
+        y = husk_add_bias(y, hk_layer_parameter(&self, "bias", HUSK_SHAPE(o.filters), o.bias_init, usual));
+    return hk_layer_leave(&self, y);
 }
 
 husk_tensor *husk_conv2d_sized(husk_tensor *x, const husk_conv2d_opts *opts, size_t size) {
@@ -257,33 +163,33 @@ husk_tensor *husk_conv_transpose1d_sized(husk_tensor *x, const husk_conv1d_opts 
 
 typedef enum norm_kind { BATCH_NORM, LAYER_NORM, GROUP_NORM, INSTANCE_NORM } norm_kind;
 
-static husk_tensor *normalize(layer *self, norm_kind kind, husk_tensor *x, const husk_norm_opts *opts) {
+static husk_tensor *normalize(hk_layer *self, norm_kind kind, husk_tensor *x, const husk_norm_opts *opts) {
     int dimensions = kind == LAYER_NORM && opts->dimensions != 0 ? opts->dimensions : 1;
-    if (!hk_accepts(x, check_positive("dimensions", dimensions))) return NULL;
+    if (!hk_accepts(x, hk_check_positive("dimensions", dimensions))) return NULL;
     bool affine = !opts->no_affine && (kind != INSTANCE_NORM || opts->affine);
     husk_shape shape = {0};
     int first = kind == LAYER_NORM ? x->shape.rank - dimensions : 1;
-    if ((affine || kind == BATCH_NORM) && !hk_accepts(x, known_dims(x, first, dimensions, &shape)))
+    if ((affine || kind == BATCH_NORM) && !hk_accepts(x, hk_known_dims(x, first, dimensions, &shape)))
         return NULL;
 
     husk_tensor *weight =
-        affine ? parameter(self, "weight", shape, opts->weight_init, HUSK_ONES) : husk_scalar(x, 1);
+        affine ? hk_layer_parameter(self, "weight", shape, opts->weight_init, HUSK_ONES) : husk_scalar(x, 1);
     husk_tensor *bias =
-        affine ? parameter(self, "bias", shape, opts->bias_init, HUSK_ZEROS) : husk_scalar(x, 0);
+        affine ? hk_layer_parameter(self, "bias", shape, opts->bias_init, HUSK_ZEROS) : husk_scalar(x, 0);
     husk_normalize_opts how = {.epsilon = opts->epsilon, .momentum = opts->momentum, .eval = opts->eval};
     if (kind == LAYER_NORM) return husk_layer_normalize(x, dimensions, weight, bias, &how);
     if (kind == GROUP_NORM) return husk_group_normalize(x, opts->groups, weight, bias, &how);
     if (kind == INSTANCE_NORM) return husk_instance_normalize(x, weight, bias, &how);
-    husk_tensor *mean = statistic(self, "running_mean", shape, HUSK_ZEROS);
-    return husk_batch_normalize(x, weight, bias, mean, statistic(self, "running_var", shape, HUSK_ONES),
-                                &how);
+    husk_tensor *mean = hk_layer_statistic(self, "running_mean", shape, HUSK_ZEROS);
+    return husk_batch_normalize(x, weight, bias, mean,
+                                hk_layer_statistic(self, "running_var", shape, HUSK_ONES), &how);
 }
 
 static husk_tensor *norm_layer(norm_kind kind, husk_tensor *x, const husk_norm_opts *opts, size_t size) {
     husk_norm_opts o;
     if (!HK_READ_OPTS(x, &o, opts, size)) return NULL;
-    layer self = enter(x, o.name, "norm");
-    return leave(&self, normalize(&self, kind, x, &o));
+    hk_layer self = hk_layer_enter(x, o.name, "norm");
+    return hk_layer_leave(&self, normalize(&self, kind, x, &o));
 }
 
 husk_tensor *husk_batch_norm_sized(husk_tensor *x, const husk_norm_opts *opts, size_t size) {
@@ -306,10 +212,10 @@ husk_tensor *husk_prelu_sized(husk_tensor *x, const husk_prelu_opts *opts, size_
     husk_prelu_opts o;
     husk_shape shape = HUSK_SHAPE(1);
     if (!HK_READ_OPTS(x, &o, opts, size)) return NULL;
-    layer self = enter(x, o.name, "prelu");
-    if (o.per_channel && !hk_accepts(x, known_dims(x, 1, 1, &shape))) return leave(&self, NULL);
+    hk_layer self = hk_layer_enter(x, o.name, "prelu");
+    if (o.per_channel && !hk_accepts(x, hk_known_dims(x, 1, 1, &shape))) return hk_layer_leave(&self, NULL);
     husk_tensor *slope =
-        parameter(&self, "weight", shape, o.weight_init, husk_init_of(HUSK_INIT_CONSTANT, 0.25f, 0));
+        hk_layer_parameter(&self, "weight", shape, o.weight_init, husk_init_of(HUSK_INIT_CONSTANT, 0.25f, 0));
     slope = o.per_channel ? hk_per_channel(slope, x, "slope") : husk_reshape(slope, HUSK_SCALAR);
-    return leave(&self, husk_leaky_relu_by(x, slope));
+    return hk_layer_leave(&self, husk_leaky_relu_by(x, slope));
 }

@@ -73,7 +73,11 @@ husk_tensor *husk_resize_sized(husk_tensor *x, const husk_resize_opts *opts, siz
     hk_resize_attrs attrs = {.scale = {o.scale[0], o.scale[1]},
                              .method = o.method,
                              .coordinates = o.coordinates,
-                             .nearest = o.nearest};
+                             .nearest = o.nearest,
+                             .filter = {.cubic_a = o.antialias ? -0.5 : -0.75,
+                                        .antialias = o.antialias,
+                                        .exclude_outside = o.antialias}};
+    if (o.method != HUSK_RESIZE_CUBIC) attrs.filter.cubic_a = 0;
     if (o.coordinates == HUSK_COORDINATES_DEFAULT) attrs.coordinates = hk_default_coordinates(o.method);
     if (!hk_accepts(x, hk_pair_from_opts("size", o.size, x->shape.rank, 1, attrs.size))) return NULL;
     if (x->shape.rank == 3) {

@@ -185,7 +185,7 @@ static hk_scalar limit_of(husk_dtype dtype, bool highest) {
 static husk_tensor *reduce_apply(husk_tensor *x, const hk_dynamic_attrs *attrs, const hk_numbers *given) {
     husk_axes axes = {0};
     if (hk_numbers_axes(given, x->shape.rank, &axes) != HUSK_OK) return hk_graph_failed(x->graph);
-    if (attrs->kind < 0 || attrs->kind > HUSK_LOGSUMEXP) return refuse(x, "unknown reduction");
+    if (attrs->kind < 0 || attrs->kind > HUSK_PRODUCT) return refuse(x, "unknown reduction");
     husk_reducer reducer = (husk_reducer)attrs->kind;
     bool keep = attrs->flag != 0, is_empty = false;
     if (axes.count == 0) return reducer == HUSK_L1_NORM || reducer == HUSK_L2_NORM ? husk_abs(x) : x;

@@ -3,7 +3,7 @@
 #ifndef HK_OPS_DYNAMIC_H
 #define HK_OPS_DYNAMIC_H
 
-#include "core/graph/graph.h"
+#include "core/ops/resize.h"
 
 #define HK_MAX_ARGUMENTS 4
 #define HK_MAX_NUMBERS (2 * HUSK_MAX_RANK)
@@ -27,6 +27,7 @@ typedef enum hk_aspect {
 typedef struct hk_dynamic_attrs {
     int64_t kind, flag, axis;
     int64_t coordinates, nearest, aspect;
+    hk_resize_filter filter;
 } hk_dynamic_attrs;
 
 /* (x, shape): -1 is the rest, and 0 is x's own dimension unless `flag` is set. */
@@ -46,7 +47,8 @@ extern const hk_op hk_op_reduce_by;
 extern const hk_op hk_op_top_k_by;
 /* (start, stop, step), all of them arguments. */
 extern const hk_op hk_op_range_by;
-/* (x, float scales or integer sizes, axes), with the husk_resize_method `kind` and the last three fields. */
+/* (x, float scales or integer sizes, axes), with the husk_resize_method `kind` and the fields after `axis`.
+ */
 extern const hk_op hk_op_resize_by;
 
 /* Records the ordinary ops that `op` stands for if `known`, which has an entry for each argument, decides

@@ -14,7 +14,7 @@ typedef struct targets {
 } targets;
 
 husk_status hk_resize_check(const hk_dynamic_attrs *attrs) {
-    if ((uint64_t)attrs->kind > HUSK_RESIZE_LINEAR || (uint64_t)attrs->aspect > HK_ASPECT_NOT_SMALLER ||
+    if ((uint64_t)attrs->kind > HUSK_RESIZE_CUBIC || (uint64_t)attrs->aspect > HK_ASPECT_NOT_SMALLER ||
         (uint64_t)attrs->coordinates > HUSK_COORDINATES_PYTORCH_HALF_PIXEL ||
         (uint64_t)attrs->nearest > HUSK_NEAREST_HALF_UP)
         return hk_fail(HUSK_ERR_ARGUMENT, "unknown way to resize");
@@ -128,8 +128,10 @@ husk_tensor *hk_resize_apply(husk_tensor *x, const hk_dynamic_attrs *attrs, cons
     targets t = {{0}, {0}};
     if (find_targets(x, attrs, arguments, &t) != HUSK_OK) return hk_graph_failed(x->graph);
 
-    hk_resize_attrs opts = {
-        .method = attrs->kind, .coordinates = attrs->coordinates, .nearest = attrs->nearest};
+    hk_resize_attrs opts = {.method = attrs->kind,
+                            .coordinates = attrs->coordinates,
+                            .nearest = attrs->nearest,
+                            .filter = attrs->filter};
     if (opts.coordinates == HUSK_COORDINATES_DEFAULT) opts.coordinates = hk_default_coordinates(opts.method);
     hk_resize_attrs spatial = opts;
     bool any_spatial = false;
@@ -143,5 +145,8 @@ husk_tensor *hk_resize_apply(husk_tensor *x, const hk_dynamic_attrs *attrs, cons
         }
     }
     if (any_spatial) y = resize_spatial(y, &spatial);
-    return husk_cast(hk_is_float(x->dtype) ? y : husk_round(y), x->dtype);
+    if (hk_is_float(x->dtype)) return husk_cast(y, x->dtype);
+    /* A cubic filter overshoots. */
+    y = x->dtype == HUSK_I8 ? husk_clamp(y, INT8_MIN, INT8_MAX) : husk_clamp(y, 0, UINT8_MAX);
+    return husk_cast(husk_round(y), x->dtype);
 }

@@ -189,6 +189,12 @@ static husk_tensor *div_gradient(husk_tensor *y, husk_tensor *dy, int index) {
     return husk_neg(husk_div(for_operand(husk_mul(dy, y), y, 1), y->inputs[1]));
 }
 
+static husk_tensor *fmod_gradient(husk_tensor *y, husk_tensor *dy, int index) {
+    if (index == 0) return for_operand(dy, y, 0);
+    husk_tensor *quotient = husk_round(husk_div(husk_sub(y->inputs[0], y), y->inputs[1]));
+    return for_operand(husk_neg(husk_mul(dy, quotient)), y, 1);
+}
+
 static husk_tensor *extreme_gradient(husk_tensor *y, husk_tensor *dy, int index) {
     husk_tensor *own = y->inputs[index], *other = y->inputs[1 - index];
     husk_tensor *loses = y->op == &hk_op_maximum ? husk_lt(own, other) : husk_gt(own, other);
@@ -272,6 +278,7 @@ const hk_op hk_op_add = {CHEAP_MAP("add", 2, infer_number, lower_additive, ident
 const hk_op hk_op_sub = {CHEAP_MAP("sub", 2, infer_number, lower_additive, sub_gradient)};
 const hk_op hk_op_mul = {CHEAP_MAP("mul", 2, infer_number, lower_multiplicative, mul_gradient)};
 const hk_op hk_op_div = {MAP("div", 2, infer_number, lower_multiplicative, div_gradient)};
+const hk_op hk_op_fmod = {MAP("fmod", 2, infer_real, lower_map, fmod_gradient)};
 const hk_op hk_op_pow = {MAP("pow", 2, infer_number, lower_pow, pow_gradient), .decompose = decompose_pow};
 const hk_op hk_op_minimum = {CHEAP_MAP("minimum", 2, infer_number, lower_map, extreme_gradient)};
 const hk_op hk_op_maximum = {CHEAP_MAP("maximum", 2, infer_number, lower_map, extreme_gradient)};
@@ -332,4 +339,4 @@ hk_op_list hk_elementwise_ops = {
     &hk_op_erf,     &hk_op_sigmoid,      &hk_op_softplus, &hk_op_sin,   &hk_op_cos,
     &hk_op_tan,     &hk_op_asin,         &hk_op_acos,     &hk_op_atan,  &hk_op_sinh,
     &hk_op_cosh,    &hk_op_tanh,         &hk_op_asinh,    &hk_op_acosh, &hk_op_atanh,
-    &hk_op_cast,    &hk_op_check_finite, &hk_op_copy,     NULL};
+    &hk_op_cast,    &hk_op_check_finite, &hk_op_copy,     &hk_op_fmod,  NULL};

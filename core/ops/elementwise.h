@@ -11,6 +11,8 @@ extern const hk_op hk_op_add, hk_op_sub, hk_op_mul, hk_op_div, hk_op_minimum, hk
 extern const hk_op hk_op_abs, hk_op_neg, hk_op_sign, hk_op_relu;
 /* An integer to a negative power is 0, unless the base is 1 or -1. */
 extern const hk_op hk_op_pow;
+/* Floats: the exact remainder, with the sign of the dividend. */
+extern const hk_op hk_op_fmod;
 
 /* Any type but bool, to bool. */
 extern const hk_op hk_op_eq, hk_op_ne, hk_op_lt, hk_op_le, hk_op_gt, hk_op_ge;

@@ -90,7 +90,36 @@ const hk_op hk_op_mean = {.name = "mean",
                           .infer = infer_reduce,
                           .lower = lower_mean};
 
-hk_op_list hk_reduce_ops = {&hk_op_reduce, &hk_op_mean, NULL};
+/* Multiplies one half of the axis by the other until one element is left. So the gradient needs no division,
+ * and is right at zeros. */
+static husk_tensor *product_along(husk_tensor *x, int axis) {
+    while (x && x->shape.dims[axis] != 1) {
+        int64_t size = x->shape.dims[axis], half = hk_max(hk_ceil_div(size, 2), 1);
+        husk_pad_opts ones = {.value = 1};
+        ones.after[axis] = 2 * half - size;
+        x = husk_pad(x, &ones);
+        husk_tensor *first = husk_slice(x, axis, 0, half, 1);
+        x = husk_mul(first, husk_slice(x, axis, half, HUSK_END, 1));
+    }
+    return x;
+}
+
+static husk_tensor *lower_product(husk_tensor *node) {
+    const hk_reduce_attrs *attrs = node->attrs;
+    husk_tensor *x = node->inputs[0];
+    for (int axis = 0; axis < node->inputs[0]->shape.rank; axis++)
+        if (hk_has_axis(attrs->axes, axis)) x = product_along(x, axis);
+    return husk_cast(husk_reshape(x, node->shape), node->dtype);
+}
+
+const hk_op hk_op_product = {.name = "product",
+                             .op_class = HK_COMPOSITE,
+                             .input_count = 1,
+                             .attr_bytes = sizeof(hk_reduce_attrs),
+                             .infer = infer_reduce,
+                             .lower = lower_product};
+
+hk_op_list hk_reduce_ops = {&hk_op_reduce, &hk_op_mean, &hk_op_product, NULL};
 
 husk_tensor *hk_reduce(husk_tensor *x, hk_reduce_kind kind, int64_t axes, bool keep_dims) {
     return hk_node(&hk_op_reduce, (&(hk_reduce_attrs){kind, axes, keep_dims}), x);
@@ -158,6 +187,12 @@ static husk_tensor *sum_of(husk_tensor *x, bool magnitudes, int64_t axes, bool k
     return hk_is_float(x->dtype) ? husk_cast(sum, x->dtype) : sum;
 }
 
+static husk_tensor *product_of(husk_tensor *x, int64_t axes, bool keep_dims) {
+    hk_reduce_attrs attrs = {HK_REDUCE_SUM, axes, keep_dims};
+    husk_tensor *product = hk_node(&hk_op_product, &attrs, husk_cast(x, hk_sum_type(x->dtype)));
+    return hk_is_float(x->dtype) ? husk_cast(product, x->dtype) : product;
+}
+
 static husk_tensor *extreme_of(husk_tensor *x, hk_reduce_kind kind, int64_t axes, bool keep_dims) {
     husk_tensor *numbers = husk_cast(x, hk_number_type(x->dtype));
     if (finds_position(kind)) return position_of(numbers, kind, axes, keep_dims);
@@ -173,6 +208,7 @@ husk_tensor *husk_reduce(husk_tensor *x, husk_reducer reducer, husk_axes axes, b
     switch (reducer) {
     case HUSK_SUM: return sum_of(x, false, mask, keep_dims);
     case HUSK_L1_NORM: return sum_of(x, true, mask, keep_dims);
+    case HUSK_PRODUCT: return product_of(x, mask, keep_dims);
     case HUSK_MAX: return extreme_of(x, HK_REDUCE_MAX, mask, keep_dims);
     case HUSK_MIN: return extreme_of(x, HK_REDUCE_MIN, mask, keep_dims);
     case HUSK_ARGMAX: return extreme_of(x, HK_REDUCE_ARGMAX, mask, keep_dims);

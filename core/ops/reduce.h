@@ -23,6 +23,8 @@ extern const hk_op hk_op_reduce;
 
 /* A composite of floats with the same attributes, whose kind is HK_REDUCE_SUM: the sum over the count. */
 extern const hk_op hk_op_mean;
+/* The same for the product of numbers. */
+extern const hk_op hk_op_product;
 
 husk_tensor *hk_reduce(husk_tensor *x, hk_reduce_kind kind, int64_t axes, bool keep_dims);
 

@@ -44,18 +44,41 @@ static double round_position(double position, int64_t nearest) {
     }
 }
 
-/* A result is (1 - fraction) of input `first` plus `fraction` of the next. */
-typedef struct blend {
-    int64_t first;
-    double fraction;
-} blend;
+/* --- Filters ------------------------------------------------------------------------------------------- */
 
-static blend blend_of(const hk_resample_attrs *attrs, int axis, int64_t i) {
-    int64_t inputs = attrs->input_size[axis];
-    double position = fmin(fmax(source_position(&attrs->resize, axis, inputs, i), 0), (double)(inputs - 1));
-    if (attrs->resize.method == HUSK_RESIZE_NEAREST)
-        position = round_position(position, attrs->resize.nearest);
-    return (blend){(int64_t)position, position - floor(position)};
+/* The taps of one result: the filter around `position`, `stretch` times as wide as usual. */
+typedef struct footprint {
+    double position, stretch;
+    int64_t first, last; /* they may lie beyond the edges */
+} footprint;
+
+static footprint footprint_of(const hk_resample_attrs *attrs, int axis, int64_t i) {
+    const hk_resize_attrs *resize = &attrs->resize;
+    double inputs = (double)attrs->input_size[axis],
+           position = source_position(resize, axis, attrs->input_size[axis], i);
+    double scale = resize->scale[axis] > 0 ? resize->scale[axis] : (double)resize->size[axis] / inputs;
+    double stretch = resize->filter.antialias && resize->method != HUSK_RESIZE_NEAREST
+                         ? fmin(fmax(1 / scale, 1), 2 * inputs)
+                         : 1;
+    bool blends_two = resize->method != HUSK_RESIZE_CUBIC && stretch == 1;
+    position =
+        blends_two ? fmin(fmax(position, 0), inputs - 1) : fmin(fmax(position, -0.5), inputs - 0x1p-20);
+    if (resize->method == HUSK_RESIZE_NEAREST) position = round_position(position, resize->nearest);
+    bool is_on_input = stretch == 1 && position == floor(position);
+    double radius = is_on_input ? 1 : (resize->method == HUSK_RESIZE_CUBIC ? 2 : 1) * stretch;
+    footprint taps = {position, stretch, (int64_t)floor(position - radius) + 1,
+                      (int64_t)ceil(position + radius) - 1};
+    if (resize->filter.exclude_outside) {
+        taps.first = hk_max(taps.first, 0);
+        taps.last = hk_min(taps.last, attrs->input_size[axis] - 1);
+    }
+    return taps;
+}
+
+static double tap_weight(const hk_resize_attrs *attrs, footprint taps, int64_t tap) {
+    double d = fabs((double)tap - taps.position) / taps.stretch, a = attrs->filter.cubic_a;
+    if (attrs->method != HUSK_RESIZE_CUBIC) return 1 - d;
+    return d <= 1 ? ((a + 2) * d - (a + 3)) * d * d + 1 : a * (((d - 5) * d + 8) * d - 4);
 }
 
 /* --- Tables -------------------------------------------------------------------------------------------- */
@@ -68,18 +91,22 @@ static const int64_t *result_size(const hk_resample_attrs *attrs) {
     return attrs->transposed ? attrs->input_size : attrs->resize.size;
 }
 
-/* Enters the axis's matrix, or its transpose, into zeroed spans, and into weights if there are any.
- * Positions never fall, so the entries of a line are neighbours and arrive in order. */
+/* Enters the axis's matrix, or its transpose, into zeroed spans, and into zeroed weights if there are any.
+ * The entries of a line arrive in order. */
 static void fill_axis(const hk_resample_attrs *attrs, int axis, span *spans, float *weights, int64_t taps) {
     for (int64_t i = 0; i < attrs->resize.size[axis]; i++) {
-        blend source = blend_of(attrs, axis, i);
-        for (int next = 0; next <= (source.fraction > 0); next++) {
-            int64_t line = attrs->transposed ? source.first + next : i;
-            int64_t entry = attrs->transposed ? i : source.first + next;
+        footprint source = footprint_of(attrs, axis, i);
+        double total = 0;
+        for (int64_t tap = source.first; tap <= source.last; tap++)
+            total += tap_weight(&attrs->resize, source, tap);
+        for (int64_t tap = source.first; tap <= source.last; tap++) {
+            int64_t input = hk_min(hk_max(tap, 0), attrs->input_size[axis] - 1);
+            int64_t line = attrs->transposed ? input : i, entry = attrs->transposed ? i : input;
             if (spans[line].count == 0) spans[line].first = (int32_t)entry;
-            int64_t tap = entry - spans[line].first;
-            spans[line].count = (int32_t)tap + 1;
-            if (weights) weights[line * taps + tap] = (float)(next ? source.fraction : 1 - source.fraction);
+            int64_t place = entry - spans[line].first;
+            spans[line].count = (int32_t)hk_max(spans[line].count, place + 1);
+            if (weights)
+                weights[line * taps + place] += (float)(tap_weight(&attrs->resize, source, tap) / total);
         }
     }
 }
@@ -152,8 +179,8 @@ static husk_status infer_axis(husk_tensor *node, int axis) {
 static husk_status infer_resize(husk_tensor *node) {
     const hk_resize_attrs *attrs = node->attrs;
     HK_TRY(hk_check_images(node->inputs[0], "input"));
-    if (attrs->method < HUSK_RESIZE_NEAREST || attrs->method > HUSK_RESIZE_LINEAR ||
-        attrs->coordinates < HUSK_COORDINATES_ASYMMETRIC ||
+    if (attrs->method < HUSK_RESIZE_NEAREST || attrs->method > HUSK_RESIZE_CUBIC ||
+        !(fabs(attrs->filter.cubic_a) <= 4) || attrs->coordinates < HUSK_COORDINATES_ASYMMETRIC ||
         attrs->coordinates > HUSK_COORDINATES_PYTORCH_HALF_PIXEL || attrs->nearest < HUSK_NEAREST_FLOOR ||
         attrs->nearest > HUSK_NEAREST_HALF_UP)
         return hk_fail(HUSK_ERR_ARGUMENT, "there is no such method, coordinates or rule for the nearest");

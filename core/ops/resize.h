@@ -5,11 +5,19 @@
 #include "core/graph/graph.h"
 #include "husk/nn.h"
 
+/* Nested in other attributes, so it cannot grow. */
+typedef struct hk_resize_filter {
+    double cubic_a;
+    int64_t antialias;
+    int64_t exclude_outside; /* taps beyond the edges are dropped, where they would take the edge's value */
+} hk_resize_filter;
+
 /* As husk_resize_opts, but `coordinates` is never the default. Each axis has a size, a scale or both. */
 typedef struct hk_resize_attrs {
     int64_t size[2];
     double scale[2];
     int64_t method, coordinates, nearest;
+    hk_resize_filter filter;
 } hk_resize_attrs;
 /* A composite of (x [n, c, h, w]). */
 extern const hk_op hk_op_resize;

@@ -155,6 +155,7 @@ static double combine_reals(const hk_op *op, double a, double b) {
     if (op == &hk_op_sub) return a - b;
     if (op == &hk_op_div) return a / b;
     if (op == &hk_op_pow) return pow(a, b);
+    if (op == &hk_op_fmod) return fmod(a, b);
     if (isnan(a) || isnan(b)) return NAN;
     return op == &hk_op_minimum ? fmin(a, b) : fmax(a, b);
 }
@@ -208,6 +209,7 @@ const hk_reference_kernel hk_reference_elementwise[] = {
     {&hk_op_mul, arithmetic},
     {&hk_op_div, arithmetic},
     {&hk_op_pow, arithmetic},
+    {&hk_op_fmod, arithmetic},
     {&hk_op_minimum, arithmetic},
     {&hk_op_maximum, arithmetic},
     {&hk_op_and, arithmetic},

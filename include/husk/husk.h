@@ -4,6 +4,7 @@
 
 #include "base.h"
 #include "blas.h"
+#include "boxes.h"
 #include "classifier.h"
 #include "custom.h"
 #include "data.h"
@@ -28,5 +29,6 @@
 #include "shape.h"
 #include "tensor.h"
 #include "train.h"
+#include "volume.h"
 
 #endif

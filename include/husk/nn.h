@@ -122,7 +122,11 @@ HUSK_API husk_tensor *husk_global_max_pool(husk_tensor *x);
 
 /* --- Resizing ---------------------------------------------------------------------------------------- */
 
-typedef enum husk_resize_method { HUSK_RESIZE_NEAREST = 0, HUSK_RESIZE_LINEAR = 1 } husk_resize_method;
+typedef enum husk_resize_method {
+    HUSK_RESIZE_NEAREST = 0,
+    HUSK_RESIZE_LINEAR = 1,
+    HUSK_RESIZE_CUBIC = 2 /* Keys's filter, with PyTorch's a: -0.75, or -0.5 when antialiasing */
+} husk_resize_method;
 
 /* Where result i of m lies among n inputs. Positions outside take the edge's value. */
 typedef enum husk_coordinates {
@@ -150,9 +154,10 @@ typedef struct husk_resize_opts {
     husk_resize_method method;
     husk_coordinates coordinates;
     husk_nearest nearest;
+    bool antialias; /* widens the filter when shrinking, so that every input counts */
 } husk_resize_opts;
 
-/* Upsamples or downsamples images or sequences, without antialiasing. */
+/* Upsamples or downsamples images or sequences. */
 HUSK_API husk_tensor *husk_resize_sized(husk_tensor *x, const husk_resize_opts *opts, size_t size);
 static inline husk_tensor *husk_resize(husk_tensor *x, const husk_resize_opts *opts) {
     return husk_resize_sized(x, opts, sizeof *opts);

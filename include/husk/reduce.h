@@ -39,7 +39,8 @@ typedef enum husk_reducer {
     HUSK_VARIANCE = 6, /* with no correction */
     HUSK_L1_NORM = 7,
     HUSK_L2_NORM = 8,
-    HUSK_LOGSUMEXP = 9
+    HUSK_LOGSUMEXP = 9,
+    HUSK_PRODUCT = 10 /* in the type of husk_sum(); the product of nothing is 1 */
 } husk_reducer;
 
 /* Any of the above. With `keep_dims` the reduced axes stay, with a size of 1, so the result broadcasts

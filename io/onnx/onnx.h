@@ -35,6 +35,7 @@ extern const char *const hk_onnx_resize_methods[];
 extern const char *const hk_onnx_resize_coordinates[];
 extern const char *const hk_onnx_resize_roundings[];
 extern const char *const hk_onnx_resize_aspects[];
+extern const char *const hk_onnx_scatter_reductions[];
 
 /* Where tensors are read from. Those in other files must lie in or below the folder of `path`. */
 typedef struct hk_onnx_source {

@@ -2,6 +2,7 @@
 #include "io/onnx/onnx.h"
 
 #include "core/ops/dynamic.h"
+#include "core/ops/scatter.h"
 #include "husk/nn.h"
 #include "husk/shape.h"
 
@@ -16,6 +17,7 @@ const char *const hk_onnx_borders[] = {
 const char *const hk_onnx_resize_methods[] = {
     [HUSK_RESIZE_NEAREST] = "nearest",
     [HUSK_RESIZE_LINEAR] = "linear",
+    [HUSK_RESIZE_CUBIC] = "cubic",
     NULL,
 };
 
@@ -43,4 +45,9 @@ const char *const hk_onnx_resize_aspects[] = {
     [HK_ASPECT_NOT_LARGER] = "not_larger",
     [HK_ASPECT_NOT_SMALLER] = "not_smaller",
     NULL,
+};
+
+const char *const hk_onnx_scatter_reductions[] = {
+    [HK_SCATTER_REPLACE] = "none", [HK_SCATTER_ADD] = "add", [HK_SCATTER_MULTIPLY] = "mul",
+    [HK_SCATTER_MAX] = "max",      [HK_SCATTER_MIN] = "min", NULL,
 };

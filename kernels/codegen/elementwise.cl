@@ -106,6 +106,7 @@ INLINE ushort2 to_bf16_2(float2 a) {
 #define FLOAT_mul(T, N, a, b) (a * b)
 #define FLOAT_div(T, N, a, b) (a / b)
 #define FLOAT_pow(T, N, a, b) pow(a, b)
+#define FLOAT_fmod(T, N, a, b) fmod(a, b)
 #define FLOAT_minimum(T, N, a, b) (a < b || a != a ? a : b)
 #define FLOAT_maximum(T, N, a, b) (a > b || a != a ? a : b)
 #define FLOAT_abs(T, N, a) fabs(a)

@@ -189,8 +189,8 @@ static void all_that_is_unsupported_is_listed_at_once(void **state) {
                         "model.onnx: unsupported: STFT, Det, Relu with attribute leak, type complex64, "
                         "type string");
     assert_not_imported(26, "in x 1; Relu x > y; out y", HUSK_ERR_UNSUPPORTED, "opset 26");
-    assert_not_imported(20, "in x 1,1,2,2,2; float w 1,1,1,1,1; Conv x,w > y; out y", HUSK_ERR_UNSUPPORTED,
-                        "3-D Conv");
+    assert_not_imported(20, "in x 1,1,2,2,2,2; float w 1,1,1,1,1,1; Conv x,w > y; out y",
+                        HUSK_ERR_UNSUPPORTED, "4-D Conv");
     assert_not_imported(20, "in x n,1; Squeeze x > y; out y", HUSK_ERR_UNSUPPORTED, "Squeeze without axes");
 }
 

@@ -78,6 +78,16 @@ static void set_external(hk_pool *pool, Hk__Onnx__Tensor *tensor, char *path) {
     }
 }
 
+static Hk__Onnx__Tensor *as_halves(hk_pool *pool, Hk__Onnx__Tensor *tensor, words values) {
+    uint16_t *halves = take(pool, values.count, sizeof *halves);
+    for (size_t i = 0; i < values.count; i++)
+        hk_scalars_store(halves + i, &(hk_scalar){.f = strtod(values.items[i], NULL)}, HUSK_F16, 1);
+    tensor->data_type = hk_onnx_type(HUSK_F16);
+    tensor->has_raw_data = true;
+    tensor->raw_data = (ProtobufCBinaryData){values.count * sizeof *halves, (uint8_t *)halves};
+    return tensor;
+}
+
 static Hk__Onnx__Tensor *initializer(hk_pool *pool, words line, uint64_t seed) {
     Hk__Onnx__Tensor *tensor = message(pool, &hk__onnx__tensor__descriptor);
     tensor->name = line.items[1];
@@ -91,6 +101,7 @@ static Hk__Onnx__Tensor *initializer(hk_pool *pool, words line, uint64_t seed) {
         return tensor;
     }
     tensor->dims = integers(pool, line.items[2], &tensor->n_dims);
+    if (strcmp(line.items[0], "half") == 0) return as_halves(pool, tensor, split(pool, line.items[4], ","));
     if (strcmp(line.items[0], "file") == 0) {
         set_external(pool, tensor, line.items[4]);
         return tensor;
@@ -105,16 +116,30 @@ static Hk__Onnx__Tensor *initializer(hk_pool *pool, words line, uint64_t seed) {
     return tensor;
 }
 
+static void read_graph(hk_pool *pool, char *text, const char *separator, Hk__Onnx__Graph *graph);
+
+static ProtobufCBinaryData nested_graph(hk_pool *pool, char *text) {
+    Hk__Onnx__Graph graph = HK__ONNX__GRAPH__INIT;
+    for (char *c = strchr(text, '~'); c; c = strchr(c, '~')) *c = ' ';
+    read_graph(pool, text, "{|}", &graph);
+    uint8_t *bytes = take(pool, hk__onnx__graph__get_packed_size(&graph), 1);
+    return (ProtobufCBinaryData){hk__onnx__graph__pack(&graph, bytes), bytes};
+}
+
 static Hk__Onnx__Attribute *attribute(hk_pool *pool, char *text) {
     Hk__Onnx__Attribute *result = message(pool, &hk__onnx__attribute__descriptor);
-    words pair = split(pool, text, "=");
-    char *value = pair.items[1];
-    result->name = pair.items[0];
+    char *value = strchr(text, '=');
+    *value++ = '\0';
+    result->name = text;
     result->has_type = true;
     if (value[0] == '[') {
         result->type = HK_ONNX_INTS;
         result->ints = integers(pool, value, &result->n_ints);
-    } else if (isalpha((unsigned char)value[0])) {
+    } else if (value[0] == '{') {
+        result->type = HK_ONNX_GRAPH;
+        result->has_g = true;
+        result->g = nested_graph(pool, value);
+    } else if (isalpha((unsigned char)value[0]) || strncmp(value, "...", 3) == 0) {
         result->type = HK_ONNX_STRING;
         result->s = value;
     } else {
@@ -141,27 +166,30 @@ static Hk__Onnx__Node *node(hk_pool *pool, words line) {
     return result;
 }
 
-void put_onnx(const char *path, int opset, const char *text) {
-    hk_pool pool = {0};
-    words lines = split(&pool, memcpy(take(&pool, strlen(text) + 1, 1), text, strlen(text) + 1), ";");
-    Hk__Onnx__Graph graph = HK__ONNX__GRAPH__INIT;
-    graph.input = take(&pool, lines.count, sizeof *graph.input);
-    graph.output = take(&pool, lines.count, sizeof *graph.output);
-    graph.initializer = take(&pool, lines.count, sizeof *graph.initializer);
-    graph.node = take(&pool, lines.count, sizeof *graph.node);
+static void read_graph(hk_pool *pool, char *text, const char *separator, Hk__Onnx__Graph *graph) {
+    words lines = split(pool, text, separator);
+    graph->input = take(pool, lines.count, sizeof *graph->input);
+    graph->output = take(pool, lines.count, sizeof *graph->output);
+    graph->initializer = take(pool, lines.count, sizeof *graph->initializer);
+    graph->node = take(pool, lines.count, sizeof *graph->node);
     for (size_t i = 0; i < lines.count; i++) {
-        words line = split(&pool, lines.items[i], " ");
+        words line = split(pool, lines.items[i], " ");
         const char *kind = line.items[0];
         if (isupper((unsigned char)kind[0]))
-            graph.node[graph.n_node++] = node(&pool, line);
+            graph->node[graph->n_node++] = node(pool, line);
         else if (strcmp(kind, "out") == 0)
-            graph.output[graph.n_output++] = value_info(&pool, line);
+            graph->output[graph->n_output++] = value_info(pool, line);
         else if (strcmp(kind, "in") == 0 || strchr(kind, ':'))
-            graph.input[graph.n_input++] = value_info(&pool, line);
+            graph->input[graph->n_input++] = value_info(pool, line);
         else if (kind[0])
-            graph.initializer[graph.n_initializer++] = initializer(&pool, line, i);
+            graph->initializer[graph->n_initializer++] = initializer(pool, line, i);
     }
+}
 
+void put_onnx(const char *path, int opset, const char *text) {
+    hk_pool pool = {0};
+    Hk__Onnx__Graph graph = HK__ONNX__GRAPH__INIT;
+    read_graph(&pool, memcpy(take(&pool, strlen(text) + 1, 1), text, strlen(text) + 1), ";", &graph);
     Hk__Onnx__OperatorSet set = HK__ONNX__OPERATOR_SET__INIT, *sets = &set;
     set.has_version = true;
     set.version = opset;

@@ -201,6 +201,8 @@ const op_case window_cases[] = {
     RESIZE("resize_corners", WIDE, .size = {11, 3}, LINEAR(ALIGN_CORNERS)),
     RESIZE("resize_corners_scaled", WIDE, .scale = {1.3, 0.7}, LINEAR(ALIGN_CORNERS_SCALED)),
     RESIZE("resize_symmetric", WIDE, .scale = {1.3, 0.7}, LINEAR(HALF_PIXEL_SYMMETRIC)),
+    RESIZE("resize_cubic", WIDE, .scale = {1.7, 0.6}, .method = HUSK_RESIZE_CUBIC),
+    RESIZE("resize_antialiased", WIDE, .scale = {0.4, 0.5}, .method = HUSK_RESIZE_LINEAR, .antialias = true),
     RESIZE("resize_to_one_row", WIDE, .size = {1, 9}, LINEAR(PYTORCH_HALF_PIXEL)),
     RESIZE("resize_1d", WIDE, .scale = {3}, LINEAR(ASYMMETRIC)),
     {0}};

@@ -1,7 +1,8 @@
 /* Building the nodes of an ONNX graph. */
 #include "io/onnx/export/export.h"
 
-#define MAX_ATTRIBUTES 8
+#define MAX_ATTRIBUTES 12
+#define MAX_OUTPUTS 3
 #define NAME_BYTES 24
 
 const char *hk_onnx_inexpressible(hk_onnx_exporter *e, const char *what) {
@@ -27,7 +28,7 @@ static char *new_name(hk_onnx_exporter *e) {
 const char *hk_onnx_emit_list(hk_onnx_exporter *e, const char *op_type, int count,
                               const char *const *inputs) {
     Hk__Onnx__Node *node = hk_onnx_export_alloc(e, 1, sizeof *node);
-    char **names = hk_onnx_export_alloc(e, (size_t)count + 2, sizeof *names), *output = new_name(e);
+    char **names = hk_onnx_export_alloc(e, (size_t)count + MAX_OUTPUTS, sizeof *names), *output = new_name(e);
     Hk__Onnx__Attribute **attributes = hk_onnx_export_alloc(e, MAX_ATTRIBUTES, sizeof *attributes);
     if (!node || !names || !output || !attributes ||
         !hk_reserve(&e->nodes, &e->node_capacity, e->node_count + 1, sizeof *e->nodes)) {
@@ -88,12 +89,11 @@ const char *hk_with_string(hk_onnx_exporter *e, const char *name, const char *va
     return with(e, name, HK_ONNX_STRING, attribute);
 }
 
-const char *hk_with_second_output(hk_onnx_exporter *e) {
+const char *hk_with_output(hk_onnx_exporter *e) {
     char *name = new_name(e);
     if (!name) return "";
     Hk__Onnx__Node *node = e->nodes[e->node_count - 1];
-    node->n_output = 2;
-    return node->output[1] = name;
+    return node->output[node->n_output++] = name;
 }
 
 Hk__Onnx__Tensor *hk_onnx_tensor_message(hk_onnx_exporter *e, const char *name, const hk_stored *value) {

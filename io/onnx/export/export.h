@@ -42,8 +42,8 @@ const char *hk_with_int(hk_onnx_exporter *e, const char *name, int64_t value);
 const char *hk_with_ints(hk_onnx_exporter *e, const char *name, int count, const int64_t *values);
 const char *hk_with_float(hk_onnx_exporter *e, const char *name, double value);
 const char *hk_with_string(hk_onnx_exporter *e, const char *name, const char *value);
-/* Gives the newest node a second output, and returns its name. */
-const char *hk_with_second_output(hk_onnx_exporter *e);
+/* Gives the newest node one more output, and returns its name. */
+const char *hk_with_output(hk_onnx_exporter *e);
 
 /* A tensor message that points to `value->data`; NULL on failure. */
 Hk__Onnx__Tensor *hk_onnx_tensor_message(hk_onnx_exporter *e, const char *name, const hk_stored *value);

@@ -9,6 +9,7 @@
 #include "core/ops/norm.h"
 #include "core/ops/pool.h"
 #include "core/ops/resize.h"
+#include "core/ops/volume.h"
 
 #include <math.h>
 
@@ -62,6 +63,36 @@ static const char *write_conv_transpose(hk_onnx_exporter *e, const husk_tensor *
     return hk_with_int(e, "group", attrs->groups);
 }
 
+/* Each setting of the two windows as a triple. */
+static void with_triples(hk_onnx_exporter *e, const char *name, const int64_t *depth, const int64_t *plane) {
+    hk_with_ints(e, name, 3, (int64_t[]){depth[0], plane[0], plane[1]});
+}
+
+static const char *write_volume(hk_onnx_exporter *e, const husk_tensor *node, const char *const *in) {
+    const hk_volume_attrs *attrs = node->attrs;
+    const hk_window *depth = &attrs->depth, *plane = &attrs->plane;
+    bool pools = node->input_count == 1, transposed = node->op == &hk_op_conv_transpose3d,
+         averages = node->op == &hk_op_avg_pool3d;
+    hk_onnx_emit_list(e,
+                      pools        ? (averages ? "AveragePool" : "MaxPool")
+                      : transposed ? "ConvTranspose"
+                                   : "Conv",
+                      node->input_count, in);
+    with_triples(e, "strides", depth->stride, plane->stride);
+    with_triples(e, "dilations", depth->dilation, plane->dilation);
+    if (pools) with_triples(e, "kernel_shape", depth->kernel, plane->kernel);
+    if (averages) hk_with_int(e, "count_include_pad", attrs->count_padding != 0);
+    if (transposed) hk_with_ints(e, "output_padding", 3, attrs->output_padding);
+    if (attrs->output_size[0] || attrs->output_size[1] || attrs->output_size[2])
+        hk_with_ints(e, "output_shape", 3, node->shape.dims + 2);
+    hk_with_int(e, pools ? "ceil_mode" : "group", pools ? plane->ceil_mode != 0 : attrs->groups);
+    if (plane->pad_mode != HUSK_PAD_EXPLICIT)
+        return hk_with_string(e, "auto_pad", plane->pad_mode == HUSK_PAD_SAME ? "SAME_UPPER" : "SAME_LOWER");
+    return hk_with_ints(e, "pads", 6,
+                        (int64_t[]){depth->pad_before[0], plane->pad_before[0], plane->pad_before[1],
+                                    depth->pad_after[0], plane->pad_after[0], plane->pad_after[1]});
+}
+
 /* --- Pooling and patches ----------------------------------------------------------------------------- */
 
 static const char *emit_pool(hk_onnx_exporter *e, const char *op_type, const husk_tensor *node,
@@ -86,7 +117,7 @@ static const char *write_max_pool_indices(hk_onnx_exporter *e, const husk_tensor
     const char *height = hk_emit_size(e, in[0], 2),
                *area = hk_emit(e, "Mul", height, hk_emit_size(e, in[0], 3));
     emit_pool(e, "MaxPool", node, in[0]);
-    const char *position = hk_with_second_output(e);
+    const char *position = hk_with_output(e);
     return hk_emit(e, "Sub", position, hk_emit(e, "Mul", hk_emit(e, "Div", position, area), area));
 }
 
@@ -188,9 +219,13 @@ static const char *write_dropout(hk_onnx_exporter *e, const husk_tensor *node, c
 
 /* --- Resizing ---------------------------------------------------------------------------------------- */
 
-static const char *with_resize(hk_onnx_exporter *e, int64_t method, int64_t coordinates, int64_t nearest) {
+static const char *with_resize(hk_onnx_exporter *e, int64_t method, int64_t coordinates, int64_t nearest,
+                               hk_resize_filter filter) {
     if (coordinates == HUSK_COORDINATES_ALIGN_CORNERS_SCALED)
         return hk_onnx_inexpressible(e, "corners that are aligned to a fractional size");
+    if (method == HUSK_RESIZE_CUBIC) hk_with_float(e, "cubic_coeff_a", filter.cubic_a);
+    if (method != HUSK_RESIZE_NEAREST && filter.antialias) hk_with_int(e, "antialias", 1);
+    if (method != HUSK_RESIZE_NEAREST && filter.exclude_outside) hk_with_int(e, "exclude_outside", 1);
     hk_with_string(e, "mode", hk_onnx_resize_methods[method]);
     hk_with_string(e, "coordinate_transformation_mode", hk_onnx_resize_coordinates[coordinates]);
     return hk_with_string(e, "nearest_mode", hk_onnx_resize_roundings[nearest]);
@@ -221,7 +256,7 @@ static const char *write_resize(hk_onnx_exporter *e, const husk_tensor *node, co
         by_size || (attrs->scale[0] == floor(attrs->scale[0]) && attrs->scale[1] == floor(attrs->scale[1]));
     bool aligns = is_whole && attrs->coordinates == HUSK_COORDINATES_ALIGN_CORNERS_SCALED;
     return with_resize(e, attrs->method, aligns ? HUSK_COORDINATES_ALIGN_CORNERS : attrs->coordinates,
-                       attrs->nearest);
+                       attrs->nearest, attrs->filter);
 }
 
 static const char *write_resize_by(hk_onnx_exporter *e, const husk_tensor *node, const char *const *in) {
@@ -235,7 +270,7 @@ static const char *write_resize_by(hk_onnx_exporter *e, const husk_tensor *node,
     hk_emit(e, "Resize", in[0], "", by_scale ? in[1] : "", by_scale ? "" : in[1]);
     hk_with_ints(e, "axes", (int)hk_count(given), axes);
     if (!by_scale) hk_with_string(e, "keep_aspect_ratio_policy", hk_onnx_resize_aspects[attrs->aspect]);
-    return with_resize(e, attrs->kind, attrs->coordinates, attrs->nearest);
+    return with_resize(e, attrs->kind, attrs->coordinates, attrs->nearest, attrs->filter);
 }
 
 /* --- Losses ------------------------------------------------------------------------------------------ */
@@ -262,6 +297,10 @@ static const char *write_cross_entropy(hk_onnx_exporter *e, const husk_tensor *n
 const hk_onnx_writer hk_onnx_layer_writers[] = {
     {&hk_op_conv, .write = write_conv},
     {&hk_op_conv_transpose, .write = write_conv_transpose},
+    {&hk_op_conv3d, .write = write_volume},
+    {&hk_op_conv_transpose3d, .write = write_volume},
+    {&hk_op_max_pool3d, .write = write_volume},
+    {&hk_op_avg_pool3d, .write = write_volume},
     {&hk_op_max_pool, .write = write_max_pool},
     {&hk_op_avg_pool, .write = write_avg_pool},
     {&hk_op_max_pool_indices, .write = write_max_pool_indices},

@@ -32,6 +32,12 @@ static const char *write_relu(hk_onnx_exporter *e, const husk_tensor *node, cons
     return hk_emit(e, "Max", in[0], hk_emit_scalar(e, hk_onnx_wide_type(node->dtype), 0));
 }
 
+static const char *write_fmod(hk_onnx_exporter *e, const husk_tensor *node, const char *const *in) {
+    (void)node;
+    hk_emit(e, "Mod", in[0], in[1]);
+    return hk_with_int(e, "fmod", 1);
+}
+
 static const char *write_ne(hk_onnx_exporter *e, const husk_tensor *node, const char *const *in) {
     (void)node;
     return hk_emit(e, "Not", hk_emit(e, "Equal", in[0], in[1]));
@@ -62,9 +68,11 @@ static const char *emit_reduce(hk_onnx_exporter *e, const char *op_type, const c
     return hk_with_int(e, "keepdims", keep_dims != 0);
 }
 
-static const char *write_mean(hk_onnx_exporter *e, const husk_tensor *node, const char *const *in) {
+static const char *write_mean_or_product(hk_onnx_exporter *e, const husk_tensor *node,
+                                         const char *const *in) {
     const hk_reduce_attrs *attrs = node->attrs;
-    return emit_reduce(e, "ReduceMean", in[0], hk_emit_axes(e, attrs->axes), attrs->keep_dims);
+    return emit_reduce(e, node->op == &hk_op_mean ? "ReduceMean" : "ReduceProd", in[0],
+                       hk_emit_axes(e, attrs->axes), attrs->keep_dims);
 }
 
 static const char *write_reduce(hk_onnx_exporter *e, const husk_tensor *node, const char *const *in) {
@@ -88,9 +96,14 @@ static const char *write_reduce(hk_onnx_exporter *e, const husk_tensor *node, co
 }
 
 static const char *write_reduce_by(hk_onnx_exporter *e, const husk_tensor *node, const char *const *in) {
-    static const char *const names[] = {
-        [HUSK_SUM] = "ReduceSum", [HUSK_MEAN] = "ReduceMean",  [HUSK_MAX] = "ReduceMax",
-        [HUSK_MIN] = "ReduceMin", [HUSK_L1_NORM] = "ReduceL1", [HUSK_L2_NORM] = "ReduceL2"};
+    static const char *const names[] = {[HUSK_SUM] = "ReduceSum",
+                                        [HUSK_MEAN] = "ReduceMean",
+                                        [HUSK_MAX] = "ReduceMax",
+                                        [HUSK_MIN] = "ReduceMin",
+                                        [HUSK_L1_NORM] = "ReduceL1",
+                                        [HUSK_L2_NORM] = "ReduceL2",
+                                        [HUSK_LOGSUMEXP] = "ReduceLogSumExp",
+                                        [HUSK_PRODUCT] = "ReduceProd"};
     const hk_dynamic_attrs *attrs = node->attrs;
     if ((uint64_t)attrs->kind >= HK_COUNT(names) || !names[attrs->kind])
         return hk_onnx_inexpressible(e, "this reduction");
@@ -102,7 +115,7 @@ static const char *emit_top_k(hk_onnx_exporter *e, const char *x, const char *k,
     hk_emit(e, "TopK", x, k);
     hk_with_int(e, "axis", axis);
     hk_with_int(e, "largest", !smallest);
-    return hk_with_second_output(e);
+    return hk_with_output(e);
 }
 
 static const char *write_top_k(hk_onnx_exporter *e, const husk_tensor *node, const char *const *in) {
@@ -164,6 +177,7 @@ const hk_onnx_writer hk_onnx_math_writers[] = {
     {&hk_op_div, NULL, "Div", true},
     {&hk_op_weighted_mean, NULL, "Div", true},
     {&hk_op_pow, NULL, "Pow", true},
+    {&hk_op_fmod, write_fmod, NULL, true},
     {&hk_op_minimum, NULL, "Min", true},
     {&hk_op_maximum, NULL, "Max", true},
     {&hk_op_abs, NULL, "Abs", true},
@@ -209,7 +223,8 @@ const hk_onnx_writer hk_onnx_math_writers[] = {
     {&hk_op_atanh, NULL, "Atanh", true},
 
     {&hk_op_reduce, write_reduce, NULL, true},
-    {&hk_op_mean, write_mean, NULL, true},
+    {&hk_op_mean, write_mean_or_product, NULL, true},
+    {&hk_op_product, write_mean_or_product, NULL, true},
     {&hk_op_reduce_by, write_reduce_by, NULL, false},
     {&hk_op_top_k, write_top_k, NULL, true},
     {&hk_op_top_k_by, write_top_k_by, NULL, true},

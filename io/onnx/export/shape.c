@@ -5,6 +5,8 @@
 #include "core/ops/gather.h"
 #include "core/ops/join.h"
 #include "core/ops/pad.h"
+#include "core/ops/scatter.h"
+#include "core/ops/suppress.h"
 #include "core/ops/view.h"
 #include "husk/shape.h"
 
@@ -150,6 +152,54 @@ static const char *write_one_hot(hk_onnx_exporter *e, const husk_tensor *node, c
     return hk_emit_cast(e, hk_emit(e, "Equal", indices, classes), HUSK_BOOL, HUSK_F32);
 }
 
+static const char *emit_scatter(hk_onnx_exporter *e, const char *table, const char *updates,
+                                const char *indices, int64_t kind) {
+    hk_emit(e, "ScatterND", table, hk_emit(e, "Unsqueeze", indices, hk_emit_list(e, 1)), updates);
+    return hk_with_string(e, "reduction", hk_onnx_scatter_reductions[kind]);
+}
+
+static const char *write_scatter(hk_onnx_exporter *e, const husk_tensor *node, const char *const *in) {
+    return emit_scatter(e, in[0], in[1], in[2], ((const hk_scatter_attrs *)node->attrs)->kind);
+}
+
+/* ONNX has no classes within a list, so the boxes of each class are moved clear of the others. */
+static const char *emit_boxes_apart(hk_onnx_exporter *e, const char *boxes, const char *classes) {
+    const char *reach = hk_emit(e, "ReduceMax", hk_emit(e, "Abs", boxes));
+    const char *gap = hk_emit(e, "Mul", reach, hk_emit_scalar(e, HUSK_F32, 3));
+    classes = hk_emit_cast(e, classes, HUSK_I32, HUSK_F32);
+    return hk_emit(e, "Add", boxes,
+                   hk_emit(e, "Mul", hk_emit(e, "Unsqueeze", classes, hk_emit_list(e, 2)), gap));
+}
+
+/* ONNX gives (image, list, box) for each kept box, in order. Each then goes to its place in its list. */
+static const char *write_suppress(hk_onnx_exporter *e, const husk_tensor *node, const char *const *in) {
+    int64_t capacity = ((const hk_suppress_attrs *)node->attrs)->capacity;
+    const char *scores = in[HK_SUPPRESS_SCORES], *boxes = in[HK_SUPPRESS_BOXES], *columns[3];
+    if (node->inputs[HK_SUPPRESS_CLASSES]->shape.rank > 0)
+        boxes = emit_boxes_apart(e, boxes, in[HK_SUPPRESS_CLASSES]);
+    const char *dims[] = {hk_emit_size(e, scores, 0), hk_emit_size(e, scores, 1),
+                          capacity ? hk_emit_list(e, capacity) : hk_emit_size(e, scores, 2)};
+    const char *kept = hk_emit(e, "NonMaxSuppression", boxes, scores, dims[2], in[HK_SUPPRESS_IOU_THRESHOLD],
+                               in[HK_SUPPRESS_SCORE_THRESHOLD]);
+    for (int i = 0; i < 3; i++) {
+        hk_emit(e, "Gather", kept, hk_emit_scalar(e, HUSK_I64, i));
+        columns[i] = hk_with_int(e, "axis", 1);
+    }
+    const char *zero = hk_emit_scalar(e, HUSK_I64, 0), *one = hk_emit_scalar(e, HUSK_I64, 1);
+    const char *lists = hk_emit(e, "Mul", dims[0], dims[1]), *total = hk_emit_size(e, kept, 0);
+    const char *list = hk_emit(e, "Add", hk_emit(e, "Mul", columns[0], dims[1]), columns[1]),
+               *none = hk_emit(e, "Expand", zero, lists);
+    hk_emit(e, "CumSum", emit_scatter(e, none, hk_emit(e, "Expand", one, total), list, HK_SCATTER_ADD), zero);
+    const char *start = hk_emit(e, "Gather", hk_with_int(e, "exclusive", 1), list);
+    const char *rank = hk_emit(e, "Sub", hk_emit_counting(e, total), start);
+    const char *place = hk_emit(e, "Add", hk_emit(e, "Mul", list, dims[2]), rank),
+               *places = hk_emit(e, "Mul", lists, dims[2]);
+    const char *flat = emit_scatter(e, hk_emit(e, "Expand", hk_emit_scalar(e, HUSK_I64, -1), places),
+                                    columns[2], place, HK_SCATTER_REPLACE);
+    hk_onnx_emit_list(e, "Concat", 3, dims);
+    return hk_emit(e, "Reshape", flat, hk_with_int(e, "axis", 0));
+}
+
 /* --- Ops whose arguments are tensors, as in ONNX ----------------------------------------------------- */
 
 static const char *write_reshape_by(hk_onnx_exporter *e, const husk_tensor *node, const char *const *in) {
@@ -202,6 +252,8 @@ const hk_onnx_writer hk_onnx_shape_writers[] = {
     {&hk_op_pad, .write = write_pad},
     {&hk_op_gather, .write = write_gather},
     {&hk_op_take_along, .write = write_gather},
+    {&hk_op_scatter, .write = write_scatter},
+    {&hk_op_suppress, .write = write_suppress},
     {&hk_op_one_hot, .write = write_one_hot},
 
     {&hk_op_reshape_by, .write = write_reshape_by},

@@ -7,6 +7,13 @@
 #include <math.h>
 
 static husk_tensor *wrapped(husk_tensor *x, const hk_onnx_carried *format) {
+    if (x && hk_is_float(x->dtype)) {
+        /* ONNX leaves a float that is out of range open, and its own cases expect 0. */
+        x = husk_cast(x, HUSK_F32);
+        husk_tensor *above = husk_gt(x, husk_scalar(x, format->lowest - 1));
+        husk_tensor *fits = husk_and(above, husk_lt(x, husk_scalar(x, format->highest + 1)));
+        return husk_cast(husk_where(fits, x, husk_scalar(x, 0)), format->carrier);
+    }
     x = husk_cast(x, format->carrier == HUSK_I64 ? HUSK_I64 : HUSK_I32);
     husk_tensor *range = husk_scalar(x, ldexp(1, format->bits));
     x = husk_sub(x, husk_mul(husk_div(x, range), range));

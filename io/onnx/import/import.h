@@ -110,8 +110,8 @@ typedef struct hk_onnx_operator {
     /* What about the attributes is unsupported, or NULL. Optional. */
     const char *(*refuses)(const Hk__Onnx__Node *message);
     unsigned state_inputs; /* a bit for each input whose initializer becomes a variable of the node's own */
-    bool follows_mode;
-    int typed_by; /* the input whose type the first output has, or HK_ONNX_OWN_TYPE */
+    bool follows_mode;     /* or is random, so that its result is never a constant */
+    int typed_by;          /* the input whose type the first output has, or HK_ONNX_OWN_TYPE */
 } hk_onnx_operator;
 
 #define HK_ONNX_OWN_TYPE (-1)

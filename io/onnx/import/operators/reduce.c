@@ -39,6 +39,48 @@ static husk_tensor *build_reduce_sum(hk_onnx_node *node) {
     return reduce(node, HUSK_SUM);
 }
 
+static husk_tensor *build_reduce_prod(hk_onnx_node *node) {
+    return reduce(node, HUSK_PRODUCT);
+}
+
+static husk_tensor *build_reduce_log_sum_exp(hk_onnx_node *node) {
+    return reduce(node, HUSK_LOGSUMEXP);
+}
+
+static husk_tensor *build_reduce_log_sum(hk_onnx_node *node) {
+    return husk_cast(husk_log(reduce(node, HUSK_SUM)), node->inputs[0]->dtype);
+}
+
+static husk_tensor *build_reduce_sum_square(hk_onnx_node *node) {
+    node->inputs[0] = husk_square(node->inputs[0]);
+    return node->inputs[0] ? reduce(node, HUSK_SUM) : NULL;
+}
+
+static husk_tensor *running_sums(hk_onnx_node *node, int axis) {
+    husk_tensor *x = node->inputs[0];
+    bool reverses = hk_onnx_int(node, "reverse", 0) != 0;
+    husk_pad_opts shift = {0};
+    shift.before[axis] = 1;
+    hk_onnx_works_along(node, x, axis);
+    husk_tensor *y = reverses ? husk_flip(x, HUSK_AXES(axis)) : x;
+    if (hk_onnx_int(node, "exclusive", 0)) y = husk_slice(husk_pad(y, &shift), axis, 0, -1, 1);
+    y = husk_cast(husk_cumsum(y, axis), x->dtype);
+    return reverses ? husk_flip(y, HUSK_AXES(axis)) : y;
+}
+
+/* An axis that only the data tells picks among the sums along all axes. */
+static husk_tensor *build_cumsum(hk_onnx_node *node) {
+    int rank = node->inputs[0]->shape.rank;
+    double axis;
+    if (hk_onnx_scalar(node, 1, &axis))
+        return axis >= -rank && axis < rank ? running_sums(node, ((int)axis + rank) % rank)
+                                            : hk_onnx_fail(node, "has no axis %g", axis);
+    husk_tensor *along[HUSK_MAX_RANK];
+    for (int i = 0; i < rank; i++) along[i] = running_sums(node, i);
+    husk_tensor *all = rank > 0 ? husk_stack(rank, along, 0) : hk_onnx_fail(node, "has no axis");
+    return husk_gather(all, husk_reshape(node->inputs[1], HUSK_SCALAR), 0);
+}
+
 static husk_tensor *position_of_extreme(hk_onnx_node *node, husk_reducer reducer) {
     husk_tensor *x = node->inputs[0];
     int axis = hk_onnx_axis(node, x, 0);
@@ -90,6 +132,17 @@ static husk_tensor *build_log_softmax(hk_onnx_node *node) {
     return softmax(node, true);
 }
 
+static husk_tensor *build_hardmax(hk_onnx_node *node) {
+    husk_tensor *x = node->inputs[0];
+    int axis = hk_onnx_axis(node, x, node->opset < 13 ? 1 : -1);
+    if (axis < 0) return NULL;
+    husk_tensor *lanes = node->opset < 13 ? husk_flatten_axes(x, axis, -1) : x;
+    if (!lanes) return NULL;
+    husk_tensor *positions = hk_onnx_along(hk_onnx_positions(node, lanes, axis), axis, lanes->shape.rank);
+    husk_tensor *is_largest = husk_eq(positions, husk_reduce(lanes, HUSK_ARGMAX, HUSK_AXES(axis), true));
+    return hk_onnx_reshaped_like(husk_cast(is_largest, x->dtype), x);
+}
+
 /* Zeros stay zeros. */
 static husk_tensor *build_lp_normalization(hk_onnx_node *node) {
     husk_tensor *x = node->inputs[0];
@@ -104,16 +157,24 @@ static husk_tensor *build_lp_normalization(hk_onnx_node *node) {
 #define REDUCTION "axes keepdims noop_with_empty_axes"
 
 const hk_onnx_operator hk_onnx_reduce_operators[] = {
-    {"ArgMax", 1, 1, 0, "axis keepdims select_last_index", .build = build_argmax},
-    {"ArgMin", 1, 1, 0, "axis keepdims select_last_index", .build = build_argmin},
+    {"ArgMax", 1, 1, 0, "axis keepdims select_last_index", .build = build_argmax,
+     .typed_by = HK_ONNX_OWN_TYPE},
+    {"ArgMin", 1, 1, 0, "axis keepdims select_last_index", .build = build_argmin,
+     .typed_by = HK_ONNX_OWN_TYPE},
+    {"CumSum", 2, 2, 0, "exclusive reverse", .build = build_cumsum},
+    {"Hardmax", 1, 1, 0, "axis", .build = build_hardmax},
     {"LogSoftmax", 1, 1, 1, "axis", .build = build_log_softmax},
     {"LpNormalization", 1, 1, 1, "axis p", .build = build_lp_normalization},
     {"ReduceL1", 1, 2, 0, REDUCTION, .build = build_reduce_l1},
     {"ReduceL2", 1, 2, 1, REDUCTION, .build = build_reduce_l2},
+    {"ReduceLogSum", 1, 2, 0, REDUCTION, .build = build_reduce_log_sum},
+    {"ReduceLogSumExp", 1, 2, 0, REDUCTION, .build = build_reduce_log_sum_exp},
     {"ReduceMax", 1, 2, 0, REDUCTION, .build = build_reduce_max},
     {"ReduceMean", 1, 2, 1, REDUCTION, .build = build_reduce_mean},
     {"ReduceMin", 1, 2, 0, REDUCTION, .build = build_reduce_min},
+    {"ReduceProd", 1, 2, 0, REDUCTION, .build = build_reduce_prod},
     {"ReduceSum", 1, 2, 0, REDUCTION, .build = build_reduce_sum},
+    {"ReduceSumSquare", 1, 2, 0, REDUCTION, .build = build_reduce_sum_square},
     {"Softmax", 1, 1, 1, "axis", .build = build_softmax},
     {"TopK", 1, 2, 0, "axis k largest sorted", .build = build_top_k},
     {0},

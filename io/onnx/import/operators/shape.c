@@ -1,70 +1,9 @@
-/* Operators that make, rearrange and select elements. */
+/* Operators that rearrange, join and cut tensors. */
 #include "io/onnx/import/operators/operators.h"
 
 #include "husk/math.h"
 #include "husk/reduce.h"
 #include "husk/shape.h"
-
-static hk_onnx_argument required(hk_onnx_node *node, int input, const char *attribute) {
-    hk_onnx_argument argument = hk_onnx_argument_of(node, input, attribute);
-    if (!argument.tensor && node->graph->status == HUSK_OK) hk_onnx_fail(node, "lacks its %s", attribute);
-    return argument;
-}
-
-/* --- Constants and shapes ---------------------------------------------------------------------------- */
-
-static husk_tensor *tensor_attribute(hk_onnx_node *node, const Hk__Onnx__Attribute *attribute) {
-    hk_stored stored;
-    if (hk_onnx_tensor_read(node->importer->source, attribute->t, &stored) != HUSK_OK)
-        return hk_graph_failed(node->graph);
-    return hk_onnx_constant(node->graph, &stored);
-}
-
-static husk_tensor *list_constant(husk_graph *graph, husk_dtype dtype, size_t count, const void *values) {
-    return hk_onnx_constant(graph, &(hk_stored){dtype, HUSK_SHAPE((int64_t)count), count ? values : "",
-                                                count * husk_dtype_size(dtype)});
-}
-
-static husk_tensor *build_constant(hk_onnx_node *node) {
-    const Hk__Onnx__Attribute *tensor = hk_onnx_typed(node, "value", HK_ONNX_TENSOR);
-    const Hk__Onnx__Attribute *real = hk_onnx_typed(node, "value_float", HK_ONNX_FLOAT);
-    const Hk__Onnx__Attribute *reals = hk_onnx_typed(node, "value_floats", HK_ONNX_FLOATS);
-    const Hk__Onnx__Attribute *whole = hk_onnx_typed(node, "value_int", HK_ONNX_INT);
-    const Hk__Onnx__Attribute *wholes = hk_onnx_typed(node, "value_ints", HK_ONNX_INTS);
-    if (tensor) return tensor_attribute(node, tensor);
-    if (real) return husk_full(node->graph, HUSK_F32, HUSK_SCALAR, real->f);
-    if (whole) return hk_fill(node->graph, HUSK_I64, HUSK_SCALAR, (hk_scalar){.i = whole->i});
-    if (reals) return list_constant(node->graph, HUSK_F32, reals->n_floats, reals->floats);
-    if (wholes) return list_constant(node->graph, HUSK_I64, wholes->n_ints, wholes->ints);
-    return hk_onnx_fail(node, "has no value");
-}
-
-static husk_tensor *build_constant_of_shape(hk_onnx_node *node) {
-    const Hk__Onnx__Attribute *given = hk_onnx_typed(node, "value", HK_ONNX_TENSOR);
-    husk_tensor *value =
-        given ? tensor_attribute(node, given) : husk_full(node->graph, HUSK_F32, HUSK_SCALAR, 0);
-    hk_onnx_argument shape = hk_onnx_argument_of(node, 0, NULL);
-    return hk_onnx_dynamic(&hk_op_expand_by, NULL, husk_reshape(value, HUSK_SCALAR), &shape);
-}
-
-static husk_tensor *build_range(hk_onnx_node *node) {
-    hk_onnx_argument range[3];
-    for (int i = 0; i < 3; i++) range[i] = hk_onnx_argument_of(node, i, NULL);
-    return hk_onnx_dynamic(&hk_op_range_by, NULL, NULL, range);
-}
-
-static int clamped_axis(int64_t axis, int rank) {
-    return (int)(axis < 0 ? hk_max(axis + rank, 0) : hk_min(axis, rank));
-}
-
-static husk_tensor *build_shape(hk_onnx_node *node) {
-    husk_tensor *x = node->inputs[0], *sizes[HUSK_MAX_RANK];
-    int rank = x->shape.rank, count = 0;
-    int end = clamped_axis(hk_onnx_int(node, "end", rank), rank);
-    for (int axis = clamped_axis(hk_onnx_int(node, "start", 0), rank); axis < end; axis++)
-        sizes[count++] = husk_axis_size(x, axis);
-    return count > 0 ? husk_stack(count, sizes, 0) : list_constant(node->graph, HUSK_I64, 0, NULL);
-}
 
 /* --- Reshaping --------------------------------------------------------------------------------------- */
 
@@ -110,13 +49,14 @@ static bool free_target(hk_numbers *target, const husk_tensor *x, int64_t batch)
 static husk_tensor *build_reshape(hk_onnx_node *node) {
     hk_onnx_importer *importer = node->importer;
     husk_tensor *x = node->inputs[0];
-    hk_onnx_argument target = hk_onnx_argument_of(node, 1, NULL);
+    hk_onnx_argument target = hk_onnx_required(node, 1, "shape");
     hk_dynamic_attrs attrs = {.flag = hk_onnx_int(node, "allowzero", 0) != 0};
     if (importer->baked_batch && !free_target(&target.known, x, importer->baked_batch))
         importer->needs_baked_batch = true;
     husk_tensor *y = hk_onnx_dynamic(&hk_op_reshape_by, &attrs, x, &target);
     /* A recorded argument would still hold the baked size. */
-    if (y && y->op == &hk_op_reshape_by && node->values[1]->is_constant) importer->needs_baked_batch = true;
+    if (y && y->op == &hk_op_reshape_by && (!node->values[1] || node->values[1]->is_constant))
+        importer->needs_baked_batch = true;
     return y;
 }
 
@@ -139,10 +79,7 @@ static husk_tensor *build_flatten(hk_onnx_node *node) {
     int64_t axis = hk_onnx_int(node, "axis", 1);
     if (axis < -rank || axis > rank)
         return hk_onnx_fail(node, "axis %lld is outside rank %d", (long long)axis, rank);
-    int split = (int)(axis < 0 ? axis + rank : axis);
-    if (split == 1 && rank > 1) return husk_flatten(x);
-    x = split == rank ? husk_unsqueeze(x, HUSK_AXES(rank)) : husk_flatten_axes(x, split, -1);
-    return split == 0 ? husk_unsqueeze(x, HUSK_AXES(0)) : husk_flatten_axes(x, 0, split - 1);
+    return hk_onnx_as_matrix(x, (int)(axis < 0 ? axis + rank : axis));
 }
 
 static husk_tensor *build_squeeze(hk_onnx_node *node) {
@@ -157,7 +94,7 @@ static husk_tensor *build_squeeze(hk_onnx_node *node) {
 }
 
 static husk_tensor *build_unsqueeze(hk_onnx_node *node) {
-    hk_onnx_argument axes = required(node, 1, "axes");
+    hk_onnx_argument axes = hk_onnx_required(node, 1, "axes");
     return hk_onnx_dynamic(&hk_op_unsqueeze_by, NULL, node->inputs[0], &axes);
 }
 
@@ -169,7 +106,58 @@ static husk_tensor *build_transpose(hk_onnx_node *node) {
     return husk_permute(x, order);
 }
 
-/* --- Selecting and joining --------------------------------------------------------------------------- */
+static husk_tensor *build_tile(hk_onnx_node *node) {
+    husk_tensor *x = node->inputs[0];
+    hk_onnx_argument times = hk_onnx_argument_of(node, 1, NULL);
+    if (times.known.count != x->shape.rank || times.known.is_float)
+        return hk_onnx_fail(node, "needs a number of repeats for each axis");
+    for (int axis = 0; axis < times.known.count && x; axis++) {
+        if (!times.known.open[axis] && times.known.scalars[axis].i == 1) continue;
+        hk_onnx_works_along(node, x, axis);
+        bool is_single = x->shape.dims[axis] == 1;
+        hk_onnx_dims copies = {
+            .known = {.count = 1, .scalars = {times.known.scalars[axis]}, .open = {times.known.open[axis]}},
+            .sizes = {hk_onnx_select(times.tensor, 0, axis)}};
+        for (int after = axis + is_single; after < times.known.count; after++) hk_onnx_add_dim(&copies, 1);
+        x = is_single ? hk_onnx_expanded(x, &copies)
+                      : husk_flatten_axes(hk_onnx_expanded(husk_unsqueeze(x, HUSK_AXES(axis)), &copies), axis,
+                                          axis + 1);
+    }
+    return x;
+}
+
+static int64_t block_size(hk_onnx_node *node) {
+    int64_t block = hk_onnx_int(node, "blocksize", 0);
+    if (node->inputs[0]->shape.rank == 4 && block >= 1 && block <= INT16_MAX) return block;
+    hk_onnx_fail(node, "takes images and a block size");
+    return 0;
+}
+
+/* Whether the channels of one block lie side by side, as in PyTorch's pixel shuffle. */
+static bool is_block_innermost(hk_onnx_node *node) {
+    return hk_onnx_choice(node, "mode", (const char *[]){"DCR", "CRD", NULL}, 0);
+}
+
+static husk_tensor *build_depth_to_space(hk_onnx_node *node) {
+    int64_t block = block_size(node), area = block * block;
+    if (block == 0) return NULL;
+    husk_tensor *x = is_block_innermost(node)
+                         ? hk_onnx_unflattened(node->inputs[0], 1, -1, area)
+                         : husk_transpose(hk_onnx_unflattened(node->inputs[0], 1, area, -1), 1, 2);
+    x = husk_permute(hk_onnx_unflattened(x, 2, block, block), HUSK_AXES(0, 1, 4, 2, 5, 3));
+    return husk_flatten_axes(husk_flatten_axes(x, 4, 5), 2, 3);
+}
+
+static husk_tensor *build_space_to_depth(hk_onnx_node *node) {
+    int64_t block = block_size(node);
+    if (block == 0) return NULL;
+    husk_tensor *x = hk_onnx_unflattened(hk_onnx_unflattened(node->inputs[0], 3, -1, block), 2, -1, block);
+    return husk_flatten_axes(
+        husk_permute(x, is_block_innermost(node) ? HUSK_AXES(0, 1, 3, 5, 2, 4) : HUSK_AXES(0, 3, 5, 1, 2, 4)),
+        1, 3);
+}
+
+/* --- Joining and cutting ----------------------------------------------------------------------------- */
 
 /* At a baked batch of 1, exporters drop the Expand that gives each sample a copy of, say, a class token. */
 static void copy_for_each_sample(hk_onnx_node *node) {
@@ -190,33 +178,8 @@ static husk_tensor *build_concat(hk_onnx_node *node) {
     return axis < 0 ? NULL : husk_concat(node->input_count, node->inputs, axis);
 }
 
-static husk_tensor *build_gather(hk_onnx_node *node) {
-    husk_tensor *x = node->inputs[0], *indices = node->inputs[1];
-    int axis = hk_onnx_axis(node, x, 0);
-    if (axis < 0) return NULL;
-    double index, size = (double)x->shape.dims[axis];
-    if (indices->shape.rank > 0 || hk_is_float(indices->dtype) || !hk_onnx_scalar(node, 1, &index) ||
-        index < -size || index >= size)
-        return husk_gather(x, indices, axis);
-    /* One known index is a view. */
-    int64_t start = (int64_t)(index < 0 ? index + size : index);
-    return husk_squeeze(husk_slice(x, axis, start, start + 1, 1), HUSK_AXES(axis));
-}
-
-/* Indices may cover only the start of the other axes. */
-static husk_tensor *build_gather_elements(hk_onnx_node *node) {
-    husk_tensor *x = node->inputs[0], *indices = node->inputs[1];
-    int axis = hk_onnx_axis(node, x, 0);
-    husk_shape shape = x->shape;
-    for (int i = 0; i < shape.rank && i < indices->shape.rank; i++) {
-        int64_t size = indices->shape.dims[i];
-        if (i != axis && size >= 0 && size < shape.dims[i]) x = husk_slice(x, i, 0, size, 1);
-    }
-    return axis < 0 ? NULL : husk_take_along(x, indices, axis);
-}
-
 static husk_tensor *build_slice(hk_onnx_node *node) {
-    hk_onnx_argument arguments[] = {required(node, 1, "starts"), required(node, 2, "ends"),
+    hk_onnx_argument arguments[] = {hk_onnx_required(node, 1, "starts"), hk_onnx_required(node, 2, "ends"),
                                     hk_onnx_argument_of(node, 3, "axes"), hk_onnx_argument_of(node, 4, NULL)};
     int count = arguments[0].known.count;
     if (!arguments[2].tensor) arguments[2] = hk_onnx_counting(node, count, 0, 1);
@@ -264,7 +227,7 @@ static husk_tensor *build_split(hk_onnx_node *node) {
 
 static husk_tensor *build_pad(hk_onnx_node *node) {
     husk_tensor *x = node->inputs[0];
-    hk_onnx_argument arguments[] = {required(node, 1, "pads"), hk_onnx_argument_of(node, 2, NULL),
+    hk_onnx_argument arguments[] = {hk_onnx_required(node, 1, "pads"), hk_onnx_argument_of(node, 2, NULL),
                                     hk_onnx_argument_of(node, 3, NULL)};
     if (!arguments[1].tensor || arguments[1].known.count == 0) {
         float value = hk_onnx_float(node, "value", 0);
@@ -280,23 +243,20 @@ static husk_tensor *build_pad(hk_onnx_node *node) {
 }
 
 const hk_onnx_operator hk_onnx_shape_operators[] = {
-    {"Constant", 0, 0, 0, "value value_float value_floats value_int value_ints", .build = build_constant},
-    {"ConstantOfShape", 1, 1, 0, "value", .build = build_constant_of_shape},
-    {"Range", 3, 3, .build = build_range},
-    {"Shape", 1, 1, 0, "start end", .build = build_shape},
 
     {"Expand", 2, 2, 1, .build = build_expand},
     {"Flatten", 1, 1, 1, "axis", .build = build_flatten},
-    {"Reshape", 2, 2, 1, "allowzero", .build = build_reshape},
+    {"Reshape", 1, 2, 1, "allowzero shape", .build = build_reshape},
     {"Squeeze", 1, 2, 1, "axes", .build = build_squeeze},
     {"Transpose", 1, 1, 1, "perm", .build = build_transpose},
     {"Unsqueeze", 1, 2, 1, "axes", .build = build_unsqueeze},
 
     {"Concat", 1, HK_ONNX_VARIADIC, HK_ONNX_ALL_WEIGHTS, "axis", .build = build_concat},
-    {"Gather", 2, 2, 1, "axis", .build = build_gather},
-    {"GatherElements", 2, 2, 1, "axis", .build = build_gather_elements},
     {"Pad", 1, 4, 1, "mode pads value", .build = build_pad},
     {"Slice", 1, 5, 1, "starts ends axes", .build = build_slice},
     {"Split", 1, 2, 1, "axis split num_outputs", .build = build_split},
+    {"DepthToSpace", 1, 1, 0, "blocksize mode", .build = build_depth_to_space},
+    {"SpaceToDepth", 1, 1, 0, "blocksize mode", .build = build_space_to_depth},
+    {"Tile", 2, 2, 1, .build = build_tile},
     {0},
 };
