@@ -244,28 +244,20 @@ static number_text text_of(double value) {
     return text;
 }
 
-/* The coordinates of a row-major index. */
-static husk_shape place_of(int64_t index, husk_shape shape) {
-    for (int axis = shape.rank - 1; axis >= 0; axis--) {
-        int64_t size = shape.dims[axis];
-        shape.dims[axis] = index % size;
-        index /= size;
-    }
-    return shape;
-}
-
 static husk_status report_gradient(const husk_gradcheck_result *worst) {
     return hk_fail(HUSK_ERR_FAULT, "the gradient for %s%s is %s, but finite differences give %s",
                    worst->tensor->name,
-                   hk_shape_text(place_of(worst->index, worst->tensor->variable->shape)).chars,
+                   hk_shape_text(hk_shape_place(worst->tensor->variable->shape, worst->index)).chars,
                    text_of(worst->analytic).chars, text_of(worst->numeric).chars);
 }
 
 static husk_status report_kernel(const hk_kernel_mismatch *found) {
-    return hk_fail(HUSK_ERR_FAULT,
-                   "op \"%s\": its OpenCL source gives %s for y%s, but its reference gives %s", found->op,
-                   text_of(found->kernel).chars, hk_shape_text(place_of(found->index, found->shape)).chars,
-                   text_of(found->reference).chars);
+    char result[24] = "y";
+    if (found->result > 0) (void)snprintf(result, sizeof result, "result %d at ", found->result);
+    return hk_fail(
+        HUSK_ERR_FAULT, "op \"%s\": its OpenCL source gives %s for %s%s, but its reference gives %s",
+        found->op, text_of(found->kernel).chars, result,
+        hk_shape_text(hk_shape_place(found->shape, found->index)).chars, text_of(found->reference).chars);
 }
 
 husk_status husk_gradcheck_sized(husk_tensor *y, const husk_gradcheck_opts *opts, size_t opts_size,

@@ -6,6 +6,7 @@
 #include "core/compiler/interpreter.h"
 #include "core/compiler/program.h"
 #include "core/ops/custom.h"
+#include "core/runtime/single_op.h"
 
 /* A result may be off by this many roundings of its operands, however small it is itself. */
 #define ROUNDINGS 4
@@ -16,6 +17,7 @@ typedef struct comparison {
     hk_pool pool;
     husk_tensor **nodes; /* the custom ops to compare */
     int node_count;
+    hk_run_args args;
     double tolerance;
 } comparison;
 
@@ -34,19 +36,20 @@ static husk_status find_custom_ops(comparison *self) {
     if (!needs_device || !self->nodes) return hk_failure();
     for (int id = 0; id < lowered->node_count; id++) {
         husk_tensor *node = lowered->nodes[id];
-        const hk_custom *custom = node->op->custom;
-        needs_device[id] = custom && !custom->def.reference;
+        const husk_tensor *kernel = hk_custom_kernel_of(node);
+        const hk_custom *custom = kernel ? kernel->op->custom : NULL;
+        needs_device[id] = custom && !custom->has_reference;
         for (int i = 0; i < node->input_count; i++) needs_device[id] |= needs_device[node->inputs[i]->id];
-        if (custom && custom->def.opencl && !needs_device[id] && hk_count(node) > 0)
+        if (custom && custom->opencl && !needs_device[id] && hk_count(node) > 0)
             self->nodes[self->node_count++] = node;
     }
     return HUSK_OK;
 }
 
 /* Computes the ops and their operands on the host, and keeps all of those. */
-static husk_status interpret(comparison *self, const husk_graph *source) {
+static husk_status interpret(comparison *self) {
     husk_tensor **kept =
-        hk_pool_alloc(&self->pool, self->node_count, (HUSK_OP_MAX_INPUTS + 1) * sizeof *kept);
+        hk_pool_alloc(&self->pool, self->node_count, (HUSK_OP_MAX_INPUTS + 2) * sizeof *kept);
     if (!kept) return hk_failure();
     int count = 0;
     for (int n = 0; n < self->node_count; n++) {
@@ -57,53 +60,46 @@ static husk_status interpret(comparison *self, const husk_graph *source) {
     if (!self->interpreter) return hk_failure();
     HK_TRY(hk_interpreter_load(self->interpreter));
     hk_fault fault = {0};
-    HK_TRY(hk_interpreter_run(
-        self->interpreter,
-        &(hk_run_args){.seed = source->opts.seed, .random_counter = source->random_counter}, &fault));
+    HK_TRY(hk_interpreter_run(self->interpreter, &self->args, &fault));
     return hk_fault_report(&fault);
 }
 
-/* Applies the op of `node` to new inputs of `graph`, which hold the host's operands. */
-static husk_status run_kernel(comparison *self, husk_graph *graph, const husk_tensor *node, float *values) {
-    husk_tensor *inputs[HUSK_OP_MAX_INPUTS];
-    for (int i = 0; i < node->input_count; i++) {
-        const husk_tensor *operand = node->inputs[i];
-        void *data = hk_pool_alloc(&self->pool, hk_tensor_bytes(operand), 1);
-        if (!data) return hk_failure();
-        hk_scalars_store(data, hk_interpreter_scalars(self->interpreter, operand), operand->dtype,
-                         hk_units(operand));
-        inputs[i] = husk_input(graph, (char[]){'x', (char)('0' + i), '\0'}, operand->dtype, operand->shape);
-        HK_TRY(husk_write(inputs[i], data, hk_tensor_bytes(operand)));
-    }
-    const husk_op_def *def = &node->op->custom->def;
-    return husk_read(husk_op_apply(def->name, node->input_count, inputs, node->attrs, def->attr_bytes),
-                     values, hk_tensor_bytes(node));
+static husk_status run_kernel(const comparison *self, const husk_tensor *node, hk_scalar *values) {
+    const hk_scalar *operands[HUSK_OP_MAX_INPUTS + 1];
+    for (int i = 0; i < node->input_count; i++)
+        operands[i] = hk_interpreter_scalars(self->interpreter, node->inputs[i]);
+    return hk_evaluate_on_device(
+        &(hk_evaluation){.node = node, .inputs = operands, .result = values, .args = &self->args});
 }
 
-/* The root mean square of the finite elements. */
 static double typical_size(const comparison *self, const husk_tensor *node) {
-    const hk_scalar *scalars = hk_interpreter_scalars(self->interpreter, node);
-    double sum = 0;
-    for (int64_t i = 0, count = hk_count(node); i < count && hk_is_float(node->dtype); i++)
-        if (isfinite(scalars[i].f)) sum += scalars[i].f * scalars[i].f / (double)count;
-    return sqrt(sum);
+    if (!hk_is_float(node->dtype)) return 0;
+    return hk_typical_size(hk_interpreter_scalars(self->interpreter, node), hk_count(node));
 }
 
 static hk_kernel_mismatch first_mismatch(const comparison *self, const husk_tensor *node,
-                                         const float *values) {
+                                         const hk_scalar *values) {
     double typical = typical_size(self, node), noise = 0;
     for (int i = 0; i < node->input_count; i++)
         noise = fmax(noise, ROUNDINGS * FLT_EPSILON * typical_size(self, node->inputs[i]));
     const hk_scalar *references = hk_interpreter_scalars(self->interpreter, node);
     for (int64_t i = 0, count = hk_count(node); i < count; i++) {
-        double kernel = values[i], reference = references[i].f;
+        double kernel = hk_scalar_to_double(values[i], node->dtype);
+        double reference = hk_scalar_to_double(references[i], node->dtype);
         if (kernel == reference || (isnan(kernel) && isnan(reference))) continue;
         double error =
             isfinite(kernel) && isfinite(reference)
                 ? (fabs(kernel - reference) - noise) / fmax(fmax(fabs(reference), typical), FLT_MIN)
                 : INFINITY;
-        if (error > self->tolerance)
-            return (hk_kernel_mismatch){node->op->custom->def.name, node->shape, i, kernel, reference, error};
+        if (!hk_is_float(node->dtype)) error = INFINITY;
+        if (error <= fmax(self->tolerance, hk_dtype_epsilon(node->dtype))) continue;
+        return (hk_kernel_mismatch){hk_custom_kernel_of(node)->op->custom->name,
+                                    node->op->output_index,
+                                    node->shape,
+                                    i,
+                                    kernel,
+                                    reference,
+                                    error};
     }
     return (hk_kernel_mismatch){0};
 }
@@ -111,16 +107,14 @@ static hk_kernel_mismatch first_mismatch(const comparison *self, const husk_tens
 static husk_status compare(comparison *self, husk_tensor *const *tensors, int count,
                            hk_kernel_mismatch *mismatch) {
     const husk_graph *source = tensors[0]->graph;
+    self->args = (hk_run_args){.seed = source->opts.seed, .random_counter = source->random_counter};
     HK_TRY(lower(self, tensors, count));
     HK_TRY(find_custom_ops(self));
-    if (self->node_count > 0) HK_TRY(interpret(self, source));
+    if (self->node_count > 0) HK_TRY(interpret(self));
     for (int n = 0; n < self->node_count && !mismatch->op; n++) {
-        float *values = hk_pool_alloc(&self->pool, hk_count(self->nodes[n]), sizeof *values);
-        husk_graph *graph = values ? husk_graph_new(source->device, &source->opts) : NULL;
-        if (!graph) return hk_failure();
-        husk_status status = run_kernel(self, graph, self->nodes[n], values);
-        husk_graph_free(graph);
-        HK_TRY(status);
+        hk_scalar *values = hk_pool_alloc(&self->pool, hk_count(self->nodes[n]), sizeof *values);
+        if (!values) return hk_failure();
+        HK_TRY(run_kernel(self, self->nodes[n], values));
         *mismatch = first_mismatch(self, self->nodes[n], values);
     }
     return HUSK_OK;

@@ -7,6 +7,7 @@
 
 typedef struct hk_kernel_mismatch {
     const char *op; /* NULL if all agree */
+    int result;
     husk_shape shape;
     int64_t index; /* of the first element that differs, row-major */
     double kernel, reference, error;

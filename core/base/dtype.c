@@ -161,3 +161,10 @@ hk_scalar hk_scalar_from_double(double value, husk_dtype dtype) {
     if (fabs(value) >= 0x1p63) return (hk_scalar){.i = value < 0 ? INT64_MIN : INT64_MAX};
     return (hk_scalar){.i = (int64_t)value};
 }
+
+double hk_typical_size(const hk_scalar *scalars, int64_t count) {
+    double sum = 0;
+    for (int64_t i = 0; i < count; i++)
+        if (isfinite(scalars[i].f)) sum += scalars[i].f * scalars[i].f / (double)count;
+    return sqrt(sum);
+}

@@ -14,6 +14,11 @@ static inline bool hk_is_float(husk_dtype dtype) {
     return dtype == HUSK_F32 || dtype == HUSK_F16 || dtype == HUSK_BF16;
 }
 
+/* The distance from 1 to the next value of a floating-point type; 0 for any other. */
+static inline double hk_dtype_epsilon(husk_dtype dtype) {
+    return dtype == HUSK_F32 ? 0x1p-23 : dtype == HUSK_F16 ? 0x1p-10 : dtype == HUSK_BF16 ? 0x1p-7 : 0;
+}
+
 #define HK_BLOCK_ELEMENTS 32
 
 static inline bool hk_is_quantized(husk_dtype dtype) {
@@ -39,6 +44,9 @@ void hk_scalars_load(hk_scalar *scalars, const void *data, husk_dtype dtype, int
 void hk_scalars_store(void *data, const hk_scalar *scalars, husk_dtype dtype, int64_t count);
 /* Narrows and widens again, in place. */
 void hk_scalars_round(hk_scalar *scalars, husk_dtype dtype, int64_t count);
+
+/* The root mean square of the finite ones among floating-point scalars. */
+double hk_typical_size(const hk_scalar *scalars, int64_t count);
 
 /* `value` as a scalar of `dtype`. Integers truncate and saturate at the range of i64; NaN gives 0. */
 hk_scalar hk_scalar_from_double(double value, husk_dtype dtype);

@@ -33,6 +33,16 @@ static inline int64_t hk_dims_merge(int64_t a, int64_t b) {
     return b >= 0 || a == HUSK_UNKNOWN ? b : a;
 }
 
+/* The coordinates of the element with a row-major index. */
+static inline husk_shape hk_shape_place(husk_shape shape, int64_t index) {
+    for (int axis = shape.rank - 1; axis >= 0; axis--) {
+        int64_t size = shape.dims[axis];
+        shape.dims[axis] = index % size;
+        index /= size;
+    }
+    return shape;
+}
+
 /* NumPy's broadcasting. */
 husk_status hk_shape_broadcast(husk_shape a, husk_shape b, husk_shape *result);
 

@@ -77,6 +77,10 @@ const char *hk_enter_layer(husk_graph *graph, const char *name) {
     return outer;
 }
 
+void husk_label_ops(husk_graph *graph, const char *name) {
+    if (graph) hk_enter_layer(graph, name && *name ? name : NULL);
+}
+
 void husk_graph_advance_random(husk_graph *graph) {
     if (graph) graph->random_counter++;
 }

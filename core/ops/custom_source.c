@@ -1,51 +1,57 @@
-/* Finding the mistakes in a custom op's source that a compiler accepts, and that then give wrong values. */
-#include <string.h>
+#include "core/ops/custom_source.h"
 
-#include "core/ops/custom.h"
+#include <string.h>
 
 #define NAME_CHARS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
-/* A name, a comment, or any one other character. */
-typedef struct token {
-    const char *start;
-    size_t length;
-} token;
-
-static token token_at(const char *at) {
-    if (strncmp(at, "//", 2) == 0) return (token){at, strcspn(at, "\n")};
-    if (strncmp(at, "/*", 2) == 0) {
-        const char *end = strstr(at + 2, "*/");
-        return (token){at, end ? (size_t)(end + 2 - at) : strlen(at)};
+static const char *skip_blanks_and_comments(const char *at) {
+    for (;;) {
+        at += strspn(at, " \t\r\n\f\v\\");
+        if (strncmp(at, "//", 2) == 0) {
+            at += strcspn(at, "\n");
+        } else if (strncmp(at, "/*", 2) == 0) {
+            const char *end = strstr(at + 2, "*/");
+            at = end ? end + 2 : at + strlen(at);
+        } else {
+            return at;
+        }
     }
+}
+
+static size_t quoted_length(const char *at) {
+    size_t length = 1;
+    while (at[length] && at[length] != at[0] && at[length] != '\n')
+        length += at[length] == '\\' && at[length + 1] ? 2 : 1;
+    return length + (at[length] == at[0]);
+}
+
+hk_token hk_first_token(const char *source) {
+    const char *at = skip_blanks_and_comments(source);
+    if (*at == '"' || *at == '\'') return (hk_token){at, quoted_length(at)};
     size_t name_length = strspn(at, NAME_CHARS);
-    return (token){at, name_length > 0 ? name_length : *at != '\0'};
+    return (hk_token){at, name_length > 0 ? name_length : *at != '\0'};
 }
 
-static bool is(token word, const char *text) {
-    return word.length == strlen(text) && memcmp(word.start, text, word.length) == 0;
+bool hk_token_is(hk_token token, const char *text) {
+    return token.length == strlen(text) && memcmp(token.start, text, token.length) == 0;
 }
 
-husk_status hk_check_custom_source(const char *name, const char *source) {
-    bool has_kernel = false, declares_kernel = false;
-    const char *work_item_function = NULL;
-    for (token word = token_at(source); word.length > 0; word = token_at(word.start + word.length)) {
-        if (is(word, "__kernel") || is(word, "kernel")) has_kernel = declares_kernel = true;
-        if (is(word, "{") || is(word, ";")) declares_kernel = false;
-        if (declares_kernel && is(word, "compute"))
-            return hk_fail(
-                HUSK_ERR_ARGUMENT,
-                "op \"%s\": `compute` must be a plain function, which Husk's own kernel calls: leave "
-                "out `__kernel`, and take the item from its first parameter",
-                name);
-        static const char *const functions[] = {"get_global_id", "get_local_id", "get_group_id", "barrier"};
-        for (int i = 0; i < HK_COUNT(functions); i++)
-            if (is(word, functions[i])) work_item_function = functions[i];
+bool hk_token_is_keyword(hk_token token, const char *keyword) {
+    if (token.length > 2 && strncmp(token.start, "__", 2) == 0)
+        token = (hk_token){token.start + 2, token.length - 2};
+    return hk_token_is(token, keyword);
+}
+
+hk_token hk_closing_token(hk_token opening) {
+    const char open = *opening.start, close = open == '(' ? ')' : '}';
+    hk_token token = opening;
+    for (int depth = 1; depth > 0 && token.length > 0;) {
+        token = hk_next_token(token);
+        depth += (*token.start == open) - (*token.start == close);
     }
-    /* Source that is shared with another program may hold kernels, which are never launched here. */
-    if (!work_item_function || has_kernel) return HUSK_OK;
-    return hk_fail(
-        HUSK_ERR_ARGUMENT,
-        "op \"%s\": `compute` cannot call %s(), since one work-item may run many items: take the item "
-        "from its first parameter",
-        name, work_item_function);
+    return token;
+}
+
+bool hk_is_identifier(const char *text) {
+    return text && *text && !strchr("0123456789", *text) && text[strspn(text, NAME_CHARS)] == '\0';
 }

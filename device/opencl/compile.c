@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "core/ops/custom.h"
 #include "device/opencl/codegen/commands.h"
 #include "device/opencl/cpu/search.h"
 #include "device/opencl/gpu/search.h"
@@ -33,7 +32,7 @@ static husk_status place_memory(hk_cl_executable *self) {
     hk_schedule *schedule = &self->schedule;
     husk_device *device = &self->device->base;
     HK_TRY(hk_schedule_place(schedule, (size_t)device->info.max_buffer_bytes,
-                             self->device->guarded ? HK_CL_GUARD_BYTES : 0));
+                             device->guarded ? HK_CL_GUARD_BYTES : 0));
     self->base.arenas = schedule->arenas;
     for (int i = 0; i < HK_MAX_ARENAS; i++) {
         if (schedule->kept_arenas.bytes[i] == 0) continue;
@@ -92,9 +91,11 @@ static husk_status take_kernel(const hk_cl_executable *self, const hk_cl_batch *
         status = hk_cl_check_group_size(self->device, command->kernel,
                                         (int64_t)(command->local[0] * command->local[1] * command->local[2]));
     if (status == HUSK_OK) return HUSK_OK;
-    if (command->source.is_custom)
-        hk_add_context("op \"%s\"", self->schedule.fusions[command->fusion].kernel->op->custom->def.name);
-    hk_cl_disable_kernel(self->device, command->replaceable);
+    /* A mistake in a program's own map must not cost the device the kernel that it was fused with. */
+    if (command->custom_op)
+        hk_add_context("op \"%s\"", command->custom_op);
+    else
+        hk_cl_disable_kernel(self->device, command->replaceable);
     if (command->layer) hk_add_context("layer '%s'", command->layer);
     return status;
 }

@@ -1,7 +1,9 @@
 /* Ops that a program defines. They are differentiated, checked, trained, saved and loaded like the others;
  * a program registers them before it loads a file that uses them.
  *
- * An op sees contiguous, row-major operands, and its result is f32. f16 and bf16 inputs arrive as f32. */
+ * There are three forms, which docs/custom-ops.md compares. A map is an elementwise function that fuses with
+ * its neighbours. A husk_op_def is one function for each item of an f32 result, over contiguous, row-major
+ * operands. kernel_op.h takes whole kernels. In all of them f16 and bf16 inputs arrive as f32. */
 #ifndef HUSK_CUSTOM_H
 #define HUSK_CUSTOM_H
 
@@ -10,12 +12,15 @@
 #define HUSK_OP_MAX_INPUTS 8
 #define HUSK_OP_MAX_ATTR_BYTES 1024
 
-/* One use of an op, as its callbacks see it. They may be called from any thread that runs a graph. */
+/* One use of an op, as its callbacks see it. They may be called from any thread that runs a graph.
+ * Made by the library only, so later releases may append fields. */
 typedef struct husk_op_call {
     husk_tensor *const *inputs; /* for their shapes and types, and as operands in a gradient rule */
     husk_shape shape;           /* of the result; in the shape rule, that of input 0 */
     const void *attrs;          /* aligned to 8 bytes; from a file they may hold anything */
     void *user;
+    bool training;                     /* for a kernel op that `depends_on_mode` */
+    const struct husk_op_draws *draws; /* for husk_op_random_bits() and its like */
 } husk_op_call;
 
 typedef struct husk_op_def {
@@ -57,7 +62,39 @@ static inline husk_status husk_op_register(const husk_op_def *def) {
     return husk_op_register_sized(def, sizeof *def);
 }
 
-/* Records a registered op. The counts must be those of its definition; the attributes are copied. */
+/* An elementwise function of f32 inputs, which broadcast; other types are converted. It is computed inside
+ * the kernel before or after it, such as a convolution, and so costs no launch and no pass over memory. It
+ * has no attributes: give it constants as husk_scalar() inputs. */
+typedef struct husk_map_def {
+    const char *name; /* as in husk_op_def */
+    int input_count;
+
+    /* As in husk_op_def, but the gradient may have the result's shape. Husk sums it down to the input's. */
+    husk_tensor *(*gradient)(const husk_op_call *call, husk_tensor *y, husk_tensor *dy, int index);
+
+    /* For the reference device: the result for one element of each input. */
+    double (*reference)(const double *x, void *user);
+
+    /* For OpenCL devices: OpenCL C 1.2 that is this one function, with a parameter for each input:
+     *
+     *     T compute(T x, ...)
+     *
+     * T is float or a vector of floats, so write constants as 0.5f, and choose with ?: instead of `if`. */
+    const char *opencl;
+    const char *file; /* with `line`, as in husk_op_def */
+    int line;
+
+    void *user;
+} husk_map_def;
+
+/* Like husk_op_register(). */
+HUSK_API husk_status husk_map_register_sized(const husk_map_def *def, size_t size);
+static inline husk_status husk_map_register(const husk_map_def *def) {
+    return husk_map_register_sized(def, sizeof *def);
+}
+
+/* Records a registered op of any form. The counts must be those of its definition; the attributes are copied.
+ */
 HUSK_API husk_tensor *husk_op_apply(const char *name, int input_count, husk_tensor *const *inputs,
                                     const void *attrs, size_t attr_bytes);
 

@@ -105,6 +105,10 @@ HUSK_API husk_tensor *husk_output(husk_tensor *tensor, const char *name);
 /* The tensor of that name. A miss returns NULL and sets husk_last_error(), but leaves the graph usable. */
 HUSK_API husk_tensor *husk_find(const husk_graph *graph, const char *name);
 
+/* The ops that are recorded from now on belong to the layer `name`, in messages, profiles and drawings. NULL
+ * ends that. The layers of layers.h label their own ops. */
+HUSK_API void husk_label_ops(husk_graph *graph, const char *name);
+
 typedef enum husk_role {
     HUSK_INPUTS = 0,
     HUSK_OUTPUTS = 1,

@@ -14,6 +14,7 @@
 #include "gradcheck.h"
 #include "graph.h"
 #include "image.h"
+#include "kernel_op.h"
 #include "kernels.h"
 #include "layers.h"
 #include "loss.h"

@@ -3,9 +3,10 @@
 #include <stdio.h>
 
 #include "core/ops/elementwise.h"
+#include "device/opencl/codegen/custom_code.h"
 #include "kernels/codegen/elementwise.cl.h"
 
-#define MAX_MAP_INPUTS 3
+#define MAX_MAP_INPUTS HUSK_OP_MAX_INPUTS
 
 static hk_text *output(const hk_cl_function *function) {
     return &function->walk.builder->functions;
@@ -98,6 +99,14 @@ static void write_call(hk_cl_function *function, const husk_tensor *node, const 
     hk_text_printf(out, ");\n");
 }
 
+static void write_custom_call(hk_cl_function *function, const husk_tensor *node, const hk_cl_word *inputs) {
+    hk_cl_word name = hk_cl_custom_map(function->walk.builder, node->op->custom, function->walk.width);
+    for (int i = 0; i < node->input_count; i++)
+        hk_text_printf(output(function), "%s%s%s", i == 0 ? name.chars : "", i == 0 ? "(" : ", ",
+                       inputs[i].chars);
+    hk_text_printf(output(function), ");\n");
+}
+
 static hk_cl_word compute_map(hk_cl_function *function, const husk_tensor *node) {
     hk_cl_word inputs[MAX_MAP_INPUTS];
     for (int i = 0; i < node->input_count && i < MAX_MAP_INPUTS; i++)
@@ -108,7 +117,10 @@ static hk_cl_word compute_map(hk_cl_function *function, const husk_tensor *node)
     }
     hk_cl_word name = new_value(function, node);
     open_value(function, node, name);
-    write_call(function, node, "", inputs);
+    if (node->op->custom)
+        write_custom_call(function, node, inputs);
+    else
+        write_call(function, node, "", inputs);
     finish_value(function, node, name, true);
     return name;
 }

@@ -24,7 +24,8 @@ static husk_status write_source(const hk_cl_builder *builder, hk_cl_command *com
     const size_t *local = command->local;
     hk_pool *pool = &builder->job->schedule->pool;
     command->source.entry = hk_pool_strdup(pool, entry_name(builder).chars);
-    command->source.is_custom = builder->job->node && builder->job->node->op->custom;
+    command->custom_op = builder->custom_op;
+    command->source.is_custom = builder->custom_op != NULL;
     if (!command->source.entry) return HUSK_ERR_MEMORY;
     hk_text source = {0};
     hk_cl_start_source(device, builder->long_indices, &source);
@@ -65,8 +66,9 @@ static husk_status append_launch(const hk_cl_builder *builder, hk_cl_grid grid) 
     double work = fmax(command.flops, builder->item_work) + command.bytes * BYTE_WORK;
     /* A slice that leaves units idle takes no less time, and a failure between two would leave counters set.
      */
-    command.slices =
-        hk_cl_slices(hardware, work, builder->has_counters ? 1 : grid.groups[0] / hardware->compute_units);
+    command.slices = hk_cl_slices(
+        hardware, work,
+        builder->has_counters || builder->unsliced ? 1 : grid.groups[0] / hardware->compute_units);
     HK_TRY(write_source(builder, &command));
     return hk_cl_append(builder->job, command);
 }

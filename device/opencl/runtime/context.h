@@ -38,7 +38,6 @@ typedef struct hk_cl_device {
     atomic_int group_limit; /* the least that a kernel of ours has turned out to allow; 0 for none */
     bool long_indices;      /* for tests: small tensors get them too */
     bool baseline_only;     /* HUSK_KERNELS=clblast */
-    bool guarded;           /* HUSK_GUARD=1 */
     bool caches_on_disk;
     atomic_bool used_clblast;
     struct hk_cl_prepared *prepared; /* the prepared kernels in use, or NULL */

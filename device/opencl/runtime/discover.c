@@ -209,7 +209,7 @@ static husk_status apply_environment(hk_cl_device *device) {
     HK_TRY(setting("HUSK_SUBGROUPS", "local khronos intel", &choice));
     if (choice) hardware->subgroups = (hk_cl_subgroups)(choice - 1);
     HK_TRY(setting("HUSK_GUARD", "0 1", &choice));
-    device->guarded = choice == 2;
+    device->base.guarded = choice == 2;
     HK_TRY(setting("HUSK_DISK_CACHE", "0 1", &choice));
     device->caches_on_disk = choice != 1;
     HK_TRY(setting("HUSK_TENSOR_CORES", "emulate", &choice));

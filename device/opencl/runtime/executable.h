@@ -37,6 +37,7 @@ typedef struct hk_cl_call {
 
 struct hk_cl_command {
     const char *name, *layer;
+    const char *custom_op; /* the name of a program's own op whose code it holds, or NULL */
     hk_cl_replaceable replaceable;
     int fusion;
     double flops, bytes;

@@ -111,7 +111,7 @@ static husk_status refresh_cached_values(hk_cl_call call) {
         }
     }
     if (version == self->cached_version) return HUSK_OK;
-    if (self->device->guarded) HK_TRY(hk_cl_guard_poison(self, true));
+    if (self->device->base.guarded) HK_TRY(hk_cl_guard_poison(self, true));
     for (int i = 0; i < self->cached_command_count; i++) HK_TRY(launch(call, &self->commands[i], NULL));
     self->cached_version = version;
     return HUSK_OK;
@@ -207,9 +207,9 @@ husk_status hk_cl_run(hk_executable *executable, const hk_run_args *args, hk_lau
     hk_cl_executable *self = (hk_cl_executable *)executable;
     hk_cl_device *device = self->device;
     hk_cl_call call = {.executable = self, .args = args, .queue = device->queue};
-    if (device->guarded) HK_TRY(hk_cl_guard_poison(self, false));
+    if (device->base.guarded) HK_TRY(hk_cl_guard_poison(self, false));
     HK_TRY(refresh_cached_values(call));
     HK_TRY(profile ? launch_timed(call, profile) : launch_all(call, NULL));
-    if (device->guarded) HK_TRY(hk_cl_guard_check(self));
+    if (device->base.guarded) HK_TRY(hk_cl_guard_check(self));
     return throttle(device, self->base.launch_count);
 }

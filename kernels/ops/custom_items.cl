@@ -1,6 +1,6 @@
 /* Runs an op that a program defined. The host appends its shapes, its attributes and then its source. */
-#ifndef CUSTOM_CL
-#define CUSTOM_CL
+#ifndef CUSTOM_ITEMS_CL
+#define CUSTOM_ITEMS_CL
 
 void compute(long item, __global float *y, INPUT_PARAMETERS);
 
