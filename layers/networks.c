@@ -1,27 +1,18 @@
-/* The built-in classifiers. Each function gives the features that the last layer, "fc", takes. */
+/* The list of built-in networks, and the classifiers among them. Each of those gives the features that the
+ * last layer, "fc", takes. */
 #include "husk/networks.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "core/base/text.h"
-#include "husk/layers.h"
 #include "husk/math.h"
+#include "husk/reduce.h"
 #include "husk/shape.h"
+#include "husk/sound.h"
+#include "layers/blocks.h"
 #include "layers/common.h"
 
 /* --- Building blocks ----------------------------------------------------------------------------------- */
-
-/* The text lives to the end of the full expression, or of the variable that holds it. */
-typedef struct label {
-    char chars[96];
-} label;
-
-static label member(const char *prefix, const char *suffix) {
-    label result;
-    (void)snprintf(result.chars, sizeof result.chars, "%.40s.%.40s", prefix, suffix);
-    return result;
-}
 
 static husk_tensor *conv(husk_tensor *x, const char *layer, int64_t filters, int kernel, int padding) {
     return husk_conv2d(
@@ -37,44 +28,10 @@ static husk_tensor *pool(husk_tensor *x) {
     return husk_max_pool2d(x, &(husk_pool2d_opts){.kernel = {2, 2}});
 }
 
-/* A convolution without bias, padded by half its kernel, and batch norm. No filters means depthwise. */
-static husk_tensor *conv_norm(husk_tensor *x, const char *conv_name, const char *norm_name, int64_t filters,
-                              int kernel, int stride) {
-    x = husk_conv2d(x, &(husk_conv2d_opts){.name = conv_name,
-                                           .filters = filters,
-                                           .depthwise = filters == 0,
-                                           .kernel = {kernel, kernel},
-                                           .stride = {stride, stride},
-                                           .padding = {kernel / 2, kernel / 2},
-                                           .no_bias = true});
-    return husk_batch_norm(x, &(husk_norm_opts){.name = norm_name});
-}
-
-/* The same, called "<layer>.conv" and "<layer>.bn", and ReLU. */
-static husk_tensor *unit(husk_tensor *x, const char *layer, int64_t filters, int kernel, int stride) {
-    label conv_name = member(layer, "conv"), norm_name = member(layer, "bn");
-    return husk_relu(conv_norm(x, conv_name.chars, norm_name.chars, filters, kernel, stride));
-}
-
-static husk_tensor *basic_block(husk_tensor *x, const char *layer, int64_t filters, int stride) {
-    husk_tensor *y =
-        conv_norm(x, member(layer, "conv1").chars, member(layer, "bn1").chars, filters, 3, stride);
-    y = conv_norm(husk_relu(y), member(layer, "conv2").chars, member(layer, "bn2").chars, filters, 3, 1);
-    if (stride > 1)
-        x = conv_norm(x, member(layer, "downsample.0").chars, member(layer, "downsample.1").chars, filters, 1,
-                      stride);
-    return husk_relu(husk_add(y, x));
-}
-
 /* Stages of basic blocks. Each but the first halves the image and doubles the filters. */
 static husk_tensor *residual_stages(husk_tensor *x, int stages, int blocks, int64_t filters) {
-    for (int stage = 0; stage < stages; stage++) {
-        for (int block = 0; block < blocks; block++) {
-            label layer;
-            (void)snprintf(layer.chars, sizeof layer.chars, "layer%d.%d", stage + 1, block);
-            x = basic_block(x, layer.chars, filters << stage, stage > 0 && block == 0 ? 2 : 1);
-        }
-    }
+    for (int stage = 0; stage < stages; stage++)
+        x = hk_residual_stage(x, stage + 1, blocks, filters << stage, stage > 0 ? 2 : 1);
     return husk_flatten(husk_global_avg_pool(x));
 }
 
@@ -98,15 +55,15 @@ static husk_tensor *convnet(husk_tensor *x) {
 }
 
 static husk_tensor *resnet20(husk_tensor *x) {
-    return residual_stages(husk_relu(conv_norm(x, "conv1", "bn1", 16, 3, 1)), 3, 3, 16);
+    return residual_stages(husk_relu(hk_conv_norm(x, "conv1", "bn1", 16, 3, 1)), 3, 3, 16);
 }
 
 static husk_tensor *resnet9(husk_tensor *x) {
-    x = pool(unit(unit(x, "prep", 64, 3, 1), "layer1", 128, 3, 1));
-    x = husk_add(x, unit(unit(x, "res1.0", 128, 3, 1), "res1.1", 128, 3, 1));
-    x = pool(unit(x, "layer2", 256, 3, 1));
-    x = pool(unit(x, "layer3", 512, 3, 1));
-    x = husk_add(x, unit(unit(x, "res3.0", 512, 3, 1), "res3.1", 512, 3, 1));
+    x = pool(hk_conv_unit(hk_conv_unit(x, "prep", 64, 3, 1), "layer1", 128, 3, 1));
+    x = husk_add(x, hk_conv_unit(hk_conv_unit(x, "res1.0", 128, 3, 1), "res1.1", 128, 3, 1));
+    x = pool(hk_conv_unit(x, "layer2", 256, 3, 1));
+    x = pool(hk_conv_unit(x, "layer3", 512, 3, 1));
+    x = husk_add(x, hk_conv_unit(hk_conv_unit(x, "res3.0", 512, 3, 1), "res3.1", 512, 3, 1));
     if (!x) return NULL;
     if (x->shape.dims[2] < 0 || x->shape.dims[3] < 0) return husk_flatten(husk_global_max_pool(x));
     husk_pool2d_opts whole_image = {.kernel = {x->shape.dims[2], x->shape.dims[3]}};
@@ -114,9 +71,7 @@ static husk_tensor *resnet9(husk_tensor *x) {
 }
 
 static husk_tensor *resnet18(husk_tensor *x) {
-    x = husk_relu(conv_norm(x, "conv1", "bn1", 64, 7, 2));
-    x = husk_max_pool2d(x, &(husk_pool2d_opts){.kernel = {3, 3}, .stride = {2, 2}, .padding = {1, 1}});
-    return residual_stages(x, 4, 2, 64);
+    return residual_stages(hk_resnet18_stem(x), 4, 2, 64);
 }
 
 static husk_tensor *mobilenet(husk_tensor *x) {
@@ -125,20 +80,39 @@ static husk_tensor *mobilenet(husk_tensor *x) {
         int filters, stride;
     } blocks[] = {{"block1", 64, 1},  {"block2", 128, 2}, {"block3", 128, 1},
                   {"block4", 256, 2}, {"block5", 256, 1}, {"block6", 512, 2}};
-    x = unit(x, "stem", 32, 3, 1);
+    x = hk_conv_unit(x, "stem", 32, 3, 1);
     for (int i = 0; i < HK_COUNT(blocks); i++) {
-        x = unit(x, member(blocks[i].name, "depthwise").chars, 0, 3, blocks[i].stride);
-        x = unit(x, member(blocks[i].name, "pointwise").chars, blocks[i].filters, 1, 1);
+        x = hk_conv_unit(x, hk_member(blocks[i].name, "depthwise").chars, 0, 3, blocks[i].stride);
+        x = hk_conv_unit(x, hk_member(blocks[i].name, "pointwise").chars, blocks[i].filters, 1, 1);
     }
     return husk_flatten(husk_global_avg_pool(x));
 }
 
 static husk_tensor *oddnet(husk_tensor *x) {
     x = pool(husk_relu(conv(x, "conv1", 19, 5, 2)));
-    x = unit(x, "layer2", 37, 3, 1);
-    x = unit(x, "layer3", 53, 3, 2);
-    x = pool(unit(x, "layer4", 75, 3, 1));
+    x = hk_conv_unit(x, "layer2", 37, 3, 1);
+    x = hk_conv_unit(x, "layer3", 53, 3, 2);
+    x = pool(hk_conv_unit(x, "layer4", 75, 3, 1));
     return husk_relu(dense(husk_flatten(x), "fc1", 131));
+}
+
+/* Each sound is heard as if its peak were at full scale, so that its volume does not matter. */
+static husk_tensor *keywords(husk_tensor *x) {
+    static const struct {
+        const char *name;
+        int filters;
+    } blocks[] = {{"block1", 32}, {"block2", 64}, {"block3", 96}};
+    const double silence = 1e-4;
+    husk_tensor *peak = husk_reduce(husk_abs(x), HUSK_MAX, HUSK_AXES(-1), true);
+    x = husk_log_mel(husk_div(x, husk_maximum(peak, husk_scalar(x, silence))),
+                     &(husk_log_mel_opts){.floor = 1e-4f});
+    x = hk_conv_unit(husk_unsqueeze(x, HUSK_AXES(1)), "stem", 16, 3, 1);
+    for (int i = 0; i < HK_COUNT(blocks); i++) {
+        x = husk_max_pool2d(x, &(husk_pool2d_opts){.kernel = {2, 2}, .ceil_mode = true});
+        x = hk_conv_unit(x, hk_member(blocks[i].name, "0").chars, blocks[i].filters, 3, 1);
+        x = hk_conv_unit(x, hk_member(blocks[i].name, "1").chars, blocks[i].filters, 3, 1);
+    }
+    return husk_dropout(husk_flatten(husk_max(x, HUSK_AXES(3))), 0.2);
 }
 
 #define IMAGES(channels, height, width)                                                                      \
@@ -151,15 +125,26 @@ static husk_tensor *oddnet(husk_tensor *x) {
 static const struct network {
     husk_network_info info;
     husk_tensor *(*features)(husk_tensor *x);
+    husk_tensor *(*whole)(husk_tensor *x, int64_t classes); /* instead, for one with another kind of head */
 } networks[] = {
-    {{"mlp", "two hidden dense layers", IMAGES(1, 28, 28), 10, 128}, mlp},
-    {{"lenet", "two 5x5 convolutions and a hidden dense layer", IMAGES(1, 28, 28), 10, 64}, lenet},
-    {{"convnet", "a wider lenet with dropout", IMAGES(1, 28, 28), 10, 128}, convnet},
-    {{"resnet20", "the narrow residual network for small images", IMAGES(3, 32, 32), 10, 128}, resnet20},
-    {{"resnet9", "a wide, shallow residual network", IMAGES(3, 32, 32), 10, 512}, resnet9},
-    {{"resnet18", "the residual network for photographs", IMAGES(3, 224, 224), 1000, 32}, resnet18},
-    {{"mobilenet", "six depthwise-separable blocks", IMAGES(3, 32, 32), 10, 128}, mobilenet},
-    {{"oddnet", "odd widths on images that are not square", IMAGES(3, 37, 53), 11, 100}, oddnet},
+    {{"mlp", "two hidden dense layers", IMAGES(1, 28, 28), 10, 128}, .features = mlp},
+    {{"lenet", "two 5x5 convolutions and a hidden dense layer", IMAGES(1, 28, 28), 10, 64},
+     .features = lenet},
+    {{"convnet", "a wider lenet with dropout", IMAGES(1, 28, 28), 10, 128}, .features = convnet},
+    {{"resnet20", "the narrow residual network for small images", IMAGES(3, 32, 32), 10, 128},
+     .features = resnet20},
+    {{"resnet9", "a wide, shallow residual network", IMAGES(3, 32, 32), 10, 512}, .features = resnet9},
+    {{"resnet18", "the residual network for photographs", IMAGES(3, 224, 224), 1000, 32},
+     .features = resnet18},
+    {{"mobilenet", "six depthwise-separable blocks", IMAGES(3, 32, 32), 10, 128}, .features = mobilenet},
+    {{"oddnet", "odd widths on images that are not square", IMAGES(3, 37, 53), 11, 100}, .features = oddnet},
+    {{"keywords", "a log-mel front end and seven convolutions, for sound", {2, {HUSK_ANY, 16000}}, 10, 32},
+     .features = keywords},
+    {{"unet", "a U-Net of five levels, for segmentation", IMAGES(3, 256, 256), 2, 8}, .whole = hk_unet},
+    {{"detector", "a small one-stage detector without anchors", IMAGES(3, 320, 320), 3, 8},
+     .whole = hk_detector},
+    {{"detector18", "the detector on a resnet18, for pretrained weights", IMAGES(3, 320, 320), 3, 8},
+     .whole = hk_detector18},
 };
 
 static const struct network *find(const char *wanted) {
@@ -190,6 +175,7 @@ husk_tensor *husk_network(husk_tensor *x, const char *name, int64_t classes) {
     if (!x) return NULL;
     const struct network *network = find(name);
     if (!network) return hk_graph_failed(x->graph);
+    if (network->whole) return network->whole(x, classes);
     husk_tensor *features = network->features(x);
     if (!hk_lookup(x->graph, "features")) features = husk_name(features, "features");
     return dense(features, "fc", classes);

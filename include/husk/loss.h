@@ -28,6 +28,13 @@ static inline husk_tensor *husk_cross_entropy(husk_tensor *logits, husk_tensor *
     return husk_cross_entropy_sized(logits, target, opts, sizeof *opts);
 }
 
+/* Losses of logits [n, classes, h, w] against a mask [n, h, w] of labels, in any type. A pixel whose label is
+ * no class, such as 255, is ignored. The first is the mean cross-entropy of the other pixels. The second is
+ * 1 - (2 overlap + 1) / (predicted + labelled + 1), with the mean over classes taken for each picture, and
+ * the pictures weighted by their labelled pixels. */
+HUSK_API husk_tensor *husk_pixel_cross_entropy(husk_tensor *logits, husk_tensor *mask);
+HUSK_API husk_tensor *husk_dice_loss(husk_tensor *logits, husk_tensor *mask);
+
 typedef struct husk_bce_opts {
     husk_reduction reduction;
     float positive_weight; /* multiplies the loss of positive targets; 1 by default */
