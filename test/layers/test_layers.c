@@ -151,7 +151,7 @@ static void networks_have_their_sizes(void **state) {
         assert_non_null(husk_find(g, "features"));
         husk_graph_free(g);
     }
-    assert_null(husk_network_name(HK_COUNT(weights)));
+    assert_null(husk_network_name(100));
 }
 
 static husk_status pin_every_norm(husk_tensor **loss) {
