@@ -66,7 +66,10 @@ static husk_status set_up(husk_trainer *trainer, husk_tensor *loss, husk_trainer
     trainer->known_faults = trainer->graph->reported_faults;
     HK_TRY(hk_select(&trainer->selection, &trainer->pool, loss, &opts));
     count_as_trainer_of_norms(trainer, 1);
-    return hk_trainer_build(trainer, loss, &opts);
+    hk_own_nodes_begin(&trainer->nodes, trainer->graph);
+    husk_status status = hk_trainer_build(trainer, loss, &opts);
+    hk_own_nodes_end(&trainer->nodes, trainer->graph);
+    return status;
 }
 
 husk_status hk_trainer_share_role(husk_trainer *trainer, const husk_graph *graph, husk_role role) {
@@ -127,6 +130,7 @@ void husk_trainer_free(husk_trainer *trainer) {
         hk_plans_forget(trainer->graph, trainer->owned[i]);
         hk_variable_release(trainer->owned[i]);
     }
+    hk_own_nodes_free(&trainer->nodes);
     free(trainer->owned);
     hk_pool_free(&trainer->pool);
     husk_graph_free(trainer->graph);

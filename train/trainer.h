@@ -3,6 +3,7 @@
 #ifndef HK_TRAIN_TRAINER_H
 #define HK_TRAIN_TRAINER_H
 
+#include "core/graph/history.h"
 #include "core/ops/batch.h"
 #include "core/runtime/plan.h"
 #include "io/checkpoint/checkpoint.h"
@@ -30,6 +31,7 @@ typedef struct hk_trainer_counters {
 struct husk_trainer {
     husk_graph *graph;
     hk_pool pool;
+    hk_own_nodes nodes; /* all that it has recorded in the graph */
     husk_optimizer optimizer;
     husk_schedule schedule;
     int accumulate;

@@ -35,6 +35,18 @@ bool hk_index_add(hk_index *index, uint64_t hash, int position) {
     return true;
 }
 
+void hk_index_remove(hk_index *index, uint64_t hash, int position) {
+    size_t mask = index->capacity - 1, at = shorten(hash) & mask;
+    while (index->slots[at].position_plus_one != position + 1) at = (at + 1) & mask;
+    /* A gap would hide the slots that follow it, so those are put in again. */
+    for (; index->slots[at].position_plus_one; at = (at + 1) & mask) {
+        struct hk_index_slot slot = index->slots[at];
+        index->slots[at] = (struct hk_index_slot){0};
+        index->count--;
+        if (slot.position_plus_one != position + 1) insert(index, slot);
+    }
+}
+
 int hk_index_next(const hk_index *index, uint64_t hash, size_t *cursor) {
     while (index->capacity > 0) {
         struct hk_index_slot slot = index->slots[(shorten(hash) + (*cursor)++) & (index->capacity - 1)];

@@ -11,6 +11,9 @@ typedef struct hk_index {
 
 bool hk_index_add(hk_index *index, uint64_t hash, int position);
 
+/* Takes out what was added with the same arguments. */
+void hk_index_remove(hk_index *index, uint64_t hash, int position);
+
 /* Each position that was added with `hash`, then -1. `*cursor` starts at 0. */
 int hk_index_next(const hk_index *index, uint64_t hash, size_t *cursor);
 

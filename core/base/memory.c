@@ -95,11 +95,17 @@ char *hk_pool_strdup(hk_pool *pool, const char *text) {
     return hk_pool_copy(pool, text, strlen(text) + 1, 1);
 }
 
-void hk_pool_free(hk_pool *pool) {
-    while (pool->blocks) {
+void hk_pool_rewind(hk_pool *pool, hk_pool earlier) {
+    size_t end = pool->blocks == earlier.blocks ? pool->used : earlier.capacity;
+    while (pool->blocks != earlier.blocks) {
         struct hk_pool_block *next = pool->blocks->next;
         free(pool->blocks);
         pool->blocks = next;
     }
-    *pool = (hk_pool){0};
+    if (pool->blocks) memset((char *)pool->blocks->bytes + earlier.used, 0, end - earlier.used);
+    *pool = earlier;
+}
+
+void hk_pool_free(hk_pool *pool) {
+    hk_pool_rewind(pool, (hk_pool){0});
 }

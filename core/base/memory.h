@@ -26,6 +26,8 @@ typedef struct hk_pool {
 void *hk_pool_alloc(hk_pool *pool, size_t count, size_t item_size);
 void *hk_pool_copy(hk_pool *pool, const void *items, size_t count, size_t item_size);
 char *hk_pool_strdup(hk_pool *pool, const char *text);
+/* Frees all that was allocated since the pool was `earlier`. */
+void hk_pool_rewind(hk_pool *pool, hk_pool earlier);
 void hk_pool_free(hk_pool *pool);
 
 /* For tests: the number of allocations so far, and failing the one with that number (-1: none). */

@@ -68,6 +68,7 @@ static bool propagate_from(husk_tensor *node, adjoint *adjoints) {
     bool has_gradient = kernel ? own->has_output_gradient : own->gradient != NULL;
     if (!has_gradient || node->op == &hk_op_stop_gradient) return true;
     node->graph->layer = node->layer;
+    node->graph->gradient_of = node->op;
     for (int i = 0; i < node->input_count; i++) {
         adjoint *input = &adjoints[node->inputs[i]->id];
         if (input->varies && !accumulate(&input->gradient, gradient_for(node, own, i))) return false;
@@ -92,6 +93,7 @@ husk_status hk_differentiate(husk_tensor *y, husk_tensor *const *targets, int co
     for (int i = 0; i < count; i++) adjoints[targets[i]->id].varies = true;
     mark_varying(graph, y->id + 1, adjoints);
     bool done = propagate(y, adjoints);
+    graph->gradient_of = NULL;
     for (int i = 0; i < count; i++) gradients[i] = adjoints[targets[i]->id].gradient;
     free(adjoints);
     return done ? HUSK_OK : graph->status != HUSK_OK ? husk_graph_status(graph) : hk_failure();

@@ -15,7 +15,7 @@ struct hk_interpreter {
     bool *needed;
     hk_block *blocks; /* by node id, into `memory` */
     char *memory;
-    void *scratch; /* as large as the largest leaf */
+    size_t scratch_offset, bytes; /* the scratch memory after the values is as large as the largest leaf */
     const hk_scalar **operands;
 };
 
@@ -60,17 +60,35 @@ static husk_status plan_memory(hk_interpreter *self, husk_tensor *const *targets
             largest_leaf = hk_max(largest_leaf, (int64_t)hk_tensor_bytes(node));
     }
     self->operands = hk_pool_alloc(&self->pool, (size_t)most_inputs, sizeof *self->operands);
-    self->scratch = hk_pool_alloc(&self->pool, (size_t)largest_leaf, 1);
-    self->memory = hk_pool_alloc(&self->pool, sizes.bytes[0], 1);
-    return self->operands && self->scratch && self->memory ? HUSK_OK : HUSK_ERR_MEMORY;
+    self->scratch_offset = sizes.bytes[0];
+    self->bytes = sizes.bytes[0] + (size_t)largest_leaf;
+    return self->operands ? HUSK_OK : HUSK_ERR_MEMORY;
+}
+
+hk_interpreter *hk_interpreter_plan(husk_graph *graph, husk_tensor *const *targets, int target_count,
+                                    size_t *bytes) {
+    hk_interpreter *self = hk_alloc(1, sizeof *self);
+    if (!self) return NULL;
+    *self = (hk_interpreter){.graph = graph, .node_count = graph->node_count};
+    husk_status status = plan_memory(self, targets, target_count);
+    *bytes = self->bytes;
+    if (status == HUSK_OK) return self;
+    hk_interpreter_free(self);
+    return NULL;
+}
+
+void hk_interpreter_bind(hk_interpreter *interpreter, void *memory) {
+    interpreter->memory = memory;
 }
 
 hk_interpreter *hk_interpreter_new(husk_graph *graph, husk_tensor *const *targets, int target_count,
                                    bool wide) {
-    hk_interpreter *self = hk_alloc(1, sizeof *self);
+    size_t bytes = 0;
+    hk_interpreter *self = hk_interpreter_plan(graph, targets, target_count, &bytes);
     if (!self) return NULL;
-    *self = (hk_interpreter){.graph = graph, .node_count = graph->node_count, .wide = wide};
-    if (plan_memory(self, targets, target_count) == HUSK_OK) return self;
+    self->wide = wide;
+    self->memory = hk_pool_alloc(&self->pool, bytes, 1);
+    if (self->memory) return self;
     hk_interpreter_free(self);
     return NULL;
 }
@@ -93,7 +111,7 @@ husk_status hk_interpreter_load(hk_interpreter *interpreter) {
         if (!hk_shape_equal(node->shape, node->variable->shape))
             return hk_fail(HUSK_ERR_SHAPE, "an input changed its shape after planning");
         HK_TRY(hk_variable_read_scalars(node->variable, hk_interpreter_scalars(interpreter, node),
-                                        interpreter->scratch));
+                                        interpreter->memory + interpreter->scratch_offset));
     }
     return HUSK_OK;
 }

@@ -10,6 +10,10 @@ typedef struct hk_interpreter hk_interpreter;
 /* Computes `targets` and what they need. With `wide`, floating-point results are not rounded. */
 hk_interpreter *hk_interpreter_new(husk_graph *graph, husk_tensor *const *targets, int target_count,
                                    bool wide);
+/* The same without memory for the values. It needs `*bytes`, which others may use between its runs. */
+hk_interpreter *hk_interpreter_plan(husk_graph *graph, husk_tensor *const *targets, int target_count,
+                                    size_t *bytes);
+void hk_interpreter_bind(hk_interpreter *interpreter, void *memory);
 void hk_interpreter_free(hk_interpreter *interpreter);
 
 /* Reads every leaf from its variable, on whichever device that lies. */

@@ -6,6 +6,7 @@
 
 #include "core/compiler/lowering.h"
 #include "core/compiler/nominal.h"
+#include "core/graph/ancestry.h"
 #include "core/ops/autodiff.h"
 #include "core/ops/elementwise.h"
 #include "core/ops/leaf.h"
@@ -33,7 +34,8 @@ typedef struct instantiation {
     const hk_request *request;
     hk_lowering lowering;
     hk_pool pool;
-    instance *instances;
+    hk_ancestry needed;  /* in some mode */
+    instance *instances; /* in the same order */
     bound_symbol *symbols;
 } instantiation;
 
@@ -43,18 +45,18 @@ static int input_mode(const husk_tensor *node, int mode) {
     return chooses ? (int)((const hk_mode_attrs *)node->attrs)->mode : mode;
 }
 
-static bool is_needed(const instance *node) {
-    return node->needed[HUSK_MODE_EVAL] || node->needed[HUSK_MODE_TRAIN];
+static instance *instance_of(const instantiation *work, const husk_tensor *node) {
+    return &work->instances[hk_ancestry_place(&work->needed, node)];
 }
 
-static void mark_needed(instantiation *work) {
-    for (int id = work->source->node_count - 1; id >= 0; id--) {
-        const husk_tensor *node = work->source->nodes[id];
+static void mark_modes(instantiation *work) {
+    for (int place = work->needed.count - 1; place >= 0; place--) {
+        const husk_tensor *node = work->needed.nodes[place];
         for (int mode = 0; mode < MODES; mode++) {
-            if (!work->instances[id].needed[mode]) continue;
+            if (!work->instances[place].needed[mode]) continue;
             for (int i = 0; i < node->input_count; i++)
-                work->instances[node->inputs[i]->id].needed[input_mode(node, mode)] = true;
-            if (node->op == &hk_op_grad) work->instances[node->inputs[1]->id].tapped = true;
+                instance_of(work, node->inputs[i])->needed[input_mode(node, mode)] = true;
+            if (node->op == &hk_op_grad) instance_of(work, node->inputs[1])->tapped = true;
         }
     }
 }
@@ -104,35 +106,35 @@ static void mark_symbols(instantiation *work, husk_shape shape, hk_size *marks) 
     }
 }
 
-static bool shares_backward_pass(const instantiation *work, const husk_tensor *grad,
-                                 const husk_tensor *other) {
-    return other->op == &hk_op_grad && is_needed(&work->instances[other->id]) &&
-           other->inputs[0] == grad->inputs[0] && input_mode(other, 0) == input_mode(grad, 0);
+static bool shares_backward_pass(const husk_tensor *grad, const husk_tensor *other) {
+    return other->op == &hk_op_grad && other->inputs[0] == grad->inputs[0] &&
+           input_mode(other, 0) == input_mode(grad, 0);
 }
 
 /* One backward pass for `grad` and the later gradients of the same y. A target that has no instance yet
  * cannot be an ancestor of y. */
 static husk_status differentiate_group(instantiation *work, const husk_tensor *grad) {
-    const husk_graph *source = work->source;
-    size_t room = MODES * (size_t)(source->node_count - grad->id);
+    int first = hk_ancestry_place(&work->needed, grad);
+    size_t room = MODES * (size_t)(work->needed.count - first);
     husk_tensor **targets = hk_alloc(3 * room, sizeof *targets);
     if (!targets) return HUSK_ERR_MEMORY;
     husk_tensor **gradients = targets + room, **askers = gradients + room;
     int count = 0;
-    for (int id = grad->id; id < source->node_count; id++) {
-        if (!shares_backward_pass(work, grad, source->nodes[id])) continue;
-        work->instances[id].differentiated = true;
-        husk_tensor *const *x = work->instances[source->nodes[id]->inputs[1]->id].lowered;
+    for (int place = first; place < work->needed.count; place++) {
+        husk_tensor *asker = work->needed.nodes[place];
+        if (!shares_backward_pass(grad, asker)) continue;
+        work->instances[place].differentiated = true;
+        husk_tensor *const *x = instance_of(work, asker->inputs[1])->lowered;
         for (int mode = 0; mode < MODES; mode++) {
             if (!x[mode] || (mode > 0 && x[mode] == x[0])) continue;
-            askers[count] = source->nodes[id];
+            askers[count] = asker;
             targets[count++] = x[mode];
         }
     }
-    husk_tensor *y = work->instances[grad->inputs[0]->id].lowered[input_mode(grad, 0)];
+    husk_tensor *y = instance_of(work, grad->inputs[0])->lowered[input_mode(grad, 0)];
     husk_status status = hk_differentiate(y, targets, count, gradients);
     for (int i = 0; status == HUSK_OK && i < count; i++) {
-        husk_tensor **sum = &work->instances[askers[i]->id].gradient;
+        husk_tensor **sum = &instance_of(work, askers[i])->gradient;
         if (!gradients[i]) continue;
         *sum = *sum ? hk_node(&hk_op_add, NULL, *sum, gradients[i]) : gradients[i];
         if (!*sum) status = hk_failure();
@@ -145,14 +147,14 @@ static husk_tensor *instantiate_node(instantiation *work, const husk_tensor *nod
     husk_tensor **inputs = hk_pool_alloc(&work->pool, (size_t)node->input_count, sizeof *inputs);
     if (!inputs) return NULL;
     for (int i = 0; i < node->input_count; i++)
-        inputs[i] = work->instances[node->inputs[i]->id].lowered[input_mode(node, mode)];
+        inputs[i] = instance_of(work, node->inputs[i])->lowered[input_mode(node, mode)];
     work->graph->layer = node->layer;
     work->lowering.context.mode = (husk_mode)input_mode(node, mode);
     work->lowering.context.source = node;
 
     if (node->op == &hk_op_in_mode) return inputs[0];
     if (node->op == &hk_op_grad) {
-        const instance *grad = &work->instances[node->id];
+        const instance *grad = instance_of(work, node);
         if (!grad->differentiated && differentiate_group(work, node) != HUSK_OK) return NULL;
         return grad->gradient ? grad->gradient : hk_full_like(inputs[1], 0);
     }
@@ -168,16 +170,16 @@ static husk_tensor *instantiate_node(instantiation *work, const husk_tensor *nod
 }
 
 static husk_status instantiate_all(instantiation *work) {
-    for (int id = 0; id < work->source->node_count; id++) {
-        const husk_tensor *node = work->source->nodes[id];
-        if (node->op == &hk_op_input && is_needed(&work->instances[id])) HK_TRY(bind_input(work, node));
+    husk_tensor *const *needed = work->needed.nodes;
+    for (int place = 0; place < work->needed.count; place++) {
+        if (needed[place]->op == &hk_op_input) HK_TRY(bind_input(work, needed[place]));
     }
-    for (int id = 0; id < work->source->node_count; id++) {
-        instance *node = &work->instances[id];
+    for (int place = 0; place < work->needed.count; place++) {
+        instance *node = &work->instances[place];
         for (int mode = 0; mode < MODES; mode++) {
             if (!node->needed[mode]) continue;
-            husk_tensor *lowered = instantiate_node(work, work->source->nodes[id], mode);
-            if (lowered && node->tapped) lowered = hk_node(&hk_op_tap, &(hk_tap_attrs){id}, lowered);
+            husk_tensor *lowered = instantiate_node(work, needed[place], mode);
+            if (lowered && node->tapped) lowered = hk_node(&hk_op_tap, &(hk_tap_attrs){place}, lowered);
             if (!lowered)
                 return work->graph->status != HUSK_OK ? husk_graph_status(work->graph) : hk_failure();
             node->lowered[mode] = lowered;
@@ -186,23 +188,31 @@ static husk_status instantiate_all(instantiation *work) {
     return HUSK_OK;
 }
 
-static husk_status instantiate(instantiation *work, husk_mode mode, hk_program *program) {
-    work->instances = hk_pool_alloc(&work->pool, (size_t)work->source->node_count, sizeof(instance));
-    work->symbols = hk_pool_alloc(&work->pool, (size_t)work->source->symbol_count, sizeof(bound_symbol));
-    if (!work->instances || !work->symbols) return HUSK_ERR_MEMORY;
+static husk_status find_needed(instantiation *work, hk_program *program) {
     for (int i = 0; i < hk_program_root_count(program); i++) {
-        const husk_tensor *root = *hk_program_root(program, i);
+        husk_tensor *root = *hk_program_root(program, i);
         if (!root) return hk_null_handle("tensor");
         if (root->graph != work->source)
             return hk_fail(HUSK_ERR_ARGUMENT, "the tensors belong to different graphs");
-        work->instances[root->id].needed[mode] = true;
+        HK_TRY(hk_ancestry_add(&work->needed, root));
     }
-    mark_needed(work);
+    hk_ancestry_sort(&work->needed);
+    return HUSK_OK;
+}
+
+static husk_status instantiate(instantiation *work, husk_mode mode, hk_program *program) {
+    HK_TRY(find_needed(work, program));
+    work->instances = hk_pool_alloc(&work->pool, (size_t)work->needed.count, sizeof(instance));
+    work->symbols = hk_pool_alloc(&work->pool, (size_t)work->source->symbol_count, sizeof(bound_symbol));
+    if (!work->instances || !work->symbols) return HUSK_ERR_MEMORY;
+    for (int i = 0; i < hk_program_root_count(program); i++)
+        instance_of(work, *hk_program_root(program, i))->needed[mode] = true;
+    mark_modes(work);
     HK_TRY(instantiate_all(work));
     for (int i = 0; i < hk_program_root_count(program); i++) {
         husk_tensor **root = hk_program_root(program, i);
         /* Updates that layers added are lowered already. */
-        if ((*root)->graph == work->source) *root = work->instances[(*root)->id].lowered[mode];
+        if ((*root)->graph == work->source) *root = instance_of(work, *root)->lowered[mode];
     }
     return HUSK_OK;
 }
@@ -251,6 +261,7 @@ static husk_status lower(husk_graph *graph, const hk_request *request, hk_progra
     if (!work.graph) return hk_failure();
     husk_status status = instantiate(&work, request->mode, program);
     hk_lowering_end(work.graph);
+    hk_ancestry_free(&work.needed);
     hk_pool_free(&work.pool);
     HK_TRY(status);
     HK_TRY(check_writes(program));

@@ -93,6 +93,7 @@ static husk_status remake_all(const husk_graph *from, const bool *needed, husk_g
         const husk_tensor *original = from->nodes[id];
         if (!needed[id]) continue;
         graph->layer = original->layer;
+        graph->gradient_of = original->gradient_of;
         husk_tensor *node = remake(graph, original, rewriter->remade);
         if (node && rule && node->op == original->op) node = rule(rewriter, node, original);
         if (node) HK_TRY(hk_adopt_open_dims(node, original));

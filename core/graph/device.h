@@ -49,6 +49,7 @@ struct husk_device {
     /* Rises when a kernel has failed and is replaced by a portable one: plans are then compiled anew. */
     atomic_int kernel_generation;
     int64_t prepared_batch; /* the nominal batch of the prepared kernels in use, or 0 */
+    bool debugs;            /* husk_set_debug() */
     bool guarded;           /* HUSK_GUARD=1: temporaries lie between gaps of NaN, which no kernel may touch */
     uint64_t tuning;        /* names the stored kernel choices in use; 0 for the defaults */
 };

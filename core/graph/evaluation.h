@@ -34,6 +34,7 @@ typedef struct hk_run_args {
     int32_t step;                  /* named when a fault is reported; 0 outside training */
     int32_t scalars[HK_RUN_SCALARS];
     hk_optimizer_step optimizer;
+    bool is_probe; /* the run belongs to a check, so debug mode leaves it alone */
 
     /* Optional. Called for each output with a destination as soon as the work that writes it has been asked
      * for, so that its transfer can overlap the rest of the run. */

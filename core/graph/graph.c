@@ -39,6 +39,7 @@ void husk_graph_free(husk_graph *graph) {
     for (int i = 0; i < graph->node_count; i++) hk_variable_release(graph->nodes[i]->variable);
     for (int role = 0; role < HK_ROLE_COUNT; role++) free(graph->roles[role].items);
     hk_index_free(&graph->name_index);
+    free(graph->marks);
     free(graph->symbols);
     free(graph->nodes);
     hk_pool_free(&graph->pool);

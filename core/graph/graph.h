@@ -28,6 +28,8 @@ struct husk_tensor {
     hk_variable *variable;    /* for a leaf; the node holds a reference */
     const char *name;         /* its first name, or NULL */
     const char *layer;        /* the layer that made it, or NULL */
+    const hk_op *gradient_of; /* in a plan's backward pass: the op whose gradient rule made it */
+    bool has_owner;           /* it belongs to an hk_own_nodes */
 };
 
 typedef struct hk_named {
@@ -55,7 +57,11 @@ struct husk_graph {
 
     husk_tensor **nodes;
     int node_count, node_capacity;
-    const char *layer; /* labels the nodes being made */
+    const char *layer; /* these two label the nodes being made */
+    const hk_op *gradient_of;
+
+    struct hk_mark *marks; /* oldest first */
+    int mark_count, mark_capacity;
 
     hk_named_list roles[HK_ROLE_COUNT];
     hk_index name_index; /* into roles[HUSK_NAMED] */
@@ -143,6 +149,9 @@ const char *hk_enter_layer(husk_graph *graph, const char *name);
 
 /* Gives `tensor` a name that is new to its graph, and a role with it. Returns `tensor`. */
 husk_tensor *hk_add_name(husk_tensor *tensor, const char *name, husk_role role);
+
+/* Keeps the first `counts` names of each role. */
+void hk_drop_names(husk_graph *graph, const int counts[HK_ROLE_COUNT]);
 
 /* husk_find() without setting a cause. */
 husk_tensor *hk_lookup(const husk_graph *graph, const char *name);

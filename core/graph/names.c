@@ -51,6 +51,15 @@ husk_tensor *hk_add_name(husk_tensor *tensor, const char *name, husk_role role) 
     return tensor;
 }
 
+void hk_drop_names(husk_graph *graph, const int counts[HK_ROLE_COUNT]) {
+    for (hk_named_list *all = &graph->roles[HUSK_NAMED]; all->count > counts[HUSK_NAMED];) {
+        hk_named named = all->items[--all->count];
+        hk_index_remove(&graph->name_index, hash_of(named.name), all->count);
+        if (named.tensor->name == named.name) named.tensor->name = NULL;
+    }
+    for (int role = 0; role < HK_ROLE_COUNT; role++) graph->roles[role].count = counts[role];
+}
+
 husk_tensor *husk_name(husk_tensor *tensor, const char *name) {
     return hk_add_name(tensor, name, HUSK_NAMED);
 }

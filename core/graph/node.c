@@ -44,6 +44,7 @@ static husk_status prepare(husk_graph *graph, const hk_node_spec *spec, husk_ten
         .stream = op->random ? spec->stream : 0,
         .variable = spec->variable,
         .layer = graph->layer,
+        .gradient_of = graph->gradient_of,
     };
     if (!node->inputs || !node->attrs) return HUSK_ERR_MEMORY;
     if (op->given_type) {

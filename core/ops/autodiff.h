@@ -16,7 +16,7 @@ extern const hk_op hk_op_stop_gradient;
 /* Stands for a tensor that a gradient is asked for, so that it is not folded, or merged with an equal one,
  * before the gradient is taken. */
 typedef struct hk_tap_attrs {
-    int64_t source_id;
+    int64_t number; /* tells the taps of a plan apart */
 } hk_tap_attrs;
 extern const hk_op hk_op_tap;
 

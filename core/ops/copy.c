@@ -2,16 +2,23 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/graph/ancestry.h"
+#include "core/ops/copy.h"
 #include "core/ops/leaf.h"
 
 typedef struct copier {
     const husk_graph *from;
     husk_graph *into;
     bool own_variables;
-    const char *prefix;  /* or NULL */
-    husk_tensor **twins; /* by the original's id */
+    const char *prefix; /* or NULL */
+    hk_ancestry originals;
+    husk_tensor **twins; /* in the same order */
     hk_pool pool;
 } copier;
+
+static husk_tensor **twin_of(const copier *copy, const husk_tensor *original) {
+    return &copy->twins[hk_ancestry_place(&copy->originals, original)];
+}
 
 static husk_shape with_symbols_of(husk_graph *into, const husk_graph *from, husk_shape shape) {
     for (int i = 0; i < shape.rank; i++) {
@@ -81,7 +88,7 @@ static husk_tensor *copy_node(copier *copy, husk_tensor *node) {
     bool is_weight = node->op == &hk_op_parameter || node->op == &hk_op_variable;
     bool differs = into != copy->from || (is_weight && copy->own_variables);
     for (int i = 0; i < node->input_count; i++) {
-        inputs[i] = copy->twins[node->inputs[i]->id];
+        inputs[i] = *twin_of(copy, node->inputs[i]);
         differs = differs || inputs[i] != node->inputs[i];
     }
     if (!differs) return node;
@@ -107,29 +114,33 @@ static husk_status note_replacements(copier *copy, const husk_copy_opts *opts) {
         if (opts->replace[i]->graph != copy->from || opts->with[i]->graph != copy->into)
             return hk_fail(HUSK_ERR_ARGUMENT,
                            "a copy replaces tensors of its source with tensors of its target");
-        copy->twins[opts->replace[i]->id] = opts->with[i];
+        HK_TRY(hk_ancestry_stop_at(&copy->originals, opts->replace[i]));
     }
     return HUSK_OK;
 }
 
-static husk_tensor *copy_ancestors(copier *copy, const husk_tensor *tensor, const husk_copy_opts *opts) {
-    copy->twins = hk_pool_alloc(&copy->pool, (size_t)copy->from->node_count, sizeof *copy->twins);
-    bool *needed = hk_pool_alloc(&copy->pool, (size_t)tensor->id + 1, sizeof *needed);
-    if (!copy->twins || !needed || note_replacements(copy, opts) != HUSK_OK)
-        return hk_graph_failed(copy->into);
+/* Once the originals have been found. */
+static bool copy_all(copier *copy, const husk_copy_opts *opts) {
+    hk_ancestry_sort(&copy->originals);
+    copy->twins = hk_pool_alloc(&copy->pool, (size_t)copy->originals.count, sizeof *copy->twins);
+    if (!copy->twins) return hk_graph_failed(copy->into);
+    for (int i = 0; i < opts->replace_count; i++) *twin_of(copy, opts->replace[i]) = opts->with[i];
+    for (int i = 0; i < copy->originals.count; i++) {
+        if (!copy->twins[i]) copy->twins[i] = copy_node(copy, copy->originals.nodes[i]);
+        if (!copy->twins[i]) return false;
+    }
+    return true;
+}
 
-    needed[tensor->id] = true;
-    for (int id = tensor->id; id >= 0; id--) {
-        const husk_tensor *node = copy->from->nodes[id];
-        if (!needed[id] || copy->twins[id]) continue;
-        for (int i = 0; i < node->input_count; i++) needed[node->inputs[i]->id] = true;
-    }
-    for (int id = 0; id <= tensor->id; id++) {
-        if (!needed[id] || copy->twins[id]) continue;
-        copy->twins[id] = copy_node(copy, copy->from->nodes[id]);
-        if (!copy->twins[id]) return NULL;
-    }
-    return copy->twins[tensor->id];
+static husk_tensor *copy_ancestors(copier *copy, husk_tensor *tensor, const husk_copy_opts *opts) {
+    if (note_replacements(copy, opts) != HUSK_OK || hk_ancestry_add(&copy->originals, tensor) != HUSK_OK)
+        return hk_graph_failed(copy->into);
+    return copy_all(copy, opts) ? *twin_of(copy, tensor) : NULL;
+}
+
+static void free_copier(copier *copy) {
+    hk_ancestry_free(&copy->originals);
+    hk_pool_free(&copy->pool);
 }
 
 husk_tensor *husk_copy_subgraph_sized(husk_graph *into, husk_tensor *tensor, const husk_copy_opts *given,
@@ -146,6 +157,35 @@ husk_tensor *husk_copy_subgraph_sized(husk_graph *into, husk_tensor *tensor, con
     copier copy = {
         .from = tensor->graph, .into = into, .own_variables = opts.own_variables, .prefix = opts.prefix};
     husk_tensor *twin = copy_ancestors(&copy, tensor, &opts);
-    hk_pool_free(&copy.pool);
+    free_copier(&copy);
     return twin;
+}
+
+static husk_status copy_outputs(copier *copy) {
+    const hk_named_list *outputs = &copy->from->roles[HUSK_OUTPUTS], *names = &copy->from->roles[HUSK_NAMED];
+    if (outputs->count == 0) return hk_fail(HUSK_ERR_ARGUMENT, "the graph has no outputs: see husk_output()");
+    for (int i = 0; i < outputs->count; i++)
+        HK_TRY(hk_ancestry_add(&copy->originals, outputs->items[i].tensor));
+    if (!copy_all(copy, &(husk_copy_opts){0})) return hk_failure();
+    for (int i = 0; i < copy->originals.count; i++) copy->twins[i]->stream = copy->originals.nodes[i]->stream;
+    for (int i = 0; i < outputs->count; i++)
+        husk_output(*twin_of(copy, outputs->items[i].tensor), outputs->items[i].name);
+    for (int i = 0; i < names->count; i++) {
+        if (hk_ancestry_place(&copy->originals, names->items[i].tensor) >= 0)
+            husk_name(*twin_of(copy, names->items[i].tensor), names->items[i].name);
+    }
+    return husk_graph_status(copy->into);
+}
+
+husk_graph *hk_graph_of_outputs(const husk_graph *graph) {
+    copier copy = {.from = graph, .into = husk_graph_new(graph->device, &graph->opts)};
+    if (!copy.into) return NULL;
+    copy.into->random_counter = graph->random_counter;
+    copy.into->next_stream = graph->next_stream;
+    copy.into->model_info = graph->model_info;
+    husk_status status = copy_outputs(&copy);
+    free_copier(&copy);
+    if (status == HUSK_OK) return copy.into;
+    husk_graph_free(copy.into);
+    return NULL;
 }

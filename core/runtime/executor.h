@@ -36,6 +36,8 @@ typedef struct hk_executor {
     /* With `profile` (launch_count entries), it also waits and times each launch. */
     husk_status (*run)(hk_executable *executable, const hk_run_args *args, hk_launch_profile *profile);
     void (*destroy)(hk_executable *executable);
+    /* Right after a run: waits, and gives the 2-norm of the value of one of its updates. */
+    husk_status (*update_norm)(hk_executable *executable, int index, double *norm);
     /* Optional; see core/runtime/tuning.h. */
     husk_status (*tune)(hk_executable *executable, const hk_tuning_opts *opts);
     /* Optional. Starts to build the kernels that `compile` will need for the program, and does not wait. */

@@ -2,7 +2,8 @@
 
 #include <stdlib.h>
 
-#include "core/compiler/interpreter.h"
+#include "core/graph/history.h"
+#include "core/runtime/debug.h"
 
 #define CACHED_PLANS 32
 
@@ -26,6 +27,10 @@ typedef struct hk_runtime {
     hk_bindings bindings;
     uint64_t arena_moves;
     bool may_have_faulted;
+    const hk_plan *last_run; /* whose values the arena holds, or NULL */
+
+    bool debugs_by_environment;
+    hk_text finding; /* of debug mode, for the fault that has not been reported yet */
 } hk_runtime;
 
 /* Visits the variables that a request writes, NULLs among them. */
@@ -50,6 +55,7 @@ static hk_request writes_of(const hk_program *program) {
 }
 
 static void discard_executable(hk_plan *plan) {
+    if (plan->graph->runtime->last_run == plan) plan->graph->runtime->last_run = NULL;
     if (plan->executable) plan->graph->device->executor->destroy(plan->executable);
     hk_program_free(&plan->program);
     free(plan->variables);
@@ -165,15 +171,22 @@ static void free_runtime(hk_runtime *runtime) {
     for (int i = 0; i < CACHED_PLANS; i++) free_plan(runtime->plans[i]);
     for (int i = 0; i < HK_MAX_ARENAS; i++) hk_buffer_release(runtime->bindings.arenas[i]);
     hk_buffer_release(runtime->bindings.fault);
+    hk_text_free(&runtime->finding);
     free(runtime);
+}
+
+static husk_status start_runtime(husk_graph *graph) {
+    graph->runtime = hk_alloc(1, sizeof *graph->runtime);
+    if (!graph->runtime) return HUSK_ERR_MEMORY;
+    graph->runtime->debugs_by_environment = hk_debug_is_in_environment();
+    graph->free_runtime = free_runtime;
+    return HUSK_OK;
 }
 
 husk_status hk_plan_get(husk_graph *graph, const hk_request *request, hk_plan **plan) {
     HK_TRY(husk_graph_status(graph));
-    if (!graph->runtime) graph->runtime = hk_alloc(1, sizeof *graph->runtime);
+    if (!graph->runtime) HK_TRY(start_runtime(graph));
     hk_runtime *runtime = graph->runtime;
-    if (!runtime) return HUSK_ERR_MEMORY;
-    graph->free_runtime = free_runtime;
 
     *plan = hk_plan_find(graph, request);
     if (!*plan) {
@@ -246,10 +259,12 @@ static husk_status bind(hk_plan *plan) {
 }
 
 static husk_status run_once(hk_plan *plan, const hk_run_args *args, hk_launch_profile *profile) {
+    plan->graph->runtime->last_run = NULL;
     if (!plan->executable) HK_TRY(compile(plan));
     HK_TRY(bind(plan));
     plan->graph->runtime->may_have_faulted |= plan->executable->can_fault;
     HK_TRY(plan->graph->device->executor->run(plan->executable, args, profile));
+    plan->graph->runtime->last_run = plan;
     hk_request writes = writes_of(&plan->program);
     for (int i = 0; i < written_count(&writes); i++) {
         if (written(&writes, i)) hk_variable_changed(written(&writes, i));
@@ -257,10 +272,26 @@ static husk_status run_once(hk_plan *plan, const hk_run_args *args, hk_launch_pr
     return HUSK_OK;
 }
 
+static husk_status read_fault(const hk_runtime *runtime, hk_fault *fault) {
+    hk_buffer *buffer = runtime->bindings.fault;
+    return buffer->device->backend->read(buffer, 0, fault, sizeof *fault);
+}
+
+static husk_status debug(hk_plan *plan, const hk_run_args *args) {
+    hk_runtime *runtime = plan->graph->runtime;
+    hk_fault fault;
+    HK_TRY(read_fault(runtime, &fault));
+    return hk_debug_run(plan, &plan->request, args, fault.kind & HK_FAULT_KIND_MASK, &runtime->finding);
+}
+
 husk_status hk_plan_profile(hk_plan *plan, const hk_run_args *args, hk_launch_profile *profile) {
     hk_run_args complete = args ? *args : (hk_run_args){0};
     complete.seed = plan->graph->opts.seed;
     complete.random_counter = plan->graph->random_counter;
+    bool debugs =
+        (plan->graph->device->debugs || plan->graph->runtime->debugs_by_environment) && !complete.is_probe;
+    /* The search needs the weights as they were. */
+    complete.optimizer.checks_gradients |= debugs;
     husk_status status = run_once(plan, &complete, profile);
     /* Updates come last, so a run that a tuned kernel cut short has changed nothing and can be repeated. */
     bool repeatable = !profile && !complete.output_ready;
@@ -268,7 +299,7 @@ husk_status hk_plan_profile(hk_plan *plan, const hk_run_args *args, hk_launch_pr
         discard_executable(plan);
         status = run_once(plan, &complete, NULL);
     }
-    return status;
+    return status == HUSK_OK && debugs ? debug(plan, &complete) : status;
 }
 
 husk_status hk_plan_run(hk_plan *plan, const hk_run_args *args) {
@@ -279,11 +310,11 @@ husk_status hk_report_fault(husk_graph *graph) {
     hk_runtime *runtime = graph->runtime;
     if (!runtime || !runtime->may_have_faulted) return HUSK_OK;
     hk_fault fault;
-    HK_TRY(graph->device->backend->read(runtime->bindings.fault, 0, &fault, sizeof fault));
+    HK_TRY(read_fault(runtime, &fault));
     if (fault.kind != HK_FAULT_NONE) HK_TRY(clear_fault(runtime->bindings.fault));
     graph->reported_faults += fault.kind != HK_FAULT_NONE;
     runtime->may_have_faulted = false;
-    return hk_fault_report(&fault);
+    return hk_debug_report(&fault, &runtime->finding);
 }
 
 husk_status husk_graph_wait(husk_graph *graph) {
@@ -309,6 +340,14 @@ husk_status hk_plan_read(hk_plan *plan, int output, void *data, size_t bytes) {
 
 husk_shape hk_plan_output_shape(const hk_plan *plan, int output) {
     return plan->program.outputs[output].tensor->shape;
+}
+
+husk_status hk_last_update_norm(husk_graph *graph, const hk_request *request, int update, double *norm) {
+    const hk_plan *plan = graph->runtime ? graph->runtime->last_run : NULL;
+    if (plan && same_request(&plan->request, request) && graph->device->executor->update_norm)
+        return graph->device->executor->update_norm(plan->executable, update, norm);
+    return hk_fail(HUSK_ERR_ARGUMENT,
+                   "gradients are known only right after an update, before the graph runs again");
 }
 
 husk_status hk_plan_tune(hk_plan *plan, const hk_tuning_opts *opts) {
@@ -338,4 +377,37 @@ void hk_plans_forget(husk_graph *graph, const hk_variable *variable) {
         free_plan(*slot);
         *slot = NULL;
     }
+}
+
+static bool is_among(const husk_tensor *node, int first, int count) {
+    return node && node->id >= first && node->id - first < count;
+}
+
+static bool asks_for(const hk_request *request, int first, int count) {
+    bool any = is_among(request->gradient_scale, first, count);
+    for (int i = 0; i < request->output_count; i++) any |= is_among(request->outputs[i].tensor, first, count);
+    for (int i = 0; i < request->update_count; i++) any |= is_among(request->updates[i].value, first, count);
+    return any;
+}
+
+void hk_plans_forget_nodes(husk_graph *graph, int first, int count) {
+    for (int i = 0; graph->runtime && i < CACHED_PLANS; i++) {
+        hk_plan **slot = &graph->runtime->plans[i];
+        if (!*slot || !asks_for(&(*slot)->request, first, count)) continue;
+        free_plan(*slot);
+        *slot = NULL;
+    }
+}
+
+husk_status husk_graph_rewind(husk_graph *graph, int64_t number) {
+    if (!graph) return hk_null_handle("graph");
+    const hk_mark *mark = hk_find_mark(graph, number);
+    if (!mark) return hk_failure();
+    hk_plans_forget_nodes(graph, mark->node_count, graph->node_count - mark->node_count);
+    /* An assignment to a later variable may have an earlier value. */
+    for (int id = mark->node_count; id < graph->node_count; id++) {
+        if (graph->nodes[id]->variable) hk_plans_forget(graph, graph->nodes[id]->variable);
+    }
+    hk_go_back_to_mark(graph, mark);
+    return HUSK_OK;
 }

@@ -28,6 +28,9 @@ husk_status hk_plan_read(hk_plan *plan, int output, void *data, size_t bytes);
 /* Where that output lies until the graph's next run. */
 hk_buffer *hk_plan_output_memory(const hk_plan *plan, int output, size_t *offset);
 
+/* The 2-norm of the value of an update of `request`, which must be the last that the graph has run. Waits. */
+husk_status hk_last_update_norm(husk_graph *graph, const hk_request *request, int update, double *norm);
+
 /* Reports and clears a fault of the graph's runs. Waits only if one of them could raise one. */
 husk_status hk_report_fault(husk_graph *graph);
 
@@ -40,5 +43,7 @@ husk_precision hk_plan_precision(const hk_plan *plan);
 
 /* Drops the cached plans that write to `variable`, and with them their hold on it. NULL drops all. */
 void hk_plans_forget(husk_graph *graph, const hk_variable *variable);
+/* Drops those that ask for one of `count` nodes from the id `first` on. */
+void hk_plans_forget_nodes(husk_graph *graph, int first, int count);
 
 #endif

@@ -34,6 +34,7 @@ static husk_tensor *record(husk_graph *graph, const hk_evaluation *evaluation, c
     hk_node_spec spec = hk_spec_of(kernel);
     spec.graph = graph;
     spec.inputs = inputs;
+    spec.open_dims = NULL;
     husk_tensor *twin = hk_node_new(&spec);
     return kernel == evaluation->node ? twin : hk_extra_output(twin, hk_spec_of(evaluation->node));
 }
@@ -50,7 +51,7 @@ static husk_status evaluate_in(husk_graph *graph, const hk_evaluation *evaluatio
         .mode = trains ? HUSK_MODE_TRAIN : HUSK_MODE_EVAL, .outputs = &output, .output_count = 1};
     hk_plan *plan = NULL;
     HK_TRY(hk_plan_get(graph, &request, &plan));
-    HK_TRY(hk_plan_run(plan, &(hk_run_args){.first_row = evaluation->args->first_row}));
+    HK_TRY(hk_plan_run(plan, &(hk_run_args){.first_row = evaluation->args->first_row, .is_probe = true}));
     HK_TRY(hk_plan_read(plan, 0, data, hk_tensor_bytes(node)));
     hk_scalars_load(evaluation->result, data, node->dtype, hk_units(node));
     return HUSK_OK;

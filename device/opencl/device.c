@@ -48,6 +48,7 @@ static hk_executor opencl_executor = {
     .compile = hk_cl_compile,
     .bind = hk_cl_bind,
     .run = hk_cl_run,
+    .update_norm = hk_cl_update_norm,
     .destroy = hk_cl_destroy,
     .tune = hk_cl_tune,
     .build_ahead = hk_cl_compile_ahead,

@@ -1,4 +1,5 @@
 /* The reference device: host memory, and the interpreter as its one launch. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,6 +12,9 @@ typedef struct reference_executable {
     hk_executable base;
     hk_program *program;
     hk_interpreter *interpreter;
+    /* The graph's arena holds the outputs, then the scratch memory, and then the interpreter's values. So all
+     * plans of a graph share that memory, and the device counts it. */
+    size_t scratch_offset, values_offset;
     hk_scalar *scratch;
     hk_bindings bindings;
     hk_pool pool;
@@ -98,10 +102,12 @@ static husk_status prepare(reference_executable *self) {
             self->base.arenas.bytes[0] += hk_tensor_bytes(roots[i]);
         }
     }
-    self->interpreter = hk_interpreter_new(program->graph, roots, root_count, false);
-    if (!self->interpreter) return hk_failure();
-    self->scratch = hk_pool_alloc(&self->pool, (size_t)scratch_scalars, sizeof(hk_scalar));
-    return self->scratch ? HUSK_OK : HUSK_ERR_MEMORY;
+    size_t value_bytes = 0;
+    self->interpreter = hk_interpreter_plan(program->graph, roots, root_count, &value_bytes);
+    self->scratch_offset = (size_t)hk_round_up((int64_t)self->base.arenas.bytes[0], HK_ALIGNMENT);
+    self->values_offset = self->scratch_offset + (size_t)scratch_scalars * sizeof(hk_scalar);
+    self->base.arenas.bytes[0] = self->values_offset + value_bytes;
+    return self->interpreter ? HUSK_OK : hk_failure();
 }
 
 static husk_status compile(husk_device *device, hk_program *program, hk_executable **executable) {
@@ -119,7 +125,10 @@ static husk_status compile(husk_device *device, hk_program *program, hk_executab
 }
 
 static husk_status bind(hk_executable *executable, const hk_bindings *bindings) {
-    ((reference_executable *)executable)->bindings = *bindings;
+    reference_executable *self = (reference_executable *)executable;
+    self->bindings = *bindings;
+    self->scratch = (void *)address(bindings->arenas[0], self->scratch_offset);
+    hk_interpreter_bind(self->interpreter, address(bindings->arenas[0], self->values_offset));
     return HUSK_OK;
 }
 
@@ -171,6 +180,16 @@ static husk_status run(hk_executable *executable, const hk_run_args *args, hk_la
     return HUSK_OK;
 }
 
+static husk_status update_norm(hk_executable *executable, int index, double *norm) {
+    reference_executable *self = (reference_executable *)executable;
+    const husk_tensor *value = self->program->updates[index].value;
+    const hk_scalar *scalars = hk_interpreter_scalars(self->interpreter, value);
+    double squares = 0;
+    for (int64_t i = 0, count = hk_count(value); i < count; i++) squares += scalars[i].f * scalars[i].f;
+    *norm = sqrt(squares);
+    return HUSK_OK;
+}
+
 static const hk_backend reference_backend = {
     .close = close_device,
     .allocate = allocate,
@@ -187,6 +206,7 @@ static const hk_executor reference_executor = {
     .bind = bind,
     .run = run,
     .destroy = destroy,
+    .update_norm = update_norm,
 };
 
 void hk_reference_describe(husk_device_info *info) {

@@ -39,6 +39,13 @@ HUSK_API husk_status husk_graph_wait(husk_graph *graph);
 /* Makes every random tensor of the graph draw new values. Each training step does this too; reads do not. */
 HUSK_API void husk_graph_advance_random(husk_graph *graph);
 
+/* For a program that records in a loop: a mark is the graph as it stands now, or 0 on failure. */
+HUSK_API int64_t husk_graph_mark(husk_graph *graph);
+/* Frees all that was recorded after the mark: tensors, with their variables, names, symbols and plans, and
+ * later marks. The mark itself stays, and earlier variables keep their values. It fails, and changes nothing,
+ * while a trainer or an average exists that was made after the mark. */
+HUSK_API husk_status husk_graph_rewind(husk_graph *graph, int64_t mark);
+
 /* The dimension called `name`, made on first use; "batch" is HUSK_ANY. HUSK_UNKNOWN on failure. */
 HUSK_API int64_t husk_symbol(husk_graph *graph, const char *name);
 /* Gives a symbol its size for tensors that depend on no input with it. Writing an input does the same. */

@@ -8,6 +8,7 @@
 #include "classifier.h"
 #include "custom.h"
 #include "data.h"
+#include "debug.h"
 #include "detect.h"
 #include "device.h"
 #include "experts.h"
@@ -33,5 +34,6 @@
 #include "tensor.h"
 #include "train.h"
 #include "volume.h"
+#include "weights.h"
 
 #endif

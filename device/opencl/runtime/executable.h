@@ -74,6 +74,7 @@ struct hk_cl_executable {
 /* The executor's functions of the same names. */
 husk_status hk_cl_bind(hk_executable *executable, const hk_bindings *bindings);
 husk_status hk_cl_run(hk_executable *executable, const hk_run_args *args, hk_launch_profile *profile);
+husk_status hk_cl_update_norm(hk_executable *executable, int index, double *norm);
 
 /* Where slice `index` of `count` things starts. */
 static inline int64_t hk_cl_slice_start(const hk_cl_command *command, int64_t count, int64_t index) {
