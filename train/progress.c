@@ -84,7 +84,8 @@ void hk_run_report(hk_run *run, husk_fit_event event, husk_metrics metrics) {
         .precision = hk_resolve_precision(run->model, true),
         .history = place->history,
         .history_count = place->history_count,
-        .best_epoch = (int)place->best_epoch};
+        .best_epoch = (int)place->best_epoch,
+        .trainer = run->trainer};
     meter->event_time = hk_seconds();
     meter->event_metrics = place->position > 0 ? metrics : (husk_metrics){0};
     run->model->random_counter = run->training.graph->random_counter;

@@ -127,6 +127,7 @@ static husk_status apply_sums(husk_trainer *trainer, int64_t rows) {
     for (int i = 0; i < trainer->flat_sum_count; i++) hk_variable_changed(trainer->flat_sums[i]);
     hk_plan *plan = NULL;
     HK_TRY(hk_plan_get(trainer->graph, &trainer->apply, &plan));
+    trainer->applied_rows = rows;
     hk_run_args args = args_of(trainer, trainer->counters.steps, rows);
     return hk_plan_run(plan, &args);
 }

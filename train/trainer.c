@@ -180,6 +180,16 @@ husk_status husk_trainer_read(husk_trainer *trainer, const husk_tensor *kept, vo
     return hk_fail(HUSK_ERR_ARGUMENT, "steps do not keep this tensor: list it in the trainer's `keep`");
 }
 
+husk_status hk_trainer_gradient_norm(const husk_trainer *trainer, int parameter, double *norm) {
+    HK_TRY(hk_last_update_norm(trainer->graph, trainer->sums ? &trainer->apply : &trainer->step, parameter,
+                               norm));
+    if (!trainer->sums) return HUSK_OK;
+    float weight = (float)trainer->applied_rows;
+    if (trainer->weight_sum) HK_TRY(hk_variable_read(trainer->weight_sum, &weight));
+    *norm = weight > 0 ? *norm / weight : 0;
+    return HUSK_OK;
+}
+
 husk_status hk_trainer_device_totals(husk_trainer *trainer, float totals[HK_TOTAL_COUNT]) {
     for (int i = 0; i < HK_TOTAL_COUNT; i++) totals[i] = 0;
     HK_TRY(husk_graph_wait(trainer->graph));

@@ -63,6 +63,7 @@ struct husk_trainer {
     const husk_tensor **kept_as_given;
     int kept_count;
     bool keeps_loss, has_stepped;
+    int64_t applied_rows; /* behind the last update from sums */
 
     /* The optimizer's state, and after it the sums. */
     hk_state *state;
@@ -113,6 +114,10 @@ husk_status hk_trainer_restart_log(husk_trainer *trainer);
 /* Waits, reports a fault, and gives the totals that are still on the device. */
 husk_status hk_trainer_device_totals(husk_trainer *trainer, float totals[HK_TOTAL_COUNT]);
 husk_status hk_trainer_set_device_totals(husk_trainer *trainer, const float totals[HK_TOTAL_COUNT]);
+
+/* Right after an update: waits, and gives the 2-norm of the gradient for a trained parameter, before
+ * clipping. */
+husk_status hk_trainer_gradient_norm(const husk_trainer *trainer, int parameter, double *norm);
 
 /* A hash of the settings that decide what an update does. */
 uint64_t hk_trainer_recipe(const husk_trainer *trainer);

@@ -153,10 +153,12 @@ static void append_input(const search *self, const husk_tensor *input, hk_text *
         hk_text_printf(text, "%g", value->least);
         return;
     }
-    if (input->variable)
-        append_leaf(self, input, text);
+    const husk_tensor *maker = input;
+    while (maker->op->op_class == HK_VIEW) maker = maker->inputs[0];
+    if (maker->variable)
+        append_leaf(self, maker, text);
     else
-        hk_text_printf(text, "%s", input->op->name);
+        hk_text_printf(text, "%s", maker->op->name);
     hk_text_printf(text, " %s", hk_shape_text(input->shape).chars);
     if (value->least <= value->most) hk_text_printf(text, " from %.4g to %.4g", value->least, value->most);
 }

@@ -17,6 +17,11 @@ HUSK_API husk_logger *husk_logger_open(const char *folder);
  * a notice, and is the status of husk_logger_close(). */
 HUSK_API bool husk_log_progress(const husk_progress *progress, void *log);
 
+/* Waits, and logs the norm of each trained layer's gradient, before clipping, and a histogram of each
+ * parameter. Call it right after a step that updates, before the graph runs anything else.
+ * husk_log_progress() does so now and then. */
+HUSK_API husk_status husk_log_layers(husk_logger *log, const husk_trainer *trainer);
+
 /* Writes a scalar of your own to the event file, if there is one. */
 HUSK_API husk_status husk_log_scalar(husk_logger *log, const char *tag, int64_t step, double value);
 

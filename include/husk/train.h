@@ -278,7 +278,8 @@ typedef struct husk_progress {
     husk_precision precision;                /* of the steps; never automatic */
     const husk_epoch *history;               /* the finished epochs, those before a resume too */
     int history_count;
-    int best_epoch; /* by `monitor`, from 1; 0 before the first has finished */
+    int best_epoch;              /* by `monitor`, from 1; 0 before the first has finished */
+    const husk_trainer *trainer; /* for husk_log_layers() */
 } husk_progress;
 
 /* Returns true to go on. False saves the checkpoint and ends the run with HUSK_OK. Only rank 0 is called. */

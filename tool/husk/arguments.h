@@ -40,7 +40,7 @@ typedef struct arguments {
     const char *freeze, *out, *report, *log_dir;
 
     int top, store, quantize, candidates;
-    bool infer, profile;
+    bool dot, infer, profile;
     const char *trace;
     double seconds;
 } arguments;

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tool/husk/inspect_dot.h"
 #include "tool/husk/inspect_gguf.h"
 #include "tool/husk/internals.h"
 #include "tool/husk/session.h"
@@ -170,6 +171,8 @@ static void show_class_names(const husk_graph *graph) {
 }
 
 bool run_inspect(session *s) {
+    if (s->args.dot && s->args.json) return wrong_usage("give --dot or --json, not both");
+    if (s->args.dot) return open_any_device(s) && open_model(s) && show_as_dot(s->model);
     if (!is_network(s->args.model) && show_foreign_gguf(s->args.model)) return true;
     summary sum = {0};
     bool ok = open_any_device(s) && open_model(s) && list_rows(s->model, &sum);

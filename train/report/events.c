@@ -23,9 +23,10 @@ enum {
     EVENT_SESSION_LOG = 7
 };
 enum { SUMMARY_VALUE = 1, VALUE_TAG = 1, VALUE_SIMPLE = 2, SESSION_STATUS = 1, STATUS_START = 1 };
+enum { VALUE_HISTOGRAM = 5, HISTOGRAM_FIRST_NUMBER = 1, HISTOGRAM_LIMITS = 6, HISTOGRAM_COUNTS = 7 };
 
 typedef struct message {
-    uint8_t bytes[MAX_TAG_BYTES + 128];
+    uint8_t bytes[MAX_TAG_BYTES + 2 * sizeof(hk_histogram) + 128];
     size_t size;
 } message;
 
@@ -45,6 +46,12 @@ static void put_key(message *to, int field, int wire_type) {
 static void put_raw(message *to, const void *bytes, size_t size) {
     memcpy(to->bytes + to->size, bytes, size);
     to->size += size;
+}
+
+static void put_double(message *to, double value) {
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    put_little(to, bits, 8);
 }
 
 static void put_bytes(message *to, int field, const void *bytes, size_t size) {
@@ -67,13 +74,9 @@ static uint32_t masked_checksum(const uint8_t *bytes, size_t size) {
 static husk_status write_event(hk_events *events, int64_t step, int field, const void *content, size_t size) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    union {
-        double seconds;
-        uint64_t bits;
-    } wall = {(double)now.tv_sec + 1e-9 * (double)now.tv_nsec};
     message event = {.size = 0}, record = {.size = 0};
     put_key(&event, EVENT_WALL_TIME, FIXED64);
-    put_little(&event, wall.bits, 8);
+    put_double(&event, (double)now.tv_sec + 1e-9 * (double)now.tv_nsec);
     put_key(&event, EVENT_STEP, VARINT);
     put_varint(&event, (uint64_t)step);
     put_bytes(&event, field, content, size);
@@ -86,7 +89,8 @@ static husk_status write_event(hk_events *events, int64_t step, int field, const
     return written ? HUSK_OK : hk_fail_errno(events->path, "write");
 }
 
-husk_status hk_events_scalar(hk_events *events, const char *tag, int64_t step, double value) {
+/* `value` is the field of a Summary.Value that holds the data. */
+static husk_status write_summary(hk_events *events, const char *tag, int64_t step, const message *value) {
     if (!tag || !*tag || strlen(tag) > MAX_TAG_BYTES)
         return hk_fail(HUSK_ERR_ARGUMENT, "a scalar's tag must have 1 to %d bytes", MAX_TAG_BYTES);
     for (size_t at = 0, length; tag[at]; at += length) {
@@ -94,16 +98,40 @@ husk_status hk_events_scalar(hk_events *events, const char *tag, int64_t step, d
         if (length == 0) return hk_fail(HUSK_ERR_ARGUMENT, "a scalar's tag must be UTF-8");
     }
     if (!events->stream) return HUSK_OK;
-    union {
-        float value;
-        uint32_t bits;
-    } simple = {(float)value};
     message entry = {.size = 0}, summary = {.size = 0};
     put_bytes(&entry, VALUE_TAG, tag, strlen(tag));
-    put_key(&entry, VALUE_SIMPLE, FIXED32);
-    put_little(&entry, simple.bits, 4);
+    put_raw(&entry, value->bytes, value->size);
     put_bytes(&summary, SUMMARY_VALUE, entry.bytes, entry.size);
     return write_event(events, step, EVENT_SUMMARY, summary.bytes, summary.size);
+}
+
+husk_status hk_events_scalar(hk_events *events, const char *tag, int64_t step, double value) {
+    uint32_t bits;
+    memcpy(&bits, &(float){(float)value}, sizeof bits);
+    message field = {.size = 0};
+    put_key(&field, VALUE_SIMPLE, FIXED32);
+    put_little(&field, bits, 4);
+    return write_summary(events, tag, step, &field);
+}
+
+husk_status hk_events_histogram(hk_events *events, const char *tag, int64_t step,
+                                const hk_histogram *histogram) {
+    message content = {.size = 0}, limits = {.size = 0}, counts = {.size = 0}, field = {.size = 0};
+    const double numbers[] = {histogram->least, histogram->most, histogram->count, histogram->sum,
+                              histogram->squares};
+    for (int i = 0; i < HK_COUNT(numbers); i++) {
+        put_key(&content, HISTOGRAM_FIRST_NUMBER + i, FIXED64);
+        put_double(&content, numbers[i]);
+    }
+    for (int i = 0; i < HK_HISTOGRAM_BINS; i++) {
+        put_double(&limits,
+                   histogram->least + (histogram->most - histogram->least) * (i + 1) / HK_HISTOGRAM_BINS);
+        put_double(&counts, histogram->bins[i]);
+    }
+    put_bytes(&content, HISTOGRAM_LIMITS, limits.bytes, limits.size);
+    put_bytes(&content, HISTOGRAM_COUNTS, counts.bytes, counts.size);
+    put_bytes(&field, VALUE_HISTOGRAM, content.bytes, content.size);
+    return write_summary(events, tag, step, &field);
 }
 
 husk_status hk_events_restart(hk_events *events, int64_t step) {

@@ -19,6 +19,7 @@ husk_status husk_logger_close(husk_logger *log) {
     husk_status status = log->status;
     if (status != HUSK_OK) hk_set_error(status, "%s", log->message);
     hk_events_close(&log->events);
+    hk_layer_log_free(&log->layers);
     free(log->epochs);
     free(log);
     return status;
@@ -73,6 +74,7 @@ static husk_status log_event(husk_logger *log, const husk_progress *progress) {
         log->point_count = log->epoch_count = 0;
         log->events_per_point = 1;
         log->last_step = progress->step;
+        hk_layer_log_free(&log->layers);
     }
     HK_TRY(keep_history(log, progress));
     if (begins) return hk_events_restart(&log->events, progress->step + 1);
@@ -83,6 +85,7 @@ static husk_status log_event(husk_logger *log, const husk_progress *progress) {
         HK_TRY(log_measured(log, "train/loss", progress->step, progress->recent_loss));
         HK_TRY(log_measured(log, "train/rate", progress->step, progress->rate));
     }
+    HK_TRY(hk_log_layers_when_due(log, progress));
     bool ends_epoch = progress->event == HUSK_FIT_EPOCH && progress->history_count > 0;
     return ends_epoch ? log_epoch(log, &progress->history[progress->history_count - 1]) : HUSK_OK;
 }

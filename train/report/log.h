@@ -3,7 +3,7 @@
 #define HK_LOG_H
 
 #include "core/base/error.h"
-#include "husk/report.h"
+#include "train/report/layer_log.h"
 
 #include <stdio.h>
 
@@ -18,6 +18,8 @@ typedef struct hk_events {
 /* Close the events on failure too. Each record is flushed, so a run can be watched and may be killed. */
 husk_status hk_events_open(hk_events *events, const char *folder);
 husk_status hk_events_scalar(hk_events *events, const char *tag, int64_t step, double value);
+husk_status hk_events_histogram(hk_events *events, const char *tag, int64_t step,
+                                const hk_histogram *histogram);
 /* Tells TensorBoard to forget what earlier files say from `step` on. */
 husk_status hk_events_restart(hk_events *events, int64_t step);
 void hk_events_close(hk_events *events);
@@ -40,6 +42,8 @@ struct husk_logger {
 
     husk_epoch *epochs;
     int epoch_count, epoch_capacity;
+
+    hk_layer_log layers;
 };
 
 #endif

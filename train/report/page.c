@@ -95,6 +95,7 @@ static husk_status put_page(hk_text *page, const husk_report_opts *opts) {
     if (result) put_scores(page, opts, type);
     if (opts->logger) hk_html_curves(page, opts->logger);
     if (result) HK_TRY(type->report(page, opts));
+    if (opts->logger) hk_html_layers(page, &opts->logger->layers);
     hk_text_printf(page, "</body>\n</html>\n");
     return page->failed ? HUSK_ERR_MEMORY : HUSK_OK;
 }

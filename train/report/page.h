@@ -14,6 +14,7 @@ void hk_html_text(hk_text *page, const char *text);
 husk_status hk_html_sample(hk_text *page, const husk_dataset *data, int64_t index);
 
 void hk_html_curves(hk_text *page, const husk_logger *log);
+void hk_html_layers(hk_text *page, const hk_layer_log *log);
 
 /* The sections of the tasks, for a report with an evaluation. */
 husk_status hk_html_classes(hk_text *page, const husk_report_opts *opts);
