@@ -22,6 +22,9 @@ husk_tensor *hk_residual_stage(husk_tensor *x, int number, int blocks, int64_t f
 /* What ResNet-18 has before its stages. */
 husk_tensor *hk_resnet18_stem(husk_tensor *x);
 
+/* The features of the vision transformer. */
+husk_tensor *hk_vit(husk_tensor *x);
+
 /* The networks that give a result for each place in a picture, with their heads. */
 husk_tensor *hk_unet(husk_tensor *x, int64_t classes);
 husk_tensor *hk_detector(husk_tensor *x, int64_t classes);

@@ -161,22 +161,24 @@ husk_tensor *husk_conv_transpose1d_sized(husk_tensor *x, const husk_conv1d_opts 
 
 /* --- Normalization and PReLU --------------------------------------------------------------------------- */
 
-typedef enum norm_kind { BATCH_NORM, LAYER_NORM, GROUP_NORM, INSTANCE_NORM } norm_kind;
+typedef enum norm_kind { BATCH_NORM, LAYER_NORM, RMS_NORM, GROUP_NORM, INSTANCE_NORM } norm_kind;
 
 static husk_tensor *normalize(hk_layer *self, norm_kind kind, husk_tensor *x, const husk_norm_opts *opts) {
-    int dimensions = kind == LAYER_NORM && opts->dimensions != 0 ? opts->dimensions : 1;
+    bool covers_rows = kind == LAYER_NORM || kind == RMS_NORM;
+    int dimensions = covers_rows && opts->dimensions != 0 ? opts->dimensions : 1;
     if (!hk_accepts(x, hk_check_positive("dimensions", dimensions))) return NULL;
     bool affine = !opts->no_affine && (kind != INSTANCE_NORM || opts->affine);
     husk_shape shape = {0};
-    int first = kind == LAYER_NORM ? x->shape.rank - dimensions : 1;
+    int first = covers_rows ? x->shape.rank - dimensions : 1;
     if ((affine || kind == BATCH_NORM) && !hk_accepts(x, hk_known_dims(x, first, dimensions, &shape)))
         return NULL;
 
     husk_tensor *weight =
         affine ? hk_layer_parameter(self, "weight", shape, opts->weight_init, HUSK_ONES) : husk_scalar(x, 1);
+    husk_normalize_opts how = {.epsilon = opts->epsilon, .momentum = opts->momentum, .eval = opts->eval};
+    if (kind == RMS_NORM) return husk_rms_normalize(x, dimensions, weight, &how);
     husk_tensor *bias =
         affine ? hk_layer_parameter(self, "bias", shape, opts->bias_init, HUSK_ZEROS) : husk_scalar(x, 0);
-    husk_normalize_opts how = {.epsilon = opts->epsilon, .momentum = opts->momentum, .eval = opts->eval};
     if (kind == LAYER_NORM) return husk_layer_normalize(x, dimensions, weight, bias, &how);
     if (kind == GROUP_NORM) return husk_group_normalize(x, opts->groups, weight, bias, &how);
     if (kind == INSTANCE_NORM) return husk_instance_normalize(x, weight, bias, &how);
@@ -198,6 +200,10 @@ husk_tensor *husk_batch_norm_sized(husk_tensor *x, const husk_norm_opts *opts, s
 
 husk_tensor *husk_layer_norm_sized(husk_tensor *x, const husk_norm_opts *opts, size_t size) {
     return norm_layer(LAYER_NORM, x, opts, size);
+}
+
+husk_tensor *husk_rms_norm_sized(husk_tensor *x, const husk_norm_opts *opts, size_t size) {
+    return norm_layer(RMS_NORM, x, opts, size);
 }
 
 husk_tensor *husk_group_norm_sized(husk_tensor *x, const husk_norm_opts *opts, size_t size) {

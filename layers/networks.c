@@ -6,6 +6,7 @@
 
 #include "core/base/text.h"
 #include "husk/math.h"
+#include "husk/recurrent.h"
 #include "husk/reduce.h"
 #include "husk/shape.h"
 #include "husk/sound.h"
@@ -115,6 +116,13 @@ static husk_tensor *keywords(husk_tensor *x) {
     return husk_dropout(husk_flatten(husk_max(x, HUSK_AXES(3))), 0.2);
 }
 
+/* A row of a table is a sequence of single numbers, and an image a sequence of its rows. */
+static husk_tensor *lstm(husk_tensor *x) {
+    if (x->shape.rank == 2) x = husk_unsqueeze(x, HUSK_AXES(2));
+    if (x && x->shape.rank == 4) x = husk_flatten_axes(husk_transpose(x, 1, 2), 2, 3);
+    return husk_lstm(x, &(husk_recurrent_opts){.name = "lstm", .units = 128, .layers = 2, .summarize = true});
+}
+
 #define IMAGES(channels, height, width)                                                                      \
     {                                                                                                        \
         4, {                                                                                                 \
@@ -138,6 +146,8 @@ static const struct network {
      .features = resnet18},
     {{"mobilenet", "six depthwise-separable blocks", IMAGES(3, 32, 32), 10, 128}, .features = mobilenet},
     {{"oddnet", "odd widths on images that are not square", IMAGES(3, 37, 53), 11, 100}, .features = oddnet},
+    {{"vit", "the tiny vision transformer", IMAGES(3, 224, 224), 1000, 64}, .features = hk_vit},
+    {{"lstm", "two LSTM layers, for sequences", {3, {HUSK_ANY, 100, 40}}, 10, 64}, .features = lstm},
     {{"keywords", "a log-mel front end and seven convolutions, for sound", {2, {HUSK_ANY, 16000}}, 10, 32},
      .features = keywords},
     {{"unet", "a U-Net of five levels, for segmentation", IMAGES(3, 256, 256), 2, 8}, .whole = hk_unet},

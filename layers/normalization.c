@@ -3,6 +3,7 @@
 
 #include "core/ops/leaf.h"
 #include "core/ops/norm.h"
+#include "core/ops/normalize.h"
 #include "husk/math.h"
 #include "husk/nn.h"
 #include "husk/reduce.h"
@@ -48,16 +49,23 @@ static husk_tensor *channel_affine(husk_tensor *y, husk_tensor *weight, husk_ten
     return affine(y, weight, hk_per_channel(bias, x, "bias"), x);
 }
 
-husk_tensor *husk_layer_normalize_sized(husk_tensor *x, int dimensions, husk_tensor *weight,
-                                        husk_tensor *bias, const husk_normalize_opts *opts, size_t size) {
+static husk_tensor *normalize_rows(husk_tensor *x, int dimensions, bool centres,
+                                   const husk_normalize_opts *opts, size_t size) {
     husk_normalize_opts o;
     if (!HK_READ_OPTS(x, &o, opts, size)) return NULL;
-    if (dimensions < 1 || dimensions > x->shape.rank)
-        return hk_graph_fail(x->graph, HUSK_ERR_SHAPE, "layer norm cannot cover %d dimensions of %s",
-                             dimensions, hk_shape_text(x->shape).chars);
-    husk_axes axes = {.count = dimensions};
-    for (int i = 0; i < dimensions; i++) axes.axes[i] = i - dimensions;
-    return affine(standardize(x, axes, epsilon_of(&o)), weight, bias, x);
+    return hk_node(&hk_op_normalize, (&(hk_normalize_attrs){dimensions, centres, epsilon_of(&o)}),
+                   hk_widen(x));
+}
+
+husk_tensor *husk_layer_normalize_sized(husk_tensor *x, int dimensions, husk_tensor *weight,
+                                        husk_tensor *bias, const husk_normalize_opts *opts, size_t size) {
+    return affine(normalize_rows(x, dimensions, true, opts, size), weight, bias, x);
+}
+
+husk_tensor *husk_rms_normalize_sized(husk_tensor *x, int dimensions, husk_tensor *weight,
+                                      const husk_normalize_opts *opts, size_t size) {
+    husk_tensor *y = normalize_rows(x, dimensions, false, opts, size);
+    return affine(y, weight, husk_scalar(x, 0), x);
 }
 
 husk_tensor *husk_group_normalize_sized(husk_tensor *x, int64_t groups, husk_tensor *weight,

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "core/ops/leaf.h"
+#include "core/ops/normalize.h"
 #include "core/ops/reduce.h"
 #include "core/ops/view.h"
 #include "husk/math.h"
@@ -102,7 +103,8 @@ static husk_tensor *lower_additive(husk_tensor *node) {
 }
 
 static husk_tensor *lower_multiplicative(husk_tensor *node) {
-    return lower_with_identity(node, 1, node->op == &hk_op_mul);
+    husk_tensor *simpler = lower_with_identity(node, 1, node->op == &hk_op_mul);
+    return simpler == node ? hk_fuse_normalization(node) : simpler;
 }
 
 /* The common constant exponents cost a multiplication or a root, where pow() costs a log and an exp. */

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "core/ops/attention.h"
 #include "core/ops/leaf.h"
 #include "core/ops/promote.h"
 #include "core/ops/reduce.h"
@@ -71,7 +72,7 @@ static husk_tensor *lower_matmul(husk_tensor *node) {
         husk_tensor *left = with_batch(a, batch);
         return husk_matmul(left, with_batch(b, batch));
     }
-    if (node->dtype == HUSK_F32) return node;
+    if (node->dtype == HUSK_F32) return hk_fuse_attention(node);
     if (!hk_is_float(node->dtype)) return integer_product(node);
     husk_tensor *left = husk_cast(a, HUSK_F32);
     return husk_cast(husk_matmul(left, husk_cast(b, HUSK_F32)), node->dtype);

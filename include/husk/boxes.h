@@ -4,10 +4,6 @@
 
 #include "graph.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 typedef struct husk_nms_opts {
     int64_t capacity;      /* the most boxes that an image keeps; 100 by default */
     float iou_threshold;   /* a box goes if its intersection over union with a kept one is above this; 0.5 by
@@ -26,9 +22,5 @@ static inline husk_tensor *husk_non_max_suppression(husk_tensor *boxes, husk_ten
                                                     const husk_nms_opts *opts) {
     return husk_non_max_suppression_sized(boxes, scores, opts, sizeof *opts);
 }
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif

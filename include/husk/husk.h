@@ -2,6 +2,7 @@
 #ifndef HUSK_H
 #define HUSK_H
 
+#include "attention.h"
 #include "base.h"
 #include "blas.h"
 #include "boxes.h"
@@ -27,6 +28,7 @@
 #include "npy.h"
 #include "quantize.h"
 #include "random.h"
+#include "recurrent.h"
 #include "reduce.h"
 #include "report.h"
 #include "shape.h"

@@ -74,7 +74,7 @@ typedef struct husk_norm_opts {
     float epsilon;                    /* 1e-5 by default */
     float momentum;                   /* batch norm; 0.1 by default */
     int64_t groups;                   /* group norm; required */
-    int dimensions;                   /* layer norm: how many of the last it covers; 1 by default */
+    int dimensions;                   /* layer and RMS norm: how many of the last it covers; 1 by default */
     bool eval;                        /* batch norm: pinned to evaluation, so it keeps its statistics */
     bool no_affine;                   /* no weight and no bias */
     bool affine;                      /* instance norm has them only if this is set */
@@ -91,6 +91,12 @@ static inline husk_tensor *husk_batch_norm(husk_tensor *x, const husk_norm_opts 
 HUSK_API husk_tensor *husk_layer_norm_sized(husk_tensor *x, const husk_norm_opts *opts, size_t size);
 static inline husk_tensor *husk_layer_norm(husk_tensor *x, const husk_norm_opts *opts) {
     return husk_layer_norm_sized(x, opts, sizeof *opts);
+}
+
+/* husk_rms_normalize() with a weight of the covered dimensions. */
+HUSK_API husk_tensor *husk_rms_norm_sized(husk_tensor *x, const husk_norm_opts *opts, size_t size);
+static inline husk_tensor *husk_rms_norm(husk_tensor *x, const husk_norm_opts *opts) {
+    return husk_rms_norm_sized(x, opts, sizeof *opts);
 }
 
 /* husk_group_normalize() and husk_instance_normalize(). */

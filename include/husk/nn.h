@@ -192,6 +192,14 @@ static inline husk_tensor *husk_layer_normalize(husk_tensor *x, int dimensions, 
     return husk_layer_normalize_sized(x, dimensions, weight, bias, opts, sizeof *opts);
 }
 
+/* The same without taking the mean off, and without a bias: x / sqrt(the mean of x^2 + epsilon) * weight. */
+HUSK_API husk_tensor *husk_rms_normalize_sized(husk_tensor *x, int dimensions, husk_tensor *weight,
+                                               const husk_normalize_opts *opts, size_t size);
+static inline husk_tensor *husk_rms_normalize(husk_tensor *x, int dimensions, husk_tensor *weight,
+                                              const husk_normalize_opts *opts) {
+    return husk_rms_normalize_sized(x, dimensions, weight, opts, sizeof *opts);
+}
+
 /* Normalizes each sample of x [n, c, ...] over each of `groups` runs of channels; weight and bias are [c]. */
 HUSK_API husk_tensor *husk_group_normalize_sized(husk_tensor *x, int64_t groups, husk_tensor *weight,
                                                  husk_tensor *bias, const husk_normalize_opts *opts,

@@ -5,10 +5,6 @@
 
 #include "nn.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 typedef struct husk_volume_conv_opts {
     int64_t stride[3], dilation[3]; /* 1 by default */
     husk_pad_mode pad;
@@ -73,9 +69,5 @@ HUSK_API husk_tensor *husk_avg_pool3d_sized(husk_tensor *x, const husk_pool3d_op
 static inline husk_tensor *husk_avg_pool3d(husk_tensor *x, const husk_pool3d_opts *opts) {
     return husk_avg_pool3d_sized(x, opts, sizeof *opts);
 }
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif

@@ -37,6 +37,9 @@ extern const char *const hk_onnx_resize_roundings[];
 extern const char *const hk_onnx_resize_aspects[];
 extern const char *const hk_onnx_scatter_reductions[];
 
+/* By hk_cell: for each gate in ONNX's order, its place in Husk's. */
+extern const int hk_onnx_gates[][4];
+
 /* Where tensors are read from. Those in other files must lie in or below the folder of `path`. */
 typedef struct hk_onnx_source {
     const char *path;

@@ -2,6 +2,7 @@
 #include "io/onnx/onnx.h"
 
 #include "core/ops/dynamic.h"
+#include "core/ops/recurrent.h"
 #include "core/ops/scatter.h"
 #include "husk/nn.h"
 #include "husk/shape.h"
@@ -51,3 +52,5 @@ const char *const hk_onnx_scatter_reductions[] = {
     [HK_SCATTER_REPLACE] = "none", [HK_SCATTER_ADD] = "add", [HK_SCATTER_MULTIPLY] = "mul",
     [HK_SCATTER_MAX] = "max",      [HK_SCATTER_MIN] = "min", NULL,
 };
+
+const int hk_onnx_gates[][4] = {[HK_CELL_LSTM] = {0, 3, 1, 2}, [HK_CELL_GRU] = {1, 0, 2}};

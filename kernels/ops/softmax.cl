@@ -1,14 +1,14 @@
-/* Softmax, log-softmax and L2 normalization of ROWS rows of COLUMNS, in one launch. A row belongs to one
- * work-item in the cpu family or if it is short, and otherwise to a sub-group or, if it is long, to a
- * work-group. Its later passes find it in the cache. */
+/* Softmax, log-softmax and L2 normalization of rows, in one launch.
+ *
+ * KIND      an hk_normalizer
+ * epsilon   for the last; and all that ops/rows.cl takes */
 #include "codegen/elementwise.cl"
+#include "ops/rows.cl"
 
 /* As in hk_normalizer. */
 #define SOFTMAX 0
 #define LOG_SOFTMAX 1
 #define L2_NORMALIZE 2
-
-typedef VECTOR(float, WIDTH) floats;
 
 #define EXP(width, x) FLOAT_exp(float, width, (x))
 
@@ -23,32 +23,7 @@ typedef VECTOR(float, WIDTH) floats;
 #define RESULT(width, x) ((x)-largest - log_total)
 #endif
 
-#if ROW_PER_ITEM
-#define TEAM_PARAMS PARAMS
-#define TEAM_ARGS ARGS
-#define MEMBER 0
-#define MEMBERS 1
-#define TEAM_REDUCE(how, value) (value)
-#else
-#include "codegen/subgroup.cl"
-#define TEAM_PARAMS PARAMS, __local uint *scratch
-#define TEAM_ARGS ARGS, scratch
-#if ROWS_PER_GROUP == 1
-#define MEMBER ((int)get_local_id(0))
-#define MEMBERS GROUP_SIZE
-#define TEAM_REDUCE(how, value) group_reduce(scratch, how, value)
-#else
-#define MEMBER SUBGROUP_LANE
-#define MEMBERS SUBGROUP_SIZE
-#define TEAM_REDUCE(how, value) subgroup_reduce(scratch, how, value)
-#endif
-#endif
-
-#define FOR_OWN_VECTORS(column) for (idx column = MEMBER * WIDTH; column < whole; column += MEMBERS * WIDTH)
-#define FOR_OWN_REST(column) for (idx column = whole + MEMBER; column < columns; column += MEMBERS)
-
-/* A team without a row passes 0 columns: it still has to reach the barriers. */
-INLINE void softmax_row(TEAM_PARAMS, idx row, idx columns) {
+INLINE void visit_row(TEAM_PARAMS, idx row, idx columns) {
     const idx whole = columns / WIDTH * WIDTH;
     union {
         floats all;
@@ -76,9 +51,7 @@ INLINE void softmax_row(TEAM_PARAMS, idx row, idx columns) {
         float x = get(ARGS, row, column);
         total += TERM(1, x);
     }
-    parts.all = sums;
-    UNROLL for (int i = 0; i < WIDTH; i++) total += parts.each[i];
-    total = TEAM_REDUCE(SUBGROUP_SUM, total);
+    total = TEAM_REDUCE(SUBGROUP_SUM, total + sum_of_lanes(sums));
 
 #if KIND == L2_NORMALIZE
     const float norm = sqrt(total), divisor = norm < epsilon ? epsilon : norm;
@@ -93,22 +66,4 @@ INLINE void softmax_row(TEAM_PARAMS, idx row, idx columns) {
         float x = get(ARGS, row, column);
         put(ARGS, row, column, RESULT(1, x));
     }
-}
-
-KERNEL {
-    BIND_ARGS;
-#if ROW_PER_ITEM
-    FOR_EACH_ITEM(row) softmax_row(TEAM_ARGS, row, COLUMNS);
-#else
-    __local uint scratch[GROUP_SIZE];
-    const idx first = (idx)GROUP_ID * ROWS_PER_GROUP;
-#if ROWS_PER_GROUP == 1
-    softmax_row(TEAM_ARGS, first, COLUMNS);
-#else
-    for (int done = 0; done < ROWS_PER_GROUP; done += SUBGROUP_COUNT) {
-        idx row = first + done + SUBGROUP_ID;
-        softmax_row(TEAM_ARGS, row, done + SUBGROUP_ID < ROWS_PER_GROUP && row < ROWS ? COLUMNS : 0);
-    }
-#endif
-#endif
 }

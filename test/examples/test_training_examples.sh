@@ -13,6 +13,11 @@ exits 0 "$build/examples/gan"
 grep -qE 'around \((1\.[89]|2\.[01])[0-9], -(0\.[89]|1\.[01])[0-9]\)' out || fail "the GAN has not found (2, -1)"
 refuses 1 "needs its length" "$build/examples/gan" 0
 
+awk 'BEGIN { print "day,sales"; for (i = 0; i < 300; i++) print i "," 100 + i / 10 + 10 * sin(i) }' >sales.csv
+exits 0 "$build/examples/forecast" sales.csv sales 200
+grep -qE 'last 60 rows: 0\.[0-9]+; repeating the value before: 6\.' out || fail "the forecast has not found the wave"
+refuses 1 profit "$build/examples/forecast" sales.csv profit
+
 # Two pictures cost the reference device less than building this network's kernels would.
 export HUSK_DEVICE=reference
 two_fashions fashion 2

@@ -85,6 +85,33 @@ class Attention(nn.Module):
         return self.fc(functional.gelu(x + mixed.transpose(1, 2).reshape(x.shape))[:, 0])
 
 
+class Transformer(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.widen = nn.Linear(SIDE, 32)
+        self.attention = nn.MultiheadAttention(32, 4, batch_first=True)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        x = self.widen(x.flatten(1, 2))
+        x = (x + self.attention(x, x, x, need_weights=False)[0]).unflatten(2, (2, 16)).transpose(1, 2)
+        return functional.scaled_dot_product_attention(x, x, x, is_causal=True).flatten(1)
+
+
+class Recurrent(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.lstm = nn.LSTM(SIDE, 6, 2, batch_first=True, bidirectional=True)
+        self.gru, self.fc = nn.GRU(12, 5, batch_first=True), nn.Linear(5, 10)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return self.fc(self.gru(self.lstm(x[:, 0])[0])[0][:, -1])
+
+
+def volumes() -> nn.Module:
+    down = [nn.Unflatten(1, (1, 3)), nn.Conv3d(1, 4, 3, (1, 2, 2), 1), nn.MaxPool3d(2, 1)]
+    return nn.Sequential(*down, nn.ConvTranspose3d(4, 2, 3, 2, 1, 1, 2), nn.AvgPool3d(3, 2, 1))
+
+
 def lenet() -> nn.Module:
     first = [nn.Conv2d(1, 20, 5), nn.ReLU(), nn.MaxPool2d(2)]
     first += [nn.Conv2d(20, 50, 5), nn.ReLU(), nn.MaxPool2d(2)]
@@ -96,6 +123,9 @@ MODELS: dict[str, Callable[[], nn.Module]] = {
     "mobilenet": MobileNet,
     "unet": UNet,
     "attention": Attention,
+    "transformer": Transformer,
+    "recurrent": Recurrent,
+    "volumes": volumes,
 }
 
 

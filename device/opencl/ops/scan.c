@@ -160,9 +160,6 @@ static husk_status emit_cumsum(const hk_cl_job *job) {
 
 /* Longer rows leave the caches between passes, and may be too few to fill the device. */
 #define MAX_COLUMNS 16384
-#define SUBGROUP_COLUMNS 1024
-/* Shorter ones would leave most of a sub-group idle. */
-#define WORK_ITEM_COLUMNS 16
 
 static bool has_softmax_rows(const hk_cl_target *target, const husk_tensor *node, hk_traits *traits) {
     (void)target, (void)traits;
@@ -175,29 +172,10 @@ static husk_status emit_softmax(const hk_cl_job *job) {
         [HK_SOFTMAX] = "softmax", [HK_LOG_SOFTMAX] = "log_softmax", [HK_L2_NORMALIZE] = "l2_normalize"};
     const husk_tensor *node = job->node;
     const hk_softmax_attrs *attrs = node->attrs;
-    hk_lanes lanes = hk_lanes_of(node->shape, attrs->axis);
-    hk_cl_coordinates rows = hk_cl_rows_and_columns(hk_order_row_major(), node->shape.rank, (int)attrs->axis);
-    hk_size columns = hk_dim(node, (int)attrs->axis);
-    int width = hk_cl_row_width(job, columns.nominal);
-
     hk_cl_builder *builder = hk_cl_begin(job, names[attrs->kind], kernel_ops_softmax);
-    hk_cl_tracks_open_sizes(builder);
     hk_cl_define(builder, "KIND", attrs->kind);
-    hk_cl_define(builder, "WIDTH", width);
-    hk_cl_open_size(builder, "COLUMNS", columns);
     hk_cl_float(builder, "epsilon", (float)attrs->epsilon);
-    hk_cl_promise_aligned(builder);
-    hk_cl_transfers(builder, node->inputs[0], &rows, &rows, width);
-    bool row_per_item = is_cpu_family(job->target) || columns.nominal <= WORK_ITEM_COLUMNS;
-    hk_cl_define(builder, "ROW_PER_ITEM", row_per_item);
-    if (row_per_item) return hk_cl_launch_items(builder, lanes.outer, 32 + 16 * lanes.length);
-
-    int group_size =
-        (int)hk_min(columns.nominal > SUBGROUP_COLUMNS ? 256 : 128, hk_cl_group_size(job->target->hardware));
-    int rows_per_group = columns.nominal > SUBGROUP_COLUMNS ? 1 : 4;
-    hk_cl_define(builder, "ROWS_PER_GROUP", rows_per_group);
-    hk_cl_index(builder, "ROWS", lanes.outer);
-    return hk_cl_launch(builder, (hk_cl_grid){{hk_ceil_div(lanes.outer, rows_per_group)}, {group_size}});
+    return hk_cl_launch_rows(job, builder, (int)attrs->axis);
 }
 
 static husk_tensor *unfuse_other_axes(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original) {

@@ -2,6 +2,8 @@
 
 #include "device/opencl/codegen/builder.h"
 
+#include "device/opencl/codegen/builder.h"
+
 /* Long enough to pay for finding its row, and short enough for one row to keep all cores busy. */
 #define CPU_SPAN 2048
 
@@ -47,4 +49,42 @@ husk_status hk_cl_launch_spans(const hk_cl_job *job, hk_cl_builder *builder, hk_
     hk_cl_open_size(builder, "COLUMNS", spans.columns);
     return hk_cl_launch_items(builder, spans.rows * hk_ceil_div(spans.columns.real, span),
                               8 + hk_min(span, spans.columns.real));
+}
+
+#define SUBGROUP_COLUMNS 1024
+/* Shorter ones would leave most of a sub-group idle. */
+#define WORK_ITEM_COLUMNS 16
+
+husk_status hk_cl_launch_rows(const hk_cl_job *job, hk_cl_builder *builder, int axis) {
+    const husk_tensor *node = job->node;
+    hk_cl_coordinates rows = hk_cl_rows_and_columns(hk_order_row_major(), node->shape.rank, axis);
+    hk_size columns = hk_dim(node, axis);
+    int64_t count = hk_count(node) / columns.real;
+    int width = hk_cl_row_width(job, columns.nominal);
+    hk_cl_tracks_open_sizes(builder);
+    hk_cl_define(builder, "WIDTH", width);
+    hk_cl_open_size(builder, "COLUMNS", columns);
+    hk_cl_promise_aligned(builder);
+    hk_cl_transfers(builder, node->inputs[0], &rows, &rows, width);
+    if (node->input_count > 1) {
+        hk_cl_loader(builder, "second", node->inputs[1], &rows, 1);
+        hk_cl_loader(builder, "second_vector", node->inputs[1], &rows, width);
+    }
+    bool row_per_item = job->target->hardware->family == HK_CL_CPU || columns.nominal <= WORK_ITEM_COLUMNS;
+    hk_cl_define(builder, "ROW_PER_ITEM", row_per_item);
+    if (row_per_item) return hk_cl_launch_items(builder, count, 32 + 16 * columns.real);
+
+    int group_size =
+        (int)hk_min(columns.nominal > SUBGROUP_COLUMNS ? 256 : 128, hk_cl_group_size(job->target->hardware));
+    int rows_per_group = columns.nominal > SUBGROUP_COLUMNS ? 1 : 4;
+    hk_cl_define(builder, "ROWS_PER_GROUP", rows_per_group);
+    hk_cl_index(builder, "ROWS", count);
+    return hk_cl_launch(builder, (hk_cl_grid){{hk_ceil_div(count, rows_per_group)}, {group_size}});
+}
+
+void hk_cl_writes_if_used(const hk_cl_job *job, hk_cl_builder *builder, const char *flag, const char *name,
+                          const hk_op *op) {
+    const husk_tensor *output = hk_cl_extra_output(job, op);
+    hk_cl_define(builder, flag, output != NULL);
+    if (output) hk_cl_writes(builder, name, output);
 }

@@ -29,4 +29,12 @@ typedef struct hk_cl_spans {
 /* Declares VALUE, WIDTH, SPAN and COLUMNS, and launches an item for each span. */
 husk_status hk_cl_launch_spans(const hk_cl_job *job, hk_cl_builder *builder, hk_cl_spans spans);
 
+/* Declares all that kernels/ops/rows.cl takes, for rows that start at `axis` of the kernel's result, and
+ * launches. */
+husk_status hk_cl_launch_rows(const hk_cl_job *job, hk_cl_builder *builder, int axis);
+
+/* Defines `flag` as whether the program uses that extra output, and if so declares `name` for it. */
+void hk_cl_writes_if_used(const hk_cl_job *job, hk_cl_builder *builder, const char *flag, const char *name,
+                          const hk_op *op);
+
 #endif

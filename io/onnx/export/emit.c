@@ -89,6 +89,14 @@ const char *hk_with_string(hk_onnx_exporter *e, const char *name, const char *va
     return with(e, name, HK_ONNX_STRING, attribute);
 }
 
+const char *hk_with_strings(hk_onnx_exporter *e, const char *name, const char *only_value) {
+    Hk__Onnx__Attribute attribute = HK__ONNX__ATTRIBUTE__INIT;
+    attribute.n_strings = 1;
+    attribute.strings = hk_onnx_export_alloc(e, 1, sizeof *attribute.strings);
+    if (attribute.strings) attribute.strings[0] = (char *)only_value;
+    return with(e, name, HK_ONNX_STRINGS, attribute);
+}
+
 const char *hk_with_output(hk_onnx_exporter *e) {
     char *name = new_name(e);
     if (!name) return "";

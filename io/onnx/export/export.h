@@ -14,6 +14,9 @@ typedef struct hk_onnx_exporter {
     Hk__Onnx__Node **nodes;
     int node_count, node_capacity;
     int next_name;
+
+    const husk_tensor *recurrent_layer; /* the last that was written, and the outputs of its node */
+    const char *recurrent_results[3];
 } hk_onnx_exporter;
 
 typedef struct hk_onnx_writer {
@@ -25,7 +28,8 @@ typedef struct hk_onnx_writer {
 } hk_onnx_writer;
 
 /* Each ends with an entry without an op. */
-extern const hk_onnx_writer hk_onnx_math_writers[], hk_onnx_shape_writers[], hk_onnx_layer_writers[];
+extern const hk_onnx_writer hk_onnx_math_writers[], hk_onnx_shape_writers[], hk_onnx_layer_writers[],
+    hk_onnx_sequence_writers[];
 
 /* Fails the export: ONNX has no way to say `what`. Returns a name, for a writer to return. */
 const char *hk_onnx_inexpressible(hk_onnx_exporter *e, const char *what);
@@ -42,6 +46,7 @@ const char *hk_with_int(hk_onnx_exporter *e, const char *name, int64_t value);
 const char *hk_with_ints(hk_onnx_exporter *e, const char *name, int count, const int64_t *values);
 const char *hk_with_float(hk_onnx_exporter *e, const char *name, double value);
 const char *hk_with_string(hk_onnx_exporter *e, const char *name, const char *value);
+const char *hk_with_strings(hk_onnx_exporter *e, const char *name, const char *only_value);
 /* Gives the newest node one more output, and returns its name. */
 const char *hk_with_output(hk_onnx_exporter *e);
 

@@ -37,6 +37,13 @@ static husk_tensor *attention(husk_graph *graph) {
     return husk_matmul(husk_softmax(husk_matmul(queries, husk_transpose(x, 1, 2)), -1), x);
 }
 
+static husk_tensor *fused_layers(husk_graph *graph) {
+    husk_tensor *x = husk_input(graph, "x", HUSK_F32, HUSK_SHAPE(HUSK_ANY, husk_symbol(graph, "length"), 16));
+    x = husk_layer_norm(husk_gru(x, &(husk_recurrent_opts){.units = 16, .no_bias = true}),
+                        &(husk_norm_opts){.no_affine = true});
+    return husk_attention(x, &(husk_attention_opts){.heads = 2, .causal = true, .no_bias = true});
+}
+
 static husk_tensor *sequence_convolution(husk_graph *graph) {
     husk_tensor *x = husk_input(graph, "x", HUSK_F32, HUSK_SHAPE(HUSK_ANY, 8, husk_symbol(graph, "length")));
     return husk_conv1d(x, &(husk_conv1d_opts){.filters = 8, .kernel = {3}, .stride = {2}, .padding = {1}});
@@ -118,6 +125,7 @@ static void a_shorter_sequence_builds_nothing(void **state) {
     const husk_shape tokens[] = {HUSK_SHAPE(8, 100, 16), HUSK_SHAPE(3, 37, 16), HUSK_SHAPE(8, 16, 16),
                                  HUSK_SHAPE(5, 128, 16)};
     check_shapes(attention, 0, tokens, HK_COUNT(tokens));
+    check_shapes(fused_layers, 0, tokens, HK_COUNT(tokens));
     const husk_shape samples[] = {HUSK_SHAPE(8, 8, 2000), HUSK_SHAPE(3, 8, 333), HUSK_SHAPE(2, 8, 16)};
     check_shapes(sequence_convolution, 0, samples, HK_COUNT(samples));
 }

@@ -85,6 +85,15 @@ static husk_tensor *build_layer_normalization(hk_onnx_node *node) {
     return husk_layer_normalize(x, axes.count, node->inputs[1], bias, &opts);
 }
 
+static husk_tensor *build_rms_normalization(hk_onnx_node *node) {
+    husk_tensor *x = node->inputs[0], *scale = node->inputs[1];
+    int axis = hk_onnx_axis(node, x, -1);
+    husk_normalize_opts opts = read_epsilon(node);
+    return axis < 0 ? NULL
+                    : husk_cast(husk_rms_normalize(x, hk_onnx_axes_from(node, x, axis).count, scale, &opts),
+                                scale->dtype);
+}
+
 static husk_tensor *build_lrn(hk_onnx_node *node) {
     return husk_lrn(node->inputs[0],
                     &(husk_lrn_opts){.size = hk_onnx_int(node, "size", 0),
@@ -138,5 +147,6 @@ const hk_onnx_operator hk_onnx_layer_operators[] = {
     {"LayerNormalization", 2, 3, SCALE_AND_BIAS, "axis epsilon stash_type",
      .build = build_layer_normalization},
     {"LRN", 1, 1, 0, "alpha beta bias size", .build = build_lrn},
+    {"RMSNormalization", 2, 2, SCALE_AND_BIAS, "axis epsilon stash_type", .build = build_rms_normalization},
     {0},
 };

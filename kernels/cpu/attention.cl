@@ -1,0 +1,230 @@
+/* Attention, or its gradient, with a task for SPAN queries of one head. Vectors lie along a panel of queries,
+ * so the softmax needs no sums across lanes, and the keys and values are never transposed. The scores exist
+ * for one BLOCK of keys at a time.
+ *
+ * WIDTH, TILE_ROWS, TILE_VECTORS   the tile of cpu/tile.cl
+ * PITCH                            floats for a packed row: both widths fit, in whole panels
+ * KEY_FLOATS                       floats for all packed rows of a head, and for a tile more
+ * and all that ops/attention.cl takes */
+#include "codegen/worker.cl"
+#include "cpu/exp.cl"
+#include "cpu/tile.cl"
+#include "ops/attention.cl"
+
+#define PANEL_FLOATS ((PITCH + TILE_ROWS) * PANEL)
+
+/* Rows [first, first + count) as [row][PITCH]; zeros from row `limit` on, and after the width. */
+#define PACK_ROWS(to, operand, width, first, count, limit)                                                   \
+    for (idx row = 0; row < (count); row++) {                                                                \
+        const int filled = (first) + row < (limit) ? (width) : 0;                                            \
+        for (int i = 0; i < filled; i += LOAD_WIDTH)                                                         \
+            STORE_GLOBAL(float, LOAD_WIDTH, PIECE_OF(operand, head, (first) + row, i),                       \
+                         (to) + row * PITCH + i);                                                            \
+        for (int i = filled; i < PITCH; i++) (to)[row * PITCH + i] = 0;                                      \
+    }
+
+INLINE void transpose_panel(target columns, source rows, int width) {
+    for (int i = 0; i < width; i++)
+        EACH_VECTOR(j) store(gather(rows + j * WIDTH * PITCH + i, PITCH), columns + i * PANEL + j * WIDTH);
+}
+
+INLINE void clear(target to, idx count) {
+    for (idx i = 0; i < count; i += WIDTH) store((vec)0, to + i);
+}
+
+/* sums[i] (+)= the sum over k of left[i * row_step + k * step] * right[k], for a panel of columns. */
+INLINE void multiply(target sums, idx sum_pitch, bool adds, idx count, source left, idx row_step, idx step,
+                     source right, idx right_pitch, idx steps) {
+    ROLLED for (idx first = 0; first < count; first += TILE_ROWS) {
+        source rows[TILE_ROWS];
+        tile t;
+        EACH_ROW(i) rows[i] = left + (first + i) * row_step;
+        tile_clear(&t);
+        tile_accumulate(&t, rows, step, right, right_pitch, steps);
+        tile_merge(&t, sums + first * sum_pitch, sum_pitch, !adds);
+    }
+}
+
+/* products[key] = the packed row of that key times the columns of the panel. */
+INLINE void dot_rows(target products, source rows, idx count, source columns, int width) {
+    multiply(products, PANEL, false, count, rows, PITCH, 1, columns, PANEL, width);
+}
+
+/* sums[column] += that column of the packed rows times their weights. */
+INLINE void mix_rows(target sums, source rows, idx count, source weights, int width) {
+    multiply(sums, PANEL, true, width, rows, 1, PITCH, weights, PANEL, count);
+}
+
+typedef union {
+    vec all;
+    float each[WIDTH];
+} lanes;
+
+/* The scores of one key for the vector of queries from `query` on. */
+INLINE vec scores_of(PARAMS, vec products, idx head, idx query, idx key) {
+    lanes scores = {products * scale};
+#if HAS_MASK
+    source biases = MASK_OF(head) + key * MASK_KEY;
+    if (MASK_QUERY == 0) {
+        scores.all += *biases;
+    } else if (query + WIDTH <= QUERIES) {
+        scores.all += gather(biases + query * MASK_QUERY, MASK_QUERY);
+    } else {
+        lanes rest = {0};
+        for (int i = 0; i < QUERIES - query; i++) rest.each[i] = biases[(query + i) * MASK_QUERY];
+        scores.all += rest.all;
+    }
+#endif
+    if (!CAUSAL || key <= query) return scores.all;
+    lanes numbers;
+    UNROLL for (int i = 0; i < WIDTH; i++) numbers.each[i] = i;
+    return numbers.all < (float)(key - query) ? -INFINITY : scores.all;
+}
+
+INLINE void write_panel(PARAMS, source sums, idx head, idx query, int width) {
+    for (int lane = 0; lane < min((idx)PANEL, QUERIES - query); lane++) {
+        target row = result + ROW_INDEX(head, query + lane, QUERIES) * width;
+        for (int i = 0; i < width; i++) row[i] = sums[i * PANEL + lane];
+    }
+}
+
+typedef struct {
+    target keys, values, dk, dv;                                 /* packed rows of the head */
+    target query_rows, query_columns, dy_rows, dy_columns, sums; /* of a panel */
+    target weights, slopes;                                      /* [BLOCK][PANEL] */
+} memory;
+
+#if !GRADIENT
+
+INLINE void scale_sums(target sums, vec factor) {
+    for (int i = 0; i < VALUE_WIDTH; i++) store(load(sums + i * PANEL) * factor, sums + i * PANEL);
+}
+
+/* The softmax is taken as the keys come: when the largest score rises, what was summed so far shrinks. */
+INLINE void visit_panel(PARAMS, const memory *m, idx head, idx query, idx end) {
+    vec largest[TILE_VECTORS], total[TILE_VECTORS];
+    EACH_VECTOR(j) largest[j] = -INFINITY, total[j] = 0;
+    for (idx first = 0; first < end; first += BLOCK) {
+        const idx count = min((idx)BLOCK, end - first);
+        dot_rows(m->weights, m->keys + first * PITCH, count, m->query_columns, KEY_WIDTH);
+        ROLLED for (int j = 0; j < TILE_VECTORS; j++) {
+            target weights = m->weights + j * WIDTH;
+            vec peak = largest[j], sum = 0;
+            for (idx key = 0; key < count; key++) {
+                vec scores =
+                    scores_of(ARGS, load(weights + key * PANEL), head, query + j * WIDTH, first + key);
+                peak = scores > peak ? scores : peak;
+                store(scores, weights + key * PANEL);
+            }
+            const vec shift = SHIFT(peak), shrink = exp_below_zero(largest[j] - shift);
+            for (idx key = 0; key < count; key++) {
+                vec weight = exp_below_zero(load(weights + key * PANEL) - shift);
+                sum += weight;
+                store(weight, weights + key * PANEL);
+            }
+            if (first > 0) scale_sums(m->sums + j * WIDTH, shrink);
+            total[j] = total[j] * shrink + sum;
+            largest[j] = peak;
+        }
+        mix_rows(m->sums, m->values + first * PITCH, count, m->weights, VALUE_WIDTH);
+    }
+    ROLLED for (int j = 0; j < TILE_VECTORS; j++) {
+        const lanes shift = {SHIFT(largest[j])}, inverse = {INVERSE(total[j])};
+        scale_sums(m->sums + j * WIDTH, inverse.all);
+#if KEEPS_STATISTICS
+        for (int i = 0; i < WIDTH && query + j * WIDTH + i < QUERIES; i++)
+            vstore2((float2)(shift.each[i], inverse.each[i]), ROW_INDEX(head, query + j * WIDTH + i, QUERIES),
+                    statistics);
+#endif
+    }
+    write_panel(ARGS, m->sums, head, query, VALUE_WIDTH);
+}
+
+#else
+
+/* sums[key] += that key's factors times the packed rows of the panel's queries. */
+INLINE void spread_to_keys(target sums, source factors, idx count, source rows, int width, idx queries) {
+    ROLLED for (int i = 0; i < width; i += PANEL)
+        multiply(sums + i, PITCH, true, count, factors, PANEL, 1, rows + i, PITCH, queries);
+}
+
+INLINE void visit_panel(PARAMS, const memory *m, idx head, idx query, idx end) {
+    const idx queries = min((idx)PANEL, QUERIES - query);
+    lanes shift[TILE_VECTORS], inverse[TILE_VECTORS], offset[TILE_VECTORS];
+    for (int i = 0; i < PANEL; i++) {
+        const idx row = ROW_INDEX(head, min(query + i, QUERIES - 1), QUERIES);
+        shift[i / WIDTH].each[i % WIDTH] = statistics[2 * row];
+        inverse[i / WIDTH].each[i % WIDTH] = statistics[2 * row + 1];
+        offset[i / WIDTH].each[i % WIDTH] = offsets[row];
+    }
+    PACK_ROWS(m->dy_rows, dy, VALUE_WIDTH, query, PANEL, QUERIES);
+    transpose_panel(m->dy_columns, m->dy_rows, VALUE_WIDTH);
+    for (idx first = 0; first < end; first += BLOCK) {
+        const idx count = min((idx)BLOCK, end - first);
+        dot_rows(m->weights, m->keys + first * PITCH, count, m->query_columns, KEY_WIDTH);
+        dot_rows(m->slopes, m->values + first * PITCH, count, m->dy_columns, VALUE_WIDTH);
+        ROLLED for (int j = 0; j < TILE_VECTORS; j++) {
+            for (idx key = 0, at = j * WIDTH; key < count; key++, at += PANEL) {
+                vec scores = scores_of(ARGS, load(m->weights + at), head, query + j * WIDTH, first + key);
+                vec weight = exp_below_zero(scores - shift[j].all) * inverse[j].all;
+                store(weight, m->weights + at);
+                store(weight * (load(m->slopes + at) - offset[j].all) * scale, m->slopes + at);
+            }
+        }
+        /* The last tile may reach keys that these queries do not see. */
+        const idx spare = (CEIL_DIV(count, TILE_ROWS) * TILE_ROWS - count) * PANEL;
+        clear(m->weights + count * PANEL, spare);
+        clear(m->slopes + count * PANEL, spare);
+        mix_rows(m->sums, m->keys + first * PITCH, count, m->slopes, KEY_WIDTH);
+        if (KEEPS_DK)
+            spread_to_keys(m->dk + first * PITCH, m->slopes, count, m->query_rows, KEY_WIDTH, queries);
+        if (KEEPS_DV)
+            spread_to_keys(m->dv + first * PITCH, m->weights, count, m->dy_rows, VALUE_WIDTH, queries);
+    }
+    write_panel(ARGS, m->sums, head, query, KEY_WIDTH);
+}
+
+INLINE void write_keys(PARAMS, target to, source rows, idx head, int width) {
+    for (idx key = 0; key < KEYS; key++)
+        for (int i = 0; i < width; i += LOAD_WIDTH)
+            STORE_GLOBAL(float, LOAD_WIDTH, LOAD_GLOBAL(float, LOAD_WIDTH, rows + key * PITCH + i),
+                         to + ROW_INDEX(head, key, KEYS) * width + i);
+}
+
+#endif
+
+KERNEL {
+    BIND_ARGS;
+    target of_panel = OWN_SCRATCH, of_block = of_panel + 5 * PANEL_FLOATS,
+           of_head = of_block + 2 * BLOCK * PANEL;
+    const memory m = {of_head,
+                      of_head + KEY_FLOATS,
+                      of_head + 2 * KEY_FLOATS,
+                      of_head + 3 * KEY_FLOATS,
+                      of_panel,
+                      of_panel + PANEL_FLOATS,
+                      of_panel + 2 * PANEL_FLOATS,
+                      of_panel + 3 * PANEL_FLOATS,
+                      of_panel + 4 * PANEL_FLOATS,
+                      of_block,
+                      of_block + BLOCK * PANEL};
+    const idx spans = CEIL_DIV(QUERIES, SPAN);
+    FOR_EACH_TASK(task) {
+        const idx head = task / spans, start = task % spans * SPAN;
+        PACK_ROWS(m.keys, k, KEY_WIDTH, 0, KEY_FLOATS / PITCH, KEYS);
+        PACK_ROWS(m.values, v, VALUE_WIDTH, 0, KEY_FLOATS / PITCH, KEYS);
+        if (GRADIENT) clear(m.dk, 2 * KEY_FLOATS);
+        for (idx query = start; query < min(start + SPAN, QUERIES); query += PANEL) {
+            PACK_ROWS(m.query_rows, q, KEY_WIDTH, query, PANEL, QUERIES);
+            transpose_panel(m.query_columns, m.query_rows, KEY_WIDTH);
+            clear(m.sums, PANEL_FLOATS);
+            visit_panel(ARGS, &m, head, query, CAUSAL ? min(KEYS, query + PANEL) : KEYS);
+        }
+#if GRADIENT && KEEPS_DK
+        write_keys(ARGS, dk, m.dk, head, KEY_WIDTH);
+#endif
+#if GRADIENT && KEEPS_DV
+        write_keys(ARGS, dv, m.dv, head, VALUE_WIDTH);
+#endif
+    }
+}

@@ -1,0 +1,68 @@
+/* A kernel that makes several passes over each row, which the later ones find in the cache. A row belongs to
+ * a team: one work-item in the cpu family or if it is short, and otherwise a sub-group or, if it is long, a
+ * work-group. The includer defines visit_row().
+ *
+ * ROWS, COLUMNS, WIDTH           the sizes, and the floats in a vector
+ * ROW_PER_ITEM, ROWS_PER_GROUP   the team
+ * get, second, put               load the first and the second operand, and store; each also with _vector */
+#ifndef ROWS_CL
+#define ROWS_CL
+
+typedef VECTOR(float, WIDTH) floats;
+
+#if ROW_PER_ITEM
+#define TEAM_PARAMS PARAMS
+#define TEAM_ARGS ARGS
+#define MEMBER 0
+#define MEMBERS 1
+#define TEAM_REDUCE(how, value) (value)
+#else
+#include "codegen/subgroup.cl"
+#define TEAM_PARAMS PARAMS, __local uint *scratch
+#define TEAM_ARGS ARGS, scratch
+#if ROWS_PER_GROUP == 1
+#define MEMBER ((int)get_local_id(0))
+#define MEMBERS GROUP_SIZE
+#define TEAM_REDUCE(how, value) group_reduce(scratch, how, value)
+#else
+#define MEMBER SUBGROUP_LANE
+#define MEMBERS SUBGROUP_SIZE
+#define TEAM_REDUCE(how, value) subgroup_reduce(scratch, how, value)
+#endif
+#endif
+
+#define FOR_OWN_VECTORS(column) for (idx column = MEMBER * WIDTH; column < whole; column += MEMBERS * WIDTH)
+#define FOR_OWN_REST(column) for (idx column = whole + MEMBER; column < columns; column += MEMBERS)
+
+INLINE float sum_of_lanes(floats values) {
+    union {
+        floats all;
+        float each[WIDTH];
+    } lanes = {values};
+    float sum = 0;
+    UNROLL for (int i = 0; i < WIDTH; i++) sum += lanes.each[i];
+    return sum;
+}
+
+/* A team without a row passes 0 columns: it still has to reach the barriers. */
+INLINE void visit_row(TEAM_PARAMS, idx row, idx columns);
+
+KERNEL {
+    BIND_ARGS;
+#if ROW_PER_ITEM
+    FOR_EACH_ITEM(row) visit_row(TEAM_ARGS, row, COLUMNS);
+#else
+    __local uint scratch[GROUP_SIZE];
+    const idx first = (idx)GROUP_ID * ROWS_PER_GROUP;
+#if ROWS_PER_GROUP == 1
+    visit_row(TEAM_ARGS, first, COLUMNS);
+#else
+    for (int done = 0; done < ROWS_PER_GROUP; done += SUBGROUP_COUNT) {
+        idx row = first + done + SUBGROUP_ID;
+        visit_row(TEAM_ARGS, row, done + SUBGROUP_ID < ROWS_PER_GROUP && row < ROWS ? COLUMNS : 0);
+    }
+#endif
+#endif
+}
+
+#endif
