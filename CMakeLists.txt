@@ -30,6 +30,20 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
+# A project that has chosen no build type and no optimization still gets a fast Husk.
+if(NOT PROJECT_IS_TOP_LEVEL AND NOT CMAKE_C_FLAGS MATCHES "(^| )-O")
+  add_compile_options("$<$<CONFIG:>:-O3;-DNDEBUG>")
+endif()
+
+# Only the C++ example and the test of husk.hpp need that language.
+if(HUSK_BUILD_EXAMPLES OR HUSK_BUILD_TESTS)
+  include(CheckLanguage)
+  check_language(CXX)
+  if(CMAKE_CXX_COMPILER)
+    enable_language(CXX)
+  endif()
+endif()
+
 # Without contraction the host rounds alike on every processor.
 add_compile_options(-Wall -Wextra -Wshadow -ffp-contract=off $<$<BOOL:${HUSK_WERROR}>:-Werror>)
 add_compile_definitions(_XOPEN_SOURCE=700 _FILE_OFFSET_BITS=64 $<$<PLATFORM_ID:Darwin>:_DARWIN_C_SOURCE>)
@@ -53,4 +67,6 @@ if(HUSK_BUILD_TESTS)
 endif()
 if(HUSK_INSTALL)
   include(cmake/install.cmake)
+elseif(NOT PROJECT_IS_TOP_LEVEL)
+  include(cmake/subproject.cmake)
 endif()

@@ -21,11 +21,17 @@ target_link_libraries(husk_objects PRIVATE husk_private)
 
 function(husk_library target kind file_name export_name)
   add_library(${target} ${kind} ${ARGN})
-  add_library(husk::${export_name} ALIAS ${target})
+  if(NOT export_name STREQUAL "husk")
+    add_library(husk::${export_name} ALIAS ${target})
+  endif()
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${file_name} EXPORT_NAME ${export_name}
                                              VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                               $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  if(NOT PROJECT_IS_TOP_LEVEL)
+    set_property(TARGET ${target} PROPERTY INTERFACE_SYSTEM_INCLUDE_DIRECTORIES
+                                           $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  endif()
   if(kind STREQUAL "SHARED" AND NOT APPLE)
     target_link_options(${target} PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
   endif()
@@ -35,6 +41,13 @@ husk_library(husk_static STATIC husk static $<TARGET_OBJECTS:husk_objects>)
 husk_library(husk_shared SHARED husk husk $<TARGET_OBJECTS:husk_objects>)
 target_link_libraries(husk_static PRIVATE ${HUSK_DEPENDENCIES})
 target_link_libraries(husk_shared PRIVATE ${HUSK_DEPENDENCIES})
+
+# Inside another project, BUILD_SHARED_LIBS chooses, as it does for that project's own libraries.
+if(PROJECT_IS_TOP_LEVEL OR BUILD_SHARED_LIBS)
+  add_library(husk::husk ALIAS husk_shared)
+else()
+  add_library(husk::husk ALIAS husk_static)
+endif()
 
 # The helper that builds kernels on all cores. The library looks for it near its own file, and then in these folders.
 if(USE_OPENCL)

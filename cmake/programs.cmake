@@ -39,6 +39,13 @@ if(HUSK_BUILD_EXAMPLES)
     endif()
   endforeach()
 
+  if(CMAKE_CXX_COMPILER AND "cxx_std_20" IN_LIST CMAKE_CXX_COMPILE_FEATURES)
+    husk_program(example examples examples/regression.cpp)
+    target_link_libraries(${program} PRIVATE husk_static)
+    target_compile_features(${program} PRIVATE cxx_std_20)
+    target_compile_options(${program} PRIVATE -Wno-missing-field-initializers)
+  endif()
+
   file(GLOB benchmarks CONFIGURE_DEPENDS tool/bench/*.c)
   if(USE_OPENCL)
     foreach(source IN LISTS benchmarks)

@@ -41,6 +41,14 @@ endforeach()
 
 husk_test(check_layers COMMAND ${PROJECT_SOURCE_DIR}/tool/check_layers ${PROJECT_BINARY_DIR})
 
+if(CMAKE_CXX_COMPILER)
+  add_executable(test_cpp_header test/core/test_cpp_header.cpp)
+  set_target_properties(test_cpp_header PROPERTIES CXX_STANDARD 11 CXX_EXTENSIONS OFF)
+  target_compile_options(test_cpp_header PRIVATE -pedantic)
+  target_link_libraries(test_cpp_header PRIVATE husk_static)
+  husk_test(test_cpp_header COMMAND test_cpp_header)
+endif()
+
 husk_find(CMocka cmocka.h cmocka)
 if(NOT CMocka_FOUND)
   message(STATUS "CMocka was not found: only the script tests are set up")

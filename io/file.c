@@ -62,14 +62,14 @@ static husk_status map_open_file(int descriptor, const char *path, uint64_t size
     if (size >= MAP_THRESHOLD) {
         void *mapping = mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, descriptor, 0);
         if (mapping == MAP_FAILED) return hk_fail_errno(path, "map");
-        *bytes = (hk_bytes){mapping, (size_t)size, true};
+        *bytes = (hk_bytes){.data = mapping, .size = (size_t)size, .mapped = true};
         return HUSK_OK;
     }
     uint8_t *data = hk_resize(NULL, (size_t)size, 1);
     if (!data) return HUSK_ERR_MEMORY;
     husk_status status = hk_file_read_at(descriptor, path, 0, data, (size_t)size);
     if (status == HUSK_OK)
-        *bytes = (hk_bytes){data, (size_t)size, false};
+        *bytes = (hk_bytes){.data = data, .size = (size_t)size};
     else
         free(data);
     return status;
@@ -88,7 +88,7 @@ husk_status hk_file_map(const char *path, hk_bytes *bytes) {
 void hk_bytes_free(hk_bytes *bytes) {
     if (bytes->mapped)
         munmap((void *)bytes->data, bytes->size);
-    else
+    else if (!bytes->borrowed)
         free((void *)bytes->data);
     *bytes = (hk_bytes){0};
 }

@@ -30,6 +30,7 @@ typedef struct hk_bytes {
     const uint8_t *data;
     size_t size;
     bool mapped;
+    bool borrowed; /* it is a program's own memory, and no file lies behind it */
 } hk_bytes;
 
 /* Opens a regular file for reading; a pipe or a device is refused without blocking. */

@@ -1,6 +1,7 @@
 /* Choosing a model's format: by content for loading, by extension for saving. */
 #include "husk/model.h"
 
+#include "core/ops/copy.h"
 #include "io/checkpoint/checkpoint.h"
 #include "io/checkpoint/stored.h"
 #include "io/gguf/gguf.h"
@@ -8,14 +9,13 @@
 #include "io/onnx/onnx.h"
 #include "io/safetensors/safetensors.h"
 
-#include <unistd.h>
-
 #define HEAD_BYTES 48
+#define IN_MEMORY "the model in memory" /* stands for a path in messages */
 
 typedef struct format {
     const char *extension;
     bool (*recognises)(const uint8_t *head, size_t size);
-    husk_status (*load)(husk_graph *graph, const char *path);
+    husk_status (*load)(husk_graph *graph, const char *path, hk_bytes file); /* frees `file` */
     husk_status (*save)(husk_graph *graph, const char *path, const husk_save_opts *opts);
     bool converts_weights;
 } format;
@@ -60,20 +60,14 @@ static const char *what_it_is_instead(const uint8_t *head, size_t size) {
     return "not a Husk checkpoint, an ONNX model, a GGUF file or a safetensors file";
 }
 
-static husk_status recognise(const char *path, const format **found) {
-    int descriptor;
-    uint64_t file_size;
-    HK_TRY(hk_file_open(path, &descriptor, &file_size));
-    uint8_t head[HEAD_BYTES];
-    size_t size = file_size < sizeof head ? (size_t)file_size : sizeof head;
-    husk_status status = hk_file_read_at(descriptor, path, 0, head, size);
-    close(descriptor);
-    HK_TRY(status);
-    for (int i = 0; i < HK_COUNT(formats); i++) {
-        *found = &formats[i];
-        if (formats[i].recognises(head, size)) return HUSK_OK;
-    }
-    return hk_fail(HUSK_ERR_FORMAT, "%s: %s", path, what_it_is_instead(head, size));
+/* Frees `file`. */
+static husk_status load_any_format(husk_graph *graph, const char *path, hk_bytes file) {
+    size_t size = file.size < HEAD_BYTES ? file.size : HEAD_BYTES;
+    for (int i = 0; i < HK_COUNT(formats); i++)
+        if (formats[i].recognises(file.data, size)) return formats[i].load(graph, path, file);
+    hk_set_error(HUSK_ERR_FORMAT, "%s: %s", path, what_it_is_instead(file.data, size));
+    hk_bytes_free(&file);
+    return HUSK_ERR_FORMAT;
 }
 
 static husk_status check_path(const char *path) {
@@ -86,20 +80,30 @@ static husk_status settle_alpha(husk_graph *graph) {
     return husk_set_preprocess(graph, &(husk_preprocess){.alpha = HUSK_ALPHA_IGNORE});
 }
 
-husk_graph *husk_load_sized(husk_device *device, const char *path, const husk_load_opts *given, size_t size) {
+static husk_status save_outputs(husk_graph *graph, const char *path, husk_save_opts opts) {
+    HK_TRY(husk_graph_wait(graph));
+    husk_graph *outputs = hk_graph_of_outputs(graph);
+    opts.outputs_only = false;
+    husk_status status = outputs ? husk_save(outputs, path, &opts) : hk_in_file(path, hk_failure());
+    husk_graph_free(outputs);
+    return status;
+}
+
+/* From `memory`, or without that from the file at `path`. */
+static husk_graph *load(husk_device *device, const char *path, const hk_bytes *memory,
+                        const husk_load_opts *given, size_t size) {
     if (!device) {
         hk_null_handle("device");
         return NULL;
     }
     husk_load_opts opts;
-    const format *found;
-    if (hk_read_opts(&opts, sizeof opts, given, size) != HUSK_OK || check_path(path) != HUSK_OK ||
-        recognise(path, &found) != HUSK_OK)
-        return NULL;
+    if (hk_read_opts(&opts, sizeof opts, given, size) != HUSK_OK || check_path(path) != HUSK_OK) return NULL;
     husk_graph *graph =
         husk_graph_new(device, &(husk_graph_opts){.precision = opts.precision, .no_fusion = opts.no_fusion});
     if (!graph) return NULL;
-    if (found->load(graph, path) != HUSK_OK || settle_alpha(graph) != HUSK_OK) {
+    hk_bytes file = memory ? *memory : (hk_bytes){0};
+    if ((!memory && hk_file_map(path, &file) != HUSK_OK) || load_any_format(graph, path, file) != HUSK_OK ||
+        settle_alpha(graph) != HUSK_OK) {
         husk_graph_free(graph);
         return NULL;
     }
@@ -113,6 +117,7 @@ husk_status husk_save_sized(husk_graph *graph, const char *path, const husk_save
     HK_TRY(hk_read_opts(&opts, sizeof opts, given, size));
     HK_TRY(check_path(path));
     HK_TRY(husk_graph_status(graph));
+    if (opts.outputs_only) return save_outputs(graph, path, opts);
     for (int i = 0; i < HK_COUNT(formats); i++) {
         if (!hk_ends_with_ignoring_case(path, formats[i].extension)) continue;
         if (opts.weights != HUSK_F32 && !(formats[i].converts_weights && hk_is_float(opts.weights)))
@@ -122,4 +127,14 @@ husk_status husk_save_sized(husk_graph *graph, const char *path, const husk_save
         return formats[i].save(graph, path, &opts);
     }
     return hk_fail(HUSK_ERR_ARGUMENT, "%s: the name must end in .husk, .onnx, .gguf or .safetensors", path);
+}
+
+husk_graph *husk_load_sized(husk_device *device, const char *path, const husk_load_opts *opts, size_t size) {
+    return load(device, path, NULL, opts, size);
+}
+
+husk_graph *husk_load_memory_sized(husk_device *device, const void *data, size_t bytes,
+                                   const husk_load_opts *opts, size_t size) {
+    hk_bytes memory = {.data = data ? data : "", .size = data ? bytes : 0, .borrowed = true};
+    return load(device, IN_MEMORY, &memory, opts, size);
 }

@@ -97,11 +97,19 @@ static husk_tensor *checked(husk_tensor *loss) {
     return hk_node(&hk_op_check_finite, NULL, loss);
 }
 
-static husk_tensor *count_correct(const step_tensors *tensors) {
+/* Not so where the samples come from no input, as with random ones: a step then counts as one row. */
+static bool is_one_for_each_row(const hk_selection *selection, husk_shape shape) {
+    const husk_tensor *input = selection->first_input;
+    if (shape.rank != 1 || shape.dims[0] == HUSK_UNKNOWN) return false;
+    if (selection->has_batch_symbol) return shape.dims[0] == HUSK_ANY;
+    return input && input->shape.rank > 0 && shape.dims[0] == input->shape.dims[0];
+}
+
+static husk_tensor *count_correct(const husk_trainer *trainer, const step_tensors *tensors) {
     const void *like_loss = tensors->loss->op == &hk_op_cross_entropy ? tensors->loss->attrs : NULL;
-    if (tensors->labels->shape.rank == 1)
+    if (is_one_for_each_row(&trainer->selection, tensors->labels->shape))
         return hk_count_correct(tensors->scores, tensors->labels, like_loss);
-    /* A sample with several labels counts by the share of them that is right. */
+    /* A row with several labels counts by the share of them that is right. */
     husk_tensor *right = husk_eq(husk_argmax(tensors->scores, 1), tensors->labels);
     return husk_mul(husk_mean(right, HUSK_ALL_AXES), tensors->rows);
 }
@@ -111,7 +119,7 @@ static husk_status make_totals(husk_trainer *trainer, const step_tensors *tensor
                                husk_tensor *terms[HK_TOTAL_COUNT]) {
     terms[HK_TOTAL_LOSS] =
         tensors->weight ? checked(tensors->loss_sum) : husk_mul(checked(tensors->loss), tensors->rows);
-    terms[HK_TOTAL_CORRECT] = tensors->scores ? count_correct(tensors) : NULL;
+    terms[HK_TOTAL_CORRECT] = tensors->scores ? count_correct(trainer, tensors) : NULL;
     terms[HK_TOTAL_ROWS] = tensors->rows;
     terms[HK_TOTAL_WEIGHT] = tensors->weight;
     HK_TRY(husk_graph_status(trainer->graph));

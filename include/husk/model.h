@@ -21,8 +21,17 @@ static inline husk_graph *husk_load(husk_device *device, const char *path, const
     return husk_load_sized(device, path, opts, sizeof *opts);
 }
 
+/* The same from the bytes of such a file, at any address. It is done with them when it returns. */
+HUSK_API husk_graph *husk_load_memory_sized(husk_device *device, const void *data, size_t bytes,
+                                            const husk_load_opts *opts, size_t size);
+static inline husk_graph *husk_load_memory(husk_device *device, const void *data, size_t bytes,
+                                           const husk_load_opts *opts) {
+    return husk_load_memory_sized(device, data, bytes, opts, sizeof *opts);
+}
+
 typedef struct husk_save_opts {
     husk_dtype weights; /* safetensors only: HUSK_F16 or HUSK_BF16 stores f32 tensors in that type */
+    bool outputs_only;  /* leaves out the inputs and weights that no output needs, such as a teacher's */
 } husk_save_opts;
 
 /* Writes the format that the extension of `path` names:

@@ -183,15 +183,23 @@ static husk_status read_header(hk_checkpoint *checkpoint) {
     return locate_tensors(checkpoint, aligned(sizeof start + start.header_bytes));
 }
 
-hk_checkpoint *hk_checkpoint_open(const char *path) {
+/* Takes `file` over. */
+static hk_checkpoint *open_bytes(const char *path, hk_bytes file) {
     hk_checkpoint *checkpoint = hk_alloc(1, sizeof *checkpoint);
-    if (!checkpoint) return NULL;
+    if (!checkpoint) {
+        hk_bytes_free(&file);
+        return NULL;
+    }
+    checkpoint->file = file;
     checkpoint->path = hk_pool_strdup(&checkpoint->pool, path);
-    if (checkpoint->path && hk_file_map(path, &checkpoint->file) == HUSK_OK &&
-        hk_in_file(path, read_header(checkpoint)) == HUSK_OK)
-        return checkpoint;
+    if (checkpoint->path && hk_in_file(path, read_header(checkpoint)) == HUSK_OK) return checkpoint;
     hk_checkpoint_close(checkpoint);
     return NULL;
+}
+
+hk_checkpoint *hk_checkpoint_open(const char *path) {
+    hk_bytes file;
+    return hk_file_map(path, &file) == HUSK_OK ? open_bytes(path, file) : NULL;
 }
 
 void hk_checkpoint_close(hk_checkpoint *checkpoint) {
@@ -228,8 +236,8 @@ husk_status hk_checkpoint_build(const hk_checkpoint *checkpoint, husk_graph *gra
                       hk_graph_decode(checkpoint->header->graph, verified_tensor, checkpoint, graph));
 }
 
-husk_status hk_checkpoint_load(husk_graph *graph, const char *path) {
-    hk_checkpoint *checkpoint = hk_checkpoint_open(path);
+husk_status hk_checkpoint_load(husk_graph *graph, const char *path, hk_bytes file) {
+    hk_checkpoint *checkpoint = open_bytes(path, file);
     husk_status status = checkpoint ? hk_checkpoint_build(checkpoint, graph) : hk_failure();
     hk_checkpoint_close(checkpoint);
     return status;

@@ -3,6 +3,7 @@
 #define HK_CHECKPOINT_H
 
 #include "core/graph/graph.h"
+#include "io/file.h"
 
 /* Bytes that only their writer understands. It gives them a byte order and a version of their own. */
 typedef struct hk_record {
@@ -31,8 +32,8 @@ husk_status hk_checkpoint_save(husk_graph *graph, const char *path, const hk_che
 
 /* Whether a file starts like a checkpoint. */
 bool hk_is_checkpoint(const uint8_t *data, size_t size);
-/* Opens the file, builds its graph in the empty `graph`, and closes it. */
-husk_status hk_checkpoint_load(husk_graph *graph, const char *path);
+/* Builds the graph of `file` in the empty `graph`, and frees `file`. */
+husk_status hk_checkpoint_load(husk_graph *graph, const char *path, hk_bytes file);
 
 typedef struct hk_checkpoint hk_checkpoint;
 

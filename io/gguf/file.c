@@ -118,12 +118,22 @@ static husk_status check_path(const char *path) {
     return path && path[0] ? HUSK_OK : hk_fail(HUSK_ERR_ARGUMENT, "the GGUF file's path is empty");
 }
 
-husk_gguf *husk_gguf_open(const char *path) {
-    husk_gguf *gguf = check_path(path) == HUSK_OK ? husk_gguf_new() : NULL;
-    if (gguf && hk_file_map(path, &gguf->file) == HUSK_OK && hk_in_file(path, read_file(gguf)) == HUSK_OK)
-        return gguf;
+husk_gguf *hk_gguf_from_bytes(const char *path, hk_bytes file) {
+    husk_gguf *gguf = husk_gguf_new();
+    if (!gguf) {
+        hk_bytes_free(&file);
+        return NULL;
+    }
+    gguf->file = file;
+    if (hk_in_file(path, read_file(gguf)) == HUSK_OK) return gguf;
     husk_gguf_free(gguf);
     return NULL;
+}
+
+husk_gguf *husk_gguf_open(const char *path) {
+    hk_bytes file;
+    return check_path(path) == HUSK_OK && hk_file_map(path, &file) == HUSK_OK ? hk_gguf_from_bytes(path, file)
+                                                                              : NULL;
 }
 
 /* --- Writing ----------------------------------------------------------------------------------------- */

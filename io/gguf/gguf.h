@@ -67,7 +67,9 @@ husk_status hk_gguf_encode_value(const husk_gguf_value *value, hk_text *to);
 
 bool hk_gguf_has_model(const husk_gguf *gguf);
 /* Builds the file's model in the empty `graph`, or if it has none, its tensors. */
-husk_status hk_gguf_load_model(husk_graph *graph, const char *path);
+/* These two take `file` over. */
+husk_gguf *hk_gguf_from_bytes(const char *path, hk_bytes file);
+husk_status hk_gguf_load_model(husk_graph *graph, const char *path, hk_bytes file);
 husk_status hk_gguf_save_model(husk_graph *graph, const char *path);
 
 #endif

@@ -207,8 +207,8 @@ bool hk_gguf_has_model(const husk_gguf *gguf) {
     return hk_gguf_lookup(gguf, VERSION_KEY) || hk_gguf_lookup(gguf, HEADER_KEY);
 }
 
-husk_status hk_gguf_load_model(husk_graph *graph, const char *path) {
-    husk_gguf *gguf = husk_gguf_open(path);
+husk_status hk_gguf_load_model(husk_graph *graph, const char *path, hk_bytes file) {
+    husk_gguf *gguf = hk_gguf_from_bytes(path, file);
     if (!gguf) return hk_failure();
     husk_status status = hk_gguf_has_model(gguf) ? build_model(gguf, graph) : build_tensors(gguf, graph);
     husk_gguf_free(gguf);

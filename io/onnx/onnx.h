@@ -8,7 +8,7 @@
 
 bool hk_is_onnx(const uint8_t *data, size_t size);
 /* Builds the model in the empty `graph`. */
-husk_status hk_onnx_load(husk_graph *graph, const char *path);
+husk_status hk_onnx_load(husk_graph *graph, const char *path, hk_bytes bytes);
 husk_status hk_onnx_save(husk_graph *graph, const char *path);
 
 /* Attribute.type */
@@ -43,6 +43,7 @@ extern const int hk_onnx_gates[][4];
 /* Where tensors are read from. Those in other files must lie in or below the folder of `path`. */
 typedef struct hk_onnx_source {
     const char *path;
+    bool in_memory; /* so no file lies beside it */
     hk_pool *pool;
     uint64_t external_bytes; /* read so far from the files in `external_names` */
     uint64_t external_size;  /* of all of those files */

@@ -101,6 +101,10 @@ static husk_status read_external(hk_onnx_source *source, const Hk__Onnx__Tensor 
     if (length != tensor->bytes)
         return hk_fail(HUSK_ERR_FORMAT, "its external length is not the %zu bytes of its shape",
                        tensor->bytes);
+    if (source->in_memory)
+        return hk_fail(HUSK_ERR_UNSUPPORTED,
+                       "its values are in '%s', which a model in memory cannot reach: convert it to one file",
+                       location);
     HK_TRY(find_external(source, location, &path));
     int descriptor;
     HK_TRY(hk_file_open(path, &descriptor, &file_size));

@@ -178,9 +178,7 @@ static husk_status read_file(husk_graph *graph, const hk_bytes *file) {
     return status;
 }
 
-husk_status hk_safetensors_load(husk_graph *graph, const char *path) {
-    hk_bytes file = {0};
-    HK_TRY(hk_file_map(path, &file));
+husk_status hk_safetensors_load(husk_graph *graph, const char *path, hk_bytes file) {
     husk_status status = hk_in_file(path, read_file(graph, &file));
     hk_bytes_free(&file);
     return status;

@@ -92,8 +92,29 @@ static void a_network_that_another_trainer_trains_stays_in_training_mode(void **
     step_and_watch(loss, NULL, teacher, HUSK_MODE_EVAL);
 }
 
+/* The step has one row, or as many as an input that has nothing to do with the labels. */
+static void accuracy_is_a_share_whatever_a_row_is(void **state) {
+    husk_graph *graph = *state;
+    husk_tensor *scores = husk_parameter(graph, "scores", HUSK_SHAPE(4, 2), HUSK_ZEROS);
+    assert_ok(husk_write(scores, (float[]){1, 0, 1, 0, 1, 0, 0, 1}, 8 * sizeof(float)));
+    husk_tensor *labels = husk_full(graph, HUSK_I32, HUSK_SHAPE(4), 0),
+                *loss = husk_cross_entropy(scores, labels, NULL);
+    for (int with_input = 0; with_input < 2; with_input++) {
+        if (with_input)
+            loss = husk_add(loss, husk_sum(input_of(graph, HUSK_F32, HUSK_SHAPE(2), 1, 2), HUSK_ALL_AXES));
+        husk_trainer *trainer =
+            husk_trainer_new(loss, &(husk_trainer_opts){.scores = scores, .labels = labels});
+        husk_metrics metrics;
+        assert_ok(husk_trainer_step(trainer));
+        assert_ok(husk_trainer_metrics(trainer, &metrics));
+        assert_true(metrics.accuracy == 0.75);
+        husk_trainer_free(trainer);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        reference_test(accuracy_is_a_share_whatever_a_row_is),
         reference_test(a_copy_never_takes_another_variable_for_its_own),
         reference_test(a_copy_within_a_graph_can_have_weights_of_its_own),
         reference_test(a_network_that_no_trainer_trains_is_left_as_it_was),

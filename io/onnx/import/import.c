@@ -188,10 +188,8 @@ static husk_status load_model(husk_graph *graph, model_file *file) {
     return HUSK_OK;
 }
 
-husk_status hk_onnx_load(husk_graph *graph, const char *path) {
-    hk_bytes bytes = {0};
-    HK_TRY(hk_file_map(path, &bytes));
-    model_file file = {.source = {.path = path, .pool = &file.pool}};
+husk_status hk_onnx_load(husk_graph *graph, const char *path, hk_bytes bytes) {
+    model_file file = {.source = {.path = path, .in_memory = bytes.borrowed, .pool = &file.pool}};
     file.model = hk_protobuf_unpack(&file.pool, &hk__onnx__model__descriptor, bytes.data, bytes.size,
                                     "the ONNX model");
     hk_bytes_free(&bytes);
