@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "core/graph/history.h"
+#include "core/ops/cut.h"
+#include "core/ops/leaf.h"
 #include "core/runtime/debug.h"
 
 #define CACHED_PLANS 32
@@ -18,6 +20,7 @@ struct hk_plan {
     hk_variable **variables; /* all that a run touches */
     int variable_count;
     uint64_t bound_epoch; /* memory_epoch() at the last binding; 0 before */
+    uint64_t cut_epoch;   /* for the plan of a cut: value_epoch() after its last run */
     uint64_t last_use;
 };
 
@@ -27,6 +30,8 @@ typedef struct hk_runtime {
     hk_bindings bindings;
     uint64_t arena_moves;
     bool may_have_faulted;
+    int searched_nodes; /* for a cut */
+    bool has_cuts;
     const hk_plan *last_run; /* whose values the arena holds, or NULL */
 
     bool debugs_by_environment;
@@ -183,11 +188,8 @@ static husk_status start_runtime(husk_graph *graph) {
     return HUSK_OK;
 }
 
-husk_status hk_plan_get(husk_graph *graph, const hk_request *request, hk_plan **plan) {
-    HK_TRY(husk_graph_status(graph));
-    if (!graph->runtime) HK_TRY(start_runtime(graph));
+static husk_status find_or_compile(husk_graph *graph, const hk_request *request, hk_plan **plan) {
     hk_runtime *runtime = graph->runtime;
-
     *plan = hk_plan_find(graph, request);
     if (!*plan) {
         HK_TRY(new_plan(graph, request, plan));
@@ -200,6 +202,62 @@ husk_status hk_plan_get(husk_graph *graph, const hk_request *request, hk_plan **
     }
     (*plan)->last_use = ++runtime->uses;
     return HUSK_OK;
+}
+
+/* Rises whenever a run could give another result than the last. */
+static uint64_t value_epoch(const hk_plan *plan) {
+    uint64_t epoch = 1 + plan->graph->random_counter;
+    for (int i = 0; i < plan->variable_count; i++) epoch += plan->variables[i]->version;
+    return epoch;
+}
+
+/* Each cut that the request needs is computed by a plan of its own, earlier ones first. */
+static husk_status run_cuts(husk_graph *graph, const hk_request *request, bool *needed) {
+    for (int i = 0; i < request->output_count + request->update_count; i++) {
+        const husk_tensor *root = i < request->output_count
+                                      ? request->outputs[i].tensor
+                                      : request->updates[i - request->output_count].value;
+        if (root && root->graph == graph) needed[root->id] = true;
+    }
+    hk_mark_ancestors(graph, needed);
+    bool follows_the_step = false;
+    for (int id = 0; id < graph->node_count; id++) {
+        const husk_tensor *node = graph->nodes[id];
+        follows_the_step |= needed[id] && node->op == &hk_op_run_scalar;
+        if (!needed[id] || node->op != &hk_op_cut) continue;
+        if (follows_the_step)
+            return hk_fail(HUSK_ERR_UNSUPPORTED, "a shape cannot depend on a batch that the device picks");
+        hk_output result = {node->inputs[0], node->inputs[1]->variable};
+        hk_plan *plan;
+        HK_TRY(find_or_compile(graph,
+                               &(hk_request){.mode = request->mode,
+                                             .outputs = &result,
+                                             .output_count = 1,
+                                             .is_step = request->is_step,
+                                             .nominal_batch = request->nominal_batch},
+                               &plan));
+        if (plan->cut_epoch != value_epoch(plan)) HK_TRY(hk_plan_run(plan, NULL));
+        plan->cut_epoch = value_epoch(plan);
+    }
+    return HUSK_OK;
+}
+
+husk_status hk_plan_run_cuts(husk_graph *graph, const hk_request *request) {
+    HK_TRY(husk_graph_status(graph));
+    if (!graph->runtime) HK_TRY(start_runtime(graph));
+    hk_runtime *runtime = graph->runtime;
+    while (runtime->searched_nodes < graph->node_count)
+        runtime->has_cuts |= graph->nodes[runtime->searched_nodes++]->op == &hk_op_cut;
+    if (!runtime->has_cuts) return HUSK_OK;
+    bool *needed = hk_alloc((size_t)graph->node_count, sizeof *needed);
+    husk_status status = needed ? run_cuts(graph, request, needed) : HUSK_ERR_MEMORY;
+    free(needed);
+    return status;
+}
+
+husk_status hk_plan_get(husk_graph *graph, const hk_request *request, hk_plan **plan) {
+    HK_TRY(hk_plan_run_cuts(graph, request));
+    return find_or_compile(graph, request, plan);
 }
 
 void hk_plan_build_ahead(husk_graph *graph, const hk_request *request) {

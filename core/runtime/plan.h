@@ -10,6 +10,10 @@ typedef struct hk_plan hk_plan;
  * or else compiled. Valid until the next hk_plan_get() on this graph. */
 husk_status hk_plan_get(husk_graph *graph, const hk_request *request, hk_plan **plan);
 
+/* Brings the values behind the cuts that `request` needs up to date; see core/ops/cut.h. hk_plan_get() does
+ * so too. */
+husk_status hk_plan_run_cuts(husk_graph *graph, const hk_request *request);
+
 /* Only looks in the cache; NULL if the plan is not there. */
 hk_plan *hk_plan_find(husk_graph *graph, const hk_request *request);
 

@@ -120,6 +120,7 @@ husk_status husk_resolve_shape(husk_tensor *tensor, husk_shape *shape) {
     }
     hk_request request = {
         .mode = HUSK_MODE_EVAL, .outputs = &(hk_output){.tensor = tensor}, .output_count = 1};
+    HK_TRY(hk_plan_run_cuts(tensor->graph, &request));
     const hk_plan *cached = hk_plan_find(tensor->graph, &request);
     if (cached) {
         *shape = hk_plan_output_shape(cached, 0);

@@ -4,10 +4,11 @@
 #include "device/opencl/gemm/clblast.h"
 #include "device/opencl/gpu/groups.h"
 #include "device/opencl/ops/blocks.h"
+#include "device/opencl/ops/matrix_rows.h"
 
-/* Quantized kernels come first, since they must see a GEMM before a family rewrites it. */
-static const hk_cl_kernel_group *const quantized[] = {&hk_cl_quantized_matvec_group, &hk_cl_blocks_group,
-                                                      NULL};
+/* These must see a GEMM before a family rewrites it. */
+static const hk_cl_kernel_group *const first[] = {&hk_cl_matrix_rows_group, &hk_cl_quantized_matvec_group,
+                                                  &hk_cl_blocks_group, NULL};
 
 /* Groups before this one see composites such as hk_op_standardize whole. */
 static const hk_cl_kernel_group decomposition = {.decomposes = true};
@@ -27,7 +28,7 @@ static int append(const hk_cl_kernel_group **groups, int count, const hk_cl_kern
 
 int hk_cl_list_kernel_groups(const hk_cl_device *device,
                              const hk_cl_kernel_group *groups[HK_CL_MAX_KERNEL_GROUPS]) {
-    int count = append(groups, 0, quantized);
+    int count = append(groups, 0, first);
     if (!device->baseline_only)
         count = append(groups, count, device->hardware.family == HK_CL_CPU ? hk_cpu_groups : hk_gpu_groups);
     count = append(groups, count, portable);

@@ -126,7 +126,19 @@ INLINE ushort2 to_bf16_2(float2 a) {
 #define FLOAT_expm1(T, N, a) expm1(a)
 #define FLOAT_log(T, N, a) log(a)
 #define FLOAT_log1p(T, N, a) log1p(a)
+#if FAMILY_CPU
+/* A CPU's built-in erf() goes lane by lane. This minimax fit is within 4e-7 of the value, up to where that
+ * is 1. */
+#define FLOAT_erf(T, N, a)                                                                                   \
+    (fabs(a) >= 3.83f || fabs(a * ERF_RATIO((a * a))) > 1.0f ? copysign(SPLAT(float, N, 1), a)               \
+                                                             : a * ERF_RATIO((a * a)))
+#define QUINTIC(s, c0, c1, c2, c3, c4, c5) (c0 + s * (c1 + s * (c2 + s * (c3 + s * (c4 + s * c5)))))
+#define ERF_RATIO(s)                                                                                         \
+    (QUINTIC(s, 1.12837915f, 0.190407284f, 0.0527488343f, 0.00376565322f, 0.000284883752f, 2.05008349e-6f) / \
+     QUINTIC(s, 1.0f, 0.502076802f, 0.114109452f, 0.0149692885f, 0.00116254473f, 3.80917301e-5f))
+#else
 #define FLOAT_erf(T, N, a) erf(a)
+#endif
 #define FLOAT_floor(T, N, a) floor(a)
 #define FLOAT_ceil(T, N, a) ceil(a)
 #define FLOAT_round(T, N, a) rint(a)

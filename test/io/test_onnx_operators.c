@@ -1,4 +1,5 @@
 /* Operators that the importer puts together from several ops. Open dimensions stand wherever they can. */
+#include "core/runtime/plan.h"
 #include "test/support/onnx_models.h"
 
 #include <math.h>
@@ -104,6 +105,36 @@ static void conditions_and_loops_are_unrolled(void **state) {
                         HUSK_ERR_UNSUPPORTED, "so many nodes");
 }
 
+static void the_data_may_decide_a_length(void **state) {
+    (void)state;
+    assert_computes(13, "in x n,2; NonZero x > y; out y", VALUES(0, 5, 7, 0, 0, 1), VALUES(0, 1, 2, 1, 0, 1));
+    assert_computes(13,
+                    "in x 1,2,n; float boxes 1,3,4 = 0,0,2,2,0,0,2,3,5,5,6,6; ints most = 5; float half _ = "
+                    "0.5; NonMaxSuppression boxes,x,most,half,half > y; out y",
+                    VALUES(0.6, 0.7, 0.9, 0.8, 0.6, 0.1), VALUES(0, 0, 2, 0, 0, 1, 0, 1, 0));
+}
+
+/* Other data with the same count finds the same plan, whose key holds nothing but that count. */
+static void a_count_is_a_cut_in_the_plan(void **state) {
+    (void)state;
+    husk_graph *graph = import(13, "in x 3; Cast x > c to=9; Compress x,c > y; out y");
+    hk_request request = {.outputs = &(hk_output){husk_find(graph, "y"), NULL}, .output_count = 1};
+    hk_plan *plans[2];
+    for (int i = 0; i < 2; i++) {
+        write_floats(graph, "x", 4, (float)i, (float)(2 - 2 * i));
+        assert_ok(hk_plan_get(graph, &request, &plans[i]));
+        assert_reads(husk_find(graph, "y"), 0, 4, 2 - i);
+    }
+    assert_ptr_equal(plans[0], plans[1]);
+    write_floats(graph, "x", 0, 0, 3);
+    assert_reads(husk_find(graph, "y"), 0, 3);
+    write_floats(graph, "x", 0, 0, 0);
+    husk_shape shape;
+    assert_ok(husk_resolve_shape(husk_find(graph, "y"), &shape));
+    assert_int_equal(shape.dims[0], 0);
+    husk_graph_free(graph);
+}
+
 static bool is_parameter(husk_graph *graph, const char *name) {
     for (int i = 0; i < husk_graph_count(graph, HUSK_PARAMETERS); i++)
         if (husk_graph_tensor(graph, HUSK_PARAMETERS, i) == husk_find(graph, name)) return true;
@@ -146,6 +177,8 @@ int main(void) {
         scratch_test(images_are_sampled),
         scratch_test(volumes_are_convolved_and_pooled),
         scratch_test(conditions_and_loops_are_unrolled),
+        scratch_test(the_data_may_decide_a_length),
+        scratch_test(a_count_is_a_cut_in_the_plan),
         scratch_test(masks_and_scales_do_not_train),
         scratch_test(half_precision_weights_train),
     };

@@ -83,6 +83,14 @@ static void norms_spelled_out(case_graph *c) {
     }
 }
 
+/* Planning moves all but the last sum onto the matrices of the products. */
+static void dense_over_tokens(case_graph *c) {
+    husk_tensor *x = case_input(c, HUSK_SHAPE(2, case_size(c, 2, 13, 0), case_size(c, 3, 24, 0)));
+    husk_tensor *y = husk_gelu(husk_dense(x, &(husk_dense_opts){.units = husk_tensor_shape(x).dims[2]}));
+    y = husk_layer_norm(husk_add(y, x), NULL);
+    case_output(c, husk_add(y, case_input(c, HUSK_SHAPE(2, 1, 1))));
+}
+
 #define RECURRENT(name, flags, ...)                                                                          \
     { (name), recurrent, &(const recurrent_row){__VA_ARGS__}, (flags), 0 }
 #define ATTENTION(name, flags, tolerance, ...)                                                               \
@@ -101,6 +109,7 @@ const op_case sequence_cases[] = {
     ATTENTION("attention_spelled_out", CASE_WIDE_ONLY, 0, 7, 5, LEARNED_MASK, .is_spelled_out = true),
     ATTENTION("attention_wide", CASE_WIDE_ONLY, 0, 130, 4, KEY_MASK, .causal = true),
     ATTENTION("attention_tf32", CASE_TF32 | CASE_WIDE_ONLY, 1e-2, 12, 20, KEY_MASK, .causal = true),
+    {"dense_over_tokens", dense_over_tokens, NULL, 0, 0},
     {"rms_norm", rms_norm, NULL, CASE_WIDE_ONLY, 0},
     {"norms_spelled_out", norms_spelled_out, NULL, CASE_WIDE_ONLY, 0},
     {0},

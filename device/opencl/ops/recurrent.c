@@ -38,7 +38,7 @@ static husk_status pack_weight(const hk_cl_job *job, packing p, hk_cl_scratch *p
     hk_cl_define(builder, "TERMS", p.terms);
     hk_cl_define(builder, "COLUMNS", p.columns);
     hk_cl_define(builder, "PANEL", p.panel);
-    hk_cl_cost(builder, 0, 8.0 * (double)count);
+    hk_cl_cost(builder, (double)count, 8.0 * (double)count);
     return hk_cl_launch_items(builder, count, 8);
 }
 

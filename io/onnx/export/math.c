@@ -3,6 +3,7 @@
 
 #include "core/ops/autodiff.h"
 #include "core/ops/blas.h"
+#include "core/ops/cut.h"
 #include "core/ops/dynamic.h"
 #include "core/ops/elementwise.h"
 #include "core/ops/kron.h"
@@ -237,6 +238,7 @@ const hk_onnx_writer hk_onnx_math_writers[] = {
     {&hk_op_random, write_random, NULL, false},
 
     {&hk_op_matched, write_first_input, NULL, false},
+    {&hk_op_cut, write_first_input, NULL, false},
     {&hk_op_stop_gradient, write_first_input, NULL, false},
     {&hk_op_in_mode, write_in_mode, NULL, false},
     {0},

@@ -1,6 +1,8 @@
 /* Reading a node's attributes and arguments. */
 #include "io/onnx/import/import.h"
 
+#include "core/ops/cut.h"
+
 const Hk__Onnx__Attribute *hk_onnx_attribute(const Hk__Onnx__Node *message, const char *name) {
     for (size_t i = 0; i < message->n_attribute; i++)
         if (strcmp(message->attribute[i]->name, name) == 0) return message->attribute[i];
@@ -100,7 +102,8 @@ static hk_onnx_argument listed(hk_onnx_node *node, size_t count, const int64_t *
 }
 
 husk_tensor *hk_onnx_deciding(const hk_onnx_value *value) {
-    return value->tensor;
+    return value->is_costly && !value->is_constant && hk_count(value->tensor) >= 0 ? hk_cut(value->tensor)
+                                                                                   : value->tensor;
 }
 
 hk_onnx_argument hk_onnx_argument_of(hk_onnx_node *node, int input, const char *attribute_name) {

@@ -17,11 +17,12 @@ bool hk_onnx_is_default_domain(const char *domain) {
 
 const hk_onnx_operator *hk_onnx_find_operator(const Hk__Onnx__Node *message) {
     static const hk_onnx_operator *const groups[] = {
-        hk_onnx_math_operators,       hk_onnx_recurrent_operators, hk_onnx_attention_operators,
-        hk_onnx_activation_operators, hk_onnx_product_operators,   hk_onnx_cast_operators,
-        hk_onnx_source_operators,     hk_onnx_index_operators,     hk_onnx_resize_operators,
-        hk_onnx_sampling_operators,   hk_onnx_control_operators,   hk_onnx_shape_operators,
-        hk_onnx_reduce_operators,     hk_onnx_window_operators,    hk_onnx_layer_operators};
+        hk_onnx_math_operators,      hk_onnx_selection_operators,  hk_onnx_recurrent_operators,
+        hk_onnx_attention_operators, hk_onnx_activation_operators, hk_onnx_product_operators,
+        hk_onnx_cast_operators,      hk_onnx_source_operators,     hk_onnx_index_operators,
+        hk_onnx_resize_operators,    hk_onnx_sampling_operators,   hk_onnx_control_operators,
+        hk_onnx_shape_operators,     hk_onnx_reduce_operators,     hk_onnx_window_operators,
+        hk_onnx_layer_operators};
     if (!hk_onnx_is_default_domain(message->domain)) return NULL;
     for (int i = 0; i < HK_COUNT(groups); i++)
         for (const hk_onnx_operator *entry = groups[i]; entry->name; entry++)

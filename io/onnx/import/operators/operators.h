@@ -8,8 +8,8 @@ extern const hk_onnx_operator hk_onnx_math_operators[], hk_onnx_activation_opera
     hk_onnx_product_operators[], hk_onnx_cast_operators[], hk_onnx_source_operators[],
     hk_onnx_shape_operators[], hk_onnx_index_operators[], hk_onnx_reduce_operators[],
     hk_onnx_window_operators[], hk_onnx_resize_operators[], hk_onnx_sampling_operators[],
-    hk_onnx_layer_operators[], hk_onnx_control_operators[], hk_onnx_recurrent_operators[],
-    hk_onnx_attention_operators[];
+    hk_onnx_layer_operators[], hk_onnx_control_operators[], hk_onnx_selection_operators[],
+    hk_onnx_recurrent_operators[], hk_onnx_attention_operators[];
 
 /* hk_onnx_argument_of(), but its absence is a failure. */
 hk_onnx_argument hk_onnx_required(hk_onnx_node *node, int input, const char *attribute);

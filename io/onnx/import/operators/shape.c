@@ -214,7 +214,7 @@ static husk_tensor *build_split(hk_onnx_node *node) {
 
     const hk_scalar *scalars = given ? hk_onnx_scalars(node->importer, node->values[1]) : NULL;
     if (given && !scalars) {
-        split_by(node, axis, given);
+        split_by(node, axis, hk_onnx_deciding(node->values[1]));
     } else if (!scalars && !listed && x->shape.dims[axis] < 0) {
         husk_tensor *size = husk_axis_size(x, axis);
         split_by(node, axis,
