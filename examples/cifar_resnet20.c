@@ -32,7 +32,8 @@ int main(int argc, char **argv) {
         husk_set_preprocess(net, &normalize) == HUSK_OK && husk_fit(net, train, &recipe) == HUSK_OK;
     husk_evaluation *result = trained ? husk_evaluate(net, test, NULL) : NULL;
     if (result)
-        printf("test accuracy %.2f%% on %s\n", 100 * result->accuracy, husk_device_name(device));
+        printf("%s accuracy %.2f%% on %s\n", result->on_training_data ? "training" : "test",
+               100 * result->accuracy, husk_device_name(device));
     else
         fprintf(stderr, "cifar_resnet20: %s\n", husk_last_error());
 

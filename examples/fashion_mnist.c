@@ -29,7 +29,8 @@ int main(int argc, char **argv) {
     husk_evaluation *result =
         test && husk_fit(net, train, &recipe) == HUSK_OK ? husk_evaluate(net, test, NULL) : NULL;
     if (result)
-        printf("test accuracy %.2f%% on %s\n", 100 * result->accuracy, husk_device_name(device));
+        printf("%s accuracy %.2f%% on %s\n", result->on_training_data ? "training" : "test",
+               100 * result->accuracy, husk_device_name(device));
     else
         fprintf(stderr, "fashion_mnist: %s\n", husk_last_error());
 

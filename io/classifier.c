@@ -1,11 +1,10 @@
 #include "husk/classifier.h"
 
 #include "core/base/shape.h"
-#include "core/ops/scan.h"
-#include "core/ops/view.h"
 #include "husk/model.h"
 #include "io/image/fit.h"
 #include "io/model_info.h"
+#include "io/scores.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -26,7 +25,8 @@ struct husk_classifier {
 
     float *probabilities; /* first the whole batch's scores */
     size_t score_bytes;
-    bool ends_in_softmax;
+    hk_score_kind score_kind;
+    bool is_binary; /* a lone sigmoid, which is the probability of the second class */
     int *ranking;
     husk_classification result;
 };
@@ -61,6 +61,10 @@ static husk_status prepare_input(husk_classifier *self) {
         return hk_fail(HUSK_ERR_ARGUMENT, "the model takes %s, but pictures are f32 or u8",
                        husk_dtype_name(dtype));
 
+    const hk_model_info *info = hk_info_of(self->graph);
+    if (info->task > HUSK_TASK_CLASSIFY || (info->features.count > 0 && !info->scales_in_graph))
+        return hk_fail(HUSK_ERR_ARGUMENT,
+                       "the model is no classifier of pictures; husk_predictor_new() runs it");
     husk_preprocess to;
     HK_TRY(husk_get_preprocess(self->graph, &to));
     if (to.channels == 0 || to.height == 0 || to.width == 0)
@@ -97,31 +101,25 @@ static husk_status copy_names(husk_classifier *self, int count) {
     return HUSK_OK;
 }
 
-static bool only_reshapes(const hk_op *op) {
-    return op == &hk_op_reshape || op == &hk_op_flatten || op == &hk_op_squeeze || op == &hk_op_unsqueeze;
-}
-
-static bool is_softmax(const husk_tensor *scores) {
-    while (only_reshapes(scores->op)) scores = scores->inputs[0];
-    return scores->op == &hk_op_softmax && ((const hk_softmax_attrs *)scores->attrs)->kind == HK_SOFTMAX;
-}
-
 static husk_status prepare_output(husk_classifier *self, const char *name) {
     self->scores = name ? husk_find(self->graph, name) : husk_graph_tensor(self->graph, HUSK_OUTPUTS, 0);
     if (!self->scores) return name ? hk_failure() : hk_fail(HUSK_ERR_ARGUMENT, "the model has no output");
     husk_shape shape;
     HK_TRY(husk_resolve_shape(self->scores, &shape));
     int64_t total = husk_shape_count(shape), count = total / self->input_shape.dims[0];
-    bool one_axis = false;
+    self->score_kind = hk_score_kind_of(self->scores, NULL);
+    self->is_binary = count == 1 && self->score_kind == HK_SCORES_SIGMOID;
+    if (self->is_binary) count = 2;
+    bool one_axis = self->is_binary;
     for (int i = 0; i < shape.rank; i++) one_axis |= shape.dims[i] == count;
     if (self->scores->dtype != HUSK_F32 || !one_axis || count < 2 || count > HK_MAX_CLASSES)
         return hk_fail(HUSK_ERR_SHAPE,
                        "the model's output, %s %s, is not an f32 score for each of several classes",
                        husk_dtype_name(self->scores->dtype), hk_shape_text(shape).chars);
 
-    self->ends_in_softmax = is_softmax(self->scores);
     self->score_bytes = (size_t)total * sizeof(float);
-    self->result.probabilities = self->probabilities = hk_pool_alloc(&self->pool, 1, self->score_bytes);
+    self->result.probabilities = self->probabilities =
+        hk_pool_alloc(&self->pool, (size_t)total + 1, sizeof(float));
     self->result.ranking = self->ranking = hk_pool_alloc(&self->pool, (size_t)count, sizeof(int));
     self->result.class_count = (int)count;
     return self->probabilities && self->ranking ? copy_names(self, (int)count) : HUSK_ERR_MEMORY;
@@ -203,9 +201,10 @@ static husk_status classify(husk_classifier *self, const husk_image *image) {
     HK_TRY(husk_read(self->scores, self->probabilities, self->score_bytes));
 
     husk_classification *result = &self->result;
+    if (self->is_binary) self->probabilities[0] = 1 - (self->probabilities[1] = self->probabilities[0]);
     rank_classes(self->probabilities, result->class_count, self->ranking);
     result->label = self->ranking[0];
-    if (!self->ends_in_softmax)
+    if (self->score_kind == HK_SCORES_LOGITS)
         apply_softmax(self->probabilities, result->class_count, self->probabilities[result->label]);
     for (int i = 0; i < result->class_count; i++) {
         if (!isfinite(self->probabilities[i]))

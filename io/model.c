@@ -4,9 +4,10 @@
 #include "core/ops/copy.h"
 #include "io/checkpoint/checkpoint.h"
 #include "io/checkpoint/stored.h"
+#include "io/export.h"
 #include "io/gguf/gguf.h"
-#include "io/model_info.h"
 #include "io/onnx/onnx.h"
+#include "io/preprocess.h"
 #include "io/safetensors/safetensors.h"
 
 #define HEAD_BYTES 48
@@ -32,7 +33,14 @@ static husk_status save_safetensors(husk_graph *graph, const char *path, const h
 
 static husk_status save_onnx(husk_graph *graph, const char *path, const husk_save_opts *opts) {
     HK_TRY(hk_check_saved_weights(graph, path, opts->weights));
-    return hk_onnx_save(graph, path);
+    if (opts->bare && hk_info_of(graph)->scales_in_graph)
+        return hk_fail(HUSK_ERR_ARGUMENT, "%s: the scaling is part of this graph; export from the .husk file",
+                       path);
+    if (opts->bare || !hk_model_needs_scaling(graph)) return hk_onnx_save(graph, path);
+    husk_graph *whole = hk_graph_with_scaling(graph);
+    husk_status status = whole ? hk_onnx_save(whole, path) : hk_in_file(path, hk_failure());
+    husk_graph_free(whole);
+    return status;
 }
 
 static husk_status save_gguf(husk_graph *graph, const char *path, const husk_save_opts *opts) {
@@ -111,6 +119,17 @@ static husk_graph *load(husk_device *device, const char *path, const hk_bytes *m
     return graph;
 }
 
+static husk_status save_for_sharing(const format *how, husk_graph *graph, const char *path,
+                                    const husk_save_opts *opts) {
+    hk_model_info *own = graph->model_info, *shared = hk_model_info_clone(own);
+    if (!shared) return hk_failure();
+    hk_model_info_drop_history(shared);
+    graph->model_info = shared;
+    husk_status status = how->save(graph, path, opts);
+    hk_model_info_replace(graph, own);
+    return status;
+}
+
 husk_status husk_save_sized(husk_graph *graph, const char *path, const husk_save_opts *given, size_t size) {
     if (!graph) return hk_null_handle("graph");
     husk_save_opts opts;
@@ -123,8 +142,11 @@ husk_status husk_save_sized(husk_graph *graph, const char *path, const husk_save
         if (opts.weights != HUSK_F32 && !(formats[i].converts_weights && hk_is_float(opts.weights)))
             return hk_fail(HUSK_ERR_ARGUMENT, "%s: a %s file cannot store weights as %s", path,
                            formats[i].extension, husk_dtype_name(opts.weights));
+        if (opts.bare && formats[i].save != save_onnx)
+            return hk_fail(HUSK_ERR_ARGUMENT, "%s: only an ONNX file can be bare", path);
         HK_TRY(husk_graph_wait(graph));
-        return formats[i].save(graph, path, &opts);
+        return opts.for_sharing && graph->model_info ? save_for_sharing(&formats[i], graph, path, &opts)
+                                                     : formats[i].save(graph, path, &opts);
     }
     return hk_fail(HUSK_ERR_ARGUMENT, "%s: the name must end in .husk, .onnx, .gguf or .safetensors", path);
 }

@@ -1,6 +1,6 @@
 #include "io/model_info.h"
 
-#include "io/data/dataset.h"
+#include "core/base/shape.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -11,7 +11,9 @@
 void hk_model_info_free(hk_model_info *info) {
     if (!info) return;
     free(info->class_names);
-    free(info->column_names);
+    hk_table_release(info->table);
+    free(info->label_column);
+    hk_history_clear(&info->history);
     free(info->features.mean);
     free(info->targets.mean);
     free(info);
@@ -79,9 +81,15 @@ husk_status husk_set_class_names(husk_graph *graph, int count, const char *const
     return info ? replace_names(&info->class_names, &info->class_count, count, names) : HUSK_ERR_MEMORY;
 }
 
-husk_status hk_set_column_names(husk_graph *graph, int count, const char *const *names) {
-    hk_model_info *info = hk_model_info_of(graph);
-    return info ? replace_names(&info->column_names, &info->column_count, count, names) : HUSK_ERR_MEMORY;
+husk_status hk_model_info_set_table(hk_model_info *info, hk_table *table, const char *label_column) {
+    char *label = label_column ? hk_strdup(label_column) : NULL;
+    if (label_column && !label) return HUSK_ERR_MEMORY;
+    hk_table_retain(table);
+    hk_table_release(info->table);
+    free(info->label_column);
+    info->table = table;
+    info->label_column = label;
+    return HUSK_OK;
 }
 
 int husk_class_count(const husk_graph *graph) {
@@ -188,6 +196,14 @@ husk_status hk_scaling_set(hk_scaling *scaling, int64_t count, const float *mean
     return HUSK_OK;
 }
 
+husk_status husk_set_feature_scaling(husk_graph *graph, int count, const float *mean, const float *std) {
+    if (!graph) return hk_null_handle("graph");
+    hk_model_info *info = hk_model_info_of(graph);
+    if (!info) return HUSK_ERR_MEMORY;
+    return info->scales_in_graph ? refuse_second_scaling()
+                                 : hk_scaling_set(&info->features, count, mean, std);
+}
+
 husk_shape hk_model_sample_shape(const husk_graph *graph) {
     if (!graph || husk_graph_count(graph, HUSK_INPUTS) == 0) return HUSK_SCALAR;
     husk_shape shape = husk_tensor_shape(husk_graph_tensor(graph, HUSK_INPUTS, 0));
@@ -241,8 +257,8 @@ husk_status husk_get_preprocess_sized(const husk_graph *graph, husk_preprocess *
 static husk_status copy_parts(hk_model_info *to, const hk_model_info *from) {
     HK_TRY(replace_names(&to->class_names, &to->class_count, from->class_count,
                          (const char *const *)from->class_names));
-    HK_TRY(replace_names(&to->column_names, &to->column_count, from->column_count,
-                         (const char *const *)from->column_names));
+    HK_TRY(hk_model_info_set_table(to, from->table, from->label_column));
+    HK_TRY(hk_history_copy(&to->history, &from->history));
     HK_TRY(hk_scaling_set(&to->features, from->features.count, from->features.mean, from->features.std));
     return hk_scaling_set(&to->targets, from->targets.count, from->targets.mean, from->targets.std);
 }
@@ -251,7 +267,10 @@ hk_model_info *hk_model_info_clone(const hk_model_info *info) {
     hk_model_info *copy = hk_alloc(1, sizeof *copy);
     if (!copy) return NULL;
     *copy = *info;
-    copy->class_names = copy->column_names = NULL;
+    copy->class_names = NULL;
+    copy->table = NULL;
+    copy->label_column = NULL;
+    copy->history.held_out = NULL;
     copy->features = copy->targets = (hk_scaling){0};
     if (copy_parts(copy, info) == HUSK_OK) return copy;
     hk_model_info_free(copy);
@@ -265,25 +284,50 @@ husk_status hk_model_info_copy(husk_graph *to, const husk_graph *from) {
     return copy ? HUSK_OK : HUSK_ERR_MEMORY;
 }
 
-husk_status hk_model_info_adopt(husk_graph *graph, const husk_dataset *dataset) {
-    hk_model_info *info = hk_model_info_of(graph);
-    if (!info) return HUSK_ERR_MEMORY;
-    if (dataset->info.class_count > 0 && (dataset->named_classes || info->class_count == 0))
-        HK_TRY(husk_set_class_names(graph, dataset->info.class_count, dataset->class_names));
-    if (dataset->column_count > 0)
-        HK_TRY(hk_set_column_names(graph, dataset->column_count, dataset->column_names));
-    info->task = dataset->info.task;
-    info->val_split = dataset->val_split;
-    info->split_seed = dataset->split_seed;
+void hk_model_info_drop_head(hk_model_info *info) {
+    info->head_is_new = true;
+    info->task = HUSK_TASK_DEFAULT;
+    info->class_count = info->targets.count = 0;
+}
 
-    const husk_preprocess *fitted = &dataset->fitted;
-    if (fitted->channels == 0) return HUSK_OK;
-    info->preprocess.channels = fitted->channels;
-    info->preprocess.height = fitted->height;
-    info->preprocess.width = fitted->width;
-    info->preprocess.fit = fitted->fit;
-    info->preprocess.filter = fitted->filter;
-    info->preprocess.alpha = fitted->alpha;
-    info->preprocess.crop_fraction = fitted->crop_fraction;
-    return HUSK_OK;
+void hk_model_info_drop_history(hk_model_info *info) {
+    hk_history_clear(&info->history);
+    info->val_split = 0;
+    info->split_seed = 0;
+    info->splits_by_position = false;
+}
+
+/* `own` is the schema that the graph had, and `info` the one that it takes. */
+static husk_status keep_own_settings(hk_model_info *info, const hk_model_info *own, bool has_other_input) {
+    husk_preprocess *to = &info->preprocess;
+    const husk_preprocess *set = &own->preprocess;
+    if (has_other_input || set->channels) to->channels = set->channels;
+    if (has_other_input || set->height) to->height = set->height;
+    if (has_other_input || set->width) to->width = set->width;
+    info->scales_in_graph = own->scales_in_graph;
+    if (own->is_learned) return HUSK_OK; /* its settings were those of the weights that it has lost */
+    if (set->fit) to->fit = set->fit;
+    if (set->filter) to->filter = set->filter;
+    if (set->crop_fraction != 0) to->crop_fraction = set->crop_fraction;
+    if (set->scale != 0 || hk_preprocess_normalizes(set)) copy_scales(to, set);
+    if (own->features.count == 0) return HUSK_OK;
+    return hk_scaling_set(&info->features, own->features.count, own->features.mean, own->features.std);
+}
+
+husk_status hk_model_info_follow(husk_graph *to, const husk_graph *from, bool with_head) {
+    const hk_model_info *own = hk_info_of(to);
+    if (!from->model_info || (own->scales_in_graph && !from->model_info->scales_in_graph)) return HUSK_OK;
+    hk_model_info *info = hk_model_info_clone(from->model_info);
+    if (!info) return HUSK_ERR_MEMORY;
+    if (!with_head) hk_model_info_drop_head(info);
+    husk_status status =
+        keep_own_settings(info, own, !hk_shape_equal(hk_model_sample_shape(to), hk_model_sample_shape(from)));
+    if (status == HUSK_OK && own->class_count > 0 && (!own->is_learned || info->class_count == 0))
+        status = replace_names(&info->class_names, &info->class_count, own->class_count,
+                               (const char *const *)own->class_names);
+    if (status == HUSK_OK)
+        hk_model_info_replace(to, info);
+    else
+        hk_model_info_free(info);
+    return status;
 }

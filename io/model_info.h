@@ -5,10 +5,10 @@
 #define HK_MODEL_INFO_H
 
 #include "core/graph/graph.h"
-#include "husk/data.h"
+#include "io/history.h"
+#include "io/table/table.h"
 
 #define HK_MAX_CLASSES (1 << 20)
-#define HK_MAX_NAMED_COLUMNS (1 << 16) /* a wider table goes by position */
 #define HK_MAX_FITTED_SIDE 8192
 #define HK_MIN_FLAT_SIDE 8
 
@@ -29,7 +29,8 @@ typedef enum hk_sample_kind {
 } hk_sample_kind;
 
 typedef struct hk_model_info {
-    bool is_learned; /* training has completed the schema, so later training only applies it */
+    bool is_learned;  /* training has completed the schema, so later training only applies it */
+    bool head_is_new; /* but all that concerns the output is to be learned again */
     husk_task task;
     hk_sample_kind sample_kind;
     hk_scaling features, targets;
@@ -38,12 +39,15 @@ typedef struct hk_model_info {
     bool scales_in_graph;
 
     int class_count;
-    char **class_names; /* set with husk_set_class_names() */
-    int column_count;   /* of the table that it was trained on, if that had a header */
-    char **column_names;
+    char **class_names;         /* set with husk_set_class_names() */
+    hk_table *table;            /* if it was trained on one */
+    char *label_column;         /* of that table: a name, or a number from 1 */
     husk_preprocess preprocess; /* as given to husk_set_preprocess(): zero means the default */
-    float val_split;            /* as in husk_dataset_opts, so that evaluation holds out the same samples */
+
+    hk_history history;
+    float val_split; /* as in husk_dataset_opts */
     uint64_t split_seed;
+    bool splits_by_position; /* a file of format 1, whose held-out samples follow from those two alone */
 } hk_model_info;
 
 /* The graph's record, made on first use. NULL on failure. */
@@ -61,11 +65,17 @@ void hk_model_info_replace(husk_graph *graph, hk_model_info *info);
 /* Gives `to` a copy of all that `from` has. */
 husk_status hk_model_info_copy(husk_graph *to, const husk_graph *from);
 
-/* Records what training on `dataset` implies: its class and column names, split, and the size and fit of its
- * pictures. Scale, mean and std stay as they are. */
-husk_status hk_model_info_adopt(husk_graph *graph, const husk_dataset *dataset);
+/* Gives a graph the schema of the one whose weights it takes. What the graph has set itself stays, and so
+ * does all that concerns the output unless it takes the head too. */
+husk_status hk_model_info_follow(husk_graph *to, const husk_graph *from, bool with_head);
 
-husk_status hk_set_column_names(husk_graph *graph, int count, const char *const *names);
+/* Leaves a schema that says nothing of the model's output. */
+void hk_model_info_drop_head(hk_model_info *info);
+/* Leaves one that says nothing of which samples were trained on and held out. */
+void hk_model_info_drop_history(hk_model_info *info);
+
+/* Takes another hold on `table`, and a copy of `label_column`. Both may be NULL. */
+husk_status hk_model_info_set_table(hk_model_info *info, hk_table *table, const char *label_column);
 
 husk_status hk_class_names_check(int count, const char *const *names);
 

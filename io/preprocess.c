@@ -142,6 +142,8 @@ const hk_scaling *hk_target_scaling(const husk_graph *model) {
 
 bool hk_model_needs_scaling(const husk_graph *model) {
     const hk_model_info *info = hk_info_of(model);
-    return !info->scales_in_graph && (info->sample_kind == HK_SAMPLES_BYTES || info->features.count > 0 ||
-                                      info->targets.count > 0 || hk_preprocess_normalizes(&info->preprocess));
+    bool is_for_pictures = info->sample_kind == HK_SAMPLES_UNKNOWN && info->preprocess.channels > 0;
+    return !info->scales_in_graph &&
+           (info->sample_kind == HK_SAMPLES_BYTES || is_for_pictures || info->features.count > 0 ||
+            info->targets.count > 0 || hk_preprocess_normalizes(&info->preprocess));
 }

@@ -204,6 +204,7 @@ husk_status husk_load_weights_sized(husk_graph *graph, const char *path, const h
     if (!file) return hk_failure();
     m.file = file;
     husk_status status = match_and_copy(&m, path);
+    if (status == HUSK_OK) status = hk_model_info_follow(graph, file, !m.opts.replace_head);
     free(m.in_head);
     hk_text_free(&m.listed);
     husk_graph_free(file);

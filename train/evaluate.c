@@ -129,15 +129,43 @@ husk_evaluation *hk_evaluate(hk_task *task, const husk_collective *ranks, hk_eva
     return NULL;
 }
 
+void hk_notice_guessing(const hk_task *task, const husk_evaluation *result) {
+    if (!result->no_better_than_guessing || !hk_info_of(task->model)->is_learned) return;
+    hk_notice(
+        "the model is no better than %s. Likely causes: too few epochs, a learning rate that is too high or "
+        "too "
+        "low, inputs on very different scales or scaled otherwise than in training, the wrong labels or "
+        "label column, or inputs that say nothing about them",
+        task->type->guess);
+}
+
+/* Without names, the data's classes count the model's only if there are as many. */
+static husk_status check_nameless(const hk_task *task, const husk_graph *model) {
+    int classes = task->data->info.class_count;
+    if (!task->scores || !task->data->named_classes || husk_class_count(model) > 0 ||
+        task->scores->shape.dims[1] == classes)
+        return HUSK_OK;
+    return hk_fail(
+        HUSK_ERR_ARGUMENT,
+        "the model has %lld outputs but no class names, so the data's %d classes cannot be matched to them; "
+        "give the names with --class-names (husk_set_class_names())",
+        (long long)task->scores->shape.dims[1], classes);
+}
+
 static husk_status prepare(hk_task *task, husk_graph *model, husk_dataset *data,
-                           const husk_evaluate_opts *opts, const husk_collective *ranks) {
+                           const husk_evaluate_opts *opts, const husk_collective *ranks, bool *flatters) {
     if (!model || !data) return hk_null_handle(model ? "dataset" : "model");
     if (opts->top_k < 0) return hk_fail(HUSK_ERR_ARGUMENT, "top_k cannot be %d", opts->top_k);
     hk_task_opts how = {.feed = {.batch = opts->batch ? opts->batch : HK_DEFAULT_BATCH, .ranks = *ranks},
                         .output = opts->output,
                         .loss = opts->loss,
                         .loss_user = opts->loss_user};
-    return hk_task_init(task, model, data, &how);
+    HK_TRY(hk_task_init_unseen(task, model, data, &how, flatters));
+    if (opts->per_sample && task->sample_count != data->info.count)
+        return hk_fail(HUSK_ERR_ARGUMENT,
+                       "the model was trained on some of these test samples; open them again, with "
+                       "the trained model as the option `model`");
+    return check_nameless(task, model);
 }
 
 husk_evaluation *husk_evaluate_sized(husk_graph *model, husk_dataset *data, const husk_evaluate_opts *given,
@@ -149,10 +177,13 @@ husk_evaluation *husk_evaluate_sized(husk_graph *model, husk_dataset *data, cons
         return NULL;
     hk_task task = {0};
     husk_evaluation *result = NULL;
+    bool flatters = false;
     hk_evaluate_detail detail = {opts.top_k ? opts.top_k : DEFAULT_TOP_K, true, opts.per_sample};
-    if (hk_ranks_agree(&ranks, prepare(&task, model, data, &opts, &ranks)) == HUSK_OK &&
+    if (hk_ranks_agree(&ranks, prepare(&task, model, data, &opts, &ranks, &flatters)) == HUSK_OK &&
         hk_task_compare(&task, &ranks, (uint64_t)detail.top_k * 2 + detail.per_sample) == HUSK_OK)
         result = hk_evaluate(&task, &ranks, detail);
+    if (result) result->on_training_data = flatters;
+    if (result && ranks.rank == 0) hk_notice_guessing(&task, result);
     hk_task_free(&task);
     return result;
 }

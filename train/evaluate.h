@@ -7,4 +7,7 @@
 /* One pass, shared by the ranks, which all get the same result or the same failure. */
 husk_evaluation *hk_evaluate(hk_task *task, const husk_collective *ranks, hk_evaluate_detail detail);
 
+/* Says so if a trained model is useless, and why that may be. */
+void hk_notice_guessing(const hk_task *task, const husk_evaluation *result);
+
 #endif

@@ -9,7 +9,8 @@
 #include "io/model_info.h"
 #include "train/evaluate.h"
 #include "train/optimizer.h"
-#include "train/snapshot.h"
+
+#define CHOOSING_SHARE 0.1f /* of the training data, to choose the best epoch where nothing else can */
 
 /* --- Setting up -------------------------------------------------------------------------------------- */
 
@@ -26,6 +27,8 @@ static husk_status complete_opts(husk_fit_opts *opts) {
     if ((opts->resume || opts->checkpoint_steps) && !opts->checkpoint)
         return hk_fail(HUSK_ERR_ARGUMENT, "`%s` needs a `checkpoint`",
                        opts->resume ? "resume" : "checkpoint_steps");
+    if (opts->resume_anyway && !opts->resume)
+        return hk_fail(HUSK_ERR_ARGUMENT, "`resume_anyway` needs `resume`");
     if (opts->monitor_metric && opts->monitor != HUSK_MONITOR_LOSS)
         return hk_fail(HUSK_ERR_ARGUMENT, "give `monitor` or `monitor_metric`, not both");
     if (!opts->class_weights != (opts->class_weight_count == 0))
@@ -39,13 +42,44 @@ static husk_status complete_opts(husk_fit_opts *opts) {
     return HUSK_OK;
 }
 
-/* Names that cannot be those of the output belong to a head that has been replaced. */
-static husk_status drop_stale_classes(husk_graph *model, const char *output_name) {
-    const husk_tensor *output = hk_task_output(model, output_name);
-    if (!output) return hk_failure();
-    bool stale = output->shape.rank >= 2 && output->shape.dims[1] > 1 &&
-                 output->shape.dims[1] < husk_class_count(model);
-    return stale ? husk_set_class_names(model, 0, NULL) : HUSK_OK;
+static bool chooses_epoch(const husk_fit_opts *opts) {
+    return opts->keep_best || opts->patience > 0;
+}
+
+static bool gives_test_figure(const husk_dataset *data) {
+    return data->role == HK_DATA_STORED_TEST || data->role == HK_DATA_HELD_OUT || data->info.is_training_data;
+}
+
+static husk_status init_tasks(hk_run *run, husk_dataset *data, husk_dataset *validation,
+                              const hk_task_opts *training, const hk_task_opts *plain) {
+    bool flatters;
+    HK_TRY(hk_task_init(&run->training, run->model, data, training));
+    if (!validation ||
+        hk_task_init_unseen(&run->validation, run->model, validation, plain, &flatters) == HUSK_OK)
+        return HUSK_OK;
+    hk_add_context("validation data");
+    return hk_failure();
+}
+
+/* Neither the data that gives the test figure nor the training loss may choose the epoch. */
+static husk_status init_tasks_apart(hk_run *run, husk_dataset *data, const hk_task_opts *training,
+                                    const hk_task_opts *plain) {
+    husk_dataset *validation = run->opts.validation, *rest, *part;
+    if (!chooses_epoch(&run->opts) || (validation && !gives_test_figure(validation)))
+        return init_tasks(run, data, validation, training, plain);
+    if (hk_dataset_divide(data, CHOOSING_SHARE, &rest, &part) != HUSK_OK) {
+        hk_add_context("choosing the best epoch needs validation data");
+        return hk_failure();
+    }
+    if (run->ranks.rank == 0)
+        hk_notice("%lld of the training samples are set aside to choose the best epoch, which %s",
+                  (long long)part->info.count,
+                  validation ? "the test data must not do" : "needs validation data");
+    part->role = HK_DATA_VALIDATION;
+    husk_status status = init_tasks(run, rest, part, training, plain);
+    husk_dataset_free(rest);
+    husk_dataset_free(part);
+    return status;
 }
 
 static husk_status make_tasks(hk_run *run, husk_dataset *data) {
@@ -63,14 +97,12 @@ static husk_status make_tasks(hk_run *run, husk_dataset *data) {
     training.class_weights = opts->class_weights;
     training.class_weight_count = opts->class_weight_count;
 
-    HK_TRY(drop_stale_classes(run->model, opts->output));
-    HK_TRY(hk_task_init(&run->training, run->model, data, &training));
-    HK_TRY(hk_model_info_adopt(run->model, run->training.data));
+    if (opts->validation == data && chooses_epoch(opts)) run->opts.validation = NULL;
+    husk_dataset *seen = hk_run_learn_schema(run, data, &training);
+    husk_status status = seen ? init_tasks_apart(run, seen, &training, &plain) : hk_failure();
+    husk_dataset_free(seen);
+    HK_TRY(status);
     if (opts->seed) run->training.graph->opts.seed = opts->seed;
-    if (opts->validation && hk_task_init(&run->validation, run->model, opts->validation, &plain) != HUSK_OK) {
-        hk_add_context("validation data");
-        return hk_failure();
-    }
     run->monitored = hk_find_metric(run->training.type, opts->monitor_metric);
     if (run->monitored < 0) return hk_failure();
     if (run->monitored > 0 && run->training.measured_count == 0)
@@ -78,12 +110,6 @@ static husk_status make_tasks(hk_run *run, husk_dataset *data) {
                        "there is no %s to monitor, as the model's output does not fit the targets",
                        opts->monitor_metric);
     return HUSK_OK;
-}
-
-static husk_status prepare(hk_run *run, husk_dataset *data) {
-    if (!run->model || !data) return hk_null_handle(run->model ? "dataset" : "model");
-    HK_TRY(complete_opts(&run->opts));
-    return make_tasks(run, data);
 }
 
 uint64_t hk_run_batching(const hk_run *run) {
@@ -106,11 +132,11 @@ static husk_status compare_ranks(const hk_run *run) {
                               (double)opts->checkpoint_steps,
                               (double)opts->progress_steps,
                               opts->checkpoint != NULL,
-                              opts->validation != NULL};
+                              run->validation.graph != NULL};
     const uint64_t random[] = {graph->opts.seed, graph->random_counter};
     uint64_t hash = hk_hash(hk_hash(hk_run_batching(run), numbers, sizeof numbers), random, sizeof random);
     HK_TRY(hk_task_compare(&run->training, &run->ranks, hash));
-    return opts->validation ? hk_task_compare(&run->validation, &run->ranks, 0) : HUSK_OK;
+    return run->validation.graph ? hk_task_compare(&run->validation, &run->ranks, 0) : HUSK_OK;
 }
 
 static husk_status make_trainer(hk_run *run) {
@@ -209,7 +235,7 @@ static husk_status take_steps(hk_run *run) {
 static husk_status validate(hk_run *run, husk_epoch *epoch) {
     epoch->validation = (husk_metrics){.loss = NAN, .accuracy = NAN};
     epoch->monitored = NAN;
-    if (!run->opts.validation) return HUSK_OK;
+    if (!run->validation.graph) return HUSK_OK;
     husk_evaluation *result = hk_evaluate(&run->validation, &run->ranks, (hk_evaluate_detail){.top_k = 1});
     if (!result) {
         hk_add_context("validation after epoch %d", run->place.history_count + 1);
@@ -218,11 +244,13 @@ static husk_status validate(hk_run *run, husk_epoch *epoch) {
     epoch->validation =
         (husk_metrics){.samples = result->samples, .loss = result->loss, .accuracy = result->accuracy};
     epoch->monitored = husk_evaluation_metric(result, run->opts.monitor_metric);
+    bool is_last = run->place.history_count + 1 == run->opts.epochs;
+    if (is_last && !run->opts.keep_best && run->ranks.rank == 0) hk_notice_guessing(&run->validation, result);
     husk_evaluation_free(result);
     return HUSK_OK;
 }
 
-/* Higher is better. */
+/* Higher is better. Without validation data it chooses nothing, and only fills in `best_epoch`. */
 static double merit(const hk_run *run, const husk_epoch *epoch) {
     if (epoch->validation.samples == 0) return run->opts.monitor ? epoch->train.accuracy : -epoch->train.loss;
     return hk_metric_at(run->training.type, run->monitored)->higher_is_better ? epoch->monitored
@@ -258,7 +286,7 @@ static husk_status end_epoch(hk_run *run, husk_metrics train) {
 
 /* --- The run ----------------------------------------------------------------------------------------- */
 
-static bool is_complete(const hk_run *run) {
+bool hk_run_is_complete(const hk_run *run) {
     const hk_run_place *place = &run->place;
     bool out_of_patience = run->opts.patience > 0 && place->best_epoch > 0 && place->position == 0 &&
                            place->history_count - place->best_epoch >= run->opts.patience;
@@ -266,7 +294,7 @@ static bool is_complete(const hk_run *run) {
 }
 
 static husk_status run_epochs(hk_run *run, husk_metrics *metrics) {
-    while (!is_complete(run)) {
+    while (!hk_run_is_complete(run)) {
         HK_TRY(pool_stop_reasons(run));
         if (is_interrupted(run))
             return run->place.position == 0 && run->place.history_count > 0 ? HUSK_OK : hk_run_save(run);
@@ -282,12 +310,39 @@ static husk_status run_epochs(hk_run *run, husk_metrics *metrics) {
     return HUSK_OK;
 }
 
-static husk_status fit(hk_run *run, husk_dataset *data) {
-    HK_TRY(hk_ranks_agree(&run->ranks, prepare(run, data)));
+static husk_status start(hk_run *run, husk_dataset *data) {
+    HK_TRY(hk_run_restore_schema(run, data));
+    HK_TRY(hk_ranks_agree(&run->ranks, make_tasks(run, data)));
     HK_TRY(compare_ranks(run));
     HK_TRY(make_trainer(run));
-    HK_TRY(hk_run_open_checkpoint(run));
+    return hk_run_open_checkpoint(run);
+}
 
+static husk_status check_call(hk_run *run, const husk_dataset *data, hk_model_info **schema) {
+    if (!run->model || !data) return hk_null_handle(run->model ? "dataset" : "model");
+    HK_TRY(complete_opts(&run->opts));
+    if (run->model->model_info && !(*schema = hk_model_info_clone(run->model->model_info)))
+        return hk_failure();
+    return HUSK_OK;
+}
+
+/* A run that cannot start leaves the model's schema as it was. */
+static husk_status prepare(hk_run *run, husk_dataset *data) {
+    hk_model_info *before = NULL;
+    husk_status status = hk_ranks_agree(&run->ranks, check_call(run, data, &before));
+    if (status == HUSK_OK) status = hk_run_find_checkpoint(run);
+    bool changes = status == HUSK_OK;
+    if (changes) status = start(run, data);
+    if (changes && status != HUSK_OK)
+        hk_model_info_replace(run->model, before);
+    else
+        hk_model_info_free(before);
+    hk_snapshot_close(&run->resumed);
+    return status;
+}
+
+static husk_status fit(hk_run *run, husk_dataset *data) {
+    HK_TRY(prepare(run, data));
     husk_metrics metrics;
     HK_TRY(hk_ranks_agree(&run->ranks, husk_trainer_metrics(run->trainer, &metrics)));
     /* Between epochs the trainer still has the metrics of the last. */
@@ -296,10 +351,10 @@ static husk_status fit(hk_run *run, husk_dataset *data) {
     HK_TRY(run_epochs(run, &metrics));
     HK_TRY(hk_trainer_share_role(run->trainer, run->training.graph, HUSK_VARIABLES));
     if (run->stop_reasons.stop && run->opts.checkpoint)
-        return hk_fail(HUSK_STOPPED, "stopped on request; the run can be resumed from %s",
-                       run->opts.checkpoint);
+        return hk_fail(HUSK_STOPPED, "stopped on request; the run can be resumed from %s", run->save_path);
     if (run->stop_reasons.stop) return hk_fail(HUSK_STOPPED, "stopped on request");
 
+    HK_TRY(hk_run_publish(run));
     husk_status ended = run->place.holds_best ? hk_run_recall_best(run) : HUSK_OK;
     /* No loss has seen the last update. Saving checks it too. */
     if (ended == HUSK_OK && !run->opts.checkpoint) ended = hk_check_weights(run->training.graph);

@@ -1,8 +1,9 @@
-/* A run of husk_fit: its loop is in fit.c, its checkpoints in fit_checkpoint.c and its callbacks in
- * progress.c. */
+/* A run of husk_fit: its loop is in fit.c, the model's schema in fit_schema.c, its checkpoints in
+ * fit_checkpoint.c and its callbacks in progress.c. */
 #ifndef HK_TRAIN_FIT_H
 #define HK_TRAIN_FIT_H
 
+#include "train/snapshot.h"
 #include "train/task.h"
 #include "train/trainer.h"
 
@@ -46,14 +47,33 @@ typedef struct hk_run {
     hk_pool pool;
     hk_state *state;
     int first_best, state_count;
-    uint64_t data_fingerprint;
+    uint64_t data_fingerprint, data_identity;
+    hk_snapshot resumed;   /* open until the run has been restored from it */
+    const char *save_path; /* the checkpoint, or a file beside it while that holds an earlier model */
 } hk_run;
 
 /* A hash of the options that decide which batches an epoch has. */
 uint64_t hk_run_batching(const hk_run *run);
 
-/* Makes `state`, checks that the checkpoint can be written, and resumes from it if asked. */
+/* Whether the run has had all its epochs, or has run out of patience. */
+bool hk_run_is_complete(const hk_run *run);
+
+/* Gives the model the schema of the checkpoint that is resumed. Fails if the options contradict that. */
+husk_status hk_run_restore_schema(hk_run *run, const husk_dataset *data);
+/* Completes the model's schema from the training data, and gives that data as the model sees it. */
+husk_dataset *hk_run_learn_schema(hk_run *run, husk_dataset *data, const hk_task_opts *opts);
+
+/* Where a run is saved until it ends, if `checkpoint` holds an earlier model; in `pool`. NULL on failure. */
+char *hk_unfinished_path(const char *checkpoint, hk_pool *pool);
+/* Which of those two files a run goes on from. It need not exist. NULL on failure. */
+const char *hk_path_to_resume(const char *checkpoint, hk_pool *pool);
+
+/* Decides where the run is saved, and opens the file to resume, if there is one. */
+husk_status hk_run_find_checkpoint(hk_run *run);
+/* Makes `state`, checks that the checkpoint can be written, and resumes. */
 husk_status hk_run_open_checkpoint(hk_run *run);
+/* At the end of a run, puts it in the place of the earlier model. */
+husk_status hk_run_publish(hk_run *run);
 /* Does nothing for a run without a checkpoint. */
 husk_status hk_run_save(hk_run *run);
 void hk_run_free_state(hk_run *run);

@@ -1,13 +1,15 @@
 /* Saving and resuming a run of husk_fit, and keeping its best model. */
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "io/file.h"
 #include "train/codec.h"
 #include "train/fit.h"
-#include "train/snapshot.h"
 
 #define LATEST "latest."
+#define ANYWAY "; --resume-anyway (the option resume_anyway) goes on all the same"
 
 /* --- The state beside the model and the trainer ------------------------------------------------------ */
 
@@ -108,6 +110,9 @@ static hk_companions companions_of(const hk_run *run) {
 typedef struct run_origin {
     int64_t sample_count;
     uint64_t data, batching;
+    bool has_identity; /* records of the first release have only `data`, which covers a few samples */
+    uint64_t identity;
+    int64_t is_complete; /* this one changes */
 } run_origin;
 
 static void code_metrics(hk_codec *codec, husk_metrics *metrics) {
@@ -148,11 +153,17 @@ static husk_status code_record(hk_codec *codec, run_origin *origin, hk_run_place
         else
             epoch->monitored = by_accuracy ? epoch->validation.accuracy : epoch->validation.loss;
     }
+    origin->has_identity = goes_on;
+    if (goes_on) {
+        hk_code_word(codec, &origin->identity);
+        hk_code_count(codec, &origin->is_complete, 1);
+    }
     return codec->written.failed ? hk_failure() : HUSK_OK;
 }
 
 static run_origin origin_of(const hk_run *run) {
-    return (run_origin){run->training.sample_count, run->data_fingerprint, hk_run_batching(run)};
+    return (run_origin){run->training.sample_count, run->data_fingerprint,  hk_run_batching(run), true,
+                        run->data_identity,         hk_run_is_complete(run)};
 }
 
 husk_status hk_run_save(hk_run *run) {
@@ -165,7 +176,7 @@ husk_status hk_run_save(hk_run *run) {
         hk_companions companions = companions_of(run);
         run->model->random_counter = run->training.graph->random_counter;
         trade_with_best(run);
-        status = hk_snapshot_save(run->trainer, run->opts.checkpoint, &companions,
+        status = hk_snapshot_save(run->trainer, run->save_path, &companions,
                                   (hk_record){HK_RUN_RECORD, codec.written.chars, codec.written.length});
         trade_with_best(run);
     }
@@ -182,12 +193,18 @@ static husk_status read_place(hk_run *run, const hk_snapshot *snapshot) {
     run_origin then = {0}, now = origin_of(run);
     HK_TRY(code_record(&codec, &then, &run->place, run->opts.monitor));
     if (codec.damaged) return hk_fail(HUSK_ERR_FORMAT, "%s: the record of the run is damaged", path);
-    if (then.sample_count != now.sample_count)
+    bool has_other_count = then.sample_count != now.sample_count;
+    bool has_other_data =
+        then.has_identity ? then.identity != now.identity : run->ranks.rank == 0 && then.data != now.data;
+    if (has_other_count && !run->opts.resume_anyway)
         return hk_fail(HUSK_ERR_ARGUMENT,
-                       "%s: it was trained on %" PRId64 " samples and cannot go on with %" PRId64, path,
-                       then.sample_count, now.sample_count);
+                       "%s: it was trained on %" PRId64 " samples and cannot go on with %" PRId64 ANYWAY,
+                       path, then.sample_count, now.sample_count);
+    if (has_other_data && !run->opts.resume_anyway)
+        return hk_fail(HUSK_ERR_ARGUMENT, "%s: it was trained on other data" ANYWAY, path);
+    if (has_other_count) run->place.position = 0; /* the epoch under way starts again */
     if (run->ranks.rank != 0) return HUSK_OK;
-    if (then.data != now.data) hk_notice("%s: it was trained on other data", path);
+    if (has_other_data) hk_notice("%s: it was trained on other data", path);
     if (then.batching != now.batching)
         hk_notice("%s: it was trained with another batch size, order, augmentation or label smoothing", path);
     return HUSK_OK;
@@ -209,6 +226,7 @@ static husk_status resume(hk_run *run, const hk_snapshot *snapshot) {
 /* Finds a path that cannot be written now, not after the first epoch. */
 static husk_status prepare_saving(hk_run *run) {
     HK_TRY(make_state(run));
+    if (run->opts.checkpoint) run->data_identity = hk_task_identity(&run->training);
     if (!run->opts.checkpoint || run->ranks.rank != 0) return HUSK_OK;
     hk_writer trial;
     HK_TRY(hk_writer_open(&trial, run->opts.checkpoint));
@@ -218,10 +236,77 @@ static husk_status prepare_saving(hk_run *run) {
 
 husk_status hk_run_open_checkpoint(hk_run *run) {
     HK_TRY(hk_ranks_agree(&run->ranks, prepare_saving(run)));
-    if (!run->opts.resume) return HUSK_OK;
-    hk_snapshot snapshot;
-    husk_status status = hk_snapshot_open(&snapshot, &run->ranks, run->opts.checkpoint, true);
-    if (status == HUSK_OK && snapshot.exists) status = resume(run, &snapshot);
-    hk_snapshot_close(&snapshot);
-    return status;
+    return run->resumed.exists ? resume(run, &run->resumed) : HUSK_OK;
+}
+
+/* --- Keeping the earlier model until the run has ended ----------------------------------------------- */
+
+char *hk_unfinished_path(const char *checkpoint, hk_pool *pool) {
+    size_t length = strlen(checkpoint), size = length + sizeof ".unfinished";
+    size_t stem = hk_ends_with_ignoring_case(checkpoint, ".husk") ? length - strlen(".husk") : length;
+    char *path = hk_pool_alloc(pool, size, 1);
+    if (path) snprintf(path, size, "%.*s.unfinished%s", (int)stem, checkpoint, checkpoint + stem);
+    return path;
+}
+
+static bool exists(const char *path) {
+    return access(path, F_OK) == 0;
+}
+
+/* How many samples the run in a file has seen; -1 if it holds none that waits to go on. */
+static int64_t progress_of(const char *path) {
+    hk_checkpoint *checkpoint = hk_checkpoint_open(path);
+    hk_record record = checkpoint ? hk_checkpoint_record(checkpoint, HK_RUN_RECORD) : (hk_record){0};
+    hk_codec codec = hk_codec_reading(record);
+    run_origin origin = {0};
+    hk_run_place place = {0};
+    bool waits = record.data && code_record(&codec, &origin, &place, false) == HUSK_OK && !codec.damaged &&
+                 !origin.is_complete;
+    free(place.history);
+    hk_checkpoint_close(checkpoint);
+    return waits ? place.history_count * origin.sample_count + place.position : -1;
+}
+
+/* Of two runs that were cut short, the one that got further: the other is often a start without `resume`. */
+const char *hk_path_to_resume(const char *checkpoint, hk_pool *pool) {
+    const char *unfinished = hk_unfinished_path(checkpoint, pool);
+    if (!unfinished || !exists(unfinished)) return unfinished ? checkpoint : NULL;
+    int64_t progress = progress_of(checkpoint);
+    return progress >= 0 && progress >= progress_of(unfinished) ? checkpoint : unfinished;
+}
+
+/* Only a run that goes on with an unfinished one replaces that as it goes. */
+static husk_status choose_paths(hk_run *run, const char **resumed, int32_t *saves_aside) {
+    const char *checkpoint = run->opts.checkpoint;
+    if (!(run->save_path = hk_unfinished_path(checkpoint, &run->pool))) return hk_failure();
+    if (run->ranks.rank != 0) return HUSK_OK;
+    if (run->opts.resume && !(*resumed = hk_path_to_resume(checkpoint, &run->pool))) return hk_failure();
+    bool goes_on_in_place =
+        run->opts.resume && *resumed == checkpoint && exists(checkpoint) && progress_of(checkpoint) >= 0;
+    *saves_aside = exists(checkpoint) && !goes_on_in_place;
+    return HUSK_OK;
+}
+
+husk_status hk_run_find_checkpoint(hk_run *run) {
+    const char *resumed = run->opts.checkpoint;
+    int32_t saves_aside = false;
+    HK_TRY(hk_ranks_agree(&run->ranks, resumed ? choose_paths(run, &resumed, &saves_aside) : HUSK_OK));
+    HK_TRY(hk_ranks_sum(&run->ranks, &saves_aside, 1, HUSK_I32));
+    if (!saves_aside) run->save_path = run->opts.checkpoint;
+    /* Ranks that differ in these options would make different calls from here on. */
+    HK_TRY(hk_ranks_compare(&run->ranks, run->opts.resume, "options or seed are"));
+    return run->opts.resume ? hk_snapshot_open(&run->resumed, &run->ranks, resumed, true) : HUSK_OK;
+}
+
+husk_status hk_run_publish(hk_run *run) {
+    const char *checkpoint = run->opts.checkpoint;
+    if (!checkpoint) return HUSK_OK;
+    const char *unfinished = hk_unfinished_path(checkpoint, &run->pool);
+    HK_TRY(hk_ranks_agree(&run->ranks, unfinished ? HUSK_OK : hk_failure()));
+    if (run->save_path != checkpoint) {
+        run->save_path = checkpoint;
+        HK_TRY(hk_run_save(run));
+    }
+    if (run->ranks.rank == 0) unlink(unfinished);
+    return HUSK_OK;
 }

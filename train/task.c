@@ -65,9 +65,8 @@ static husk_status find_inputs(const husk_tensor *output, const husk_dataset *da
     return HUSK_OK;
 }
 
-/* Checks that the samples fit the input, and gives its symbols their sizes. */
-static husk_status bind_symbols(hk_task *task, const husk_tensor *input, const husk_tensor *x,
-                                husk_shape sample) {
+husk_status hk_bind_input(const husk_tensor *input, const husk_tensor *x, husk_shape sample,
+                          int64_t *batch_symbol) {
     if (!x) return hk_failure();
     bool fits = x->shape.rank == input->shape.rank;
     for (int i = 1; fits && i < x->shape.rank; i++)
@@ -79,12 +78,12 @@ static husk_status bind_symbols(hk_task *task, const husk_tensor *input, const h
     for (int i = 0; i < x->shape.rank; i++) {
         int index = hk_symbol_index(input->graph, input->shape.dims[i]);
         if (index < 0) continue;
-        int64_t symbol = husk_symbol(task->graph, input->graph->symbols[index].name);
+        int64_t symbol = husk_symbol(x->graph, input->graph->symbols[index].name);
         if (symbol == HUSK_UNKNOWN) return hk_failure();
         if (i == 0)
-            task->batch_symbol = symbol;
+            *batch_symbol = symbol;
         else
-            HK_TRY(husk_set_symbol(task->graph, symbol, x->shape.dims[i]));
+            HK_TRY(husk_set_symbol(x->graph, symbol, x->shape.dims[i]));
     }
     return HUSK_OK;
 }
@@ -94,7 +93,7 @@ static husk_status wire_inputs(hk_task *task, wiring *wires) {
     hk_raw_values values;
     HK_TRY(hk_dataset_raw_values(data, &values));
     wires->batches[0] = hk_record_preprocessing(hk_feed_samples(task->feed), values, wires->inputs[0]);
-    HK_TRY(bind_symbols(task, wires->inputs[0], wires->batches[0], data->info.shape));
+    HK_TRY(hk_bind_input(wires->inputs[0], wires->batches[0], data->info.shape, &task->batch_symbol));
     for (int i = 0; i < data->array_count; i++) {
         const hk_named_array *array = &data->arrays[i];
         husk_tensor *rows = husk_name(hk_feed_array(task->feed, i), array->name);
@@ -102,7 +101,7 @@ static husk_status wire_inputs(hk_task *task, wiring *wires) {
             const husk_tensor *input = wires->inputs[k];
             if (hk_dataset_array(data, husk_tensor_name(input)) != array) continue;
             wires->batches[k] = husk_cast(hk_batch_shaped_like(rows, input->shape), input->dtype);
-            HK_TRY(bind_symbols(task, input, wires->batches[k], array->shape));
+            HK_TRY(hk_bind_input(input, wires->batches[k], array->shape, &task->batch_symbol));
         }
     }
     return husk_graph_status(task->graph);
@@ -151,6 +150,16 @@ husk_status hk_task_init(hk_task *task, husk_graph *model, husk_dataset *data, c
     return output && target ? record_loss(task, output, target, opts) : hk_failure();
 }
 
+husk_status hk_task_init_unseen(hk_task *task, husk_graph *model, husk_dataset *data,
+                                const hk_task_opts *opts, bool *flatters) {
+    husk_dataset *matched = hk_dataset_for_model(data, model);
+    husk_dataset *unseen = matched ? hk_dataset_unseen_by(matched, model, flatters) : NULL;
+    husk_status status = unseen ? hk_task_init(task, model, unseen, opts) : hk_failure();
+    husk_dataset_free(unseen);
+    husk_dataset_free(matched);
+    return status;
+}
+
 void hk_task_free(hk_task *task) {
     hk_feed_free(task->feed);
     husk_dataset_free(task->data);
@@ -181,6 +190,16 @@ husk_status hk_task_fingerprint(const hk_task *task, bool thorough, uint64_t *ha
     if (!thorough || !data->samples) return hash_selection(data, hash);
     *hash = hk_hash(*hash, data->samples, data->info.count * data->sample_bytes);
     return HUSK_OK;
+}
+
+uint64_t hk_task_identity(const hk_task *task) {
+    const husk_dataset *data = task->data;
+    size_t count = (size_t)data->info.count;
+    uint64_t hash = data->ids ? hk_content_hash(data->ids, count * sizeof *data->ids, 0) : count;
+    if (data->targets) hash = hk_content_hash(data->targets, count * data->target_bytes, hash);
+    for (int i = 0; i < data->array_count; i++)
+        hash = hk_content_hash(data->arrays[i].values, count * data->arrays[i].row_bytes, hash);
+    return hash;
 }
 
 husk_status hk_task_compare(const hk_task *task, const husk_collective *ranks, uint64_t options) {

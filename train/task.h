@@ -42,15 +42,28 @@ typedef struct hk_task {
 /* The tensor of that name, or for NULL the model's first output. NULL on failure. */
 husk_tensor *hk_task_output(const husk_graph *model, const char *name);
 
+/* Checks that a batch `x` of such samples fits a model's input, and gives the input's symbols their sizes in
+ * the graph of the batch. If the input has a symbol for the batch, `batch_symbol` gets that. `x` may be NULL.
+ */
+husk_status hk_bind_input(const husk_tensor *input, const husk_tensor *x, husk_shape sample,
+                          int64_t *batch_symbol);
+
 /* Fails if label smoothing or class weights are set, for a loss on which they would have no effect. */
 husk_status hk_refuse_cross_entropy_opts(const hk_task_opts *opts);
 
 /* Free the task after a failure too. */
 husk_status hk_task_init(hk_task *task, husk_graph *model, husk_dataset *data, const hk_task_opts *opts);
+/* The same for those samples of test data that the model was not trained on, as hk_dataset_unseen_by() says.
+ */
+husk_status hk_task_init_unseen(hk_task *task, husk_graph *model, husk_dataset *data,
+                                const hk_task_opts *opts, bool *flatters);
 void hk_task_free(hk_task *task);
 
 /* A hash of the data: of all that is in memory if `thorough`, and otherwise quick, of a selection. */
 husk_status hk_task_fingerprint(const hk_task *task, bool thorough, uint64_t *hash);
+
+/* A hash of which samples the data has, in which order and with which targets, however they are fitted. */
+uint64_t hk_task_identity(const hk_task *task);
 
 /* Fails on all ranks unless their data, their batches and their `options` are the same. */
 husk_status hk_task_compare(const hk_task *task, const husk_collective *ranks, uint64_t options);

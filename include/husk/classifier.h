@@ -38,7 +38,7 @@ typedef struct husk_classification {
     float probability;
 
     int class_count;
-    const float *probabilities; /* by class: the softmax of the scores, unless the model ends in one */
+    const float *probabilities; /* by class: the model's own, or else the softmax of its scores */
     const char *const *names;   /* by class: "0", "1", ... if the model stores none */
     const int *ranking;         /* the classes from the likeliest down */
 } husk_classification;

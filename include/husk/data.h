@@ -8,7 +8,8 @@
 typedef struct husk_dataset husk_dataset;
 
 /* Where the data has no split of the kind asked for, HUSK_TEST and HUSK_VALIDATION stand in for each other.
- * Where it has neither, both give the training split, and husk_dataset_info.is_training_data says so. */
+ * Where it has neither, both give all of it, and husk_dataset_info.is_training_data says whether a figure on
+ * it flatters the model. */
 typedef enum husk_data_split {
     HUSK_TRAIN = 0,     /* without what `val_split` holds out */
     HUSK_TEST = 1,      /* `test` or `t10k` files, or a subfolder `test` */
@@ -27,6 +28,20 @@ HUSK_API const char *husk_task_name(husk_task task);
 /* The task that a model was trained for; HUSK_TASK_DEFAULT if it does not say. */
 HUSK_API husk_task husk_model_task(const husk_graph *model);
 
+/* What a date such as 01/02/2024 means. */
+typedef enum husk_date_order {
+    HUSK_DATES_AS_SHOWN = 0, /* what the file's other dates show, or else those of the training data */
+    HUSK_DAY_FIRST = 1,
+    HUSK_MONTH_FIRST = 2
+} husk_date_order;
+
+/* Whether the first training on a dataset standardizes its rows of floats and its numbers to predict. */
+typedef enum husk_standardizing {
+    HUSK_STANDARDIZE_TABLES = 0, /* only those of a CSV file */
+    HUSK_STANDARDIZE_ALWAYS = 1,
+    HUSK_STANDARDIZE_NEVER = 2
+} husk_standardizing;
+
 typedef struct husk_dataset_opts {
     husk_data_split split;
     /* The seeded, stratified part of the training data to hold out, below 1. Negative: none. Default: a
@@ -34,9 +49,9 @@ typedef struct husk_dataset_opts {
     float val_split;
     uint64_t split_seed;
 
-    /* The model that will see the data. Labels follow its stored class names, and a class that it lacks is an
-     * error. A table's columns follow its stored names too. The picture options, and for class folders the
-     * split, default to what it was trained with. */
+    /* The model that will see the data. Labels, columns and pictures follow its stored schema, and a class or
+     * a column that does not fit is an error. If the model was trained on this data, the samples that were
+     * held out then are held out now. Data that is new to a trained model is all test data. */
     const husk_graph *model;
 
     /* Pictures in class folders, and byte pictures in other formats, are fitted to this size. Default: their
@@ -47,15 +62,22 @@ typedef struct husk_dataset_opts {
     float crop_fraction;
     bool skip_broken; /* name a broken picture in a notice and go on, instead of failing */
 
-    bool regression;    /* CSV and .npy: the labels are numbers to predict, not classes */
+    bool regression;    /* the same as a `task` of HUSK_TASK_REGRESS */
     bool no_bytes;      /* CSV: rows that look like pictures of bytes are floats all the same */
     bool coarse_labels; /* CIFAR-100: its 20 superclasses */
     char decimal_mark;  /* CSV: '.' or ','; default: what the file's numbers show */
-    /* CSV: its name, its number from 1, or "last". Default: the one named `label`, `class` or `target`, else
-     * the first; or the only one of words, if the first holds fractions. */
+    /* CSV: its name, its number from 1, or "last". Default: the model's; else the one named `label`, `class`
+     * or `target`; else the only likely one. */
     const char *label_column;
 
     uint64_t memory_limit; /* bytes of samples beyond which they are streamed; default: a quarter of RAM */
+
+    const char *ignore_columns; /* CSV: names or numbers, with commas between them */
+    husk_task task;             /* CSV and .npy; default: the model's, or what the labels show */
+    husk_date_order date_order;
+    husk_standardizing standardize;
+    bool unlabelled;     /* CSV: rows to predict, which need no labels */
+    bool nested_classes; /* top folders are classes, even if all hold subfolders of the same names */
 } husk_dataset_opts;
 
 /* Opens one split of the data at `path`, which is recognised by its content: a folder of IDX files, of CIFAR
@@ -102,7 +124,7 @@ typedef struct husk_dataset_source {
 } husk_dataset_source;
 
 /* A dataset of copies of the arrays, or one that calls `read` whenever a sample is needed. Of `opts`, the
- * split, `val_split`, `split_seed` and `model` apply. Returns NULL on failure. */
+ * split, `val_split`, `split_seed`, `model` and `standardize` apply. Returns NULL on failure. */
 HUSK_API husk_dataset *husk_dataset_new_sized(const husk_dataset_source *source, size_t source_size,
                                               const husk_dataset_opts *opts, size_t size);
 static inline husk_dataset *husk_dataset_new(const husk_dataset_source *source,
@@ -120,7 +142,7 @@ typedef struct husk_dataset_info {
     int class_count;         /* 0 without labels */
     husk_shape target_shape; /* of one float target; rank 0 without */
     int64_t skipped;         /* broken pictures that were left out */
-    bool is_training_data;   /* the split asked for does not exist, so this is the training split */
+    bool is_training_data;   /* not the split asked for, but samples that the model trains on */
     bool streamed;           /* samples are fetched when they are read, not held in memory */
     uint8_t reserved[6];
     husk_task task;
@@ -140,8 +162,9 @@ HUSK_API int husk_dataset_class_count(const husk_dataset *dataset);
 HUSK_API const char *husk_dataset_class_name(const husk_dataset *dataset, int label);
 HUSK_API const char *husk_dataset_sample_name(const husk_dataset *dataset, int64_t index);
 
-/* Copies `count` samples as they are stored, unscaled, and their int32_t labels or float targets. Either
- * destination may be NULL. The first form reads from sample `first` on, the second the samples listed. */
+/* Copies `count` samples as they are stored, unscaled (for a table: its features), and their int32_t labels
+ * or float targets. Either destination may be NULL. The first form reads from sample `first` on, the second
+ * the samples listed. */
 HUSK_API husk_status husk_dataset_read(const husk_dataset *dataset, int64_t first, int64_t count,
                                        void *samples, void *targets);
 HUSK_API husk_status husk_dataset_gather(const husk_dataset *dataset, const int64_t *indices, int64_t count,

@@ -26,6 +26,7 @@
 #include "networks.h"
 #include "nn.h"
 #include "npy.h"
+#include "predictor.h"
 #include "quantize.h"
 #include "random.h"
 #include "recurrent.h"

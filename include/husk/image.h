@@ -86,6 +86,11 @@ static inline husk_status husk_get_preprocess(const husk_graph *graph, husk_prep
     return husk_get_preprocess_sized(graph, preprocess, sizeof *preprocess);
 }
 
+/* Gives each of the `count` values of a flat sample its own mean and deviation, which apply after the above.
+ * The first training on a table learns them, unless the graph has some. A count of 0 removes them. */
+HUSK_API husk_status husk_set_feature_scaling(husk_graph *graph, int count, const float *mean,
+                                              const float *std);
+
 /* Replaces the names of the graph's classes with copies of `names`. A count of 0 removes them. */
 HUSK_API husk_status husk_set_class_names(husk_graph *graph, int count, const char *const *names);
 /* The number of stored names, and one of them, valid until they are replaced; NULL out of range. */

@@ -32,12 +32,14 @@ static inline husk_graph *husk_load_memory(husk_device *device, const void *data
 typedef struct husk_save_opts {
     husk_dtype weights; /* safetensors only: HUSK_F16 or HUSK_BF16 stores f32 tensors in that type */
     bool outputs_only;  /* leaves out the inputs and weights that no output needs, such as a teacher's */
+    bool bare;          /* ONNX only: the network alone, without the scaling of its input and output */
+    bool for_sharing;   /* leaves out the hashes that tell which samples it was trained and tested on */
 } husk_save_opts;
 
 /* Writes the format that the extension of `path` names:
  *   .husk         the outputs and all that they need, every variable, class names and preprocessing
  *   .gguf         the same, in a file that other programs can take the tensors from
- *   .onnx         the outputs as they are computed in evaluation mode
+ *   .onnx         the outputs as they are computed in evaluation mode, from unscaled samples
  *   .safetensors  the parameters and variables alone
  * A failure, or the death of the process, leaves an earlier file at `path` whole. Weights that are not
  * finite never replace a file. */
@@ -63,7 +65,8 @@ typedef struct husk_weights_opts {
  * husk_load() reads. f32, f16 and bf16 convert to each other, and PyTorch's "num_batches_tracked" counters
  * are ignored. With a notice, a prefix such as "module." is put right, and the first convolution is converted
  * between grey and RGB. Mismatches that the options do not allow are listed in one HUSK_ERR_SHAPE, and then
- * nothing has changed. */
+ * nothing has changed. The graph also takes the preprocessing that the file has, where it has none of its
+ * own, and without `replace_head` its class names. */
 HUSK_API husk_status husk_load_weights_sized(husk_graph *graph, const char *path,
                                              const husk_weights_opts *opts, size_t size);
 static inline husk_status husk_load_weights(husk_graph *graph, const char *path,

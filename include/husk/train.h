@@ -227,6 +227,7 @@ typedef struct husk_evaluation {
     husk_task task;
     int metric_count;
     const husk_metric *metrics;
+    bool on_training_data;        /* it was opened as test data, but the model has trained on it */
     bool no_better_than_guessing; /* than always giving the commonest class, or the mean */
 
     /* Regression with `per_sample`: `target_count` numbers for each sample, in their own units. */
@@ -288,8 +289,7 @@ typedef bool (*husk_fit_callback)(const husk_progress *progress, void *user);
 /* A callback that prints a line for each epoch to `user`, a FILE *, or for NULL to standard error. */
 HUSK_API bool husk_print_epochs(const husk_progress *progress, void *user);
 
-/* What makes an epoch the best. It is measured on the validation data, or without any on the training data.
- */
+/* What makes an epoch the best, on the validation data. */
 typedef enum husk_monitor { HUSK_MONITOR_LOSS = 0, HUSK_MONITOR_ACCURACY = 1 } husk_monitor;
 
 typedef struct husk_fit_opts {
@@ -317,14 +317,18 @@ typedef struct husk_fit_opts {
     int crop_padding;        /* shifts each by up to this many pixels each way, filling with black */
     uint64_t resident_bytes; /* larger data streams to the device; a quarter of the device's memory */
 
-    husk_dataset *validation; /* evaluated after each epoch */
+    /* Evaluated after each epoch. For `patience` and `keep_best` a tenth of the training data takes its
+     * place, if there is none or it also serves as the test split. */
+    husk_dataset *validation;
     husk_monitor monitor;
     int patience;     /* ends the run after this many epochs in a row that were not the best; 0: never */
     double min_delta; /* by how much an epoch must beat the best */
     bool keep_best;   /* the graph at the end, and the checkpoint's model, are those of the best epoch */
 
-    bool resume;              /* goes on from `checkpoint` if that file exists */
-    const char *checkpoint;   /* a .husk file, replaced atomically after each epoch and on a stop */
+    bool resume; /* goes on from `checkpoint` if that file exists, with its preprocessing and the same data */
+    /* A .husk file, written atomically after each epoch and on a stop. An earlier model there stays until the
+     * run has ended, and until then the run is saved beside it, as NAME.unfinished.husk. */
+    const char *checkpoint;
     int64_t checkpoint_steps; /* also after every so many steps */
 
     husk_fit_callback callback;
@@ -336,10 +340,11 @@ typedef struct husk_fit_opts {
     const char *monitor_metric; /* instead of `monitor`: the name of any metric of husk_evaluation */
     const float *class_weights; /* of the default cross-entropy, in training only */
     int class_weight_count;
+    bool resume_anyway; /* `resume` goes on even with other data or other preprocessing */
 } husk_fit_opts;
 
 /* Trains a model. The defaults are AdamW under a one-cycle schedule that peaks at 3e-3.
- * The graph gains no tensors, but records the dataset's class names, split and fit of pictures.
+ * The graph gains no tensors, but learns its schema from the data: see docs/data.md.
  * After husk_request_stop() it saves and returns HUSK_STOPPED. A loss that is not finite ends it with
  * HUSK_ERR_FAULT, and the last checkpoint stays. A resumed run ends with the same bits as an unbroken one. */
 HUSK_API husk_status husk_fit_sized(husk_graph *model, husk_dataset *data, const husk_fit_opts *opts,

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <zlib.h>
 
-#define FORMAT_VERSION 1
 #define TENSOR_ALIGNMENT 64
 #define MAX_HEADER_BYTES ((uint64_t)1 << 30)
 
@@ -96,8 +95,9 @@ static husk_status put_contents(contents *c, hk_writer *writer) {
     uint8_t *header = hk_pool_alloc(&c->pool, size, 1);
     if (!header) return hk_failure();
     hk__header__pack(&c->header, header);
-    preamble start = {
-        .version = FORMAT_VERSION, .header_checksum = checksum(header, size), .header_bytes = size};
+    preamble start = {.version = hk_format_for(c->header.graph->info),
+                      .header_checksum = checksum(header, size),
+                      .header_bytes = size};
     memcpy(start.magic, magic, sizeof magic);
     hk_writer_put(writer, &start, sizeof start);
     hk_writer_put(writer, header, size);
@@ -167,10 +167,10 @@ static husk_status read_header(hk_checkpoint *checkpoint) {
     if (!hk_is_checkpoint(file->data, file->size)) return hk_fail(HUSK_ERR_FORMAT, "not a Husk checkpoint");
     if (file->size < sizeof start) return hk_fail(HUSK_ERR_FORMAT, "the file is cut short in its header");
     memcpy(&start, file->data, sizeof start);
-    if (start.version != FORMAT_VERSION)
+    if (start.version < 1 || start.version > HK_NEWEST_FORMAT)
         return hk_fail(HUSK_ERR_UNSUPPORTED,
                        "format version %u needs a newer Husk; this one reads version %d", start.version,
-                       FORMAT_VERSION);
+                       HK_NEWEST_FORMAT);
     if (start.header_bytes > file->size - sizeof start || start.header_bytes > MAX_HEADER_BYTES)
         return hk_fail(HUSK_ERR_FORMAT, "the file is cut short in its header");
     const uint8_t *header = file->data + sizeof start;
@@ -234,6 +234,10 @@ static husk_status verified_tensor(const void *container, uint32_t index, hk_sto
 husk_status hk_checkpoint_build(const hk_checkpoint *checkpoint, husk_graph *graph) {
     return hk_in_file(checkpoint->path,
                       hk_graph_decode(checkpoint->header->graph, verified_tensor, checkpoint, graph));
+}
+
+husk_status hk_checkpoint_read_info(const hk_checkpoint *checkpoint, husk_graph *graph) {
+    return hk_in_file(checkpoint->path, hk_model_info_decode(checkpoint->header->graph->info, graph));
 }
 
 husk_status hk_checkpoint_load(husk_graph *graph, const char *path, hk_bytes file) {

@@ -47,6 +47,9 @@ hk_record hk_checkpoint_record(const hk_checkpoint *checkpoint, const char *name
 /* Builds the stored graph, with its values and model info, in the empty `graph`. */
 husk_status hk_checkpoint_build(const hk_checkpoint *checkpoint, husk_graph *graph);
 
+/* Gives the graph the stored model info alone, if there is any. */
+husk_status hk_checkpoint_read_info(const hk_checkpoint *checkpoint, husk_graph *graph);
+
 /* For resuming: sets the parameters, variables, seed and random counter of a graph like the stored one, and
  * each of `state`. Anything missing, damaged or of another shape fails before a value changes. */
 husk_status hk_checkpoint_restore(const hk_checkpoint *checkpoint, husk_graph *graph, const hk_state *state,

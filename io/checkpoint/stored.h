@@ -5,6 +5,7 @@
 #include "core/ops/leaf.h"
 #include "io/checkpoint/checkpoint.pb-c.h"
 #include "io/file.h"
+#include "io/table/table.h"
 
 #include <string.h>
 
@@ -84,6 +85,13 @@ husk_status hk_graph_decode(const Hk__Graph *message, hk_tensor_source source, c
 /* `*message` is NULL for a graph without model info, and decoding NULL does nothing. */
 husk_status hk_model_info_encode(const husk_graph *graph, hk_pool *pool, Hk__ModelInfo **message);
 husk_status hk_model_info_decode(const Hk__ModelInfo *message, husk_graph *graph);
+
+husk_status hk_table_to_message(const hk_table *table, hk_pool *pool, Hk__ModelInfo *info);
+husk_status hk_table_from_message(const Hk__ModelInfo *message, struct hk_model_info *info);
+
+/* The oldest version of the .husk and GGUF formats whose reader gets the same answers from this schema. */
+#define HK_NEWEST_FORMAT 2
+uint32_t hk_format_for(const Hk__ModelInfo *message);
 
 /* The same message in hexadecimal, for formats whose metadata are strings. `*text` lies in `pool`. */
 husk_status hk_model_info_to_text(const husk_graph *graph, hk_pool *pool, char **text);

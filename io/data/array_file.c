@@ -157,7 +157,14 @@ static husk_status read_transposed(const hk_array_file *stored, char *to, husk_d
     return HUSK_OK;
 }
 
+husk_status hk_refuse_strings(const hk_array_file *stored) {
+    if (!hk_holds_strings(stored)) return HUSK_OK;
+    return hk_fail(HUSK_ERR_UNSUPPORTED, "%s: holds strings; save floats, integers or bools",
+                   stored->input.path);
+}
+
 void *hk_array_file_load(const hk_array_file *stored, husk_dtype dtype) {
+    if (hk_refuse_strings(stored) != HUSK_OK) return NULL;
     int64_t count = husk_shape_count(stored->shape);
     void *data = hk_alloc((size_t)count, husk_dtype_size(dtype));
     if (!data) return NULL;

@@ -6,7 +6,8 @@
 #include "io/input.h"
 
 typedef struct hk_element {
-    char kind; /* 'f'loat, 'i'nteger, 'u'nsigned, 'b'ool, as in NumPy; 'B' for bfloat16 */
+    char kind; /* 'f'loat, 'i'nteger, 'u'nsigned, 'b'ool, and strings 'S' and 'U', as in NumPy; 'B' for
+                  bfloat16 */
     int bytes;
     bool big_endian;
 } hk_element;
@@ -27,6 +28,12 @@ typedef struct hk_array_file {
     husk_shape shape;
     bool column_major;
 } hk_array_file;
+
+/* Strings serve only as labels. */
+static inline bool hk_holds_strings(const hk_array_file *stored) {
+    return stored->element.kind == 'S' || stored->element.kind == 'U';
+}
+husk_status hk_refuse_strings(const hk_array_file *stored);
 
 /* Checks the shape and gives the size that the file must have. */
 husk_status hk_array_file_size(const hk_array_file *stored, const char *path, uint64_t *size);

@@ -1,8 +1,11 @@
 /* Datasets that are two stored arrays, samples and labels: IDX files, or x.npy with y.npy. */
 #include "core/base/shape.h"
 #include "io/data/array_file.h"
+#include "io/data/labels.h"
 #include "io/data/reader.h"
+#include "io/table/cell.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -47,6 +50,7 @@ static husk_shape row_shape(husk_shape shape) {
 
 static husk_status describe_samples(husk_dataset *dataset, array_source *self, uint64_t memory_limit) {
     const hk_array_file *stored = &self->samples;
+    HK_TRY(hk_refuse_strings(stored));
     husk_dtype dtype = hk_element_dtype(stored->element) == HUSK_U8 ? HUSK_U8 : HUSK_F32;
     int64_t count = stored->shape.rank > 0 ? stored->shape.dims[0] : 0;
     HK_TRY(hk_in_file(stored->input.path,
@@ -89,24 +93,83 @@ static husk_status fold_one_hot(husk_dataset *dataset) {
     return hk_dataset_number_classes(dataset, (int)length);
 }
 
-static husk_status load_targets(husk_dataset *dataset, const hk_array_file *stored, bool regression) {
-    const char *path = stored->input.path;
-    if (stored->shape.rank == 0 || stored->shape.dims[0] != dataset->info.count)
-        return hk_fail(HUSK_ERR_FORMAT, "%s: has the shape %s, but there are %lld samples to label", path,
-                       hk_shape_text(stored->shape).chars, (long long)dataset->info.count);
-    husk_shape shape = row_shape(stored->shape);
-    bool are_labels = !regression && husk_shape_count(shape) == 1;
-    dataset->targets = hk_array_file_load(stored, are_labels ? HUSK_I32 : HUSK_F32);
-    if (!dataset->targets && are_labels && husk_last_status() == HUSK_ERR_FORMAT)
-        return hk_fail(HUSK_ERR_FORMAT,
-                       "%s, so it is no class label; numbers to predict need the option regression",
-                       husk_last_error());
-    if (!dataset->targets) return hk_failure();
-    if (are_labels) return hk_in_file(path, hk_dataset_number_classes(dataset, 0));
+/* NumPy pads strings with zeros. */
+static husk_status string_label(const hk_array_file *stored, const char *bytes, hk_text *scratch,
+                                hk_text *label) {
+    size_t size = (size_t)stored->element.bytes;
+    if (stored->element.kind == 'S') return hk_cell_append(label, bytes, strnlen(bytes, size));
+    scratch->length = 0;
+    HK_TRY(hk_append_decoded(scratch, stored->element.big_endian ? "UTF-32BE" : "UTF-32LE", 4, bytes, size));
+    return hk_cell_append(label, hk_text_chars(scratch), strlen(hk_text_chars(scratch)));
+}
 
+/* `values` holds the file's bytes for strings, and otherwise an int64_t for each sample. */
+static husk_status name_labels(husk_dataset *dataset, const hk_array_file *stored, const void *values,
+                               const husk_graph *model) {
+    int32_t *targets = dataset->targets = hk_alloc((size_t)dataset->info.count, sizeof *targets);
+    hk_labels labels = {0};
+    hk_text text = {0}, scratch = {0};
+    husk_status status = targets ? HUSK_OK : HUSK_ERR_MEMORY;
+    for (int64_t i = 0; i < dataset->info.count && status == HUSK_OK; i++) {
+        text.length = 0;
+        if (hk_holds_strings(stored))
+            status = string_label(stored, (const char *)values + i * stored->element.bytes, &scratch, &text);
+        else
+            hk_text_printf(&text, "%lld", (long long)((const int64_t *)values)[i]);
+        if (status == HUSK_OK)
+            status =
+                text.failed ? HUSK_ERR_MEMORY : hk_labels_add(&labels, hk_text_chars(&text), i, &targets[i]);
+    }
+    if (status == HUSK_OK) status = hk_labels_finish(&labels, "sample", '.', model, dataset);
+    hk_text_free(&text);
+    hk_text_free(&scratch);
+    hk_labels_free(&labels);
+    return hk_in_file(stored->input.path, status);
+}
+
+static husk_status load_labels(husk_dataset *dataset, const hk_array_file *stored, const husk_graph *model) {
+    bool are_strings = hk_holds_strings(stored);
+    size_t size = (size_t)dataset->info.count * (size_t)stored->element.bytes;
+    void *values = are_strings ? hk_alloc(size, 1) : hk_array_file_load(stored, HUSK_I64);
+    if (!values && husk_last_status() == HUSK_ERR_FORMAT)
+        return hk_fail(HUSK_ERR_FORMAT,
+                       "%s, so it is no class label; numbers to predict need the task regress",
+                       husk_last_error());
+    if (!values) return hk_failure();
+    husk_status status = are_strings ? hk_input_read(&stored->input, stored->offset, values, size) : HUSK_OK;
+    if (status == HUSK_OK) status = name_labels(dataset, stored, values, model);
+    free(values);
+    return status;
+}
+
+static bool has_fractions(const float *values, int64_t count) {
+    for (int64_t i = 0; i < count; i++) {
+        if (values[i] != floorf(values[i])) return true;
+    }
+    return false;
+}
+
+static husk_status load_targets(husk_dataset *dataset, const hk_array_file *stored,
+                                const hk_read_request *request) {
+    const char *path = stored->input.path;
+    int64_t count = dataset->info.count;
+    husk_shape shape = row_shape(stored->shape);
+    bool is_single = husk_shape_count(shape) == 1;
+    if (stored->shape.rank == 0 || stored->shape.dims[0] != count || (hk_holds_strings(stored) && !is_single))
+        return hk_fail(HUSK_ERR_FORMAT, "%s: has the shape %s, but there are %lld samples to label", path,
+                       hk_shape_text(stored->shape).chars, (long long)count);
+    if (hk_holds_strings(stored) && request->opts->task != HUSK_TASK_REGRESS)
+        return load_labels(dataset, stored, request->opts->model);
+    if (!(dataset->targets = hk_array_file_load(stored, HUSK_F32))) return hk_failure();
+    bool regression = hk_wants_regression(request->opts, request->schema,
+                                          is_single && has_fractions(dataset->targets, count));
+    if (is_single && !regression) {
+        free(dataset->targets);
+        dataset->targets = NULL;
+        return load_labels(dataset, stored, request->opts->model);
+    }
     HK_TRY(hk_in_file(path, hk_dataset_set_target_shape(dataset, shape)));
-    HK_TRY(
-        hk_in_file(path, hk_check_finite(dataset->targets, 0, dataset->info.count, dataset->target_bytes)));
+    HK_TRY(hk_in_file(path, hk_check_finite(dataset->targets, 0, count, dataset->target_bytes)));
     return regression ? HUSK_OK : fold_one_hot(dataset);
 }
 
@@ -144,7 +207,7 @@ static husk_status open_arrays(husk_dataset *dataset, const hk_read_request *req
 
     hk_array_file labels;
     husk_status status = format->open(&labels, pair[1]->path, opts->memory_limit);
-    if (status == HUSK_OK) status = load_targets(dataset, &labels, opts->regression);
+    if (status == HUSK_OK) status = load_targets(dataset, &labels, request);
     hk_input_close(&labels.input);
     return status;
 }

@@ -37,6 +37,7 @@ void husk_dataset_free(husk_dataset *dataset) {
         dataset->source->close(dataset->source);
     free(dataset->source);
     free(dataset->targets);
+    hk_table_release(dataset->table);
     hk_pool_free(&dataset->pool);
     free(dataset);
 }
@@ -82,12 +83,17 @@ static const char **copy_names(husk_dataset *dataset, int count, const char *con
     return copies;
 }
 
-husk_status hk_dataset_set_columns(husk_dataset *dataset, int count, const char *const *names) {
-    const char **copies = copy_names(dataset, count, names);
-    if (!copies) return HUSK_ERR_MEMORY;
-    dataset->column_count = count;
-    dataset->column_names = copies;
-    return HUSK_OK;
+static bool keep_text(hk_pool *pool, const char **text) {
+    return !*text || (*text = hk_pool_strdup(pool, *text));
+}
+
+husk_status hk_dataset_set_table(husk_dataset *dataset, hk_table *table, hk_table_origin origin) {
+    dataset->table = hk_table_retain(table);
+    dataset->origin = origin;
+    hk_table_origin *own = &dataset->origin;
+    bool kept = keep_text(&dataset->pool, &own->path) && keep_text(&dataset->pool, &own->label_column) &&
+                keep_text(&dataset->pool, &own->ignore_columns);
+    return kept ? HUSK_OK : HUSK_ERR_MEMORY;
 }
 
 husk_status hk_dataset_set_target_shape(husk_dataset *dataset, husk_shape shape) {

@@ -4,7 +4,7 @@
 #define HK_DATASET_H
 
 #include "core/base/memory.h"
-#include "husk/data.h"
+#include "io/table/table.h"
 
 #include <stdatomic.h>
 
@@ -18,6 +18,24 @@ typedef struct hk_named_array {
     size_t row_bytes;
     void *values;
 } hk_named_array;
+
+/* How a CSV file was read, so that its rows can be read again by a model's table. */
+typedef struct hk_table_origin {
+    const char *path, *label_column, *ignore_columns;
+    bool label_was_asked; /* by an option */
+    char decimal_mark;
+    husk_date_order date_order;
+    int64_t row_count;
+    int64_t *rows; /* by sample: its row in the file; NULL for all in their order */
+} hk_table_origin;
+
+/* What a figure on a dataset is worth. */
+typedef enum hk_data_role {
+    HK_DATA_TRAINING = 0, /* or the program's own, whatever it uses it for */
+    HK_DATA_VALIDATION,   /* there is test data besides */
+    HK_DATA_STORED_TEST,  /* has files of its own, and gives the test figure */
+    HK_DATA_HELD_OUT      /* gives the test figure, and lies among the training data, or may */
+} hk_data_role;
 
 /* A sample is its row of `samples`, of `targets` and of each named array. */
 struct husk_dataset {
@@ -38,14 +56,18 @@ struct husk_dataset {
     const char **class_names; /* info.class_count of them */
     bool named_classes;       /* false if the names are only the labels' numbers */
 
-    int column_count; /* of a table whose header names its values; otherwise 0 */
-    const char **column_names;
-
+    hk_table *table; /* what made the samples from the rows of a CSV file; otherwise NULL */
+    hk_table_origin origin;
     bool standardizes; /* a model that learns its schema here standardizes flat floats and float targets */
 
     husk_preprocess fitted; /* the size, fit and filter of pictures; all zero for other samples */
     float val_split;        /* as in husk_dataset_opts */
     uint64_t split_seed;
+    hk_data_role role;
+    uint64_t *ids;      /* by sample, as in io/history.h; NULL for a callback */
+    uint64_t *held_out; /* the ids of the test samples that were taken out of this training split */
+    int64_t held_count;
+    uint64_t stored_hash; /* of the ids of a split with files of its own; 0 if the model may have seen some */
 
     /* Private to io/. */
     hk_pool pool;
@@ -68,5 +90,20 @@ husk_dataset *hk_dataset_retain(husk_dataset *dataset);
  * first input if the two differ only by flattening or by dimensions of 1. That is `dataset` with another hold
  * if nothing changes. NULL, naming the class, if the graph lacks one. */
 husk_dataset *hk_dataset_for_model(husk_dataset *dataset, const husk_graph *model);
+
+/* The samples of test data that the model was not trained on: `dataset` with another hold if that is all of
+ * them. If it is none of them, that is the same, and `flatters` is set. */
+husk_dataset *hk_dataset_unseen_by(husk_dataset *dataset, const husk_graph *model, bool *flatters);
+
+/* Notes in the model's history that this is its test split, if the dataset is one with files of its own. */
+husk_status hk_note_stored_test(husk_graph *model, const husk_dataset *dataset);
+
+/* Parts training data in two, by the ids of its samples. Both parts are NULL after a failure. */
+husk_status hk_dataset_divide(husk_dataset *dataset, float fraction, husk_dataset **rest,
+                              husk_dataset **part);
+
+/* Records what the dataset says about the samples of a model that trains on it: its task, classes, table and
+ * split, and the size and fit of its pictures. */
+husk_status hk_model_info_adopt(husk_graph *graph, const husk_dataset *dataset);
 
 #endif

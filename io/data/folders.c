@@ -206,3 +206,37 @@ static bool claims_folder(const hk_entry *entry) {
 }
 
 const hk_reader hk_folders_reader = {claims_folder, sizeof(hk_source), open_folders};
+
+/* --- Pictures without classes ------------------------------------------------------------------------ */
+
+husk_status hk_find_pictures(const char *folder, hk_pool *pool, const char ***paths, int *count,
+                             int *capacity) {
+    const char *name;
+    scan found = {.pool = pool, .classes = &name};
+    husk_status status = scan_class(&found, &(hk_entry){folder, folder, true});
+    if (status == HUSK_OK && found.count == 0)
+        status = hk_fail(HUSK_ERR_FORMAT, "%s: holds no pictures", folder);
+    if (status == HUSK_OK && !hk_reserve(paths, capacity, (int64_t)*count + found.count, sizeof **paths))
+        status = HUSK_ERR_MEMORY;
+    for (int i = 0; status == HUSK_OK && i < found.count; i++) (*paths)[(*count)++] = found.pictures[i].path;
+    notice_omissions(&found, &(hk_read_request){0});
+    free(found.pictures);
+    free(found.folders);
+    return status;
+}
+
+husk_dataset *hk_dataset_of_pictures(const char **paths, int count, const husk_graph *model) {
+    husk_dataset *dataset = hk_dataset_new(sizeof(hk_source));
+    if (!dataset) return NULL;
+    *dataset->source = (hk_source){.read = read_pictures, .decodes = true};
+    dataset->sample_names = paths;
+    husk_preprocess *to = &dataset->fitted;
+    husk_status status = husk_get_preprocess(model, to);
+    if (status == HUSK_OK && (to->channels == 0 || to->height == 0 || to->width == 0))
+        status = hk_fail(HUSK_ERR_SHAPE,
+                         "the model's input does not tell the size of its pictures, and none is stored");
+    if (status == HUSK_OK)
+        status =
+            hk_dataset_set_samples(dataset, count, HUSK_SHAPE(to->channels, to->height, to->width), HUSK_U8);
+    return hk_dataset_or_null(dataset, status);
+}

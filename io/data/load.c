@@ -8,8 +8,7 @@
 #define MAX_NAMED_BROKEN 20
 
 husk_preprocess hk_dataset_wanted_fit(const husk_dataset_opts *opts) {
-    const hk_model_info *info = opts->model ? opts->model->model_info : NULL;
-    husk_preprocess stored = info ? info->preprocess : (husk_preprocess){0};
+    husk_preprocess stored = hk_info_of(opts->model)->preprocess;
     return (husk_preprocess){.channels = opts->channels ? opts->channels : stored.channels,
                              .height = opts->height ? opts->height : stored.height,
                              .width = opts->width ? opts->width : stored.width,
@@ -29,9 +28,19 @@ husk_status hk_dataset_read_opts(husk_dataset_opts *opts, const husk_dataset_opt
         return hk_fail(HUSK_ERR_ARGUMENT, "give both the height and the width of the pictures, or neither");
     if (opts->decimal_mark != 0 && opts->decimal_mark != '.' && opts->decimal_mark != ',')
         return hk_fail(HUSK_ERR_ARGUMENT, "the decimal mark is a point or a comma");
+    if ((unsigned)opts->date_order > HUSK_MONTH_FIRST || (unsigned)opts->standardize > HUSK_STANDARDIZE_NEVER)
+        return hk_fail(HUSK_ERR_ARGUMENT, "`date_order` or `standardize` has an unknown value");
+    if (opts->regression && opts->task && opts->task != HUSK_TASK_REGRESS)
+        return hk_fail(HUSK_ERR_ARGUMENT, "regression does not go with another task");
+    if (opts->regression) opts->task = HUSK_TASK_REGRESS;
     if (opts->memory_limit == 0) opts->memory_limit = hk_usable_memory_bytes() / 4;
     husk_preprocess wanted = hk_dataset_wanted_fit(opts);
     return hk_preprocess_check(&wanted);
+}
+
+bool hk_wants_regression(const husk_dataset_opts *opts, const hk_model_info *schema, bool they_look_so) {
+    husk_task task = opts->task ? opts->task : schema->task;
+    return task ? task == HUSK_TASK_REGRESS : they_look_so && schema->class_count == 0;
 }
 
 /* Decodes every sample, into `samples` if that is not NULL, and lists the sound ones. */
@@ -108,12 +117,6 @@ husk_dataset *hk_dataset_load(husk_dataset *dataset, uint64_t memory_limit, bool
 
 husk_dataset *hk_dataset_finish(husk_dataset *dataset, const husk_dataset_opts *opts,
                                 hk_split_choice choice) {
-    if (!dataset) return NULL;
-    dataset->info.is_training_data = choice.is_training_data;
-    dataset->val_split = opts->val_split;
-    dataset->split_seed = opts->split_seed;
-    if (choice.is_part)
-        dataset = hk_dataset_part(dataset, opts->val_split, opts->split_seed, choice.held_out);
-    dataset = hk_dataset_match(dataset, opts->model);
+    dataset = hk_dataset_match(hk_dataset_split(dataset, opts, choice), opts->model);
     return hk_dataset_load(dataset, opts->memory_limit, opts->skip_broken);
 }

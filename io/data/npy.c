@@ -13,6 +13,7 @@
 #define MAGIC_BYTES 6
 #define MAX_HEADER_BYTES 4096
 #define HEADER_ALIGNMENT 64
+#define MAX_STRING_CHARS 4096
 #define WORD_BYTES 32
 #define UNPACKED_MEMORY ((uint64_t)256 << 20)
 
@@ -51,6 +52,11 @@ static husk_status parse_descr(const char **at, hk_element *element) {
     for (int i = 0; i < HK_COUNT(types); i++) {
         if (strcmp(type, types[i]) != 0) continue;
         *element = (hk_element){type[0], type[1] - '0', big_endian};
+        return HUSK_OK;
+    }
+    long length = *type == 'U' || *type == 'S' ? strtol(type + 1, NULL, 10) : 0;
+    if (length > 0 && length <= MAX_STRING_CHARS) {
+        *element = (hk_element){*type, (int)length * (*type == 'U' ? 4 : 1), big_endian};
         return HUSK_OK;
     }
     const char *kind = *type == 'O'                   ? "pickled objects"

@@ -1,168 +1,97 @@
-/* Recognising the data at a path, and finding the split that is asked for. */
-#include "io/data/reader.h"
+/* Opening one split of the data at a path. */
+#include "io/data/layout.h"
 
-#include <stdlib.h>
-#include <string.h>
-
-#define SPLIT_COUNT (HUSK_VALIDATION + 1)
-#define NO_SPLIT (-1)
-#define FOLDERS_VAL_SPLIT 0.1f
-
-/* The folder that holds each split, with the format found there. */
-typedef struct survey {
-    hk_listing root, subfolders[SPLIT_COUNT];
-    const hk_reader *readers[SPLIT_COUNT];
-    bool in_subfolders;
-} survey;
-
-static int split_of_name(const char *name, bool whole_name) {
-    static const struct {
-        const char *word;
-        husk_data_split split;
-    } words[] = {{"train", HUSK_TRAIN},      {"training", HUSK_TRAIN},
-                 {"test", HUSK_TEST},        {"testing", HUSK_TEST},
-                 {"t10k", HUSK_TEST},        {"val", HUSK_VALIDATION},
-                 {"valid", HUSK_VALIDATION}, {"validation", HUSK_VALIDATION}};
-    for (int i = 0; i < HK_COUNT(words); i++) {
-        if (whole_name ? hk_equal_ignoring_case(name, words[i].word) : hk_name_has_word(name, words[i].word))
-            return (int)words[i].split;
-    }
-    return NO_SPLIT;
-}
-
-static husk_data_split split_of_entry(const hk_entry *entry) {
-    int split = entry->is_folder ? NO_SPLIT : split_of_name(entry->name, false);
-    return split == NO_SPLIT ? HUSK_TRAIN : (husk_data_split)split;
-}
-
-static const hk_reader *recognise(const hk_listing *folder) {
-    static const hk_reader *const readers[] = {&hk_cifar_reader, &hk_npy_reader, &hk_idx_reader,
-                                               &hk_folders_reader, &hk_csv_reader};
-    for (int r = 0; r < HK_COUNT(readers); r++) {
-        for (int i = 0; i < folder->count; i++) {
-            if (readers[r]->claims(&folder->entries[i])) return readers[r];
-        }
-    }
-    return NULL;
-}
-
-static bool holds_pictures(const hk_listing *folder) {
-    for (int i = 0; i < folder->count; i++) {
-        if (!folder->entries[i].is_folder && hk_is_picture_name(folder->entries[i].name)) return true;
-    }
-    return false;
-}
-
-/* A subfolder `train` that holds pictures, beside `bus` and `car`, is a class and no split. */
-static husk_status survey_subfolders(survey *found) {
-    bool has_other_folders = false;
-    for (int i = 0; i < found->root.count; i++) {
-        const hk_entry *entry = &found->root.entries[i];
-        int split = entry->is_folder ? split_of_name(entry->name, true) : NO_SPLIT;
-        has_other_folders |= entry->is_folder && split == NO_SPLIT;
-        if (split == NO_SPLIT) continue;
-        if (found->subfolders[split].path)
-            return hk_fail(HUSK_ERR_FORMAT, "%s and %s are the same split; keep one",
-                           found->subfolders[split].path, entry->path);
-        HK_TRY(hk_list_folder(&found->subfolders[split], entry->path));
-    }
-    for (int split = 0; split < SPLIT_COUNT; split++) {
-        found->readers[split] = recognise(&found->subfolders[split]);
-        bool is_class = has_other_folders && holds_pictures(&found->subfolders[split]);
-        found->in_subfolders |= found->readers[split] && !is_class;
-    }
-    return HUSK_OK;
-}
-
-static husk_status survey_folder(survey *found, const char *path) {
-    HK_TRY(hk_list_folder(&found->root, path));
-    HK_TRY(survey_subfolders(found));
-    if (found->in_subfolders) return HUSK_OK;
-
-    const hk_reader *reader = recognise(&found->root);
-    if (!reader && holds_pictures(&found->root))
-        return hk_fail(HUSK_ERR_FORMAT,
-                       "%s: holds pictures without classes; put them in a subfolder for each class", path);
-    if (!reader)
-        return hk_fail(HUSK_ERR_FORMAT,
-                       "%s: holds no IDX files, CIFAR batches, x.npy, class folders of pictures or CSV file",
-                       path);
-    memset(found->readers, 0, sizeof found->readers);
-    for (int i = 0; i < found->root.count; i++) {
-        const hk_entry *entry = &found->root.entries[i];
-        if (reader->claims(entry)) found->readers[split_of_entry(entry)] = reader;
-    }
-    return HUSK_OK;
-}
-
-static husk_dataset *read_split(const hk_reader *reader, const hk_read_request *request) {
+/* The stored split with the reader's own classes, and not yet divided. */
+static husk_dataset *read_stored(const hk_stored_split *split, const husk_dataset_opts *opts,
+                                 const hk_model_info *schema) {
+    const hk_reader *reader = split->reader;
     husk_dataset *dataset = hk_dataset_new(reader->source_bytes);
     if (!dataset) return NULL;
-    dataset = hk_dataset_or_null(dataset, reader->open(dataset, request));
-    return reader == &hk_folders_reader ? dataset : hk_dataset_shape_pictures(dataset, request->opts);
+    hk_read_request request = {split->folder, split->entries, split->count, opts, schema};
+    dataset = hk_dataset_or_null(dataset, reader->open(dataset, &request));
+    return husk_class_count(opts->model) == 0 ? hk_dataset_merge_classes(dataset) : dataset;
 }
 
-static husk_dataset *read_stored_split(const survey *found, husk_data_split split,
-                                       const husk_dataset_opts *opts) {
-    const hk_listing *folder = found->in_subfolders ? &found->subfolders[split] : &found->root;
-    hk_entry *entries = hk_alloc((size_t)folder->count, sizeof *entries);
-    if (!entries) return NULL;
-    hk_read_request request = {folder, entries, 0, opts};
-    for (int i = 0; i < folder->count; i++) {
-        const hk_entry *entry = &folder->entries[i];
-        if ((found->in_subfolders || split_of_entry(entry) == split) && found->readers[split]->claims(entry))
-            entries[request.count++] = *entry;
-    }
-    husk_dataset *dataset = read_split(found->readers[split], &request);
-    free(entries);
-    return dataset;
+static husk_dataset *read_split(const hk_data_layout *layout, hk_split_choice choice,
+                                const husk_dataset_opts *opts, const hk_model_info *schema) {
+    const hk_stored_split *split = &layout->splits[choice.stored];
+    husk_dataset *dataset = hk_dataset_split(read_stored(split, opts, schema), opts, choice);
+    /* Only the readers of files fit their pictures themselves. */
+    return dataset && !dataset->sample_names ? hk_dataset_shape_pictures(dataset, opts) : dataset;
 }
 
-/* Without a model to follow, the other splits of class folders take their classes and their picture size from
- * the training split, which they would otherwise each work out for themselves. */
-static husk_dataset *read_like_training(const survey *found, husk_data_split split,
+/* Without a model to follow, the other splits take their classes, their table and their picture size from the
+ * training split, since they would otherwise each work them out for themselves. */
+static husk_dataset *read_like_training(const hk_data_layout *layout, hk_split_choice choice,
                                         const husk_dataset_opts *opts) {
-    husk_dataset *training = read_stored_split(found, HUSK_TRAIN, opts);
-    if (!training) return NULL;
+    const hk_model_info *model = hk_info_of(opts->model);
+    const hk_stored_split *stored = &layout->splits[HUSK_TRAIN];
     husk_dataset_opts alike = *opts;
-    alike.channels = training->fitted.channels;
-    alike.height = training->fitted.height;
-    alike.width = training->fitted.width;
-    husk_dataset *dataset = hk_dataset_match_classes(read_stored_split(found, split, &alike),
-                                                     training->info.class_count, training->class_names);
-    if (!dataset && husk_last_status() == HUSK_ERR_ARGUMENT)
-        hk_add_context("%s", found->subfolders[split].path);
+    alike.split = HUSK_TRAIN;
+    husk_dataset *training =
+        stored->reader == &hk_csv_reader
+            ? read_split(layout, hk_choose_split(&alike, choice.available), &alike, model)
+            : read_stored(stored, opts, model);
+    if (!training) return NULL;
+    hk_model_info schema = {.task = training->info.task,
+                            .sample_kind =
+                                training->info.dtype == HUSK_U8 ? HK_SAMPLES_BYTES : HK_SAMPLES_FLOATS,
+                            .table = training->table,
+                            .label_column = (char *)training->origin.label_column};
+    alike = *opts;
+    if (training->sample_names) {
+        alike.channels = training->fitted.channels;
+        alike.height = training->fitted.height;
+        alike.width = training->fitted.width;
+    }
+    husk_dataset *dataset = read_split(layout, choice, &alike, &schema);
+    if (dataset && (dataset->named_classes || training->named_classes)) {
+        dataset = hk_dataset_match_classes(dataset, training->info.class_count, training->class_names);
+        if (!dataset) hk_add_context("%s", layout->splits[choice.stored].folder->path);
+    }
     husk_dataset_free(training);
     return dataset;
 }
 
-static void default_folder_split(husk_dataset_opts *opts) {
-    const hk_model_info *model = opts->model ? opts->model->model_info : NULL;
-    if (model && opts->val_split == 0) opts->val_split = model->val_split;
-    if (model && opts->split_seed == 0) opts->split_seed = model->split_seed;
-    if (opts->val_split == 0) opts->val_split = FOLDERS_VAL_SPLIT;
+/* IDX files and CIFAR batches have nothing to work out. */
+static bool must_follow_training(const hk_data_layout *layout, hk_split_choice choice,
+                                 const hk_model_info *model) {
+    const hk_reader *reader = layout->splits[HUSK_TRAIN].reader;
+    if (choice.stored == HUSK_TRAIN || !reader || reader == &hk_idx_reader || reader == &hk_cifar_reader)
+        return false;
+    if (reader == &hk_csv_reader && !model->table && !model->is_learned) return true;
+    return !model->task && model->class_count == 0 && !model->table;
 }
 
-static husk_dataset *read_surveyed(const survey *found, husk_dataset_opts *opts) {
-    unsigned stored = 0;
-    for (int split = 0; split < SPLIT_COUNT; split++) {
-        if (found->readers[split])
-            stored |= 1u << split;
-        else if (found->in_subfolders && found->subfolders[split].path && split == (int)opts->split)
-            hk_notice("%s: is left out, as it holds no labelled data", found->subfolders[split].path);
-    }
-    bool class_folders = found->readers[HUSK_TRAIN] == &hk_folders_reader;
-    if (class_folders && stored == 1u << HUSK_TRAIN) default_folder_split(opts);
-
-    hk_split_choice choice = hk_choose_split(opts, stored);
-    if (!found->readers[choice.stored]) {
+static husk_dataset *read_laid_out(const hk_data_layout *layout, husk_dataset_opts *opts) {
+    unsigned available = 0;
+    for (int split = 0; split < HK_SPLIT_COUNT; split++)
+        available |= layout->splits[split].reader ? 1u << split : 0;
+    hk_split_choice choice = hk_choose_split(opts, available);
+    choice.usual_share = layout->usual_share;
+    if (!layout->splits[choice.stored].reader) {
         hk_set_error(HUSK_ERR_FORMAT, "%s: the training split is missing; there is only data for testing",
-                     found->root.path);
+                     layout->root.path);
         return NULL;
     }
-    bool follows = class_folders && choice.stored != HUSK_TRAIN && husk_class_count(opts->model) == 0;
-    return hk_dataset_finish((follows ? read_like_training : read_stored_split)(found, choice.stored, opts),
-                             opts, choice);
+    bool is_table = layout->splits[choice.stored].reader == &hk_csv_reader;
+    if (!is_table && (opts->label_column || opts->ignore_columns || opts->unlabelled || opts->decimal_mark ||
+                      opts->date_order)) {
+        hk_set_error(HUSK_ERR_ARGUMENT,
+                     "%s: is no CSV file, so the options for columns, numbers and dates have no effect",
+                     layout->root.path);
+        return NULL;
+    }
+    const hk_model_info *model = hk_info_of(opts->model);
+    if (!opts->label_column && !model->label_column) opts->label_column = layout->label_column;
+    husk_dataset *dataset = must_follow_training(layout, choice, model)
+                                ? read_like_training(layout, choice, opts)
+                                : read_split(layout, choice, opts, model);
+    if (dataset && opts->task && !opts->unlabelled && dataset->info.task != opts->task)
+        dataset = hk_dataset_or_null(
+            dataset, hk_fail(HUSK_ERR_ARGUMENT, "%s: its labels do not suit the task that was asked for",
+                             layout->root.path ? layout->root.path : dataset->origin.path));
+    return hk_dataset_load(hk_dataset_match(dataset, opts->model), opts->memory_limit, opts->skip_broken);
 }
 
 husk_dataset *husk_dataset_open_sized(const char *path, const husk_dataset_opts *opts, size_t size) {
@@ -172,14 +101,9 @@ husk_dataset *husk_dataset_open_sized(const char *path, const husk_dataset_opts 
         hk_set_error(HUSK_ERR_ARGUMENT, "the path of the data is empty");
         return NULL;
     }
-    if (!hk_is_folder(path) && !hk_is_archive(path)) {
-        hk_read_request request = {NULL, &(hk_entry){path, path, false}, 1, &options};
-        return hk_dataset_finish(read_split(&hk_csv_reader, &request), &options,
-                                 hk_choose_split(&options, 1u << HUSK_TRAIN));
-    }
-    survey found = {0};
-    husk_dataset *dataset = survey_folder(&found, path) == HUSK_OK ? read_surveyed(&found, &options) : NULL;
-    hk_listing_free(&found.root);
-    for (int split = 0; split < SPLIT_COUNT; split++) hk_listing_free(&found.subfolders[split]);
+    hk_data_layout layout;
+    husk_dataset *dataset =
+        hk_find_data_layout(&layout, path, &options) == HUSK_OK ? read_laid_out(&layout, &options) : NULL;
+    hk_data_layout_free(&layout);
     return dataset;
 }

@@ -34,6 +34,7 @@ typedef struct hk_read_request {
     const hk_entry *entries;
     int count;
     const husk_dataset_opts *opts;
+    const hk_model_info *schema; /* to follow: the model's, or what the training split gave */
 } hk_read_request;
 
 typedef struct hk_reader {
@@ -44,6 +45,18 @@ typedef struct hk_reader {
 } hk_reader;
 
 extern const hk_reader hk_idx_reader, hk_npy_reader, hk_cifar_reader, hk_folders_reader, hk_csv_reader;
+
+/* Appends the paths of the pictures in a folder and below it, which lie in `pool`, to a growing list. */
+husk_status hk_find_pictures(const char *folder, hk_pool *pool, const char ***paths, int *count,
+                             int *capacity);
+/* Unlabelled pictures, fitted as the model wants them when they are read. The paths must outlive it. */
+husk_dataset *hk_dataset_of_pictures(const char **paths, int count, const husk_graph *model);
+
+/* Compares the first rows of two CSV files. If the second file
+ * lacks the labels of the first, `lacking` gets the name of their column, or the empty text where it has
+ * none. */
+husk_status hk_csv_lacks_labels(const char *train, const char *test, const husk_dataset_opts *opts,
+                                hk_pool *pool, const char **lacking);
 
 /* Puts "path: " before the cause of a failure. */
 static inline husk_status hk_in_file(const char *path, husk_status status) {

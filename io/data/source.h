@@ -16,6 +16,8 @@ typedef struct hk_source {
     void (*close)(struct hk_source *source); /* may be NULL */
     bool decodes;                            /* each sample is slow to get and may be broken on its own */
     bool uncached;                           /* a callback, whose answers may change */
+    /* For a table, whose features are known only once the split is. `held_out` is by sample. May be NULL. */
+    husk_status (*learn)(husk_dataset *dataset, const bool *held_out);
 } hk_source;
 
 /* An empty dataset, with a zeroed source of `source_bytes` unless that is 0. */
@@ -26,8 +28,8 @@ husk_dataset *hk_dataset_or_null(husk_dataset *dataset, husk_status status);
 husk_status hk_dataset_set_samples(husk_dataset *dataset, int64_t count, husk_shape shape, husk_dtype dtype);
 /* Copies the names; NULL numbers the classes. */
 husk_status hk_dataset_set_classes(husk_dataset *dataset, int count, const char *const *names);
-/* Copies the names. */
-husk_status hk_dataset_set_columns(husk_dataset *dataset, int count, const char *const *names);
+/* Takes another hold on the table, and copies the texts of `origin`. */
+husk_status hk_dataset_set_table(husk_dataset *dataset, hk_table *table, hk_table_origin origin);
 /* Describes float targets, which make the task a regression. A reader for another task sets info.task and
  * target_dtype afterwards. */
 husk_status hk_dataset_set_target_shape(husk_dataset *dataset, husk_shape shape);
@@ -58,14 +60,14 @@ void hk_dataset_decode(const husk_dataset *dataset, const int64_t *indices, int6
 /* --- Steps of the chain. Each takes over the hold on `dataset`, and passes a NULL on. ------------------ */
 
 husk_dataset *hk_dataset_select(husk_dataset *dataset, const int64_t *rows, int64_t count);
-/* One side of a seeded, stratified split. */
-husk_dataset *hk_dataset_part(husk_dataset *dataset, float fraction, uint64_t seed, bool held_out);
+/* The samples whose flag is `wanted`, of which there must be some. */
+husk_dataset *hk_dataset_select_flagged(husk_dataset *dataset, const bool *flags, bool wanted);
+/* Makes one class of those whose names differ only in letter case or Unicode normalization. */
+husk_dataset *hk_dataset_merge_classes(husk_dataset *dataset);
 /* Gives samples the shape that the options ask for: pictures get channels first, and their size. */
 husk_dataset *hk_dataset_shape_pictures(husk_dataset *dataset, const husk_dataset_opts *opts);
 /* Makes the labels count the given classes, which are found by name. */
 husk_dataset *hk_dataset_match_classes(husk_dataset *dataset, int class_count, const char *const *names);
-/* Gives a table with as many columns the order of these names. */
-husk_dataset *hk_dataset_match_columns(husk_dataset *dataset, int count, const char *const *names);
 /* hk_dataset_for_model() as a step. `model` may be NULL. */
 husk_dataset *hk_dataset_match(husk_dataset *dataset, const husk_graph *model);
 /* Reads all samples of a dataset that nobody else holds, if they fit, and deals with broken ones. */
@@ -88,17 +90,23 @@ husk_preprocess hk_dataset_wanted_fit(const husk_dataset_opts *opts);
 /* The picture that a row of `length` values makes; rank 0 if none. */
 husk_shape hk_flat_picture_shape(int64_t length, const husk_dataset_opts *opts);
 
+/* Whether the labels are numbers to predict: as the options say, or the model, or else as `they_look_so`. */
+bool hk_wants_regression(const husk_dataset_opts *opts, const hk_model_info *schema, bool they_look_so);
+
 /* Where the split asked for comes from. */
 typedef struct hk_split_choice {
     husk_data_split stored; /* the split of the data to read */
-    bool is_part;           /* keep only one side of it */
-    bool held_out;
-    bool is_training_data;
+    unsigned available;     /* has bit 1 << split for each split that the data has */
+    float usual_share;      /* what is held out of data without other splits, unless the options say */
 } hk_split_choice;
 
-/* `stored` has bit 1 << split for each split that the data has. */
-hk_split_choice hk_choose_split(const husk_dataset_opts *opts, unsigned stored);
-/* The last steps: split, match and load. */
+hk_split_choice hk_choose_split(const husk_dataset_opts *opts, unsigned available);
+/* The step that gives a reader's samples their ids, completes a table, and keeps the split asked for. */
+husk_dataset *hk_dataset_split(husk_dataset *dataset, const husk_dataset_opts *opts, hk_split_choice choice);
+/* For the program's own data, all the steps: split, match and load. */
 husk_dataset *hk_dataset_finish(husk_dataset *dataset, const husk_dataset_opts *opts, hk_split_choice choice);
+
+/* Sets dataset->ids, unless its reader has, from the samples' files or else from their bytes. */
+husk_status hk_dataset_identify(husk_dataset *dataset);
 
 #endif

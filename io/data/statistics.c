@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define CHUNK_BYTES ((size_t)1 << 20)
 /* A deviation this small beside the mean is the rounding of a constant. */
@@ -31,6 +32,36 @@ static husk_status add_up(const husk_dataset *data, bool of_targets, float *chun
     return HUSK_OK;
 }
 
+/* Rows of pixels share one mean and deviation: by itself, a pixel that is nearly always black would be
+ * magnified beyond all measure. */
+static void pool_pixels(const husk_dataset *data, double *mean, double *squares) {
+    size_t width = data->sample_bytes / sizeof(float);
+    double count = (double)data->info.count, all_mean = 0, all_squares = 0;
+    if (hk_picture_shape(data->info.shape).rank != 3 || (data->table && !hk_table_is_plain(data->table)))
+        return;
+    for (size_t i = 0; i < width; i++) {
+        if (data->table && data->table->named && !strpbrk(data->table->columns[i].name, "0123456789")) return;
+        if (mean[i] < 0 || mean[i] > UINT8_MAX || sqrt(squares[i] / count) > UINT8_MAX) return;
+        all_mean += mean[i] / (double)width;
+    }
+    for (size_t i = 0; i < width; i++)
+        all_squares += (squares[i] + count * (mean[i] - all_mean) * (mean[i] - all_mean)) / (double)width;
+    for (size_t i = 0; i < width; i++) {
+        mean[i] = all_mean;
+        squares[i] = all_squares;
+    }
+}
+
+static void spare_bounded_features(const hk_table *table, float *mean, float *std) {
+    for (const hk_column *column = table->columns; column < table->columns + table->column_count; column++) {
+        for (int k = 0; k < hk_column_feature_count(column); k++, mean++, std++) {
+            if (!hk_feature_is_bounded(column, k)) continue;
+            *mean = 0;
+            *std = 1;
+        }
+    }
+}
+
 static husk_status learn_scaling(const husk_dataset *data, bool of_targets, hk_pool *pool,
                                  hk_scaling *scaling) {
     size_t row_bytes = of_targets ? data->target_bytes : data->sample_bytes,
@@ -40,6 +71,7 @@ static husk_status learn_scaling(const husk_dataset *data, bool of_targets, hk_p
     float *mean = hk_pool_alloc(pool, 2 * width, sizeof *mean);
     if (!chunk || !sums || !mean) return HUSK_ERR_MEMORY;
     HK_TRY(add_up(data, of_targets, chunk, sums, sums + width));
+    if (!of_targets) pool_pixels(data, sums, sums + width);
     float *std = mean + width;
     for (size_t i = 0; i < width; i++) {
         mean[i] = (float)sums[i];
@@ -47,6 +79,7 @@ static husk_status learn_scaling(const husk_dataset *data, bool of_targets, hk_p
         if (!isnormal(std[i]) || std[i] < LEAST_RELATIVE_STD * fabs(sums[i]))
             std[i] = fmaxf(fabsf(mean[i]), 1);
     }
+    if (!of_targets && data->table) spare_bounded_features(data->table, mean, std);
     return hk_scaling_set(scaling, (int64_t)width, mean, std);
 }
 
@@ -73,6 +106,22 @@ husk_status hk_dataset_raw_values(const husk_dataset *data, hk_raw_values *value
     husk_status status = chunk ? husk_dataset_read(data, 0, (int64_t)rows, chunk, NULL) : HUSK_ERR_MEMORY;
     if (status == HUSK_OK && hk_floats_look_like_bytes(chunk, rows * data->sample_bytes / sizeof *chunk))
         *values = HK_RAW_FLOATS_LIKE_BYTES;
+    free(chunk);
+    return status;
+}
+
+husk_status hk_largest_byte(const husk_dataset *data, uint8_t *largest) {
+    int64_t most = chunk_rows(data, data->sample_bytes);
+    uint8_t *chunk = hk_alloc((size_t)most, data->sample_bytes);
+    husk_status status = chunk ? HUSK_OK : HUSK_ERR_MEMORY;
+    *largest = 0;
+    for (int64_t first = 0; first < data->info.count && status == HUSK_OK && *largest < UINT8_MAX;
+         first += most) {
+        int64_t rows = hk_min(most, data->info.count - first);
+        status = husk_dataset_read(data, first, rows, chunk, NULL);
+        for (size_t i = 0; i < (size_t)rows * data->sample_bytes; i++)
+            *largest = (uint8_t)hk_max(*largest, chunk[i]);
+    }
     free(chunk);
     return status;
 }

@@ -9,6 +9,9 @@
 husk_status hk_learn_feature_scaling(const husk_dataset *data, hk_scaling *scaling);
 husk_status hk_learn_target_scaling(const husk_dataset *data, hk_scaling *scaling);
 
+/* For a dataset of bytes. */
+husk_status hk_largest_byte(const husk_dataset *data, uint8_t *largest);
+
 /* What the samples hold. Floats are judged by the first of them. */
 husk_status hk_dataset_raw_values(const husk_dataset *data, hk_raw_values *values);
 

@@ -5,7 +5,6 @@
 
 #include <zlib.h>
 
-#define FORMAT_VERSION 1
 #define VERSION_KEY "husk.format_version"
 #define HEADER_KEY "husk.header"
 #define NAMES_KEY "husk.tensor_names"
@@ -82,7 +81,7 @@ static husk_status embed_metadata(embedding *e) {
     HK_TRY(set_default(gguf, "general.architecture", HUSK_GGUF_STRING, &(husk_gguf_string){"husk", 4}));
     HK_TRY(set_default(gguf, "general.quantization_version", HUSK_GGUF_U32,
                        &(uint32_t){GGML_QUANTIZATION_VERSION}));
-    HK_TRY(set_default(gguf, VERSION_KEY, HUSK_GGUF_U32, &(uint32_t){FORMAT_VERSION}));
+    HK_TRY(set_default(gguf, VERSION_KEY, HUSK_GGUF_U32, &(uint32_t){hk_format_for(e->graph.message->info)}));
     HK_TRY(husk_gguf_set(gguf, HEADER_KEY, (husk_gguf_value){HUSK_GGUF_U8, true, size, packed}));
     HK_TRY(husk_gguf_set(gguf, NAMES_KEY, (husk_gguf_value){HUSK_GGUF_STRING, true, count, e->names}));
     return husk_gguf_set(gguf, CHECKSUMS_KEY,
@@ -178,9 +177,9 @@ static husk_status build_model(husk_gguf *gguf, husk_graph *graph) {
                           *header = typed(gguf, HEADER_KEY, HUSK_GGUF_U8),
                           *names = typed(gguf, NAMES_KEY, HUSK_GGUF_STRING),
                           *checksums = typed(gguf, CHECKSUMS_KEY, HUSK_GGUF_U32);
-    if (version && version->count == 1 && *(const uint32_t *)version->items != FORMAT_VERSION)
+    if (version && version->count == 1 && *(const uint32_t *)version->items > HK_NEWEST_FORMAT)
         return hk_fail(HUSK_ERR_UNSUPPORTED, "its model needs a newer Husk; this one reads format version %d",
-                       FORMAT_VERSION);
+                       HK_NEWEST_FORMAT);
     if (!version || version->count != 1 || !header || !names || !checksums ||
         checksums->count != names->count + 1)
         return hk_fail(HUSK_ERR_FORMAT, "the model's metadata are incomplete");

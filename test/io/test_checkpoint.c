@@ -186,9 +186,9 @@ static void every_cut_and_every_flipped_byte_is_noticed(void **state) {
     bytes[size - 5] ^= 1;
     put_file("bad.husk", bytes, size);
     assert_not_loaded("bad.husk", HUSK_ERR_FORMAT, "(fc.bias): the values are damaged");
-    bytes[8] = 2;
+    bytes[8] = 3;
     put_file("bad.husk", bytes, size);
-    assert_not_loaded("bad.husk", HUSK_ERR_UNSUPPORTED, "format version 2 needs a newer Husk");
+    assert_not_loaded("bad.husk", HUSK_ERR_UNSUPPORTED, "format version 3 needs a newer Husk");
     free(bytes);
     husk_graph_free(graph);
 }

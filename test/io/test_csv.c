@@ -68,6 +68,8 @@ static void labels_may_be_words_or_any_whole_numbers(void **state) {
     (void)state;
     put_text("a.csv", "a,b,species\n1.5,-2,Caf\xe9\n1234.5,0,\"big, \"\"cat\"\"\"\n0.25,7,big\xc2\xa0 dog\n");
     assert_table("a.csv", NULL, (const char *[]){"Caf\xc3\xa9", "big, \"cat\"", "big dog"});
+    put_text("a.csv", "tv|\"wide,1.5,-2\n\"Big\" cat,1234.5,0\n5\" disk,0.25,7\n");
+    assert_table("a.csv", NULL, (const char *[]){"tv|\"wide", "\"Big\" cat", "5\" disk"});
     put_text("a.csv", "a,year,b\n1.5,2020,-2\n1234.5,-1,0\n0.25,2020.0,7\n");
     const char *const years[] = {"2020", "-1", "2020"};
     assert_table("a.csv", OPTS(.label_column = "YEAR"), years);
@@ -84,9 +86,9 @@ static void doubtful_files_name_the_line_and_the_cause(void **state) {
     static const char *const cases[][2] = {
         {"", "a.csv: is empty"},
         {"label,a\n", "has no rows of numbers"},
-        {"label,a,b\n1,2,3\n\n0,,3\n", "a.csv: line 4, column 2 (a): the value is missing"},
-        {"1,2,3\r\n0,NaN,3\r\n", "line 2, column 2: the value is missing (NaN)"},
-        {"1,2,3\n0,1,12%\n1,2,3\n", "line 2, column 3: \"12%\" is not a number"},
+        {"label,a,b\n1,2,3\n\n0,l,3\n1,4,5\n", "a.csv: line 4: the column \"a\": \"l\" is not a number"},
+        {"label,day\n1,01/02/2024\n0,03/04/2024\n", "line 2: 01/02/2024 may have its day or its month first"},
+        {"label,day\n1,13/02/2024\n0,03/14/2024\n", "does not go with the day before the month on line 2"},
         {"1,2\n0,1,3\n1,2,3\n", "line 1: has 2 columns, but the other rows have 3"},
         {"label,a\n1,2\n0,1,5\n1,2\n", "line 3: has 3 columns, but the header has 2"},
         {"a,b\n1,2,3\n0,1,5\n", "line 1: the header has 2 columns, but the rows have 3"},
@@ -95,7 +97,6 @@ static void doubtful_files_name_the_line_and_the_cause(void **state) {
         {"1,2\n0,1e40\n", "too large for a float"},
         {"1,2\n0,\"3\n1,4\n", "line 2: a quote is never closed"},
         {"1,2\n,3\n", "line 2, column 1: the label is missing"},
-        {"1,2\n0.5,3\n", "line 2: the label 0.5 is not a class"},
         {"1,2\nl,3\n0,4\n", "line 2: the label \"l\" is a word"},
         {"cat,2\ndog,3\nTotal,5\n", "line 3: \"Total\" looks like a summary"},
         {"age,size,answer\n31,2,yes\n45,3,no\n", "could be in column 1 (age) or in column 3 (answer)"},
@@ -105,6 +106,9 @@ static void doubtful_files_name_the_line_and_the_cause(void **state) {
         put_text("a.csv", cases[i][0]);
         assert_not_opened("a.csv", NULL, HUSK_ERR_FORMAT, cases[i][1]);
     }
+    put_text("a.csv", "1,2\n0.5,3\n");
+    assert_not_opened("a.csv", OPTS(.task = HUSK_TASK_CLASSIFY), HUSK_ERR_FORMAT,
+                      "line 2: the label 0.5 is not a class");
     put_text("a.csv", "1;12\n0;1.234\n");
     husk_dataset *dataset = must_open("a.csv", OPTS(.decimal_mark = ','));
     assert_close(dataset->samples, ((float[]){12, 1234}), 2, 0);
@@ -148,11 +152,12 @@ static void columns_follow_the_models_names(void **state) {
         husk_graph_free(model);
     }
     assert_seen_as(trained, "B,B,label,A,a\n0,0,0,0,0\n2,4,1,3,1\n", (float[]){1, 2, 3, 4});
-    assert_seen_as(trained, "0,0,0,0,0\n1,4,3,2,1\n", (float[]){4, 3, 2, 1});
-    assert_null(strstr(notices(), "by order"));
-    assert_seen_as(trained, "A,a,p,q,label\n0,0,0,0,0\n3,1,2,4,1\n", (float[]){1, 2, 3, 4});
-    assert_contains(notices(), "2 of the model's 4 columns are not in the data by name, so they go by order: "
-                               "\"b\" is read from \"p\"");
+    assert_seen_as(trained, "0,0,0,0,0\n4,3,2,1,1\n", (float[]){4, 3, 2, 1});
+    assert_seen_as(trained, "more,a,b,A,b,label\n7,0,0,0,0,0\n8,1,2,3,4,1\n", (float[]){1, 2, 3, 4});
+    put_text("other.csv", "A,a,p,q,label\n0,0,0,0,0\n3,1,2,4,1\n");
+    assert_not_opened(
+        "other.csv", OPTS(.model = trained), HUSK_ERR_ARGUMENT,
+        "needs the columns \"b\", \"b\", which the data lacks; the model does not use \"p\", \"q\"");
     husk_graph_free(trained);
     husk_device_free(device);
 }

@@ -118,8 +118,9 @@ static void npy_floats_and_targets_are_checked(void **state) {
     (void)state;
     put_npy("d/x.npy", "{'descr': '|i1', 'fortran_order': True, 'shape': (2, 2)}", "\1\2\3\xfc", 4);
     put_array("d/y.npy", HUSK_F32, HUSK_SHAPE(2), (float[]){1, 0.5f});
-    assert_not_opened("d", NULL, HUSK_ERR_FORMAT, "0.5 does not fit the type i32, so it is no class label");
-    husk_dataset *dataset = must_open("d", OPTS(.regression = true));
+    assert_not_opened("d", OPTS(.task = HUSK_TASK_CLASSIFY), HUSK_ERR_FORMAT,
+                      "0.5 does not fit the type i64, so it is no class label");
+    husk_dataset *dataset = must_open("d", NULL);
     float samples[4], targets[2];
     assert_ok(husk_dataset_read(dataset, 0, 2, samples, targets));
     assert_close(samples, ((float[]){1, 3, 2, -4}), 4, 0);
@@ -130,7 +131,9 @@ static void npy_floats_and_targets_are_checked(void **state) {
     husk_dataset_free(dataset);
 
     put_array("d/y.npy", HUSK_I32, HUSK_SHAPE(2), (int32_t[]){1, -1});
-    assert_not_opened("d", NULL, HUSK_ERR_FORMAT, "d/y.npy: sample 1 has the label -1");
+    dataset = must_open("d", NULL);
+    assert_string_equal(husk_dataset_class_name(dataset, ((int32_t *)dataset->targets)[1]), "-1");
+    husk_dataset_free(dataset);
     put_array("d/y.npy", HUSK_I32, HUSK_SHAPE(2), (int32_t[]){1, 0});
     assert_not_opened("d", OPTS(.height = 4, .width = 4), HUSK_ERR_SHAPE, "only pictures of bytes");
     put_array("d/x.npy", HUSK_F32, HUSK_SHAPE(2, 2), (float[]){0, 0, NAN, 0});

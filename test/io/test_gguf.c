@@ -144,7 +144,7 @@ static void a_model_keeps_what_gguf_cannot_express(void **state) {
     assert_shape(husk_find(copy, "husk.tensor.0"), HUSK_SCALAR);
 
     assert_ok(husk_gguf_set(gguf, "husk.format_version",
-                            (husk_gguf_value){HUSK_GGUF_U32, false, 1, &(uint32_t){2}}));
+                            (husk_gguf_value){HUSK_GGUF_U32, false, 1, &(uint32_t){3}}));
     assert_ok(husk_gguf_save(gguf, "b.gguf"));
     assert_not_loaded("b.gguf", HUSK_ERR_UNSUPPORTED, "newer Husk");
     husk_gguf_free(gguf);

@@ -285,7 +285,7 @@ static void export_keeps_class_names_and_refuses_what_onnx_lacks(void **state) {
     husk_graph *graph = import(20, "in x n,2; Relu x > y; out y");
     assert_ok(husk_set_class_names(graph, 2, (const char *[]){"no", "yes"}));
     assert_ok(husk_set_preprocess(graph, &(husk_preprocess){.mean = {0.5f}}));
-    assert_ok(husk_save(graph, "a.onnx", NULL));
+    assert_ok(husk_save(graph, "a.onnx", &(husk_save_opts){.bare = true}));
     husk_output(husk_grad(husk_find(graph, "y"), husk_find(graph, "x"), HUSK_MODE_EVAL), "slope");
     assert_fails(husk_save(graph, "a.onnx", NULL), HUSK_ERR_UNSUPPORTED,
                  "a.onnx: ONNX cannot express the op 'grad'");

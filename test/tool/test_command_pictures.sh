@@ -12,7 +12,7 @@ for colour in red blue; do
 done
 head -c 50 red.png >pictures/red/broken.png
 
-train=(husk train mlp --data pictures --size 3x2 --fit crop --batch 6 --skip-broken)
+train=(husk train mlp --data pictures --size 3x2 --fit crop --batch 6 --epochs 3 --skip-broken)
 refuses 1 broken.png husk train mlp --data pictures --size 3x2
 exits 0 "${train[@]}" --mean 0.5,0.4,0.3 --out model.husk --report report.html --log-dir logs/first --json
 json '.accuracy == 1 and .samples == 2 and (.on_training_data | not)'
@@ -29,6 +29,15 @@ contains test.html blue
 exits 0 husk run model.husk red.png blue.png --json
 json '[.pictures[] | [.file, .classes[0].name]] == [["red.png", "red"], ["blue.png", "blue"]]'
 json "[.pictures[].classes[0].probability | log] | (add / 2 + $loss) | fabs < 1e-5"
+exits 0 husk run model.husk pictures/blue red.png --out answers.csv
+[[ $(cut -d, -f2 answers.csv | uniq -c | xargs) == '1 prediction 10 blue 1 red' ]] || fail "answers: $(<answers.csv)"
+exits 0 husk convert model.husk model.onnx
+for model in model.onnx 'mlp --weights model.husk' 'mlp --weights model.onnx'; do
+    # shellcheck disable=SC2086 # Some entries are several words.
+    exits 0 husk run $model red.png blue.png --json
+    json "[.pictures[].classes[0] | .name] == [\"red\", \"blue\"]"
+    json "[.pictures[].classes[0].probability | log] | (add / 2 + $loss) | fabs < 1e-5"
+done
 exits 0 husk run model.husk blue.png --top 1
 [[ $(wc -l <out) -eq 2 ]] || fail "--top 1 listed more"
 printf '\357\273\277cold \r\nwarm\r\n\r\n' >names.txt

@@ -155,6 +155,8 @@ static void other_conditions_are_noticed_or_refused(void **state) {
 
     husk_dataset *fewer = toy_dataset(0, COUNT - 1), *other = toy_dataset(1, COUNT);
     assert_fails(husk_fit(model, fewer, &opts), HUSK_ERR_ARGUMENT, "on 43 samples and cannot go on with 42");
+    assert_fails(husk_fit(model, other, &opts), HUSK_ERR_ARGUMENT, "trained on other data");
+    opts.resume_anyway = true;
     snprintf(device->info.driver, sizeof device->info.driver, "newer");
     device->tuning = 5;
     device->info.tensor_cores = true;

@@ -40,7 +40,7 @@ static const char *scan_size(const char *text, int *size) {
 }
 
 static const char *scan_list(const char *text, number_list *list) {
-    for (list->count = 0; list->count < HUSK_MAX_CHANNELS; text++) {
+    for (list->count = 0; list->count < MOST_LISTED; text++) {
         double value;
         text = scan_real(text, &value);
         list->values[list->count++] = (float)value;
@@ -51,6 +51,12 @@ static const char *scan_list(const char *text, number_list *list) {
 
 static bool at_end(const char *rest) {
     return rest && *rest == '\0';
+}
+
+static bool add_text(text_list *list, const char *text) {
+    if (list->count == MOST_LISTED) return false;
+    list->values[list->count++] = text;
+    return true;
 }
 
 static int find_choice(const char *words, const char *text) {
@@ -80,7 +86,8 @@ static const char *store(const option *o, const char *text, void *field) {
         return *(int *)field ? NULL : o->value_name;
     case VALUE_SIZE: return at_end(scan_size(text, field)) ? NULL : "a height and a width, such as 64x48";
     case VALUE_LIST:
-        return at_end(scan_list(text, field)) ? NULL : "up to 4 numbers with commas between them";
+        return at_end(scan_list(text, field)) ? NULL : "up to 256 numbers with commas between them";
+    case VALUE_TEXTS: return add_text(field, text) ? NULL : "at most 256 values";
     }
     return NULL;
 }

@@ -6,10 +6,17 @@
 
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
+enum { MOST_LISTED = 256 };
+
 typedef struct number_list {
     int count;
-    float values[HUSK_MAX_CHANNELS];
+    float values[MOST_LISTED];
 } number_list;
+
+typedef struct text_list {
+    int count;
+    const char *values[MOST_LISTED];
+} text_list;
 
 /* An option that was not given is zero, or NaN if it is a double. A choice is its word's position. */
 typedef struct arguments {
@@ -24,23 +31,25 @@ typedef struct arguments {
     const char *weights, *class_names;
     int size[2], channels, classes, fit, filter;
     double crop_fraction;
-    number_list mean, std;
+    number_list mean, std, hidden;
     uint64_t seed;
     bool no_fusion;
 
-    const char *data, *label_column;
+    const char *data, *label_column, *ignore_columns;
     double val_split;
-    int decimal_mark;
-    bool skip_broken, no_bytes, regression, coarse_labels;
+    uint64_t split_seed;
+    int task, decimal_mark, date_order;
+    bool skip_broken, no_bytes, regression, coarse_labels, no_standardize, nested_classes;
     int memory_limit;
 
     int epochs, batch, optimizer, schedule, accumulate, crop, patience, checkpoint_steps;
     double rate, momentum, weight_decay, clip_norm, label_smoothing;
-    bool nesterov, no_shuffle, flip, keep_best, resume;
-    const char *freeze, *out, *report, *log_dir;
+    bool nesterov, no_shuffle, flip, keep_best, resume, resume_anyway;
+    const char *freeze, *out, *report, *log_dir, *class_weights, *monitor;
+    text_list group_rates;
 
     int top, store, quantize, candidates;
-    bool dot, infer, profile;
+    bool dot, infer, profile, bare, keep_held_out;
     const char *trace;
     double seconds;
 } arguments;
@@ -77,7 +86,8 @@ typedef enum value_kind {
     VALUE_FRACTION,     /* double, from 0 and below 1 */
     VALUE_CHOICE,       /* int; `value_name` lists the words, with bars between them */
     VALUE_SIZE,         /* int[2] */
-    VALUE_LIST          /* number_list */
+    VALUE_LIST,         /* number_list */
+    VALUE_TEXTS         /* text_list; the option may be repeated */
 } value_kind;
 
 typedef struct option {

@@ -1,6 +1,7 @@
 /* husk convert */
 #include <sys/stat.h>
 
+#include "tool/husk/internals.h"
 #include "tool/husk/session.h"
 
 static void show_weight(const husk_quantized_weight *weight, void *list) {
@@ -39,9 +40,18 @@ bool run_convert(session *s) {
     const char *out = s->args.operands[0];
     if (!open_any_device(s) || !open_model(s)) return false;
     if (s->args.quantize && !quantize(s)) return false;
-    if (!is_ok(husk_save(s->model, out, &(husk_save_opts){.weights = stored_types[s->args.store]})))
+    if (!is_ok(husk_save(s->model, out,
+                         &(husk_save_opts){.weights = stored_types[s->args.store],
+                                           .bare = s->args.bare,
+                                           .for_sharing = !s->args.keep_held_out})))
         return false;
     warn_if_untrained(s);
+    const hk_model_info *info = hk_info_of(s->model);
+    bool needs_schema =
+        info->features.count || info->targets.count || hk_preprocess_normalizes(&info->preprocess);
+    if (needs_schema && has_extension(out, ".safetensors"))
+        say("note: %s holds only weights, which need the preprocessing that 'husk inspect %s' shows", out,
+            s->args.model);
 
     struct stat file = {0};
     stat(out, &file);

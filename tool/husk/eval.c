@@ -1,9 +1,41 @@
 /* husk eval */
+#include "tool/husk/internals.h"
 #include "tool/husk/session.h"
 
+static json_t *confusion_json(const husk_evaluation *e) {
+    json_t *rows = json_array();
+    for (int i = 0; i < e->classes; i++) {
+        json_t *row = json_array();
+        for (int j = 0; j < e->classes; j++)
+            json_array_append_new(row, json_integer(e->confusion[i * e->classes + j]));
+        json_array_append_new(rows, row);
+    }
+    return rows;
+}
+
+static void show_figures(const session *s) {
+    const husk_evaluation *e = s->evaluation;
+    const hk_task_type *type = hk_task_type_of(e->task);
+    put("task", text_json(type->name));
+    put("accuracy", real_json(e->accuracy));
+    for (int i = 0; i < e->metric_count; i++) {
+        const hk_metric_type *metric = hk_metric_at(type, i);
+        double value = e->metrics[i].value;
+        put(metric->name, real_json(value));
+        if (i > 0 && metric->is_share) show("%s %.2f%%, ", metric->title, 100 * value);
+        if (i > 0 && !metric->is_share && !isnan(value)) show("%s %.5g, ", metric->title, value);
+    }
+    show("loss %.4g on %lld %s\n", e->loss, (long long)e->samples,
+         e->on_training_data ? "samples of training data" : "test samples");
+    if (e->on_training_data)
+        say("note: the figures are on training data; training with --val-split holds some out");
+    put("samples", json_integer(e->samples));
+    put("on_training_data", json_boolean(e->on_training_data));
+    put("no_better_than_guessing", json_boolean(e->no_better_than_guessing));
+    if (e->confusion && s->args.json) put("confusion", confusion_json(e));
+}
+
 bool evaluate(session *s, const husk_logger *logger) {
-    husk_dataset_info data;
-    if (!is_ok(husk_dataset_get_info(s->data[HUSK_TEST], &data))) return false;
     husk_evaluate_opts opts = {.batch = s->args.batch,
                                .collective = husk_mpi_collective(s->job),
                                .per_sample = s->args.report != NULL};
@@ -11,14 +43,7 @@ bool evaluate(session *s, const husk_logger *logger) {
     const husk_evaluation *e = s->evaluation;
     if (!is_made(e)) return false;
 
-    if (e->classes > 0) show("accuracy %.2f%%, ", 100 * e->accuracy);
-    show("loss %.4g on %lld %s\n", e->loss, (long long)e->samples,
-         data.is_training_data ? "samples of training data" : "test samples");
-    if (data.is_training_data) say("note: the accuracy is on training data; --val-split holds some out");
-    put("accuracy", real_json(e->accuracy));
-    put("loss", real_json(e->loss));
-    put("samples", json_integer(e->samples));
-    put("on_training_data", json_boolean(data.is_training_data));
+    show_figures(s);
 
     if (!s->args.report || husk_mpi_rank(s->job) > 0) return true;
     husk_report_opts report = {.title = s->args.model,
@@ -50,9 +75,10 @@ static void show_classes(const session *s) {
         double recall = samples ? right / (double)samples : NAN;
         double precision = predicted ? right / (double)predicted : NAN;
         const char *name = class_name(s, i);
-        json_array_append_new(list, json_pack("{so sI so so}", "name", text_json(name), "samples",
+        json_array_append_new(list, json_pack("{so sI so so so}", "name", text_json(name), "samples",
                                               (json_int_t)samples, "recall", real_json(recall), "precision",
-                                              real_json(precision)));
+                                              real_json(precision), "f1",
+                                              real_json(2 * right / (double)(samples + predicted))));
         if (samples == 0) continue;
         show("%5d %9lld %7.2f%% ", i, (long long)samples, 100 * recall);
         if (predicted)

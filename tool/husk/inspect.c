@@ -185,6 +185,7 @@ bool run_inspect(session *s) {
         show_tensors(s->model, HUSK_VARIABLES, "other variables", "variables");
         show_tensors(s->model, HUSK_NAMED, "named values", "values");
         show_class_names(s->model);
+        show_schema(s->model);
         show("\n%lld parameters (%s)", (long long)parameters, bytes_label(4.0 * (double)parameters).text);
         show_quantized(s->model);
         if (!isnan(sum.flops)) show(", %.3f MFLOP a sample", sum.flops * 1e-6);

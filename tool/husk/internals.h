@@ -1,4 +1,5 @@
-/* The command's one window on the library's private headers: plans, profiles and the nodes of a graph. */
+/* The command's one window on the library's private headers: plans, profiles, schemas and the nodes of a
+ * graph. */
 #ifndef HUSK_TOOL_INTERNALS_H
 #define HUSK_TOOL_INTERNALS_H
 
@@ -6,7 +7,10 @@
 #include "core/ops/leaf.h"
 #include "core/runtime/plan.h"
 #include "core/runtime/tuning.h"
+#include "io/data/reader.h"
+#include "io/data/statistics.h"
 #include "io/file.h"
+#include "train/fit.h"
 #include "train/profile.h"
 #include "train/trainer.h"
 

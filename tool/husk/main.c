@@ -2,23 +2,32 @@
 #include <signal.h>
 #include <string.h>
 
+#include "tool/husk/internals.h"
 #include "tool/husk/session.h"
 
 const command commands[] = {
     {DEVICES, "devices", "", "List the devices, or check one", 0, 0, run_devices},
     {TRAIN, "train", "MODEL --data PATH", "Train a model, and test it", 1, 1, run_train},
-    {EVAL, "eval", "MODEL --data PATH", "Measure the accuracy, and the recall of each class", 1, 1, run_eval},
-    {RUN, "run", "MODEL INPUT...", "Run a model on pictures, or on one .npy file for each input", 1,
-     ANY_COUNT, run_run},
+    {EVAL, "eval", "MODEL --data PATH", "Measure a model on test data", 1, 1, run_eval},
+    {RUN, "run", "MODEL INPUT...", "Predict from pictures, folders, a CSV file or .npy files", 1, ANY_COUNT,
+     run_run},
     {CONVERT, "convert", "MODEL OUT", "Write a model as .husk, .onnx, .gguf or .safetensors", 2, 2,
      run_convert},
-    {INSPECT, "inspect", "MODEL", "List layers, tensors, parameters and FLOPs", 1, 1, run_inspect},
+    {INSPECT, "inspect", "MODEL", "List layers, tensors, FLOPs and preprocessing", 1, 1, run_inspect},
     {BENCH, "bench", "MODEL", "Time a training step or inference", 1, 1, run_bench},
     {TUNE, "tune", "MODEL", "Find and store the fastest kernels for a model", 1, 1, run_tune},
     {0}};
 
+/* The splits of one file are each read by themselves, and would all say the same. */
 static void print_notice(const char *message, void *user) {
     (void)user;
+    static uint64_t recent[256];
+    static int count;
+    uint64_t hash = hk_hash(HK_HASH_START, message, strlen(message));
+    for (int i = 0; i < COUNT_OF(recent); i++) {
+        if (recent[i] == hash) return;
+    }
+    recent[count++ % COUNT_OF(recent)] = hash;
     say("note: %s", message);
 }
 
@@ -94,6 +103,8 @@ int main(int argc, char **argv) {
     husk_evaluation_free(s.evaluation);
     for (int i = 0; i < COUNT_OF(s.data); i++) husk_dataset_free(s.data[i]);
     husk_graph_free(s.model);
+    husk_graph_free(s.weights);
+    husk_graph_free(s.resumed);
     husk_device_free(s.device);
     husk_mpi_close(s.job);
     return status;

@@ -1,14 +1,29 @@
 #include "tool/husk/session.h"
 
 #include <errno.h>
+#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
 
+#include "io/data/csv/text.h"
+#include "io/table/cell.h"
+#include "tool/husk/internals.h"
+
 bool has_extension(const char *path, const char *extension) {
     const char *dot = strrchr(path, '.');
     return dot && strcasecmp(dot, extension) == 0;
+}
+
+bool can_write(const char *path) {
+    if (!path) return true;
+    if (hk_is_folder(path)) return fail("%s: %s", path, strerror(EISDIR));
+    char *copy = strdup(path);
+    bool ok =
+        (copy && access(dirname(copy), W_OK) == 0) || fail("cannot write %s: %s", path, strerror(errno));
+    free(copy);
+    return ok;
 }
 
 /* --- The device -------------------------------------------------------------------------------------- */
@@ -49,8 +64,9 @@ static bool load_file(session *s) {
     husk_network_info info;
     bool was_meant_as_network = !strpbrk(args->model, "./") && access(args->model, F_OK) != 0;
     if (was_meant_as_network) return is_ok(husk_network_describe(args->model, &info));
-    if (args->classes)
-        return wrong_usage("--classes is for built-in networks, and %s is a file", args->model);
+    if (args->classes || args->hidden.count)
+        return wrong_usage("--%s is for built-in networks, and %s is a file",
+                           args->classes ? "classes" : "hidden", args->model);
     s->model = husk_load(s->device, args->model,
                          &(husk_load_opts){.seed = args->seed,
                                            .precision = (husk_precision)args->precision,
@@ -58,17 +74,72 @@ static bool load_file(session *s) {
     return is_made(s->model);
 }
 
-static bool build_network(session *s, husk_shape input, int64_t classes) {
+bool load_companions(session *s) {
     const arguments *args = &s->args;
+    if (args->weights && !is_made(s->weights = husk_load(s->device, args->weights, NULL))) return false;
+    if (!args->resume) return true;
+    hk_pool pool = {0};
+    const char *path = hk_path_to_resume(args->out, &pool);
+    bool ok =
+        is_made(path) && (access(path, F_OK) != 0 || is_made(s->resumed = husk_load(s->device, path, NULL)));
+    hk_pool_free(&pool);
+    return ok;
+}
+
+/* The units of a dense layer in a file; 0 if it has no such layer. */
+static int64_t stored_units(const husk_graph *file, const char *layer) {
+    char name[32];
+    snprintf(name, sizeof name, "%s.weight", layer);
+    const husk_tensor *weight = file ? hk_lookup(file, name) : NULL;
+    return weight && weight->shape.rank == 2 ? weight->shape.dims[0] : 0;
+}
+
+int64_t stored_outputs(const session *s) {
+    return stored_units(s->weights, "fc");
+}
+
+/* An mlp with the sizes of --hidden, or else with those of the file whose weights it gets. */
+static husk_tensor *sized_mlp(const session *s, husk_tensor *x, int64_t classes) {
+    const number_list *hidden = &s->args.hidden;
+    x = husk_flatten(x);
+    for (int i = 0;; i++) {
+        char name[16];
+        snprintf(name, sizeof name, "fc%d", i + 1);
+        int64_t units = hidden->count == 0  ? stored_units(s->resumed ? s->resumed : s->weights, name)
+                        : i < hidden->count ? (int64_t)hidden->values[i]
+                                            : 0;
+        if (units == 0)
+            return husk_dense(husk_name(x, "features"), &(husk_dense_opts){.name = "fc", .units = classes});
+        x = husk_relu(husk_dense(x, &(husk_dense_opts){.name = name, .units = units}));
+    }
+}
+
+static bool check_hidden(const arguments *args) {
+    if (args->hidden.count && strcmp(args->model, "mlp") != 0)
+        return wrong_usage("--hidden is for mlp, not %s", args->model);
+    for (int i = 0; i < args->hidden.count; i++) {
+        float units = args->hidden.values[i];
+        if (units < 1 || units > (float)(1 << 24) || units != floorf(units))
+            return wrong_usage("--hidden takes whole numbers from 1 to 16777216");
+    }
+    return true;
+}
+
+bool build_network(session *s, husk_shape input, int64_t classes) {
+    const arguments *args = &s->args;
+    if (!check_hidden(args)) return false;
     s->model = husk_graph_new(s->device, &(husk_graph_opts){.seed = args->seed,
                                                             .precision = (husk_precision)args->precision,
                                                             .no_fusion = args->no_fusion});
     if (!is_made(s->model)) return false;
-    husk_output(husk_network(husk_input(s->model, "image", HUSK_F32, input), args->model, classes), "logits");
+    husk_tensor *x = husk_input(s->model, "image", HUSK_F32, input);
+    bool is_sized = args->hidden.count || (strcmp(args->model, "mlp") == 0 &&
+                                           stored_units(s->resumed ? s->resumed : s->weights, "fc1"));
+    husk_output(is_sized ? sized_mlp(s, x, classes) : husk_network(x, args->model, classes), "logits");
     return is_ok(husk_graph_status(s->model));
 }
 
-static husk_shape with_picture_options(husk_shape shape, const arguments *args) {
+husk_shape with_picture_options(husk_shape shape, const arguments *args) {
     if (shape.rank != 4) return shape;
     if (args->channels) shape.dims[1] = args->channels;
     if (args->size[0]) shape = HUSK_SHAPE(shape.dims[0], shape.dims[1], args->size[0], args->size[1]);
@@ -87,6 +158,27 @@ static void set_per_channel(float *values, const number_list *list) {
         values[i] = list->values[list->count == 1 ? 0 : i];
 }
 
+/* A row of numbers takes a mean and a deviation for each, in the place of those that it has. */
+static bool apply_feature_scaling(session *s, int64_t width) {
+    const arguments *args = &s->args;
+    const hk_scaling *stored = &hk_info_of(s->model)->features;
+    float values[2][MOST_LISTED];
+    for (int i = 0; i < 2; i++) {
+        const number_list *list = i ? &args->std : &args->mean;
+        if (list->count > 1 && list->count != width)
+            return fail("--%s has %d numbers, but the model takes rows of %lld", i ? "std" : "mean",
+                        list->count, (long long)width);
+    }
+    for (int i = 0; i < 2; i++) {
+        const number_list *list = i ? &args->std : &args->mean;
+        for (int k = 0; k < width; k++)
+            values[i][k] = list->count              ? list->values[list->count > 1 ? k : 0]
+                           : stored->count == width ? (i ? stored->std : stored->mean)[k]
+                                                    : (float)i;
+    }
+    return is_ok(husk_set_feature_scaling(s->model, (int)width, values[0], values[1]));
+}
+
 static bool apply_preprocessing(session *s) {
     const arguments *args = &s->args;
     if (!args->size[0] && !args->channels && !args->fit && !args->filter && isnan(args->crop_fraction) &&
@@ -94,6 +186,12 @@ static bool apply_preprocessing(session *s) {
         return true;
     husk_preprocess p;
     if (!is_ok(husk_get_preprocess(s->model, &p))) return false;
+    husk_shape sample = hk_model_sample_shape(s->model);
+    int most = args->mean.count > args->std.count ? args->mean.count : args->std.count;
+    bool is_by_column =
+        most > 1 ? most != p.channels && sample.dims[0] > 0
+                 : most == 1 && hk_info_of(s->model)->features.count > 0 && sample.dims[0] <= MOST_LISTED;
+    if (sample.rank == 1 && is_by_column) return apply_feature_scaling(s, sample.dims[0]);
     if (args->size[0]) {
         p.height = args->size[0];
         p.width = args->size[1];
@@ -102,9 +200,11 @@ static bool apply_preprocessing(session *s) {
     if (args->fit) p.fit = (husk_image_fit)(args->fit - 1);
     if (args->filter) p.filter = (husk_image_filter)(args->filter - 1);
     p.crop_fraction = (float)given_or(args->crop_fraction, p.crop_fraction);
+    if (!isnan(args->crop_fraction) && p.fit != HUSK_IMAGE_CROP)
+        return wrong_usage("--crop-fraction needs --fit crop");
     for (int i = 0; i < 2; i++) {
         const number_list *list = i ? &args->std : &args->mean;
-        if (list->count > 1 && p.channels && list->count != p.channels)
+        if (list->count > HUSK_MAX_CHANNELS || (list->count > 1 && p.channels && list->count != p.channels))
             return fail("--%s has %d numbers, but the model's pictures have %d channels", i ? "std" : "mean",
                         list->count, p.channels);
         set_per_channel(i ? p.std : p.mean, list);
@@ -112,49 +212,67 @@ static bool apply_preprocessing(session *s) {
     return is_ok(husk_set_preprocess(s->model, &p));
 }
 
-static bool apply_class_names(session *s) {
-    FILE *file = fopen(s->args.class_names, "r");
-    if (!file) return fail("%s: %s", s->args.class_names, strerror(errno));
-    json_t *lines = json_array();
-    char *line = NULL;
-    size_t capacity = 0;
-    while (getline(&line, &capacity, file) > 0) {
-        const char *name = line + (strncmp(line, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0);
-        size_t length = strlen(name);
-        while (length > 0 && strchr(" \t\r\n", name[length - 1])) length--;
-        if (length > 0) json_array_append_new(lines, json_stringn_nocheck(name, length));
+/* The lines of a text file that are not empty, in any encoding that a CSV file may have. */
+static husk_status read_lines(const char *path, hk_pool *pool, const char ***lines, int *count) {
+    hk_input input = {0};
+    hk_text line = {0};
+    int capacity = 0;
+    husk_status status = hk_csv_open_text(&input, path, UINT64_MAX);
+    char *text = status == HUSK_OK ? hk_pool_alloc(pool, input.size + 1, 1) : NULL;
+    status = text ? hk_input_read(&input, 0, text, input.size) : hk_failure();
+    if (status == HUSK_OK && strncmp(text, "\xEF\xBB\xBF", 3) == 0) text += 3;
+    for (size_t length; status == HUSK_OK && *text; text += length + (text[length] != '\0')) {
+        length = strcspn(text, "\r\n");
+        line.length = 0;
+        status = hk_cell_append(&line, text, length);
+        if (status != HUSK_OK || line.length == 0) continue;
+        if (!hk_reserve(lines, &capacity, *count + 1LL, sizeof **lines) ||
+            !((*lines)[(*count)++] = hk_pool_strdup(pool, line.chars)))
+            status = HUSK_ERR_MEMORY;
     }
-    free(line);
-    fclose(file);
+    hk_text_free(&line);
+    hk_input_close(&input);
+    return status;
+}
 
-    int count = (int)json_array_size(lines);
-    husk_shape scores = husk_tensor_shape(husk_graph_tensor(s->model, HUSK_OUTPUTS, 0));
-    const char **names = calloc((size_t)count + 1, sizeof *names);
-    bool ok = names || fail("out of memory");
-    if (ok && (count == 0 || (scores.rank > 1 && scores.dims[1] > 0 && scores.dims[1] != count)))
+bool apply_class_names(const session *s, husk_graph *graph) {
+    hk_pool pool = {0};
+    const char **names = NULL;
+    int count = 0;
+    bool ok = is_ok(read_lines(s->args.class_names, &pool, &names, &count));
+    const husk_tensor *scores = husk_graph_tensor(graph, HUSK_OUTPUTS, 0);
+    int64_t classes = scores && scores->shape.rank > 1 ? scores->shape.dims[1] : 0;
+    if (ok && (count == 0 || (classes > 0 && count != hk_max(classes, 2))))
         ok = fail("%s has %d names, but the model has %lld classes", s->args.class_names, count,
-                  (long long)scores.dims[1]);
-    for (int i = 0; ok && i < count; i++) names[i] = json_string_value(json_array_get(lines, (size_t)i));
-    ok = ok && is_ok(husk_set_class_names(s->model, count, names));
+                  (long long)classes);
+    ok = ok && is_ok(husk_set_class_names(graph, count, names));
     free(names);
-    json_decref(lines);
+    hk_pool_free(&pool);
     return ok;
 }
 
-static bool apply_model_options(session *s, bool replace_head) {
+bool apply_model_options(session *s, bool replace_head) {
     const arguments *args = &s->args;
     if (args->weights && !is_ok(husk_load_weights(s->model, args->weights,
                                                   &(husk_weights_opts){.replace_head = replace_head})))
         return false;
-    return apply_preprocessing(s) && (!args->class_names || apply_class_names(s));
+    if (s->resumed && !is_ok(hk_model_info_follow(s->model, s->resumed, true))) return false;
+    return apply_preprocessing(s) && (!args->class_names || apply_class_names(s, s->model));
 }
 
 bool open_model(session *s) {
     const arguments *args = &s->args;
-    if (!is_network(args->model)) return load_file(s) && apply_model_options(s, false);
+    if (!is_network(args->model)) return load_file(s) && load_companions(s) && apply_model_options(s, false);
     husk_network_info info;
-    return is_ok(husk_network_describe(args->model, &info)) &&
-           build_network(s, with_picture_options(info.input, args),
+    if (!is_ok(husk_network_describe(args->model, &info)) || !load_companions(s)) return false;
+    if (hk_info_of(s->weights)->is_learned && husk_graph_count(s->weights, HUSK_INPUTS) == 1) {
+        info.input = husk_tensor_shape(husk_graph_tensor(s->weights, HUSK_INPUTS, 0));
+        for (int i = 0; i < info.input.rank; i++) {
+            if (i == 0 || info.input.dims[i] < 0) info.input.dims[i] = HUSK_ANY;
+        }
+        if (stored_outputs(s)) info.classes = stored_outputs(s);
+    }
+    return build_network(s, with_picture_options(info.input, args),
                          args->classes ? args->classes : info.classes) &&
            apply_model_options(s, false);
 }
@@ -170,52 +288,4 @@ husk_tensor *model_output(const session *s) {
         report_failure(1, "%s holds weights but no network; name one, and give the file with --weights",
                        s->args.model);
     return output;
-}
-
-/* --- The data ---------------------------------------------------------------------------------------- */
-
-bool open_data(session *s, husk_data_split split) {
-    const arguments *args = &s->args;
-    husk_dataset_opts opts = {.split = split,
-                              .val_split = args->val_split == 0 ? -1 : (float)given_or(args->val_split, 0),
-                              .model = s->model,
-                              .channels = args->channels,
-                              .height = args->size[0],
-                              .width = args->size[1],
-                              .fit = (husk_image_fit)(args->fit ? args->fit - 1 : 0),
-                              .filter = (husk_image_filter)(args->filter ? args->filter - 1 : 0),
-                              .crop_fraction = (float)given_or(args->crop_fraction, 0),
-                              .skip_broken = args->skip_broken,
-                              .regression = args->regression,
-                              .memory_limit = (uint64_t)args->memory_limit << 20,
-                              .no_bytes = args->no_bytes,
-                              .decimal_mark = "\0.,"[args->decimal_mark],
-                              .coarse_labels = args->coarse_labels,
-                              .label_column = args->label_column};
-    s->data[split] = husk_dataset_open(args->data, &opts);
-    return is_made(s->data[split]);
-}
-
-/* Rows of pixels, as in a CSV file, are square grey pictures unless the options say otherwise. */
-static husk_shape network_input(const arguments *args, husk_shape sample) {
-    if (sample.rank == 1 && strcmp(args->model, "mlp") != 0) {
-        int64_t channels = args->channels ? args->channels : 1, pixels = sample.dims[0] / channels;
-        int64_t side = llround(sqrt((double)pixels));
-        husk_shape input = with_picture_options(HUSK_SHAPE(1, channels, side, side), args);
-        if (husk_shape_count(input) == sample.dims[0])
-            sample = HUSK_SHAPE(input.dims[1], input.dims[2], input.dims[3]);
-    }
-    husk_shape input = {.rank = sample.rank + 1, .dims = {HUSK_ANY}};
-    for (int i = 0; i < sample.rank && i + 1 < HUSK_MAX_RANK; i++) input.dims[i + 1] = sample.dims[i];
-    return input;
-}
-
-bool open_model_and_data(session *s, husk_data_split split) {
-    if (!is_network(s->args.model)) return open_model(s) && model_output(s) && open_data(s, split);
-    husk_dataset_info data;
-    if (!open_data(s, split) || !is_ok(husk_dataset_get_info(s->data[split], &data))) return false;
-    if (!data.class_count && !data.target_shape.rank) return fail("%s has no labels", s->args.data);
-    int64_t outputs = data.class_count ? data.class_count : husk_shape_count(data.target_shape);
-    return build_network(s, network_input(&s->args, data.shape), outputs) &&
-           apply_model_options(s, split == HUSK_TRAIN);
 }

@@ -15,7 +15,8 @@ typedef struct session {
     husk_mpi *job; /* may be NULL */
     husk_device *device;
     husk_graph *model;
-    husk_dataset *data[3]; /* by husk_data_split */
+    husk_graph *weights, *resumed; /* the files of --weights and --resume, for their schemas; may be NULL */
+    husk_dataset *data[3];         /* by husk_data_split */
     husk_evaluation *evaluation;
 } session;
 
@@ -36,9 +37,24 @@ bool open_any_device(session *s);
 bool is_network(const char *model);
 /* Loads the model, or builds the network in the size that it was designed for and the options change. */
 bool open_model(session *s);
-/* Opens the model and one split of the data, each fitted to the other. */
+/* The steps of that, for a built-in network that is sized to data. The last applies --weights, the schema of
+ * a run to resume, and the options that change the schema. */
+bool load_companions(session *s);
+bool build_network(session *s, husk_shape input, int64_t classes);
+bool apply_model_options(session *s, bool replace_head);
+/* Gives a graph the names of --class-names. */
+bool apply_class_names(const session *s, husk_graph *graph);
+/* The outputs of the network whose weights --weights holds; 0 if that does not show. */
+int64_t stored_outputs(const session *s);
+husk_shape with_picture_options(husk_shape shape, const arguments *args);
+
+/* The options for reading data that the arguments give. */
+husk_dataset_opts data_options(const session *s, husk_data_split split);
+/* Opens the model and one split of the data. */
 bool open_model_and_data(session *s, husk_data_split split);
-bool open_data(session *s, husk_data_split split);
+/* After the training split: the validation and the test split, read by its schema. */
+bool open_other_splits(session *s);
+
 /* Says so if the model is a built-in network with random weights. */
 void warn_if_untrained(const session *s);
 /* The first output; a file of weights alone has none. */
@@ -49,6 +65,16 @@ husk_shape input_shape(const session *s, const husk_tensor *input, int64_t batch
 /* Evaluates the model on the test split, shows the result, and writes --report. `logger` may be NULL. */
 bool evaluate(session *s, const husk_logger *logger);
 
+/* The parts of `run` and `inspect` that apply and show a model's schema. */
+bool predict(session *s);
+husk_dataset *open_array(const session *s, const husk_array *array, const char *path);
+bool is_table(const char *path);
+/* A model without one takes arrays as they are. */
+bool has_schema(const husk_graph *model);
+void show_schema(const husk_graph *model);
+
+/* Found out now, not after the work. */
+bool can_write(const char *path);
 bool has_extension(const char *path, const char *extension);
 
 static inline double given_or(double value, double otherwise) {

@@ -1,6 +1,4 @@
 /* husk train */
-#include <errno.h>
-#include <libgen.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +6,7 @@
 
 #include "tool/husk/internals.h"
 #include "tool/husk/progress.h"
+#include "tool/husk/recipe.h"
 #include "tool/husk/session.h"
 
 typedef struct training {
@@ -16,36 +15,15 @@ typedef struct training {
     husk_logger *logger; /* may be NULL */
 } training;
 
-/* Found out now, not after the first epoch. */
-static bool can_write(const char *path) {
-    if (!path) return true;
-    if (hk_is_folder(path)) return fail("%s: %s", path, strerror(EISDIR));
-    char *copy = strdup(path);
-    bool ok =
-        (copy && access(dirname(copy), W_OK) == 0) || fail("cannot write %s: %s", path, strerror(errno));
-    free(copy);
-    return ok;
-}
-
 static bool check_arguments(const arguments *args) {
     if (args->out && !has_extension(args->out, ".husk"))
         return wrong_usage("--out takes a .husk file, not '%s'; 'husk convert' writes other formats",
                            args->out);
     if ((args->resume || args->checkpoint_steps) && !args->out)
         return wrong_usage("--%s needs --out FILE.husk", args->resume ? "resume" : "checkpoint-steps");
+    if (args->monitor && !args->patience && !args->keep_best)
+        return wrong_usage("--monitor has no effect without --keep-best or --patience");
     return true;
-}
-
-static husk_optimizer optimizer_of(const arguments *args) {
-    husk_optimizer_kind kind = args->optimizer ? (husk_optimizer_kind)args->optimizer : HUSK_OPTIMIZER_ADAMW;
-    double rate = given_or(args->rate, 3e-3);
-    husk_optimizer optimizer = kind == HUSK_OPTIMIZER_ADAMW  ? husk_adamw(rate)
-                               : kind == HUSK_OPTIMIZER_ADAM ? husk_adam(rate)
-                                                             : husk_optimizer_of(kind, rate, 0, 0);
-    optimizer.momentum = given_or(args->momentum, optimizer.momentum);
-    optimizer.weight_decay = given_or(args->weight_decay, optimizer.weight_decay);
-    optimizer.nesterov = args->nesterov;
-    return optimizer;
 }
 
 static void announce(const session *s, const husk_progress *p) {
@@ -75,11 +53,19 @@ static void conclude(const session *s, const husk_progress *p) {
     put("steps", json_integer(p->step));
 }
 
+/* Of many short epochs that nobody asked for, a line for each would push all else off the screen. */
+static bool is_shown(const training *t, const husk_progress *p) {
+    enum { MOST_LINES = 10 };
+    if (p->event != HUSK_FIT_EPOCH || t->session->args.epochs || p->epochs <= MOST_LINES) return true;
+    return p->epoch == 1 || p->epoch == p->epochs || p->epoch % hk_ceil_div(p->epochs, MOST_LINES) == 0 ||
+           p->history[p->history_count - 1].seconds > 1;
+}
+
 static bool on_progress(const husk_progress *progress, void *user) {
     training *t = user;
     if (progress->event == HUSK_FIT_BEGIN) announce(t->session, progress);
     if (progress->event == HUSK_FIT_END) conclude(t->session, progress);
-    display_progress(&t->display, progress);
+    if (is_shown(t, progress)) display_progress(&t->display, progress);
     return !t->logger || husk_log_progress(progress, t->logger);
 }
 
@@ -96,56 +82,52 @@ static void handle_signals(void (*handler)(int)) {
     sigaction(SIGTERM, &action, NULL);
 }
 
-static bool fit(session *s, training *t) {
+static bool fail_as_interrupted(const char *out, hk_pool *pool) {
+    if (!out) return fail("interrupted; nothing is saved without --out");
+    const char *unfinished = hk_unfinished_path(out, pool);
+    if (unfinished && strstr(husk_last_error(), unfinished))
+        return fail("interrupted; %s is as it was, %s is saved, and the same command with --resume goes on",
+                    out, unfinished);
+    return fail("interrupted; %s is saved, and the same command with --resume goes on", out);
+}
+
+static bool fit(session *s, training *t, hk_pool *pool) {
     const arguments *args = &s->args;
-    husk_dataset_info validation;
-    if (!is_ok(husk_dataset_get_info(s->data[HUSK_VALIDATION], &validation))) return false;
-    t->display.unit = validation.shape.rank == 3 ? "images" : "samples";
-    husk_fit_opts opts = {.epochs = args->epochs ? args->epochs : 3,
-                          .batch = args->batch,
-                          .optimizer = optimizer_of(args),
-                          .schedule = {.kind = (husk_schedule_kind)args->schedule},
-                          .freeze = args->freeze,
-                          .accumulate = args->accumulate,
-                          .clip_norm = given_or(args->clip_norm, 0),
-                          .label_smoothing = given_or(args->label_smoothing, 0),
-                          .seed = args->seed,
-                          .no_shuffle = args->no_shuffle,
-                          .flip = args->flip,
-                          .crop_padding = args->crop,
-                          .validation = validation.is_training_data ? NULL : s->data[HUSK_VALIDATION],
-                          .patience = args->patience,
-                          .keep_best = args->keep_best,
-                          .resume = args->resume,
-                          .checkpoint = args->out,
-                          .checkpoint_steps = args->checkpoint_steps,
-                          .callback = on_progress,
-                          .user = t,
-                          .collective = husk_mpi_collective(s->job)};
+    husk_dataset *validation = s->data[HUSK_VALIDATION];
+    t->display.unit = validation->info.shape.rank == 3 ? "images" : "samples";
+    husk_fit_opts opts;
+    if (!make_recipe(s, pool, &opts)) return false;
+    opts.validation =
+        validation->role == HK_DATA_HELD_OUT && validation->info.is_training_data ? NULL : validation;
+    opts.resume = args->resume;
+    opts.resume_anyway = args->resume_anyway;
+    opts.checkpoint = args->out;
+    opts.checkpoint_steps = args->checkpoint_steps;
+    opts.callback = on_progress;
+    opts.user = t;
+    opts.collective = husk_mpi_collective(s->job);
     double start = hk_seconds();
     handle_signals(request_stop);
     husk_status status = husk_fit(s->model, s->data[HUSK_TRAIN], &opts);
     handle_signals(SIG_DFL);
     put("seconds", real_json(hk_seconds() - start));
 
-    if (status != HUSK_STOPPED) return is_ok(status);
-    if (args->out)
-        return fail("interrupted; %s is saved, and the same command with --resume goes on", args->out);
-    return fail("interrupted; nothing is saved without --out");
+    return status == HUSK_STOPPED ? fail_as_interrupted(args->out, pool) : is_ok(status);
 }
 
 bool run_train(session *s) {
+    s->args.resume |= s->args.resume_anyway;
     if (!check_arguments(&s->args)) return false;
     if (husk_mpi_rank(s->job) == 0 && !(can_write(s->args.out) && can_write(s->args.report))) return false;
-    if (!open_device(s) || !open_model_and_data(s, HUSK_TRAIN) || !open_data(s, HUSK_VALIDATION) ||
-        !open_data(s, HUSK_TEST))
-        return false;
+    if (!open_device(s) || !open_model_and_data(s, HUSK_TRAIN) || !open_other_splits(s)) return false;
     training t = {.session = s};
     if ((s->args.report || s->args.log_dir) && husk_mpi_rank(s->job) == 0) {
         t.logger = husk_logger_open(s->args.log_dir);
         if (!is_made(t.logger)) return false;
     }
-    bool ok = fit(s, &t) && evaluate(s, t.logger);
+    hk_pool pool = {0};
+    bool ok = fit(s, &t, &pool) && evaluate(s, t.logger);
+    hk_pool_free(&pool);
     if (ok && s->args.out) say("saved %s", s->args.out);
     return is_ok(husk_logger_close(t.logger)) && ok;
 }

@@ -73,7 +73,7 @@ static void put_scores(hk_text *page, const husk_report_opts *opts, const hk_tas
                        hk_percent_text(result->top_k_accuracy, 2).chars, result->top_k);
     hk_text_printf(page, "<div><b>%s</b>loss</div>\n<div><b>%lld</b>samples</div>\n</div>\n",
                    hk_fixed_text(result->loss, 4).chars, (long long)result->samples);
-    if (opts->data && opts->data->info.is_training_data)
+    if (result->on_training_data || (opts->data && opts->data->info.is_training_data))
         hk_text_printf(page, "<p>These figures are on the training data, so they flatter the model.</p>\n");
     if (result->no_better_than_guessing)
         hk_text_printf(page, "<p>The model is no better than %s.</p>\n", type->guess);

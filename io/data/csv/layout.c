@@ -1,341 +1,290 @@
 #include "io/data/csv/layout.h"
 
-#include <stdlib.h>
+#include "io/table/cell.h"
+#include "io/table/table.h"
+
 #include <string.h>
 
-#define SAMPLE_ROWS 100
 #define SAMPLE_BYTES ((size_t)1 << 20)
 #define MIN_SAMPLE_ROWS 8
-#define SURE_SEQUENCE 16 /* no row of data counts 0, 1, 2, ... this far */
+#define MOST_TITLE_ROWS 10 /* above a table without numbers */
+#define SURE_SEQUENCE 16   /* no row of data counts 0, 1, 2, ... this far */
+#define SHOWN_CHARS 60
 #define NONE (-1)
 
+const char *const hk_csv_label_names[] = {"label", "labels", "class", "target", NULL};
+
 typedef struct row {
-    hk_span record;
+    const char **cells;
+    int cell_count;
+    char shown[SHOWN_CHARS + 1];
     uint64_t offset;
     int64_t line;
-    bool is_comment; /* `record` is what follows the sign; NumPy writes its header as one */
-    /* Under the delimiter last tried: */
+    bool is_comment;            /* NumPy writes its header as one */
     int width;                  /* up to the last cell that is not empty */
-    int numbers, words, absent; /* `absent` are spelled out, such as "NA" */
+    int numbers, words, absent; /* dates count as numbers, and `absent` are spelled out, such as "NA" */
+    int misfits;                /* words in columns of numbers */
     bool counts_up;             /* its numbers are 0, 1, 2, ... */
-    bool has_fractions, names_label;
+    bool has_fractions, has_known_name;
 } row;
 
 typedef struct sample {
-    const char *path, *label_name;
-    row rows[SAMPLE_ROWS];
+    const hk_input *input;
+    const char *known_name;
+    bool quiet;
+    hk_pool *pool;
+    row rows[HK_CSV_SAMPLE_ROWS];
     int count;
+    bool has_numbers; /* a fair share of the rows do */
 } sample;
 
-static const char *const label_words[] = {"label", "labels", "class", "target"};
+static bool is_value(const char *cell) {
+    double value;
+    return hk_cell_any_number(cell, &value) || hk_cell_is_date(cell);
+}
 
-static husk_status read_sample(hk_csv_cursor *cursor, hk_pool *pool, sample *head) {
-    for (size_t bytes = 0;
-         head->count < SAMPLE_ROWS && (bytes < SAMPLE_BYTES || head->count < MIN_SAMPLE_ROWS);) {
-        HK_TRY(hk_csv_next_record(cursor));
-        if (!cursor->record.chars) break;
-        hk_span copy = {hk_pool_copy(pool, cursor->record.chars, cursor->record.length, 1),
-                        cursor->record.length};
-        if (!copy.chars) return HUSK_ERR_MEMORY;
-        bool is_comment = hk_csv_is_comment(copy);
-        hk_span record = {copy.chars + is_comment, copy.length - is_comment};
-        head->rows[head->count++] = (row){.record = record,
-                                          .offset = cursor->record_offset,
-                                          .line = cursor->line,
-                                          .is_comment = is_comment};
-        bytes += copy.length;
+static bool is_known_name(const sample *head, const char *cell) {
+    for (int i = 0; hk_csv_label_names[i]; i++) {
+        if (hk_equal_ignoring_case(cell, hk_csv_label_names[i])) return true;
     }
-    return head->count > 0 ? HUSK_OK : hk_fail(HUSK_ERR_FORMAT, "%s: is empty", head->path);
+    return head->known_name && hk_equal_ignoring_case(cell, head->known_name);
 }
 
-static bool is_label_name(hk_span cell, const char *label_name) {
-    for (int i = 0; i < HK_COUNT(label_words); i++) {
-        if (hk_span_is(cell, label_words[i])) return true;
-    }
-    return label_name && hk_span_is(cell, label_name) && !hk_csv_is_number(cell);
-}
-
-static bool has_mark(hk_span number) {
-    return memchr(number.chars, '.', number.length) || memchr(number.chars, ',', number.length);
-}
-
-static void count_cells(row *self, char delimiter, const char *label_name) {
-    *self = (row){.record = self->record,
-                  .offset = self->offset,
-                  .line = self->line,
-                  .is_comment = self->is_comment,
-                  .counts_up = true};
-    hk_span rest = self->record, cell;
-    for (int column = 1; hk_csv_next_cell(&rest, delimiter, &cell); column++) {
-        if (cell.length == 0) continue;
-        self->width = column;
-        double value;
-        if (hk_csv_number(cell, '.', &value) || hk_csv_number(cell, ',', &value)) {
-            bool fraction = has_mark(cell);
+static void count_cells(const sample *head, row *self) {
+    self->counts_up = true;
+    for (int i = 0; i < self->cell_count; i++) {
+        const char *cell = self->cells[i];
+        if (!*cell) continue;
+        self->width = i + 1;
+        double value = NONE;
+        if (hk_cell_any_number(cell, &value) || hk_cell_is_date(cell)) {
+            bool fraction = strpbrk(cell, ".,") != NULL;
             self->has_fractions |= fraction;
             self->counts_up &= value == self->numbers++ && !fraction;
-        } else if (hk_csv_is_missing(cell)) {
+        } else if (hk_cell_is_missing(cell)) {
             self->absent++;
         } else {
             self->words++;
-            self->names_label |= is_label_name(cell, label_name);
+            self->has_known_name |= is_known_name(head, cell);
         }
     }
 }
 
-/* The one that makes the most numbers. The comma comes late, since it may be the decimal mark. */
-static char choose_delimiter(sample *head) {
+static husk_status add_row(sample *head, const hk_csv_cursor *cursor) {
+    row *self = &head->rows[head->count++];
+    *self = (row){.cells = hk_pool_alloc(head->pool, (size_t)cursor->cell_count, sizeof(char *)),
+                  .cell_count = cursor->cell_count,
+                  .offset = cursor->record_offset,
+                  .line = cursor->line,
+                  .is_comment = cursor->is_comment};
+    const char *text = hk_pool_copy(head->pool, cursor->text.chars, cursor->text.length, 1);
+    if (!self->cells || !text) return HUSK_ERR_MEMORY;
+    for (int i = 0; i < self->cell_count; i++)
+        self->cells[i] = text + (cursor->cells[i] - cursor->text.chars);
+    memcpy(self->shown, cursor->raw, (size_t)hk_min((int64_t)cursor->raw_length, SHOWN_CHARS));
+    count_cells(head, self);
+    return HUSK_OK;
+}
+
+/* A damaged record ends the sample. If the delimiter is the right one, reading the rows reports it. */
+static husk_status read_sample(sample *head, char delimiter) {
+    hk_csv_cursor cursor = {.input = head->input, .delimiter = delimiter, .end = head->input->size};
+    husk_status status = HUSK_OK;
+    for (head->count = 0; status == HUSK_OK && head->count < HK_CSV_SAMPLE_ROWS &&
+                          (cursor.offset < SAMPLE_BYTES || head->count < MIN_SAMPLE_ROWS);) {
+        status = hk_csv_next_record(&cursor);
+        if (status != HUSK_OK || cursor.cell_count == 0) break;
+        status = add_row(head, &cursor);
+    }
+    hk_csv_cursor_free(&cursor);
+    int with_numbers = 0;
+    for (int i = 0; i < head->count; i++) with_numbers += head->rows[i].numbers > 0;
+    head->has_numbers = 4 * with_numbers >= head->count;
+    return status == HUSK_ERR_FORMAT && head->count > 0 ? HUSK_OK : status;
+}
+
+/* --- The delimiter ----------------------------------------------------------------------------------- */
+
+/* Counts the cells that look whole: numbers, and words that hold no other delimiter. Blanks also part the
+ * words of a sentence, so between blanks only numbers count, and for half. */
+static int64_t score_of(const sample *head, char delimiter) {
+    int64_t score = 0;
+    for (const row *each = head->rows; each < head->rows + head->count; each++) {
+        if (each->width < 2) continue;
+        score += delimiter == ' ' ? each->numbers : 2 * each->numbers;
+        for (int i = 0; delimiter != ' ' && i < each->width; i++)
+            score += *each->cells[i] && !strpbrk(each->cells[i], ";|,") && !is_value(each->cells[i]) ? 2 : 0;
+    }
+    return score;
+}
+
+/* Of equal ones the comma comes late, since it may be the decimal mark. */
+static husk_status choose_delimiter(const sample *head, char *best) {
     static const char delimiters[] = {'\t', ';', '|', ',', ' '};
-    char best = ',';
     int64_t best_score = 0;
-    for (int d = 0; d < HK_COUNT(delimiters); d++) {
-        int64_t score = 0;
-        for (row *each = head->rows; each < head->rows + head->count; each++) {
-            count_cells(each, delimiters[d], NULL);
-            if (each->width >= 2) score += each->numbers;
-        }
-        /* Blanks also part the words of a title, so they must do much better than a true delimiter. */
-        if (score <= (delimiters[d] == ' ' ? 2 * best_score : best_score)) continue;
-        best = delimiters[d];
+    *best = ',';
+    for (int i = 0; i < HK_COUNT(delimiters); i++) {
+        hk_pool pool = {0};
+        sample trial = {.input = head->input, .pool = &pool};
+        husk_status status = read_sample(&trial, delimiters[i]);
+        int64_t score = status == HUSK_OK ? score_of(&trial, delimiters[i]) : 0;
+        hk_pool_free(&pool);
+        if (status != HUSK_ERR_FORMAT) HK_TRY(status);
+        if (score <= best_score) continue;
+        *best = delimiters[i];
         best_score = score;
     }
-    for (int i = 0; i < head->count; i++) count_cells(&head->rows[i], best, head->label_name);
-    return best;
+    return HUSK_OK;
 }
 
-/* The most common width among rows with numbers; of two, the wider. */
-static int common_width(const sample *head) {
-    int best = 0, best_votes = 0;
-    for (int i = 0; i < head->count; i++) {
-        int width = head->rows[i].width, votes = 0;
+/* --- The header -------------------------------------------------------------------------------------- */
+
+static bool may_be_data(const sample *head, const row *self) {
+    return !self->is_comment && (self->numbers > 0 || !head->has_numbers);
+}
+
+/* A row of the most common width among the data; of two, the wider. */
+static const row *typical_row(const sample *head) {
+    const row *best = head->rows;
+    int best_votes = 0;
+    for (const row *each = head->rows; each < head->rows + head->count; each++) {
+        int votes = 0;
         for (int k = 0; k < head->count; k++)
-            votes += head->rows[k].width == width && head->rows[k].numbers > 0 && !head->rows[k].is_comment;
-        if (votes < best_votes || (votes == best_votes && width < best)) continue;
-        best = width;
+            votes += head->rows[k].width == each->width && may_be_data(head, &head->rows[k]);
+        if (votes < best_votes || (votes == best_votes && each->width < best->width)) continue;
+        best = each;
         best_votes = votes;
     }
     return best;
 }
 
-/* pandas names columns 0, 1, 2, ... where they have no other names. */
-static bool is_header(const row *self, const row *next, int width) {
+static const char *cell_at(const row *self, int column) {
+    return column < self->cell_count ? self->cells[column] : "";
+}
+
+/* A column counts as one of numbers by its lower half, where no title can be. */
+static void count_misfits(sample *head, int width) {
+    for (int column = 0; column < width; column++) {
+        int balance = 0;
+        for (int i = head->count / 2; i < head->count; i++) {
+            const char *cell = cell_at(&head->rows[i], column);
+            balance += is_value(cell) ? 1 : hk_cell_is_missing(cell) ? 0 : -3;
+        }
+        for (int i = 0; balance > 0 && i < head->count / 2; i++) {
+            const char *cell = cell_at(&head->rows[i], column);
+            head->rows[i].misfits += !is_value(cell) && !hk_cell_is_missing(cell);
+        }
+    }
+}
+
+/* Whether most of a row's words come again further down in their columns, as categories do. */
+static bool recurs(const sample *head, const row *self) {
+    int recurring = 0;
+    for (int column = 0; column < self->width; column++) {
+        const row *below = self + 1, *end = head->rows + head->count;
+        while (below < end && strcmp(cell_at(below, column), self->cells[column]) != 0) below++;
+        recurring += below < end && *self->cells[column];
+    }
+    return 2 * recurring >= self->words;
+}
+
+static bool is_header(const sample *head, const row *self, int width) {
+    const row *next = self + 1 < head->rows + head->count ? self + 1 : NULL;
     if (self->is_comment && self->width != width) return false;
-    if (self->width < width || self->words + self->numbers < 2) return false;
-    if (self->numbers == 0) return self->absent == 0 || self->names_label;
-    if (self->names_label || (self->words > 1 && next && next->words < 2 && self->words > self->numbers))
+    if (self->width < width || self->words + self->numbers < hk_min(width, 2)) return false;
+    if (self->has_known_name) return true;
+    if (self->numbers == 0)
+        return self->absent == 0 && (self->misfits > 0 || head->has_numbers || !recurs(head, self));
+    if (self->misfits > 1 || (self->words > 1 && next && next->words < 2 && self->words > self->numbers))
         return true;
+    /* pandas names columns 0, 1, 2, ... where they have no other names. */
     return self->counts_up && self->numbers >= 3 && next &&
            (self->numbers >= SURE_SEQUENCE || next->has_fractions || next->words != self->words);
 }
 
 /* Of several rows that could be the header, such as a title with commas and a row of units. */
 static int header_rank(const row *self, int width) {
-    return 4 * (self->width == width) + 2 * self->names_label + !self->is_comment;
+    return 4 * (self->width == width) + 2 * self->has_known_name + !self->is_comment;
 }
 
-/* Rows above the header are a title. Below it, or without one, only a comment or a row without any number is
- * passed over: a short row of numbers is damaged data. */
-static husk_status find_data(const sample *head, int *width, int *header, int *data) {
+static int find_header(const sample *head, int width) {
+    int header = NONE;
+    for (int i = 0; i < (head->has_numbers ? head->count : hk_min(head->count, MOST_TITLE_ROWS)); i++) {
+        const row *each = &head->rows[i];
+        bool heads = is_header(head, each, width);
+        if (heads && (header == NONE || header_rank(each, width) > header_rank(&head->rows[header], width)))
+            header = i;
+        if (each->width >= width && may_be_data(head, each) && (!heads || !head->has_numbers)) break;
+    }
+    return header;
+}
+
+/* Rows above the header are a title. Below it, only a comment or a row of units is passed over: a short row
+ * of numbers is damaged data. */
+static bool precedes_data(const sample *head, const row *self, int header, int width) {
+    if (self->is_comment) return true;
+    if (self->numbers > 0) return false;
+    if (header != NONE) return self->misfits > 0 && self->words > 1;
+    return self->absent == 0 && (head->has_numbers || self->width < width);
+}
+
+static husk_status find_data(const sample *head, int header, int width, int *data) {
+    const char *path = head->input->path;
     const row *rows = head->rows;
-    *header = NONE;
-    for (int i = 0; i < head->count; i++) {
-        bool heads = is_header(&rows[i], i + 1 < head->count ? &rows[i + 1] : NULL, *width);
-        if (heads && (*header == NONE || header_rank(&rows[i], *width) > header_rank(&rows[*header], *width)))
-            *header = i;
-        if (!heads && rows[i].width >= *width && rows[i].numbers > 0 && !rows[i].is_comment) break;
-    }
-    for (*data = *header + 1; *data < head->count; ++*data) {
-        const row *each = &rows[*data];
-        bool is_title = each->numbers == 0 && (each->words > 1 || (*header == NONE && each->absent == 0));
-        if (!is_title && !each->is_comment) break;
-    }
-    if (*data == head->count) return hk_fail(HUSK_ERR_FORMAT, "%s: has no rows of numbers", head->path);
-    if (*header != NONE) {
-        *width = rows[*header].width;
-    } else if (*data > 0 && !rows[*data - 1].is_comment && rows[*data - 1].words >= 2 &&
-               2 * rows[*data - 1].words > *width) {
+    for (*data = header + 1; *data < head->count && precedes_data(head, &rows[*data], header, width);)
+        ++*data;
+    if (*data == head->count) return hk_fail(HUSK_ERR_FORMAT, "%s: has no rows of numbers or words", path);
+    const row *above = *data > 0 ? &rows[*data - 1] : NULL;
+    if (header == NONE && above && !above->is_comment && above->words >= 2 && 2 * above->words > width)
         return hk_fail(HUSK_ERR_FORMAT, "%s: line %lld: the header has %d columns, but the rows have %d",
-                       head->path, (long long)rows[*data - 1].line, rows[*data - 1].width, *width);
-    }
-    for (int i = 0; i < *data; i++) {
-        if (i != *header || (rows[i].words == 0 && rows[i].numbers > 0))
-            hk_notice("%s: line %lld is taken for a %s: %.*s", head->path, (long long)rows[i].line,
-                      i == *header ? "header" : "title", HK_SPAN_ARGS(rows[i].record));
+                       path, (long long)above->line, above->width, width);
+    for (int i = 0; i < *data && !head->quiet; i++) {
+        if (i != header || rows[i].words == 0)
+            hk_notice("%s: line %lld is taken for a %s: %s", path, (long long)rows[i].line,
+                      i == header ? "header" : "title", rows[i].shown);
     }
     return HUSK_OK;
 }
 
-/* --- Columns ----------------------------------------------------------------------------------------- */
-
-/* Empty where there is no header. */
-static hk_span *column_names(hk_pool *pool, const hk_csv_layout *layout) {
-    hk_span record = layout->header;
-    hk_span *cells = hk_pool_alloc(pool, (size_t)layout->width, sizeof *cells);
-    for (int i = 0; cells && i < layout->width; i++) {
-        if (!hk_csv_next_cell(&record, layout->delimiter, &cells[i])) cells[i] = (hk_span){"", 0};
+static husk_status study_sample(sample *head, hk_csv_layout *layout) {
+    const row *typical = typical_row(head);
+    if (typical->width > HK_MAX_COLUMNS)
+        return hk_fail(HUSK_ERR_UNSUPPORTED, "%s: has more than %d columns", head->input->path,
+                       HK_MAX_COLUMNS);
+    count_misfits(head, typical->width);
+    int header = find_header(head, typical->width), data;
+    HK_TRY(find_data(head, header, typical->width, &data));
+    layout->width = header != NONE ? head->rows[header].width : typical->width;
+    /* The last cells of the typical row may be missing ones. */
+    for (int i = data; header == NONE && i < head->count; i++) {
+        if (head->rows[i].cell_count == typical->cell_count)
+            layout->width = (int)hk_max(layout->width, head->rows[i].width);
     }
-    return cells;
-}
-
-static husk_status find_named(const hk_span *names, int width, const char *name, int *found) {
-    hk_text text = {0};
-    int matches = 0, exact = 0;
-    for (int i = 0; i < width && hk_csv_cell_text(names[i], &text) == HUSK_OK; i++) {
-        if (strcmp(text.chars, name) == 0) {
-            *found = i;
-            exact++;
-        } else if (hk_equal_ignoring_case(text.chars, name) && matches++ == 0 && exact == 0) {
-            *found = i;
-        }
-    }
-    bool failed = text.failed;
-    hk_text_free(&text);
-    if (failed) return HUSK_ERR_MEMORY;
-    if ((exact ? exact : matches) > 1)
-        return hk_fail(HUSK_ERR_FORMAT, "several columns are named \"%s\"", name);
-    return HUSK_OK;
-}
-
-static husk_status find_asked(const hk_csv_layout *layout, const hk_span *names, const char *name,
-                              int *found) {
-    HK_TRY(find_named(names, layout->width, name, found));
-    if (*found != NONE) return HUSK_OK;
-    double number;
-    if (strcmp(name, "last") == 0)
-        *found = layout->width - 1;
-    else if (hk_parse_double(name, strlen(name), '.', &number) && number >= 1 && number <= layout->width)
-        *found = (int)number - 1;
-    else if (layout->header.chars)
-        return hk_fail(HUSK_ERR_ARGUMENT, "no column is named \"%s\"; the header is: %.*s", name,
-                       HK_SPAN_ARGS(layout->header));
-    else
-        return hk_fail(HUSK_ERR_ARGUMENT,
-                       "has no header, so the label column is a number from 1 to %d or \"last\", not \"%s\"",
-                       layout->width, name);
-    return HUSK_OK;
-}
-
-/* Tallies of one column's cells in the sample. */
-typedef struct tally {
-    uint8_t filled, words, fractions;
-} tally;
-
-static void tally_columns(const sample *head, int data, const hk_csv_layout *layout, tally *tallies) {
-    for (int r = data; r < head->count; r++) {
-        hk_span rest = head->rows[r].record, cell;
-        for (int i = 0; i < layout->width && hk_csv_next_cell(&rest, layout->delimiter, &cell); i++) {
-            if (cell.length == 0) continue;
-            tallies[i].filled++;
-            if (hk_csv_is_number(cell))
-                tallies[i].fractions += has_mark(cell);
-            else
-                tallies[i].words += !hk_csv_is_missing(cell);
-        }
-    }
-}
-
-/* Without a name to go by, the label is the first column. A column of words takes its place only if the
- * first holds fractions, and so cannot be meant. */
-static husk_status guess_label(const hk_csv_layout *layout, const tally *tallies, int *found) {
-    int first = NONE, word = NONE;
-    for (int i = 0; i < layout->width; i++) {
-        if (layout->roles[i] != HK_COLUMN_VALUE) continue;
-        if (first == NONE) first = i;
-        if (2 * tallies[i].words <= tallies[i].filled) continue;
-        if (word != NONE)
-            return hk_fail(HUSK_ERR_FORMAT, "%s and %s both hold words, but only the labels may; remove one",
-                           hk_csv_column_text(layout, word).chars, hk_csv_column_text(layout, i).chars);
-        word = i;
-    }
-    if (first == NONE) return hk_fail(HUSK_ERR_FORMAT, "has no column of labels");
-    if (word != NONE && word != first && tallies[first].fractions == 0)
-        return hk_fail(
-            HUSK_ERR_FORMAT,
-            "the labels could be in %s or in %s; say which with --label-column (the option label_column)",
-            hk_csv_column_text(layout, first).chars, hk_csv_column_text(layout, word).chars);
-    *found = word != NONE ? word : first;
-    return HUSK_OK;
-}
-
-static husk_status find_label(const sample *head, const hk_csv_layout *layout, const hk_span *names,
-                              const tally *tallies, int *found) {
-    *found = NONE;
-    if (head->label_name) return find_asked(layout, names, head->label_name, found);
-    for (int i = 0; i < HK_COUNT(label_words) && *found == NONE; i++)
-        HK_TRY(find_named(names, layout->width, label_words[i], found));
-    if (*found != NONE) return HUSK_OK;
-    HK_TRY(guess_label(layout, tallies, found));
-    if (layout->header.chars)
-        hk_notice(
-            "%s: the labels are taken from %s; --label-column, or the option label_column, names another",
-            head->path, hk_csv_column_text(layout, *found).chars);
-    return HUSK_OK;
-}
-
-static bool is_index_name(hk_span name) {
-    return name.length == 0 || hk_span_is(name, "id") || hk_span_is(name, "index") ||
-           hk_span_is(name, "Unnamed: 0");
-}
-
-static husk_status assign_roles(const sample *head, int data, hk_pool *pool, hk_csv_layout *layout) {
-    hk_span *names = column_names(pool, layout);
-    tally *tallies = hk_pool_alloc(pool, (size_t)layout->width, sizeof *tallies);
-    layout->roles = hk_pool_alloc(pool, (size_t)layout->width, 1);
-    if (!names || !tallies || !layout->roles) return HUSK_ERR_MEMORY;
-    tally_columns(head, data, layout, tallies);
-    for (int i = 0; i < layout->width; i++)
-        layout->roles[i] = names[i].length > 0 || tallies[i].filled > 0 ? HK_COLUMN_VALUE : HK_COLUMN_EMPTY;
-    int index = NONE;
-    for (int i = 0; layout->header.chars && i < layout->width; i++) {
-        if (layout->roles[i] == HK_COLUMN_EMPTY) continue;
-        if (!is_index_name(names[i])) break;
-        layout->roles[index = i] = HK_COLUMN_INDEX;
-    }
-    HK_TRY(find_label(head, layout, names, tallies, &layout->label_column));
-    layout->roles[layout->label_column] = HK_COLUMN_LABEL;
-    if (index != NONE && index != layout->label_column)
-        hk_notice("%s: %s is left out, as it numbers the rows", head->path,
-                  hk_csv_column_text(layout, index).chars);
-    for (int i = 0; i < layout->width; i++) layout->value_count += layout->roles[i] == HK_COLUMN_VALUE;
-    return layout->value_count > 0
-               ? HUSK_OK
-               : hk_fail(HUSK_ERR_FORMAT, "needs a column of labels and at least one of values");
-}
-
-static husk_status study_sample(sample *head, hk_pool *pool, hk_csv_layout *layout) {
-    layout->delimiter = choose_delimiter(head);
-    layout->width = common_width(head);
-    int header, data;
-    HK_TRY(find_data(head, &layout->width, &header, &data));
-    if (layout->width > HK_CSV_MAX_COLUMNS)
-        return hk_fail(HUSK_ERR_UNSUPPORTED, "%s: has more than %d columns", head->path, HK_CSV_MAX_COLUMNS);
-    if (header != NONE) layout->header = head->rows[header].record;
+    if (header != NONE) layout->header = head->rows[header].cells;
     layout->numeric_header = header != NONE && head->rows[header].words == 0;
     layout->data_offset = head->rows[data].offset;
     layout->data_line = head->rows[data].line;
-    husk_status status = assign_roles(head, data, pool, layout);
-    if (status != HUSK_OK) hk_add_context("%s", head->path);
-    return status;
+    for (int i = data; i < head->count; i++) {
+        if (head->rows[i].cell_count >= layout->width && !head->rows[i].is_comment)
+            layout->sample[layout->sample_count++] = head->rows[i].cells;
+    }
+    return HUSK_OK;
 }
 
-husk_status hk_csv_find_layout(const hk_input *input, const char *label_name, hk_pool *pool,
+husk_status hk_csv_find_layout(const hk_input *input, const char *known_name, bool quiet, hk_pool *pool,
                                hk_csv_layout *layout) {
     *layout = (hk_csv_layout){0};
-    sample head = {.path = input->path, .label_name = label_name && *label_name ? label_name : NULL};
-    hk_csv_cursor cursor = {.input = input, .end = input->size};
-    husk_status status = read_sample(&cursor, pool, &head);
-    hk_csv_cursor_free(&cursor);
-    return status == HUSK_OK ? study_sample(&head, pool, layout) : status;
+    sample head = {.input = input, .known_name = known_name, .quiet = quiet, .pool = pool};
+    HK_TRY(choose_delimiter(&head, &layout->delimiter));
+    HK_TRY(read_sample(&head, layout->delimiter));
+    return head.count > 0 ? study_sample(&head, layout)
+                          : hk_fail(HUSK_ERR_FORMAT, "%s: is empty", input->path);
 }
 
 hk_column_chars hk_csv_column_text(const hk_csv_layout *layout, int column) {
-    hk_span rest = layout->header, name = {0};
-    for (int i = 0; i <= column; i++) {
-        if (!hk_csv_next_cell(&rest, layout->delimiter, &name)) name = (hk_span){0};
-    }
     hk_column_chars text;
-    if (name.length > 0)
-        snprintf(text.chars, sizeof text.chars, "column %d (%.*s)", column + 1, HK_SPAN_ARGS(name));
+    if (layout->header && *layout->header[column])
+        snprintf(text.chars, sizeof text.chars, "column %d (%.60s)", column + 1, layout->header[column]);
     else
         snprintf(text.chars, sizeof text.chars, "column %d", column + 1);
     return text;

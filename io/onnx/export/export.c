@@ -1,6 +1,9 @@
 /* From a recorded graph to an ONNX file. Symbols stay symbols, so the file takes any batch size. */
 #include "io/onnx/export/export.h"
 
+#include "io/export.h"
+#include "io/protobuf.h"
+
 #include "io/protobuf.h"
 
 #include <stdlib.h>
@@ -169,6 +172,23 @@ static void append_to_file(ProtobufCBuffer *buffer, size_t size, const uint8_t *
     hk_writer_put(&((file_buffer *)buffer)->writer, data, size);
 }
 
+static husk_status export_metadata(hk_onnx_exporter *e, Hk__Onnx__Model *model) {
+    hk_note notes[1 + HK_MOST_NOTES] = {{.key = HK_ONNX_INFO_KEY}};
+    int count;
+    HK_TRY(hk_model_info_to_text(e->graph, &e->pool, &notes[0].value));
+    if (!notes[0].value) return HUSK_OK;
+    HK_TRY(hk_model_notes(e->graph, &e->pool, notes + 1, &count));
+    model->n_metadata_props = 1 + (size_t)count;
+    model->metadata_props =
+        hk_protobuf_new_list(&e->pool, &hk__onnx__entry__descriptor, model->n_metadata_props);
+    if (!model->metadata_props) return hk_failure();
+    for (int i = 0; i <= count; i++) {
+        model->metadata_props[i]->key = (char *)notes[i].key;
+        model->metadata_props[i]->value = notes[i].value;
+    }
+    return HUSK_OK;
+}
+
 static husk_status export_model(hk_onnx_exporter *e, const char *path) {
     Hk__Onnx__Graph graph = HK__ONNX__GRAPH__INIT;
     HK_TRY(hk_in_file(path, export_graph(e, &graph)));
@@ -176,9 +196,6 @@ static husk_status export_model(hk_onnx_exporter *e, const char *path) {
     Hk__Onnx__OperatorSet opset = HK__ONNX__OPERATOR_SET__INIT, *opsets = &opset;
     opset.has_version = true;
     opset.version = OPSET;
-    Hk__Onnx__Entry info = HK__ONNX__ENTRY__INIT, *entries = &info;
-    info.key = HK_ONNX_INFO_KEY;
-    HK_TRY(hk_model_info_to_text(e->graph, &e->pool, &info.value));
 
     Hk__Onnx__Model model = HK__ONNX__MODEL__INIT;
     model.has_ir_version = true;
@@ -188,8 +205,7 @@ static husk_status export_model(hk_onnx_exporter *e, const char *path) {
     model.graph = &graph;
     model.opset_import = &opsets;
     model.n_opset_import = 1;
-    model.metadata_props = &entries;
-    model.n_metadata_props = info.value != NULL;
+    HK_TRY(export_metadata(e, &model));
     if (hk__onnx__model__get_packed_size(&model) > INT32_MAX)
         return hk_fail(HUSK_ERR_UNSUPPORTED, "%s: one ONNX file holds at most 2 GiB; save as .husk instead",
                        path);

@@ -1,0 +1,11 @@
+/* How `husk train` trains: its options as those of husk_fit, with defaults that follow the data. */
+#ifndef HUSK_TOOL_RECIPE_H
+#define HUSK_TOOL_RECIPE_H
+
+#include "tool/husk/internals.h"
+#include "tool/husk/session.h"
+
+/* What the options point to lies in `pool`. */
+bool make_recipe(const session *s, hk_pool *pool, husk_fit_opts *opts);
+
+#endif
