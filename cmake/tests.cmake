@@ -36,7 +36,8 @@ husk_test_files(scripts "test_[^/]*[.]sh")
 foreach(script IN LISTS scripts)
   cmake_path(GET script STEM name)
   husk_test(${name} COMMAND bash ${PROJECT_SOURCE_DIR}/${script} ${PROJECT_BINARY_DIR}
-            ENVIRONMENT HUSK_HAVE_PNG=${HUSK_HAVE_PNG})
+            ENVIRONMENT HUSK_HAVE_PNG=${HUSK_HAVE_PNG} HUSK_HAVE_NETPBM=${HUSK_HAVE_NETPBM}
+                        HUSK_HAVE_SOUND=${HUSK_HAVE_SOUND})
 endforeach()
 
 husk_test(check_layers COMMAND ${PROJECT_SOURCE_DIR}/tool/check_layers ${PROJECT_BINARY_DIR})

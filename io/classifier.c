@@ -20,6 +20,7 @@ struct husk_classifier {
     /* A model with a fixed batch size gets the picture first, and zeros after it. */
     husk_shape input_shape;
     bool channels_last;
+    int sample_rate; /* 0 for pictures */
     void *batch;
     size_t batch_bytes;
 
@@ -51,6 +52,21 @@ static husk_shape concrete_input(husk_shape input, const husk_preprocess *to, bo
     return fits ? shape : (husk_shape){.rank = -1};
 }
 
+static husk_status prepare_sound_input(husk_classifier *self, const hk_model_info *info) {
+    husk_shape shape = self->input->shape;
+    if (shape.rank == 2 && shape.dims[1] < 0) shape.dims[1] = info->sound_length;
+    if (shape.rank > 0 && shape.dims[0] < 0) shape.dims[0] = 1;
+    if (self->input->dtype != HUSK_F32 || shape.rank < 2 || husk_shape_count(shape) < 1)
+        return hk_fail(HUSK_ERR_SHAPE, "sounds do not fit the model's input %s",
+                       hk_shape_text(self->input->shape).chars);
+    self->sample_rate = info->sample_rate;
+    self->input_shape = shape;
+    self->batch_bytes = husk_bytes_of(HUSK_F32, shape);
+    self->batch = hk_pool_alloc(&self->pool, 1, self->batch_bytes);
+    return self->batch ? husk_write_shaped(self->input, shape, self->batch, self->batch_bytes)
+                       : HUSK_ERR_MEMORY;
+}
+
 static husk_status prepare_input(husk_classifier *self) {
     int inputs = husk_graph_count(self->graph, HUSK_INPUTS);
     if (inputs != 1)
@@ -62,9 +78,13 @@ static husk_status prepare_input(husk_classifier *self) {
                        husk_dtype_name(dtype));
 
     const hk_model_info *info = hk_info_of(self->graph);
+    if (info->task == HUSK_TASK_SEGMENT || info->task == HUSK_TASK_DETECT)
+        return hk_fail(HUSK_ERR_ARGUMENT, "the model is no classifier; husk_%s_new() runs it",
+                       info->task == HUSK_TASK_SEGMENT ? "segmenter" : "detector");
     if (info->task > HUSK_TASK_CLASSIFY || (info->features.count > 0 && !info->scales_in_graph))
         return hk_fail(HUSK_ERR_ARGUMENT,
                        "the model is no classifier of pictures; husk_predictor_new() runs it");
+    if (info->sample_rate > 0) return prepare_sound_input(self, info);
     husk_preprocess to;
     HK_TRY(husk_get_preprocess(self->graph, &to));
     if (to.channels == 0 || to.height == 0 || to.width == 0)
@@ -191,12 +211,24 @@ static void apply_softmax(float *scores, int count, float largest) {
     for (int i = 0; i < count; i++) scores[i] = (float)(scores[i] / total);
 }
 
-static husk_status classify(husk_classifier *self, const husk_image *image) {
+static husk_status take_picture(husk_classifier *self, const husk_image *image) {
     if (!self) return hk_null_handle("classifier");
+    if (self->sample_rate > 0) return hk_fail(HUSK_ERR_ARGUMENT, "the model takes sounds, not pictures");
     hk_pixels pixels;
     HK_TRY(hk_pixels_of(image, &pixels));
     hk_fitter_run(&self->fitter, &pixels);
     fill_batch(self);
+    return HUSK_OK;
+}
+
+static husk_status take_sound(husk_classifier *self, const husk_sound *sound) {
+    if (!self) return hk_null_handle("classifier");
+    if (self->sample_rate == 0) return hk_fail(HUSK_ERR_ARGUMENT, "the model was not trained on sounds");
+    return husk_sound_fit(sound, self->sample_rate, self->batch,
+                          husk_shape_count(self->input_shape) / self->input_shape.dims[0]);
+}
+
+static husk_status classify(husk_classifier *self) {
     HK_TRY(husk_write_shaped(self->input, self->input_shape, self->batch, self->batch_bytes));
     HK_TRY(husk_read(self->scores, self->probabilities, self->score_bytes));
 
@@ -216,5 +248,11 @@ static husk_status classify(husk_classifier *self, const husk_image *image) {
 }
 
 const husk_classification *husk_classify(husk_classifier *classifier, const husk_image *image) {
-    return classify(classifier, image) == HUSK_OK ? &classifier->result : NULL;
+    return take_picture(classifier, image) == HUSK_OK && classify(classifier) == HUSK_OK ? &classifier->result
+                                                                                         : NULL;
+}
+
+const husk_classification *husk_classify_sound(husk_classifier *classifier, const husk_sound *sound) {
+    return take_sound(classifier, sound) == HUSK_OK && classify(classifier) == HUSK_OK ? &classifier->result
+                                                                                       : NULL;
 }

@@ -122,6 +122,9 @@ husk_status hk_model_notes(const husk_graph *model, hk_pool *pool, hk_note notes
     if (info->class_count > 0) notes[(*count)++] = (hk_note){"class_names", class_list(info, pool)};
     if (info->table && info->table->named)
         notes[(*count)++] = (hk_note){"feature_names", feature_list(info->table, pool)};
+    if (info->sample_rate > 0)
+        notes[(*count)++] =
+            (hk_note){"sample_rate", hk_pool_strdup(pool, hk_fixed_text(info->sample_rate, 0).chars)};
     if (info->label_column)
         notes[(*count)++] = (hk_note){"label_column", hk_pool_strdup(pool, info->label_column)};
     for (int i = 0; i < *count; i++) {

@@ -8,7 +8,7 @@
  * NULL on failure. */
 husk_graph *hk_graph_with_scaling(const husk_graph *model);
 
-#define HK_MOST_NOTES 4
+#define HK_MOST_NOTES 5
 
 typedef struct hk_note {
     const char *key;

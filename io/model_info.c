@@ -243,7 +243,7 @@ husk_status husk_get_preprocess_sized(const husk_graph *graph, husk_preprocess *
     if (hk_info_of(graph)->scales_in_graph) copy_scales(&result, &(husk_preprocess){.scale = 1});
     result = hk_preprocess_filled(result);
     husk_shape picture = hk_picture_shape(hk_model_sample_shape(graph));
-    if (picture.rank == 3) {
+    if (picture.rank == 3 && hk_info_of(graph)->sample_rate == 0) {
         if (result.channels == 0) result.channels = (int)picture.dims[0];
         if (result.height == 0) result.height = side_or_zero(picture.dims[1]);
         if (result.width == 0) result.width = side_or_zero(picture.dims[2]);
@@ -288,6 +288,7 @@ void hk_model_info_drop_head(hk_model_info *info) {
     info->head_is_new = true;
     info->task = HUSK_TASK_DEFAULT;
     info->class_count = info->targets.count = 0;
+    info->legend = (hk_legend){0};
 }
 
 void hk_model_info_drop_history(hk_model_info *info) {

@@ -6,6 +6,7 @@
 
 #include "core/graph/graph.h"
 #include "io/history.h"
+#include "io/image/mask.h"
 #include "io/table/table.h"
 
 #define HK_MAX_CLASSES (1 << 20)
@@ -39,10 +40,12 @@ typedef struct hk_model_info {
     bool scales_in_graph;
 
     int class_count;
-    char **class_names;         /* set with husk_set_class_names() */
-    hk_table *table;            /* if it was trained on one */
-    char *label_column;         /* of that table: a name, or a number from 1 */
-    husk_preprocess preprocess; /* as given to husk_set_preprocess(): zero means the default */
+    char **class_names;            /* set with husk_set_class_names() */
+    hk_table *table;               /* if it was trained on one */
+    char *label_column;            /* of that table: a name, or a number from 1 */
+    husk_preprocess preprocess;    /* as given to husk_set_preprocess(): zero means the default */
+    hk_legend legend;              /* of the masks that it was trained on */
+    int sample_rate, sound_length; /* of its sounds; 0 for other samples */
 
     hk_history history;
     float val_split; /* as in husk_dataset_opts */

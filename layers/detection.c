@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "core/ops/loss.h"
+#include "husk/boxes.h"
 #include "husk/layers.h"
 #include "husk/math.h"
 #include "husk/reduce.h"
@@ -177,4 +178,35 @@ husk_tensor *husk_detection_loss(husk_tensor *output, husk_tensor *boxes, int64_
     husk_tensor *weight =
         husk_sum(plus(is_positive, 1 / (double)(cells.count[0] * cells.count[1])), HUSK_ALL_AXES);
     return hk_node(&hk_op_weighted_mean, NULL, sum, weight);
+}
+
+/* --- Finding ----------------------------------------------------------------------------------------- */
+
+/* [n, HK_BOX_COLUMNS, cells]: each cell's box, with its likeliest class. An empty box has the score 0. */
+static husk_tensor *candidates(husk_tensor *output, int64_t height, int64_t width) {
+    const float corner[] = {(float)width, (float)height, (float)width, (float)height};
+    husk_tensor *limits =
+        husk_constant(output->graph, HUSK_F32, HUSK_SHAPE(HK_BOX_SIDES, 1), corner, sizeof corner);
+    husk_tensor *cells = husk_flatten_axes(hk_as_f32(output), 2, 3),
+                *logits = husk_slice(cells, 1, HK_BOX_SIDES, HUSK_END, 1);
+    husk_tensor *sides = husk_minimum(husk_relu(husk_slice(cells, 1, 0, HK_BOX_SIDES, 1)), limits);
+    husk_tensor *classes = hk_as_f32(husk_reduce(logits, HUSK_ARGMAX, HUSK_AXES(1), true));
+    husk_tensor *scores =
+        husk_mul(husk_sigmoid(husk_reduce(logits, HUSK_MAX, HUSK_AXES(1), true)), husk_sign(area(sides)));
+    return husk_concat(3, (husk_tensor *[]){sides, classes, scores}, 1);
+}
+
+husk_tensor *hk_found_boxes(husk_tensor *output, int64_t height, int64_t width, float overlap) {
+    grid cells;
+    if (!output || !hk_accepts(output, grid_of(output, height, width, &cells))) return NULL;
+    husk_tensor *all = candidates(output, height, width);
+    husk_nms_opts how = {.capacity = HK_MOST_FOUND_BOXES,
+                         .iou_threshold = overlap,
+                         .classes = husk_cast(husk_squeeze(part(all, HK_BOX_CLASS), HUSK_AXES(1)), HUSK_I32)};
+    husk_tensor *kept = husk_non_max_suppression(husk_transpose(husk_slice(all, 1, 0, HK_BOX_SIDES, 1), 1, 2),
+                                                 husk_squeeze(part(all, HK_BOX_SCORE), HUSK_AXES(1)), &how);
+    kept = husk_expand(husk_unsqueeze(kept, HUSK_AXES(1)), HUSK_SHAPE(HK_BOX_COLUMNS, 1));
+    husk_tensor *found = husk_take_along(all, kept, 2);
+    return husk_transpose(husk_where(husk_ge(kept, husk_scalar(kept, 0)), found, husk_scalar(found, 0)), 1,
+                          2);
 }

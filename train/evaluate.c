@@ -156,7 +156,9 @@ static husk_status prepare(hk_task *task, husk_graph *model, husk_dataset *data,
                            const husk_evaluate_opts *opts, const husk_collective *ranks, bool *flatters) {
     if (!model || !data) return hk_null_handle(model ? "dataset" : "model");
     if (opts->top_k < 0) return hk_fail(HUSK_ERR_ARGUMENT, "top_k cannot be %d", opts->top_k);
-    hk_task_opts how = {.feed = {.batch = opts->batch ? opts->batch : HK_DEFAULT_BATCH, .ranks = *ranks},
+    const hk_task_type *type = hk_task_type_of(data->info.task);
+    int usual_batch = type && type->has_places ? hk_recipe_for(data).batch : HK_DEFAULT_BATCH;
+    hk_task_opts how = {.feed = {.batch = opts->batch ? opts->batch : usual_batch, .ranks = *ranks},
                         .output = opts->output,
                         .loss = opts->loss,
                         .loss_user = opts->loss_user};

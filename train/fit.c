@@ -14,6 +14,34 @@
 
 /* --- Setting up -------------------------------------------------------------------------------------- */
 
+static void follow_recipe(husk_fit_opts *opts, const husk_dataset *data) {
+    hk_recipe recipe = hk_recipe_for(data);
+    if (recipe.batch == 0 || recipe.is_advice) return;
+    if (opts->epochs == 0) opts->epochs = hk_recipe_epochs(&recipe, data);
+    if (opts->batch == 0) opts->batch = recipe.batch;
+    if (!opts->augment) opts->augment = recipe.augment;
+    if (opts->optimizer.kind == HUSK_OPTIMIZER_DEFAULT && opts->optimizer.rate == 0)
+        opts->optimizer = husk_adamw(recipe.rate);
+}
+
+/* The feed's own flips and shifts would leave masks and boxes where they are. */
+static husk_status choose_augmentation(const husk_fit_opts *opts, const husk_dataset *data,
+                                       hk_task_opts *training) {
+    HK_TRY(hk_augment_parse(opts->augment, &training->augment));
+    hk_recipe recipe = hk_recipe_for(data);
+    for (int i = 0; i < 2; i++) training->tile[i] = recipe.tile[i];
+    if (!hk_task_type_of(data->info.task)->has_places) {
+        training->feed.flip = opts->flip;
+        training->feed.crop_padding = opts->crop_padding;
+        return HUSK_OK;
+    }
+    if (opts->flip) training->augment.flip = 0.5;
+    if (opts->crop_padding > 0)
+        training->augment.shift =
+            (double)opts->crop_padding / (double)(recipe.tile[1] ? recipe.tile[1] : data->info.shape.dims[2]);
+    return HUSK_OK;
+}
+
 static husk_status complete_opts(husk_fit_opts *opts) {
     HK_TRY(hk_check_amount("the number of epochs", opts->epochs));
     HK_TRY(hk_check_amount("the batch size", opts->batch));
@@ -31,6 +59,8 @@ static husk_status complete_opts(husk_fit_opts *opts) {
         return hk_fail(HUSK_ERR_ARGUMENT, "`resume_anyway` needs `resume`");
     if (opts->monitor_metric && opts->monitor != HUSK_MONITOR_LOSS)
         return hk_fail(HUSK_ERR_ARGUMENT, "give `monitor` or `monitor_metric`, not both");
+    if (opts->loss && opts->loss_name)
+        return hk_fail(HUSK_ERR_ARGUMENT, "give `loss` or `loss_name`, not both");
     if (!opts->class_weights != (opts->class_weight_count == 0))
         return hk_fail(HUSK_ERR_ARGUMENT, "`class_weights` and `class_weight_count` need each other");
     if (!opts->monitor_metric)
@@ -89,10 +119,12 @@ static husk_status make_tasks(hk_run *run, husk_dataset *data) {
         .output = opts->output,
         .loss = opts->loss,
         .loss_user = opts->loss_user};
+    const hk_task_type *type = hk_task_type_of(data->info.task);
+    if (!type || (plain.own_loss = hk_find_loss(type, opts->loss_name)) < 0) return hk_failure();
     hk_task_opts training = plain;
     training.feed.shuffle = !opts->no_shuffle;
-    training.feed.flip = opts->flip;
-    training.feed.crop_padding = opts->crop_padding;
+    HK_TRY(choose_augmentation(opts, data, &training));
+    run->augment = training.augment;
     training.label_smoothing = opts->label_smoothing;
     training.class_weights = opts->class_weights;
     training.class_weight_count = opts->class_weight_count;
@@ -116,7 +148,8 @@ uint64_t hk_run_batching(const hk_run *run) {
     const husk_fit_opts *opts = &run->opts;
     const double numbers[] = {opts->batch, opts->no_shuffle, opts->flip, opts->crop_padding,
                               opts->label_smoothing};
-    return hk_hash(HK_HASH_START, numbers, sizeof numbers);
+    uint64_t hash = hk_hash(HK_HASH_START, numbers, sizeof numbers);
+    return hk_augments(&run->augment) ? hk_hash(hash, &run->augment, sizeof run->augment) : hash;
 }
 
 /* Ranks that differ in any of this would make different collective calls, or train on different batches. */
@@ -320,6 +353,7 @@ static husk_status start(hk_run *run, husk_dataset *data) {
 
 static husk_status check_call(hk_run *run, const husk_dataset *data, hk_model_info **schema) {
     if (!run->model || !data) return hk_null_handle(run->model ? "dataset" : "model");
+    follow_recipe(&run->opts, data);
     HK_TRY(complete_opts(&run->opts));
     if (run->model->model_info && !(*schema = hk_model_info_clone(run->model->model_info)))
         return hk_failure();

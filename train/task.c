@@ -7,6 +7,7 @@
 #include "core/ops/batch.h"
 #include "core/ops/leaf.h"
 #include "husk/math.h"
+#include "husk/shape.h"
 #include "io/data/statistics.h"
 #include "train/optimizer.h"
 
@@ -88,11 +89,31 @@ husk_status hk_bind_input(const husk_tensor *input, const husk_tensor *x, husk_s
     return HUSK_OK;
 }
 
-static husk_status wire_inputs(hk_task *task, wiring *wires) {
+static husk_tensor *augmented_samples(hk_task *task, const hk_task_opts *opts, hk_raw_values values) {
+    const husk_dataset *data = task->data;
+    husk_tensor *samples = hk_feed_samples(task->feed);
+    const int64_t *dims = data->info.shape.dims;
+    bool is_tiled = opts->tile[0] > 0 && (opts->tile[0] < dims[1] || opts->tile[1] < dims[2]);
+    if (!hk_augments(&opts->augment) && !is_tiled) return samples;
+    if (opts->augment.mosaic > 0 && !task->type->has_places)
+        return hk_graph_fail(task->graph, HUSK_ERR_ARGUMENT, "mosaic is for pictures with masks or boxes");
+    if (hk_is_channels_last(data->info.shape)) samples = husk_permute(samples, HUSK_AXES(0, 3, 1, 2));
+    const hk_named_array *extents = hk_dataset_array(data, HK_EXTENT_ARRAY);
+    hk_augment_frame frame = {.is_sound = data->sample_rate > 0,
+                              .white = values == HK_RAW_FLOATS ? 1 : UINT8_MAX,
+                              .height = opts->tile[0],
+                              .width = opts->tile[1],
+                              .extents =
+                                  extents ? hk_feed_array(task->feed, (int)(extents - data->arrays)) : NULL};
+    return hk_augment_batch(samples, &opts->augment, frame, &task->moves);
+}
+
+static husk_status wire_inputs(hk_task *task, wiring *wires, const hk_task_opts *opts) {
     const husk_dataset *data = task->data;
     hk_raw_values values;
     HK_TRY(hk_dataset_raw_values(data, &values));
-    wires->batches[0] = hk_record_preprocessing(hk_feed_samples(task->feed), values, wires->inputs[0]);
+    wires->batches[0] =
+        hk_record_preprocessing(augmented_samples(task, opts, values), values, wires->inputs[0]);
     HK_TRY(hk_bind_input(wires->inputs[0], wires->batches[0], data->info.shape, &task->batch_symbol));
     for (int i = 0; i < data->array_count; i++) {
         const hk_named_array *array = &data->arrays[i];
@@ -109,7 +130,7 @@ static husk_status wire_inputs(hk_task *task, wiring *wires) {
 
 static husk_status record_loss(hk_task *task, husk_tensor *output, husk_tensor *target,
                                const hk_task_opts *opts) {
-    bool moves = opts->feed.flip || opts->feed.crop_padding;
+    bool moves = task->moves.draws || opts->feed.flip || opts->feed.crop_padding;
     if (moves && task->type->move_targets) HK_TRY(task->type->move_targets(task, &target));
     HK_TRY(task->type->record(task, output, target, opts));
     HK_TRY(husk_graph_status(task->graph));
@@ -140,7 +161,7 @@ husk_status hk_task_init(hk_task *task, husk_graph *model, husk_dataset *data, c
     task->feed = task->graph ? hk_feed_new(task->graph, data, &opts->feed) : NULL;
     if (!task->feed) return hk_failure();
     task->graph->random_counter = model->random_counter;
-    HK_TRY(wire_inputs(task, &wires));
+    HK_TRY(wire_inputs(task, &wires, opts));
 
     output = husk_copy_subgraph(
         task->graph, output,

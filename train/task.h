@@ -3,6 +3,7 @@
 #ifndef HK_TRAIN_TASK_H
 #define HK_TRAIN_TASK_H
 
+#include "train/augment.h"
 #include "train/feed.h"
 #include "train/tasks/type.h"
 
@@ -13,9 +14,12 @@ typedef struct hk_task_opts {
     const char *output;
     husk_loss_fn loss;
     void *loss_user;
+    int own_loss; /* without `loss`: the index of one of the type's losses */
     double label_smoothing;
     const float *class_weights;
     int class_weight_count;
+    hk_augment augment;
+    int64_t tile[2]; /* as in hk_recipe */
 } hk_task_opts;
 
 /* A zeroed struct can be freed. */
@@ -29,6 +33,7 @@ typedef struct hk_task {
     int64_t nominal_rows; /* the most that one rank gets of a batch; kernels are chosen for it */
     int64_t sample_count;
     int64_t batch_symbol; /* what the model's input calls the batch, in `graph` */
+    hk_moves moves;       /* what augmentation does to each batch */
 
     /* What the type records. */
     husk_tensor *loss;

@@ -1,8 +1,10 @@
-/* Classifying pictures in memory with a trained model. One thread at a time may use a classifier. */
+/* Classifying pictures and sounds in memory with a trained model. One thread at a time may use a classifier.
+ */
 #ifndef HUSK_CLASSIFIER_H
 #define HUSK_CLASSIFIER_H
 
 #include "image.h"
+#include "sound.h"
 
 typedef struct husk_classifier husk_classifier;
 
@@ -12,8 +14,8 @@ typedef struct husk_classifier_opts {
     const char *output;       /* the name of the tensor of scores; default: the first output */
 } husk_classifier_opts;
 
-/* Loads a model from any file that husk_load() reads. It must have one input, of pictures, and give a score
- * for each class. Returns NULL on failure. */
+/* Loads a model from any file that husk_load() reads. It must have one input, of pictures or of sound, and
+ * give a score for each class. Returns NULL on failure. */
 HUSK_API husk_classifier *husk_classifier_load_sized(const char *path, const husk_classifier_opts *opts,
                                                      size_t size);
 static inline husk_classifier *husk_classifier_load(const char *path, const husk_classifier_opts *opts) {
@@ -46,5 +48,7 @@ typedef struct husk_classification {
 /* Applies the model's preprocessing to an image of any size, and runs the model. The result is valid until
  * the classifier's next call; NULL on failure. Only the first call allocates memory. */
 HUSK_API const husk_classification *husk_classify(husk_classifier *classifier, const husk_image *image);
+/* The same for a model that was trained on sound, which is fitted as by husk_sound_fit(). That allocates. */
+HUSK_API const husk_classification *husk_classify_sound(husk_classifier *classifier, const husk_sound *sound);
 
 #endif

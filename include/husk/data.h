@@ -20,10 +20,12 @@ typedef enum husk_data_split {
 typedef enum husk_task {
     HUSK_TASK_DEFAULT = 0,  /* what the data shows */
     HUSK_TASK_CLASSIFY = 1, /* a class for each sample */
-    HUSK_TASK_REGRESS = 2   /* numbers for each sample */
+    HUSK_TASK_REGRESS = 2,  /* numbers for each sample */
+    HUSK_TASK_SEGMENT = 3,  /* a class for each pixel */
+    HUSK_TASK_DETECT = 4    /* a box and a class for each object */
 } husk_task;
 
-/* "classify", "regress"; NULL for any other value. */
+/* "classify", "regress", "segment" or "detect"; NULL for any other value. */
 HUSK_API const char *husk_task_name(husk_task task);
 /* The task that a model was trained for; HUSK_TASK_DEFAULT if it does not say. */
 HUSK_API husk_task husk_model_task(const husk_graph *model);
@@ -78,11 +80,21 @@ typedef struct husk_dataset_opts {
     husk_standardizing standardize;
     bool unlabelled;     /* CSV: rows to predict, which need no labels */
     bool nested_classes; /* top folders are classes, even if all hold subfolders of the same names */
+
+    /* Masks: the value whose pixels have no class, such as "255" or "#e0e0c0"; or "none". Default: the
+     * model's, or 255 where the other values are indices. */
+    const char *ignore_value;
+    /* Sounds are fitted to this rate and these seconds. Default: the model's; or else their own rate up to 16
+     * kHz, and a duration that nearly all fit into. */
+    int sample_rate;
+    float duration;
 } husk_dataset_opts;
 
 /* Opens one split of the data at `path`, which is recognised by its content: a folder of IDX files, of CIFAR
  * batches, of class folders with JPEG and PNG pictures, or with x.npy and y.npy; or a CSV file. Subfolders
- * `train`, `val` and `test` are splits. Returns NULL on failure. */
+ * `train`, `val` and `test` are splits. Class folders may hold sounds instead. Pictures with masks have u8
+ * targets [height, width], in which 255 is no class, and those with boxes the targets that
+ * husk_detection_loss() takes. Returns NULL on failure. */
 HUSK_API husk_dataset *husk_dataset_open_sized(const char *path, const husk_dataset_opts *opts, size_t size);
 static inline husk_dataset *husk_dataset_open(const char *path, const husk_dataset_opts *opts) {
     return husk_dataset_open_sized(path, opts, sizeof *opts);

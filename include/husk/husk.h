@@ -32,6 +32,7 @@
 #include "recurrent.h"
 #include "reduce.h"
 #include "report.h"
+#include "segment.h"
 #include "shape.h"
 #include "sound.h"
 #include "tensor.h"

@@ -233,6 +233,11 @@ typedef struct husk_evaluation {
     /* Regression with `per_sample`: `target_count` numbers for each sample, in their own units. */
     int64_t target_count;
     const float *predicted, *actual;
+
+    /* Segmentation has the metrics "miou", "dice" and "pixel_accuracy", and a confusion matrix of pixels.
+     * Detection has "map50" and "map". For each of `classes` this is the IoU, or the average precision at an
+     * IoU of 0.5; NaN for a class that does not occur. */
+    const double *class_scores;
 } husk_evaluation;
 
 /* The metric of that name; NaN if the evaluation has none, or is NULL. */
@@ -341,6 +346,14 @@ typedef struct husk_fit_opts {
     const float *class_weights; /* of the default cross-entropy, in training only */
     int class_weight_count;
     bool resume_anyway; /* `resume` goes on even with other data or other preprocessing */
+
+    /* Such as "flip,rotate=10", or "none"; see docs/augmentation.md. Sounds, masks and boxes have a default,
+     * and there the defaults of `epochs`, `batch` and the learning rate follow the data too. */
+    const char *augment;
+    /* Instead of `loss`, one of the task's own. Classes: "cross-entropy" or "bce". Numbers: "mse", "l1",
+     * "huber", or "bce" for several labels of 0 or 1. Masks: "cross-entropy+dice", or either. The first is
+     * the default, and "bce" needs a model that ends in a sigmoid. */
+    const char *loss_name;
 } husk_fit_opts;
 
 /* Trains a model. The defaults are AdamW under a one-cycle schedule that peaks at 3e-3.

@@ -13,7 +13,8 @@ uint32_t hk_format_for(const Hk__ModelInfo *message) {
     if (!message) return 1;
     bool blends = message->blends_alpha && message->channels > 0;
     bool needs_more = message->features || message->targets || message->table || message->n_held_out > 0 ||
-                      message->scales_in_graph || message->task > HUSK_TASK_REGRESS || blends;
+                      message->scales_in_graph || message->sample_rate > 0 ||
+                      message->task > HUSK_TASK_REGRESS || blends;
     return needs_more ? 2 : 1;
 }
 
@@ -43,6 +44,19 @@ static husk_status encode_history(hk_history *history, hk_pool *pool, Hk__ModelI
     return HUSK_OK;
 }
 
+static husk_status encode_legend(const hk_legend *legend, hk_pool *pool, Hk__ModelInfo *stored) {
+    size_t count = stored->n_mask_values = stored->n_mask_indices = (size_t)legend->count + legend->ignores;
+    stored->ignores_last_mask_value = legend->ignores;
+    stored->thresholds_masks = legend->thresholds;
+    if (!(stored->mask_values = hk_pool_alloc(pool, 2 * count, sizeof(int32_t)))) return hk_failure();
+    stored->mask_indices = stored->mask_values + count;
+    for (size_t i = 0; i < count; i++) {
+        stored->mask_values[i] = legend->values[i].value;
+        stored->mask_indices[i] = legend->values[i].index;
+    }
+    return HUSK_OK;
+}
+
 static husk_status encode_learned(hk_model_info *info, hk_pool *pool, Hk__ModelInfo *stored) {
     stored->revision = REVISION;
     stored->is_learned = info->is_learned;
@@ -50,6 +64,9 @@ static husk_status encode_learned(hk_model_info *info, hk_pool *pool, Hk__ModelI
     stored->sample_kind = info->sample_kind;
     stored->scales_in_graph = info->scales_in_graph;
     stored->splits_by_position = info->splits_by_position;
+    stored->sample_rate = info->sample_rate;
+    stored->sound_length = info->sound_length;
+    HK_TRY(encode_legend(&info->legend, pool, stored));
     if (info->label_column) stored->label_column = info->label_column;
     if (info->table) HK_TRY(hk_table_to_message(info->table, pool, stored));
     HK_TRY(encode_scaling(&info->features, pool, &stored->features));
@@ -111,6 +128,17 @@ static husk_status decode_history(const Hk__ModelInfo *message, hk_history *to) 
     return hk_history_copy(to, &stored);
 }
 
+static husk_status decode_legend(const Hk__ModelInfo *message, hk_legend *legend) {
+    size_t count = message->n_mask_values;
+    if (count != message->n_mask_indices || count > (size_t)HK_COUNT(legend->values)) return out_of_range();
+    *legend = (hk_legend){.count = (int)count - (message->ignores_last_mask_value != 0),
+                          .ignores = message->ignores_last_mask_value,
+                          .thresholds = message->thresholds_masks};
+    for (size_t i = 0; i < count; i++)
+        legend->values[i] = (hk_mask_value){message->mask_values[i], message->mask_indices[i]};
+    return hk_legend_check(legend);
+}
+
 /* The first release stored neither whether nor for what a model was trained. It gave all values of a sample
  * that is no picture the first mean and deviation. */
 static void complete_first_release(hk_model_info *info, husk_shape sample) {
@@ -160,6 +188,10 @@ husk_status hk_model_info_decode(const Hk__ModelInfo *message, husk_graph *graph
     info->val_split = message->val_split;
     info->split_seed = message->split_seed;
     HK_TRY(decode_learned(message, info));
+    if (message->sample_rate < 0 || message->sound_length < 0) return out_of_range();
+    info->sample_rate = message->sample_rate;
+    info->sound_length = message->sound_length;
+    HK_TRY(decode_legend(message, &info->legend));
     if (message->revision == 0) complete_first_release(info, hk_model_sample_shape(graph));
     return HUSK_OK;
 }

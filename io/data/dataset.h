@@ -4,11 +4,14 @@
 #define HK_DATASET_H
 
 #include "core/base/memory.h"
+#include "io/image/mask.h"
 #include "io/table/table.h"
 
 #include <stdatomic.h>
 
 #define HK_MAX_ARRAYS 16
+/* The named array of the width and height that each picture takes up of its sample, where they may differ. */
+#define HK_EXTENT_ARRAY "picture extent"
 
 /* A further part of each sample, such as a second input or a picture's boxes. It always lies in memory. */
 typedef struct hk_named_array {
@@ -61,6 +64,8 @@ struct husk_dataset {
     bool standardizes; /* a model that learns its schema here standardizes flat floats and float targets */
 
     husk_preprocess fitted; /* the size, fit and filter of pictures; all zero for other samples */
+    hk_legend legend;       /* of masks */
+    int sample_rate;        /* of sounds; otherwise 0 */
     float val_split;        /* as in husk_dataset_opts */
     uint64_t split_seed;
     hk_data_role role;

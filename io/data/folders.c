@@ -1,5 +1,5 @@
-/* A folder for each class, with its pictures in it or below it. Classes are numbered in the order of their
- * names' bytes, as torchvision numbers them. */
+/* A folder for each class, with its pictures or sounds in it or below it. Classes are numbered in the order
+ * of their names' bytes, as torchvision numbers them. */
 #include "io/data/reader.h"
 #include "io/image/fit.h"
 #include "io/input.h"
@@ -35,6 +35,8 @@ typedef struct scan {
     int class_count;
     int64_t foreign_count; /* pictures in formats that cannot be read */
     const char *first_foreign;
+    bool takes_sounds;
+    int passed_sounds; /* while it takes pictures */
 } scan;
 
 static bool is_picture(const hk_entry *entry) {
@@ -45,8 +47,8 @@ static bool is_picture(const hk_entry *entry) {
            hk_input_peek(entry->path, head, &size) == HUSK_OK && hk_is_picture_head(head, size);
 }
 
-static bool is_foreign_picture(const char *name) {
-    static const char *const endings[] = {".gif", ".heic", ".avif", ".jp2", ".jxl"};
+static bool is_foreign(const char *name) {
+    static const char *const endings[] = {".gif", ".heic", ".avif", ".jp2", ".jxl", ".m4a", ".aac", ".wma"};
     for (int i = 0; i < HK_COUNT(endings); i++) {
         if (hk_ends_with_ignoring_case(name, endings[i])) return true;
     }
@@ -74,12 +76,14 @@ static husk_status add_folder(scan *found, const char *path, int parent) {
 
 static husk_status add_entry(scan *found, const hk_entry *entry, int parent) {
     if (entry->is_folder) return add_folder(found, entry->path, parent);
-    if (is_picture(entry)) {
+    bool is_sound = hk_is_sound_name(entry->name);
+    found->passed_sounds += is_sound && !found->takes_sounds;
+    if (found->takes_sounds ? is_sound : !is_sound && is_picture(entry)) {
         const char *path = hk_pool_strdup(found->pool, entry->path);
         if (!path || !hk_reserve(&found->pictures, &found->capacity, found->count + 1LL, sizeof(picture)))
             return HUSK_ERR_MEMORY;
         found->pictures[found->count++] = (picture){path, found->class_count};
-    } else if (is_foreign_picture(entry->name) && found->foreign_count++ == 0) {
+    } else if (is_foreign(entry->name) && found->foreign_count++ == 0) {
         found->first_foreign = hk_pool_strdup(found->pool, entry->path);
         if (!found->first_foreign) return HUSK_ERR_MEMORY;
     }
@@ -101,15 +105,20 @@ static husk_status scan_class(scan *found, const hk_entry *folder) {
     return status;
 }
 
+static const char *kind_of(const scan *found) {
+    return found->takes_sounds ? "sounds" : "pictures";
+}
+
 static void notice_omissions(const scan *found, const hk_read_request *request) {
     for (int i = 0, label = 0; i < request->count; i++) {
         if (label < found->class_count && found->classes[label] == request->entries[i].name)
             label++;
         else
-            hk_notice("%s: is no class, as it holds no pictures", request->entries[i].path);
+            hk_notice("%s: is no class, as it holds no %s", request->entries[i].path, kind_of(found));
     }
+    if (found->passed_sounds > 0) hk_notice("left out %d sounds among the pictures", found->passed_sounds);
     if (found->foreign_count > 0)
-        hk_notice("left out %lld pictures in formats that cannot be read, such as %s",
+        hk_notice("left out %lld files in formats that cannot be read, such as %s",
                   (long long)found->foreign_count, found->first_foreign);
 }
 
@@ -153,19 +162,31 @@ static husk_status choose_size(const scan *found, const husk_dataset_opts *opts,
     return HUSK_OK;
 }
 
+static husk_status describe_pictures(husk_dataset *dataset, const scan *found,
+                                     const husk_dataset_opts *opts) {
+    if (opts->sample_rate != 0 || opts->duration != 0)
+        return hk_fail(HUSK_ERR_ARGUMENT, "pictures have no sample rate and no duration");
+    husk_preprocess *fitted = &dataset->fitted;
+    HK_TRY(choose_size(found, opts, fitted));
+    return hk_dataset_set_samples(dataset, found->count,
+                                  HUSK_SHAPE(fitted->channels, fitted->height, fitted->width), HUSK_U8);
+}
+
 static husk_status describe(husk_dataset *dataset, scan *found, const hk_read_request *request) {
     found->classes = hk_pool_alloc(found->pool, (size_t)request->count, sizeof *found->classes);
     if (!found->classes) return HUSK_ERR_MEMORY;
     for (int i = 0; i < request->count; i++) HK_TRY(scan_class(found, &request->entries[i]));
+    if (found->passed_sounds > found->count && request->schema->sample_kind != HK_SAMPLES_BYTES) {
+        found->takes_sounds = true;
+        found->count = found->class_count = found->passed_sounds = 0;
+        found->foreign_count = 0;
+        for (int i = 0; i < request->count; i++) HK_TRY(scan_class(found, &request->entries[i]));
+    }
     if (found->count == 0)
-        return hk_fail(HUSK_ERR_FORMAT, "%s: holds no data files, and its subfolders no pictures",
-                       request->folder->path);
+        return hk_fail(HUSK_ERR_FORMAT, "%s: holds no data files, and its subfolders no %s",
+                       request->folder->path, kind_of(found));
     notice_omissions(found, request);
 
-    husk_preprocess *fitted = &dataset->fitted;
-    HK_TRY(choose_size(found, request->opts, fitted));
-    HK_TRY(hk_dataset_set_samples(dataset, found->count,
-                                  HUSK_SHAPE(fitted->channels, fitted->height, fitted->width), HUSK_U8));
     int32_t *labels = dataset->targets = hk_alloc((size_t)found->count, sizeof *labels);
     dataset->sample_names = hk_pool_alloc(&dataset->pool, (size_t)found->count, sizeof(char *));
     if (!labels || !dataset->sample_names) return HUSK_ERR_MEMORY;
@@ -173,6 +194,8 @@ static husk_status describe(husk_dataset *dataset, scan *found, const hk_read_re
         labels[i] = found->pictures[i].label;
         dataset->sample_names[i] = found->pictures[i].path;
     }
+    HK_TRY(found->takes_sounds ? hk_describe_sounds(dataset, found->count, request->opts, request->schema)
+                               : describe_pictures(dataset, found, request->opts));
     return hk_dataset_set_classes(dataset, found->class_count, found->classes);
 }
 
@@ -194,7 +217,7 @@ static husk_status read_pictures(const husk_dataset *dataset, int64_t first, int
 
 static husk_status open_folders(husk_dataset *dataset, const hk_read_request *request) {
     *dataset->source = (hk_source){.read = read_pictures, .decodes = true};
-    scan found = {.pool = &dataset->pool};
+    scan found = {.pool = &dataset->pool, .takes_sounds = request->schema->sample_rate > 0};
     husk_status status = describe(dataset, &found, request);
     free(found.pictures);
     free(found.folders);
@@ -207,15 +230,15 @@ static bool claims_folder(const hk_entry *entry) {
 
 const hk_reader hk_folders_reader = {claims_folder, sizeof(hk_source), open_folders};
 
-/* --- Pictures without classes ------------------------------------------------------------------------ */
+/* --- Samples without classes ------------------------------------------------------------------------- */
 
-husk_status hk_find_pictures(const char *folder, hk_pool *pool, const char ***paths, int *count,
-                             int *capacity) {
+husk_status hk_find_samples(const char *folder, const husk_graph *model, hk_pool *pool, const char ***paths,
+                            int *count, int *capacity) {
     const char *name;
-    scan found = {.pool = pool, .classes = &name};
+    scan found = {.pool = pool, .classes = &name, .takes_sounds = hk_info_of(model)->sample_rate > 0};
     husk_status status = scan_class(&found, &(hk_entry){folder, folder, true});
     if (status == HUSK_OK && found.count == 0)
-        status = hk_fail(HUSK_ERR_FORMAT, "%s: holds no pictures", folder);
+        status = hk_fail(HUSK_ERR_FORMAT, "%s: holds no %s", folder, kind_of(&found));
     if (status == HUSK_OK && !hk_reserve(paths, capacity, (int64_t)*count + found.count, sizeof **paths))
         status = HUSK_ERR_MEMORY;
     for (int i = 0; status == HUSK_OK && i < found.count; i++) (*paths)[(*count)++] = found.pictures[i].path;
@@ -225,11 +248,15 @@ husk_status hk_find_pictures(const char *folder, hk_pool *pool, const char ***pa
     return status;
 }
 
-husk_dataset *hk_dataset_of_pictures(const char **paths, int count, const husk_graph *model) {
+husk_dataset *hk_dataset_of_files(const char **paths, int count, const husk_graph *model) {
     husk_dataset *dataset = hk_dataset_new(sizeof(hk_source));
     if (!dataset) return NULL;
     *dataset->source = (hk_source){.read = read_pictures, .decodes = true};
     dataset->sample_names = paths;
+    const hk_model_info *schema = hk_info_of(model);
+    if (schema->sample_rate > 0)
+        return hk_dataset_or_null(
+            dataset, hk_describe_sounds(dataset, count, &(husk_dataset_opts){.model = model}, schema));
     husk_preprocess *to = &dataset->fitted;
     husk_status status = husk_get_preprocess(model, to);
     if (status == HUSK_OK && (to->channels == 0 || to->height == 0 || to->width == 0))

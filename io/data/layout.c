@@ -19,7 +19,7 @@ static const hk_reader *recognise(const hk_listing *folder) {
 
 static bool holds_pictures(const hk_listing *folder) {
     for (int i = 0; i < folder->count; i++) {
-        if (!folder->entries[i].is_folder && hk_is_picture_name(folder->entries[i].name)) return true;
+        if (!folder->entries[i].is_folder && hk_is_sample_name(folder->entries[i].name)) return true;
     }
     return false;
 }
@@ -224,7 +224,7 @@ static husk_status find_in_root(hk_data_layout *layout) {
     const hk_listing *root = &layout->root;
     if (!recognise(root) && holds_pictures(root))
         return hk_fail(HUSK_ERR_FORMAT,
-                       "%s: holds pictures without classes; put them in a subfolder for each class",
+                       "%s: holds pictures or sounds without classes; put them in a subfolder for each class",
                        root->path);
     if (!recognise(root))
         return hk_fail(HUSK_ERR_FORMAT,

@@ -73,8 +73,8 @@ static husk_status try_samples(const husk_dataset *dataset, bool skip_broken, vo
     }
     if (broken == 0 || (skip_broken && *sound > 0)) return HUSK_OK;
     hk_dataset_fetch(dataset, first_broken, 1, scratch, NULL);
-    return hk_fail(HUSK_ERR_FORMAT, "%s (%lld of %lld pictures are broken%s)", husk_last_error(),
-                   (long long)broken, (long long)dataset->info.count,
+    return hk_fail(HUSK_ERR_FORMAT, "%s (%lld of %lld %s are broken%s)", husk_last_error(), (long long)broken,
+                   (long long)dataset->info.count, dataset->sample_rate ? "sounds" : "pictures",
                    *sound > 0 ? "; --skip-broken, or the option skip_broken, leaves them out" : "");
 }
 

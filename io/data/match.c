@@ -133,9 +133,29 @@ static bool is_other_spelling(husk_shape a, husk_shape b) {
     return a.rank == 1 || b.rank == 1 || hk_shape_equal(squeezed(a), squeezed(b));
 }
 
+/* Masks, boxes and sounds are made to fit a model when they are read, and cannot be changed afterwards. */
+static husk_status check_as_read(const husk_dataset *dataset, const hk_model_info *info) {
+    const hk_legend *own = &dataset->legend;
+    const char *differs = NULL;
+    if (dataset->sample_rate > 0 && info->sample_rate > 0 && dataset->sample_rate != info->sample_rate)
+        differs = "another sample rate";
+    if (own->count > 0 && info->legend.count > 0 &&
+        (own->count != info->legend.count ||
+         memcmp(own->values, info->legend.values, (size_t)own->count * sizeof *own->values) != 0))
+        differs = "other values in its masks";
+    class_list classes = {info->class_count, (const char *const *)info->class_names};
+    if (dataset->info.task == HUSK_TASK_DETECT && classes.count > 0 && !has_same_classes(dataset, &classes))
+        differs = "other classes";
+    return differs ? hk_fail(HUSK_ERR_ARGUMENT,
+                             "the data has %s than the model; open it with the option `model`", differs)
+                   : HUSK_OK;
+}
+
 husk_dataset *hk_dataset_match(husk_dataset *dataset, const husk_graph *model) {
     if (!dataset || !model) return dataset;
     const hk_model_info *info = hk_info_of(model);
+    dataset = hk_dataset_or_null(dataset, check_as_read(dataset, info));
+    if (!dataset || (dataset->info.class_count > 0 && !hk_has_labels(dataset))) return dataset;
     dataset = hk_dataset_match_classes(dataset, info->class_count, (const char *const *)info->class_names);
     husk_shape shape = hk_model_sample_shape(model);
     if (!dataset || !is_other_spelling(dataset->info.shape, shape)) return dataset;
@@ -191,10 +211,16 @@ husk_dataset *hk_dataset_for_model(husk_dataset *dataset, const husk_graph *mode
 husk_status hk_model_info_adopt(husk_graph *graph, const husk_dataset *dataset) {
     hk_model_info *info = hk_model_info_of(graph);
     if (!info) return HUSK_ERR_MEMORY;
-    if (dataset->info.class_count > 0 && (dataset->named_classes || info->class_count == 0))
+    if (dataset->info.class_count > 0 && (dataset->named_classes || info->class_count == 0) &&
+        !(dataset->legend.count > 0 && dataset->legend.count == info->class_count))
         HK_TRY(husk_set_class_names(graph, dataset->info.class_count, dataset->class_names));
     if (dataset->table) HK_TRY(hk_model_info_set_table(info, dataset->table, dataset->origin.label_column));
     info->task = dataset->info.task;
+    info->legend = dataset->legend;
+    if (dataset->sample_rate > 0) {
+        info->sample_rate = dataset->sample_rate;
+        info->sound_length = (int)husk_shape_count(dataset->info.shape);
+    }
     info->val_split = dataset->val_split;
     info->split_seed = dataset->split_seed;
     if (!info->is_learned)

@@ -36,6 +36,8 @@ static husk_dataset *read_like_training(const hk_data_layout *layout, hk_split_c
     hk_model_info schema = {.task = training->info.task,
                             .sample_kind =
                                 training->info.dtype == HUSK_U8 ? HK_SAMPLES_BYTES : HK_SAMPLES_FLOATS,
+                            .sample_rate = training->sample_rate,
+                            .sound_length = training->sample_rate ? (int)training->info.shape.dims[0] : 0,
                             .table = training->table,
                             .label_column = (char *)training->origin.label_column};
     alike = *opts;
@@ -82,6 +84,10 @@ static husk_dataset *read_laid_out(const hk_data_layout *layout, husk_dataset_op
                      layout->root.path);
         return NULL;
     }
+    if (opts->ignore_value) {
+        hk_set_error(HUSK_ERR_ARGUMENT, "the data has no masks, so it has no value to ignore");
+        return NULL;
+    }
     const hk_model_info *model = hk_info_of(opts->model);
     if (!opts->label_column && !model->label_column) opts->label_column = layout->label_column;
     husk_dataset *dataset = must_follow_training(layout, choice, model)
@@ -101,6 +107,7 @@ husk_dataset *husk_dataset_open_sized(const char *path, const husk_dataset_opts 
         hk_set_error(HUSK_ERR_ARGUMENT, "the path of the data is empty");
         return NULL;
     }
+    if (hk_wants_annotated(path, &options)) return hk_open_annotated(path, &options);
     hk_data_layout layout;
     husk_dataset *dataset =
         hk_find_data_layout(&layout, path, &options) == HUSK_OK ? read_laid_out(&layout, &options) : NULL;

@@ -2,6 +2,7 @@
 #ifndef HK_READER_H
 #define HK_READER_H
 
+#include "io/audio/sound.h"
 #include "io/data/source.h"
 #include "io/file.h"
 #include "io/image/decode.h"
@@ -47,16 +48,31 @@ typedef struct hk_reader {
 extern const hk_reader hk_idx_reader, hk_npy_reader, hk_cifar_reader, hk_folders_reader, hk_csv_reader;
 
 /* Appends the paths of the pictures in a folder and below it, which lie in `pool`, to a growing list. */
-husk_status hk_find_pictures(const char *folder, hk_pool *pool, const char ***paths, int *count,
-                             int *capacity);
+husk_status hk_find_samples(const char *folder, const husk_graph *model, hk_pool *pool, const char ***paths,
+                            int *count, int *capacity);
 /* Unlabelled pictures, fitted as the model wants them when they are read. The paths must outlive it. */
-husk_dataset *hk_dataset_of_pictures(const char **paths, int count, const husk_graph *model);
+husk_dataset *hk_dataset_of_files(const char **paths, int count, const husk_graph *model);
 
 /* Compares the first rows of two CSV files. If the second file
  * lacks the labels of the first, `lacking` gets the name of their column, or the empty text where it has
  * none. */
 husk_status hk_csv_lacks_labels(const char *train, const char *test, const husk_dataset_opts *opts,
                                 hk_pool *pool, const char **lacking);
+
+/* Whether a file is named like a picture or a sound. */
+static inline bool hk_is_sample_name(const char *name) {
+    return hk_is_picture_name(name) || hk_is_sound_name(name);
+}
+
+/* For a dataset whose `sample_names` are those of `count` sounds: chooses their rate and length, and how they
+ * are read. */
+husk_status hk_describe_sounds(husk_dataset *dataset, int64_t count, const husk_dataset_opts *opts,
+                               const hk_model_info *schema);
+
+/* Pictures with masks or boxes: whether the options, the model or the folder call for them, and one of their
+ * splits. */
+bool hk_wants_annotated(const char *path, const husk_dataset_opts *opts);
+husk_dataset *hk_open_annotated(const char *path, const husk_dataset_opts *opts);
 
 /* Puts "path: " before the cause of a failure. */
 static inline husk_status hk_in_file(const char *path, husk_status status) {

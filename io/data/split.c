@@ -284,6 +284,7 @@ husk_dataset *hk_dataset_split(husk_dataset *dataset, const husk_dataset_opts *o
     plan p = {.dataset = dataset, .opts = opts, .model = hk_info_of(opts->model), .choice = choice};
     dataset->standardizes =
         opts->standardize ? opts->standardize == HUSK_STANDARDIZE_ALWAYS : dataset->table != NULL;
+    if (dataset->sample_rate > 0) dataset->standardizes = false;
     dataset = hk_dataset_or_null(dataset, make_plan(&p));
     if (dataset) dataset = choice.stored == HUSK_TRAIN ? keep_part(&p) : as_stored_split(&p);
     free(p.held);

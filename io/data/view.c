@@ -79,6 +79,8 @@ husk_dataset *hk_view_new(husk_dataset *parent, size_t view_bytes, const int64_t
     view->role = parent->role;
     view->stored_hash = parent->stored_hash;
     view->fitted = parent->fitted;
+    view->legend = parent->legend;
+    view->sample_rate = parent->sample_rate;
     view->val_split = parent->val_split;
     view->split_seed = parent->split_seed;
 

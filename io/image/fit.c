@@ -148,12 +148,8 @@ static void narrow_row(const hk_fitter *fitter, const hk_pixels *pixels, int y, 
     } else if (pixels->channels == 1) {
         narrow_grey(&fitter->columns, row, pixels->pixel_step, fitter->narrow_row);
     } else {
-        ptrdiff_t next = pixels->channel_step;
-        for (int x = 0; x < pixels->width; x++) { /* ITU-R 601 luma, in 16 bits */
-            const uint8_t *pixel = row + x * pixels->pixel_step;
-            fitter->grey_row[x] =
-                (uint8_t)((pixel[0] * 19595 + pixel[next] * 38470 + pixel[2 * next] * 7471 + 32768) >> 16);
-        }
+        for (int x = 0; x < pixels->width; x++)
+            fitter->grey_row[x] = hk_luma(row + x * pixels->pixel_step, pixels->channel_step);
         narrow_grey(&fitter->columns, fitter->grey_row, 1, fitter->narrow_row);
     }
 }

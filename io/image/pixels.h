@@ -27,6 +27,11 @@ typedef struct hk_pixels {
 /* Checks a user's image. */
 husk_status hk_pixels_of(const husk_image *image, hk_pixels *pixels);
 
+/* The luma of ITU-R 601, in Pillow's 16 bits. `next` is the step between channels. */
+static inline uint8_t hk_luma(const uint8_t *pixel, ptrdiff_t next) {
+    return (uint8_t)((pixel[0] * 19595 + pixel[next] * 38470 + pixel[2 * next] * 7471 + 32768) >> 16);
+}
+
 /* The grey that a transparent picture is laid on: white, or black if nothing would show on white. */
 uint8_t hk_pixels_ground(const hk_pixels *pixels);
 /* Row `y` laid on the ground, with its channels interleaved. */

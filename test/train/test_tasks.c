@@ -1,161 +1,262 @@
-/* The tasks' metrics, and samples of several named arrays. */
-#include "test/support/data_files.h"
-#include "test/support/training.h"
-
+/* Sound, segmentation and detection, from a folder to the calls that use a saved model. The networks are
+ * tiny. */
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
-/* A model whose output is its input, or a function of it. */
-static husk_graph *passing_model(husk_graph *graph, int64_t width, husk_tensor *(*last)(husk_tensor *)) {
-    husk_tensor *x = husk_input(graph, "x", HUSK_F32, HUSK_SHAPE(HUSK_ANY, width));
-    husk_output(last ? last(x) : husk_mul(x, husk_scalar(x, 1)), "y");
+#include "husk/husk.h"
+#include "io/file.h"
+#include "test/support/data_files.h"
+
+#ifdef HUSK_HAVE_SOUND
+#include <sndfile.h>
+#endif
+
+static const char *const model_files[] = {"model.husk", "model.gguf", "model.onnx"};
+
+static husk_graph *new_graph(void) {
+    husk_device *device = open_reference_device();
+    husk_graph *graph = husk_graph_new(device, NULL);
+    husk_device_free(device);
     return graph;
 }
 
-static void assert_metric(const husk_evaluation *result, const char *name, double want) {
-    assert_close(&(float){(float)husk_evaluation_metric(result, name)}, &(float){(float)want}, 1, 1e-5);
-}
-
-static void regression_has_rmse_mae_and_r2(void **state) {
-    const float predicted[] = {1, 2, 4, 9}, actual[] = {2, 2, 6, 6};
-    husk_dataset *data = husk_dataset_new(
-        &(husk_dataset_source){.count = 4, .shape = HUSK_SHAPE(1), .samples = predicted, .targets = actual},
-        NULL);
-    husk_graph *model = passing_model(*state, 1, NULL);
+/* Trains, evaluates, writes a report and saves. Returns the metric. */
+static double learn(husk_graph *model, const husk_fit_opts *opts, const char *metric, const char *in_report) {
+    husk_dataset *data = must_open("data", OPTS(.val_split = -1, .model = model));
+    assert_ok(husk_fit(model, data, opts));
     husk_evaluation *result =
-        husk_evaluate(model, data, &(husk_evaluate_opts){.batch = 3, .per_sample = true});
-    assert_ok(status_of(result));
-    assert_string_equal(husk_task_name(result->task), "regress");
-    assert_metric(result, "loss", 14.0 / 4);
-    assert_metric(result, "RMSE", sqrt(14.0 / 4));
-    assert_metric(result, "mae", 6.0 / 4);
-    assert_metric(result, "r2", 1 - 14.0 / 16);
-    assert_true(isnan(husk_evaluation_metric(result, "accuracy")));
-    assert_close(result->predicted, predicted, 4, 0);
-    assert_close(result->actual, actual, 4, 0);
+        husk_evaluate(model, data, &(husk_evaluate_opts){.per_sample = true, .batch = 3});
+    husk_evaluation *at_once = husk_evaluate(model, data, NULL);
+    assert_true(result && at_once && fabs(result->loss - at_once->loss) < 1e-5 &&
+                !result->no_better_than_guessing);
+    assert_ok(husk_write_report("report.html",
+                                &(husk_report_opts){.evaluation = result, .data = data, .model = model}));
+    hk_bytes page;
+    assert_ok(hk_file_map("report.html", &page));
+    ((char *)page.data)[page.size - 1] = '\0';
+    assert_contains((const char *)page.data, in_report);
+    hk_bytes_free(&page);
+    for (int i = 0; i < HK_COUNT(model_files); i++) assert_ok(husk_save(model, model_files[i], NULL));
+    double value = husk_evaluation_metric(result, metric);
     husk_evaluation_free(result);
-    assert_fails(husk_fit(model, data, &(husk_fit_opts){.monitor_metric = "f1"}), HUSK_ERR_ARGUMENT,
-                 "loss, rmse, mae, r2");
+    husk_evaluation_free(at_once);
     husk_dataset_free(data);
+    return value;
 }
 
-static const float two_scores[][2] = {{2, 0}, {1, 0}, {0, 1}, {3, 1}, {0, 2}};
-static const int32_t two_labels[] = {0, 0, 0, 1, 1};
+/* --- Sound ------------------------------------------------------------------------------------------- */
 
-static husk_dataset *scored_data(void) {
-    return husk_dataset_new(
-        &(husk_dataset_source){
-            .count = 5, .shape = HUSK_SHAPE(2), .samples = two_scores, .labels = two_labels},
-        NULL);
-}
-
-static husk_tensor *weighted_loss(husk_tensor *output, husk_tensor *target, void *user) {
-    return husk_cross_entropy(output, target,
-                              &(husk_cross_entropy_opts){.class_weights = user, .class_weight_count = 2});
-}
-
-static void classification_has_f1_and_a_loss_that_ignores_the_batch(void **state) {
-    husk_dataset *data = scored_data();
-    husk_graph *model = passing_model(*state, 2, NULL);
-    float weights[] = {1, 5};
-    double sum = 0;
-    for (int i = 0; i < 5; i++)
-        sum += weights[two_labels[i]] *
-               log1p(exp((double)two_scores[i][!two_labels[i]] - two_scores[i][two_labels[i]]));
-    for (int batch = 1; batch <= 5; batch += 2) {
-        husk_evaluation *result = husk_evaluate(
-            model, data, &(husk_evaluate_opts){.batch = batch, .loss = weighted_loss, .loss_user = weights});
-        assert_ok(status_of(result));
-        assert_metric(result, "loss", sum / 13);
-        assert_metric(result, "accuracy", 0.6);
-        assert_metric(result, "f1", (2.0 / 3 + 0.5) / 2);
-        assert_true(result->no_better_than_guessing);
-        husk_evaluation_free(result);
+static void fill_tone(float *samples, int frames, int channels, double cycles_a_frame) {
+    for (int i = 0; i < frames * channels; i++) {
+        int frame = i / channels;
+        samples[i] = (float)(0.5 * sin(2 * M_PI * cycles_a_frame * frame));
     }
-    husk_dataset_free(data);
 }
 
-static void sigmoids_give_their_own_probabilities(void **state) {
-    husk_dataset *data = scored_data();
-    husk_evaluation *result = husk_evaluate(passing_model(*state, 2, husk_sigmoid), data,
-                                            &(husk_evaluate_opts){.per_sample = true});
-    assert_ok(status_of(result));
-    const husk_prediction *got = &result->predictions[3];
-    assert_close(((float[]){got->label_probability, got->predicted_probability}),
-                 ((float[]){1 / (1 + expf(-1)), 1 / (1 + expf(-3))}), 2, 1e-6);
-    husk_evaluation_free(result);
-    husk_dataset_free(data);
+static void put_tone(const char *path, int rate, int channels, double hertz) {
+#ifdef HUSK_HAVE_SOUND
+    float samples[2 * 1000];
+    fill_tone(samples, rate / 4, channels, hertz / rate);
+    put_text(path, "");
+    SF_INFO info = {.samplerate = rate,
+                    .channels = channels,
+                    .format = (strstr(path, "flac") ? SF_FORMAT_FLAC : SF_FORMAT_WAV) | SF_FORMAT_PCM_16};
+    SNDFILE *file = sf_open(path, SFM_WRITE, &info);
+    assert_int_equal(sf_writef_float(file, samples, rate / 4), rate / 4);
+    sf_close(file);
+#else
+    (void)path, (void)rate, (void)channels, (void)hertz;
+    skip();
+#endif
 }
 
-/* Zero only where both inputs, the target and the array "twice" are of the same sample. */
-static husk_tensor *mismatch(husk_tensor *output, husk_tensor *target, void *user) {
-    (void)user;
-    husk_tensor *twice = husk_cast(husk_find(husk_tensor_graph(output), "twice"), HUSK_F32);
-    return husk_add(husk_mse_loss(output, target, NULL),
-                    husk_mse_loss(twice, husk_add(target, target), NULL));
+static void sounds_are_fitted(void **state) {
+    (void)state;
+    float got[250], want[250];
+    assert_ok(
+        husk_sound_fit(&(husk_sound){(int16_t[]){16384, 0, -8192, -8192}, 2, 1000, 2, true}, 1000, got, 4));
+    assert_close(got, ((float[]){0, 0.25f, -0.25f, 0}), 4, 0);
+    assert_ok(husk_sound_fit(
+        &(husk_sound){.samples = (float[12]){0.01f, [7] = 1, 1}, .frames = 12, .rate = 1000}, 1000, got, 4));
+    assert_close(got, ((float[]){0, 1, 1, 0}), 4, 0);
+    assert_fails(
+        husk_sound_fit(&(husk_sound){.samples = (float[]){NAN}, .frames = 1, .rate = 1000}, 1000, got, 4),
+        HUSK_ERR_FORMAT, "not finite");
+
+    put_tone("a.flac", 4000, 2, 50);
+    husk_sound *sound = husk_sound_load("a.flac");
+    assert_ok(husk_sound_fit(sound, 1000, got, 250));
+    fill_tone(want, 250, 1, 0.05);
+    assert_close(got + 100, want + 100, 50, 1e-3);
+    husk_sound_free(sound);
+    put_text("a.wav", "RIFF");
+    assert_fails(status_of(husk_sound_load("a.wav")), HUSK_ERR_FORMAT, "a.wav: is no sound file");
 }
 
-static bool expect_no_loss(const husk_progress *progress, void *user) {
-    (void)user;
-    if (progress->event == HUSK_FIT_EPOCH) assert_true(progress->train.loss == 0);
+static void tones_are_told_apart_at_any_rate(void **state) {
+    (void)state;
+    put_tone("data/high/a.wav", 1000, 1, 350);
+    put_tone("data/high/b.flac", 4000, 2, 330);
+    put_tone("data/low/a.wav", 1000, 1, 100);
+    put_tone("data/low/b.WAV", 1000, 2, 120);
+    husk_graph *model = new_graph();
+    husk_tensor *x = husk_log_mel(husk_input(model, "sound", HUSK_F32, HUSK_SHAPE(HUSK_ANY, 250)),
+                                  &(husk_log_mel_opts){.rate = 1000, .bands = 4});
+    husk_output(husk_dense(husk_mean(x, HUSK_AXES(2)), &(husk_dense_opts){.units = 2}), "logits");
+    assert_true(learn(model, &(husk_fit_opts){.epochs = 30, .optimizer = husk_adamw(0.1)}, "accuracy",
+                      "Confusion matrix") == 1);
+
+    float samples[1100];
+    husk_sound heard = {.samples = samples, .frames = HK_COUNT(samples), .rate = 2200};
+    for (int i = 0; i < HK_COUNT(model_files); i++) {
+        husk_classifier *classifier =
+            husk_classifier_load(model_files[i], &(husk_classifier_opts){.device = husk_graph_device(model)});
+        for (int high = 0; high < 2; high++) {
+            fill_tone(samples, HK_COUNT(samples), 1, (high ? 340.0 : 110.0) / heard.rate);
+            const husk_classification *result = husk_classify_sound(classifier, &heard);
+            assert_ok(status_of(result));
+            assert_string_equal(result->name, high ? "high" : "low");
+        }
+        assert_fails(status_of(husk_classify(classifier, NULL)), HUSK_ERR_ARGUMENT, "takes sounds");
+        husk_classifier_free(classifier);
+    }
+    husk_graph_free(model);
+}
+
+/* --- Pictures ---------------------------------------------------------------------------------------- */
+
+enum { SIDE = 16 };
+
+/* A white square of 8 on black. */
+static void fill_square(uint8_t *pixels, int side, int left, int top) {
+    memset(pixels, 0, (size_t)side * (size_t)side);
+    for (int y = top; y < top + side / 2; y++) memset(pixels + y * side + left, UINT8_MAX, (size_t)side / 2);
+}
+
+static void put_squares(bool has_masks) {
+    for (int i = 0; i < 4; i++) {
+        uint8_t pixels[SIDE * SIDE];
+        int left = i % 2 * 8, top = i / 2 * 8;
+        fill_square(pixels, SIDE, left, top);
+        char path[64], box[64];
+        for (int kind = 0; kind <= has_masks; kind++) {
+            snprintf(path, sizeof path, "data/%s/%d.png", kind ? "masks" : "images", i);
+            put_png(path, (test_picture){.width = SIDE, .height = SIDE, .rows = pixels, .bits = 8});
+        }
+        snprintf(path, sizeof path, "data/labels/%d.txt", i);
+        snprintf(box, sizeof box, "0 .%d .%d .5 .5", left ? 75 : 25, top ? 75 : 25);
+        if (!has_masks) put_text(path, box);
+    }
+    if (!has_masks) put_text("data/classes.txt", "<square>");
+}
+
+/* The large picture takes several tiles. */
+static void squares_are_outlined(void **state) {
+    (void)state;
+    enum { LARGE = 300 };
+    put_squares(true);
+    husk_graph *model = new_graph();
+    husk_tensor *x =
+        husk_input(model, "image", HUSK_F32,
+                   HUSK_SHAPE(HUSK_ANY, 1, husk_symbol(model, "height"), husk_symbol(model, "width")));
+    husk_output(husk_conv2d(x, &(husk_conv2d_opts){.filters = 2, .kernel = {1, 1}}), "logits");
+    assert_true(learn(model, &(husk_fit_opts){.epochs = 30, .optimizer = husk_adamw(0.3), .flip = true},
+                      "miou", "alt=\"mask\"") == 1);
+
+    static uint8_t pixels[LARGE * LARGE];
+    fill_square(pixels, LARGE, 130, 40);
+    for (int i = 0; i < HK_COUNT(model_files); i++) {
+        husk_segmenter *segmenter = husk_segmenter_load(
+            model_files[i], &(husk_segmenter_opts){.device = husk_graph_device(model), .tile = 256});
+        const husk_segmentation *result =
+            husk_segment(segmenter, &(husk_image){pixels, LARGE, LARGE, 0, HUSK_PIXELS_GREY});
+        assert_ok(husk_segmentation_save(result, "mask.png"));
+        assert_int_equal(result->pixel_counts[1], LARGE * LARGE / 4);
+        husk_image *mask = husk_image_load("mask.png");
+        assert_memory_equal(mask->pixels, pixels, sizeof pixels);
+        husk_image_free(mask);
+        husk_segmenter_free(segmenter);
+    }
+    assert_fails(status_of(husk_detector_new(model, NULL)), HUSK_ERR_ARGUMENT, "trained to segment");
+    husk_graph_free(model);
+}
+
+static void squares_are_found_in_their_own_pixels(void **state) {
+    (void)state;
+    put_squares(false);
+    husk_graph *model = new_graph();
+    husk_tensor *x =
+        husk_avg_pool2d(husk_input(model, "image", HUSK_F32, HUSK_SHAPE(HUSK_ANY, 1, SIDE, SIDE)),
+                        &(husk_pool2d_opts){.kernel = {8, 8}});
+    husk_output(husk_detection_head(x, 1, SIDE, SIDE), "boxes");
+    assert_true(learn(model,
+                      &(husk_fit_opts){.epochs = 100, .optimizer = husk_adamw(0.1), .augment = "flip,vflip"},
+                      "map50", "&lt;square&gt; ") == 1);
+
+    uint8_t pixels[80 * 80];
+    fill_square(pixels, 80, 40, 0);
+    husk_image image = {pixels, 80, 80, 0, HUSK_PIXELS_GREY};
+    for (int i = 0; i < HK_COUNT(model_files); i++) {
+        husk_detector *detector =
+            husk_detector_load(model_files[i], &(husk_detector_opts){.device = husk_graph_device(model)});
+        const husk_detections *found = husk_detect(detector, &image);
+        assert_ok(husk_detections_draw(found, &image, "drawn.png"));
+        assert_int_equal(found->count, 1);
+        const husk_box *box = found->boxes;
+        assert_string_equal(box->name, "<square>");
+        assert_true(fabsf(box->x - 40) < 4 && box->y < 4 && fabsf(box->width - 40) < 4 &&
+                    fabsf(box->height - 40) < 4);
+        husk_image *drawn = husk_image_load("drawn.png");
+        assert_memory_equal((const uint8_t *)drawn->pixels + 3 * (20 * 80 + lroundf(box->x)), "\x40\xc4\xff",
+                            3);
+        husk_image_free(drawn);
+        husk_detector_free(detector);
+    }
+    husk_graph_free(model);
+}
+
+/* --- Losses by name ---------------------------------------------------------------------------------- */
+
+static bool note_loss(const husk_progress *progress, void *loss) {
+    if (progress->event == HUSK_FIT_EPOCH) *(double *)loss = progress->history[0].train.loss;
     return true;
 }
 
-static void named_arrays_stay_with_their_samples(void **state) {
-    enum { COUNT = 40 };
-    float first[COUNT], second[COUNT], sums[COUNT];
-    int32_t twice[COUNT];
-    for (int i = 0; i < COUNT; i++) {
-        sums[i] = (first[i] = (float)i) + (second[i] = (float)(100 * i));
-        twice[i] = 202 * i;
-    }
-    const husk_named_array arrays[] = {
-        {.name = "twice", .dtype = HUSK_I32, .shape = HUSK_SHAPE(1), .values = twice},
-        {.name = "b", .dtype = HUSK_F32, .shape = HUSK_SHAPE(1), .values = second}};
-    husk_dataset_source source = {.count = COUNT,
-                                  .shape = HUSK_SHAPE(1),
-                                  .samples = first,
-                                  .targets = sums,
-                                  .arrays = arrays,
-                                  .array_count = 2};
-    husk_dataset *data = husk_dataset_new(&source, OPTS(.val_split = 0.25f));
-    husk_graph *model = *state;
-    husk_tensor *b = husk_input(model, "b", HUSK_F32, HUSK_SHAPE(HUSK_ANY, 1));
-    husk_tensor *sum = husk_add(husk_input(model, "a", HUSK_F32, HUSK_SHAPE(HUSK_ANY, 1)), b);
-    husk_output(husk_add(sum, husk_mul(husk_dense(b, &(husk_dense_opts){.units = 1}), husk_scalar(b, 0))),
-                "sum");
-    for (uint64_t room = 0; room <= 100; room += 100) {
-        assert_ok(husk_fit(model, data,
-                           &(husk_fit_opts){.epochs = 2,
-                                            .batch = 4,
-                                            .loss = mismatch,
-                                            .resident_bytes = room,
-                                            .callback = expect_no_loss}));
+/* The model gives 0, and the targets are 0 and 1. */
+static void losses_are_chosen_by_name(void **state) {
+    (void)state;
+    const struct {
+        const char *name;
+        double value;
+    } losses[] = {{"MSE", 0.5}, {"l1", 0.5}, {"huber", 0.25}, {"bce", log(2)}};
+    husk_dataset *data = husk_dataset_new(
+        &(husk_dataset_source){.count = 2, .samples = (float[]){1, 2}, .targets = (float[]){0, 1}}, NULL);
+    for (int i = 0; i < HK_COUNT(losses); i++) {
+        husk_graph *model = new_graph();
+        husk_tensor *y =
+            husk_dense(husk_input(model, "x", HUSK_F32, HUSK_SHAPE(HUSK_ANY, 1)),
+                       &(husk_dense_opts){.units = 1, .no_bias = true, .weight_init = HUSK_ZEROS});
+        husk_output(i == 3 ? husk_sigmoid(y) : y, "y");
+        double loss = NAN;
+        assert_fails(husk_fit(model, data, &(husk_fit_opts){.loss_name = "dice"}), HUSK_ERR_ARGUMENT,
+                     "the task regress has mse, l1, huber, bce");
+        assert_ok(
+            husk_fit(model, data,
+                     &(husk_fit_opts){.loss_name = losses[i].name, .callback = note_loss, .user = &loss}));
+        assert_true(fabs(loss - losses[i].value) < 1e-6);
+        husk_graph_free(model);
     }
     husk_dataset_free(data);
-    source.array_count = 1;
-    data = husk_dataset_new(&source, NULL);
-    assert_fails(husk_fit(model, data, NULL), HUSK_ERR_ARGUMENT, "named array");
-    husk_dataset_free(data);
-}
-
-static void options_without_effect_are_refused(void **state) {
-    husk_graph *model = toy_model(husk_graph_device(*state), TOY_SMOOTH, 1);
-    husk_dataset *data = toy_dataset(0, 6);
-    const husk_group group = {.pattern = "fc", .rate = 0.1};
-    assert_fails(husk_fit(model, data, &(husk_fit_opts){.groups = &group}), HUSK_ERR_ARGUMENT, "group_count");
-    assert_fails(husk_fit(model, data, &(husk_fit_opts){.class_weights = (float[]){1, 2, 3}}),
-                 HUSK_ERR_ARGUMENT, "class_weight_count");
-    husk_dataset_free(data);
-    husk_graph_free(model);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        reference_test(regression_has_rmse_mae_and_r2),
-        reference_test(classification_has_f1_and_a_loss_that_ignores_the_batch),
-        reference_test(sigmoids_give_their_own_probabilities),
-        device_test(named_arrays_stay_with_their_samples),
-        reference_test(options_without_effect_are_refused),
+        scratch_test(sounds_are_fitted),
+        scratch_test(tones_are_told_apart_at_any_rate),
+        scratch_test(squares_are_outlined),
+        scratch_test(squares_are_found_in_their_own_pixels),
+        cmocka_unit_test(losses_are_chosen_by_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -40,18 +40,20 @@ typedef struct arguments {
     uint64_t split_seed;
     int task, decimal_mark, date_order;
     bool skip_broken, no_bytes, regression, coarse_labels, no_standardize, nested_classes;
-    int memory_limit;
+    int memory_limit, sample_rate;
+    double duration;
+    const char *ignore_value;
 
     int epochs, batch, optimizer, schedule, accumulate, crop, patience, checkpoint_steps;
     double rate, momentum, weight_decay, clip_norm, label_smoothing;
     bool nesterov, no_shuffle, flip, keep_best, resume, resume_anyway;
-    const char *freeze, *out, *report, *log_dir, *class_weights, *monitor;
+    const char *freeze, *out, *report, *log_dir, *class_weights, *monitor, *augment, *loss;
     text_list group_rates;
 
     int top, store, quantize, candidates;
     bool dot, infer, profile, bare, keep_held_out;
     const char *trace;
-    double seconds;
+    double seconds, min_score;
 } arguments;
 
 typedef enum command_id {

@@ -28,7 +28,10 @@ husk_dataset_opts data_options(const session *s, husk_data_split split) {
                                .date_order = (husk_date_order)args->date_order,
                                .standardize =
                                    args->no_standardize ? HUSK_STANDARDIZE_NEVER : HUSK_STANDARDIZE_ALWAYS,
-                               .nested_classes = args->nested_classes};
+                               .nested_classes = args->nested_classes,
+                               .ignore_value = args->ignore_value,
+                               .sample_rate = args->sample_rate,
+                               .duration = (float)given_or(args->duration, 0)};
 }
 
 static bool open_split(session *s, husk_data_split split, const husk_graph *model) {
@@ -47,10 +50,19 @@ static bool mark_as_trained(husk_graph *graph) {
     return is_made(info);
 }
 
+/* A new training sees ink on a transparent ground, whatever the model saw before. */
+static void blend_alpha(const session *s, husk_graph *graph) {
+    if (graph->model_info && !s->resumed) graph->model_info->preprocess.alpha = HUSK_ALPHA_BLEND;
+}
+
 /* --- Built-in networks, which are sized to the data -------------------------------------------------- */
 
 /* Rows of pixels, as in a CSV file, are square grey pictures unless the options say otherwise. */
-static husk_shape network_input(const arguments *args, husk_shape sample) {
+static husk_shape network_input(const arguments *args, const husk_dataset *data) {
+    husk_shape sample = data->info.shape;
+    if (data->sample_rate > 0) return HUSK_SHAPE(HUSK_ANY, sample.dims[0]);
+    if (data->info.task == HUSK_TASK_SEGMENT && data->fitted.height == 0)
+        return HUSK_SHAPE(HUSK_ANY, sample.dims[0], HUSK_UNKNOWN, HUSK_UNKNOWN);
     if (sample.rank == 1 && strcmp(args->model, "mlp") != 0) {
         int64_t channels = args->channels ? args->channels : 1, pixels = sample.dims[0] / channels;
         int64_t side = llround(sqrt((double)pixels));
@@ -61,6 +73,16 @@ static husk_shape network_input(const arguments *args, husk_shape sample) {
     husk_shape input = {.rank = sample.rank + 1, .dims = {HUSK_ANY}};
     for (int i = 0; i < sample.rank && i + 1 < HUSK_MAX_RANK; i++) input.dims[i + 1] = sample.dims[i];
     return input;
+}
+
+/* Grey pictures are then read as RGB, so that a mean for each channel applies too. */
+static bool has_rgb_filters(const husk_graph *weights) {
+    static const char *const stems[] = {"conv1.weight", "stem.conv.weight", "prep.conv.weight"};
+    for (int i = 0; weights && i < COUNT_OF(stems); i++) {
+        const husk_tensor *filters = hk_lookup(weights, stems[i]);
+        if (filters) return filters->shape.rank == 4 && filters->shape.dims[1] == 3;
+    }
+    return false;
 }
 
 /* Gives an empty graph the schema by which to read the data. A new training learns the classes anew. */
@@ -81,9 +103,11 @@ static bool fill_guide(const session *s, husk_graph *guide, husk_data_split spli
     }
     if (args->fit) info->preprocess.fit = (husk_image_fit)(args->fit - 1);
     if (args->filter) info->preprocess.filter = (husk_image_filter)(args->filter - 1);
-    if (split == HUSK_TRAIN && !s->resumed) info->class_count = 0;
+    if (split == HUSK_TRAIN && !s->resumed) info->class_count = info->legend.count = 0;
     if (split == HUSK_TRAIN && !s->resumed && (!info->table || args->label_column))
         info->task = HUSK_TASK_DEFAULT;
+    if (split == HUSK_TRAIN) blend_alpha(s, guide);
+    if (!info->preprocess.channels && has_rgb_filters(s->weights)) info->preprocess.channels = 3;
     if (split != HUSK_TRAIN && file) info->is_learned = true;
     return !args->class_names || apply_class_names(s, guide);
 }
@@ -109,29 +133,52 @@ static bool keep_head(session *s, const husk_dataset *data, int64_t outputs) {
                                                            (const char *const *)stored->class_names)));
 }
 
+/* The networks for sound, masks and boxes suit nothing else, and no other suits those. An array may hold
+ * waveforms. */
+static bool check_network(const arguments *args, const husk_dataset *data) {
+    static const char *const networks[] = {"keywords", "unet", "detector"}, *const kinds[] = {
+                                                                                "sounds",
+                                                                                "pictures with masks",
+                                                                                "pictures with boxes"};
+    const bool is_kind[] = {data->sample_rate > 0, data->info.task == HUSK_TASK_SEGMENT,
+                            data->info.task == HUSK_TASK_DETECT};
+    bool is_waveform = data->info.shape.rank == 1 && data->info.dtype == HUSK_F32;
+    for (int i = 0; i < COUNT_OF(networks); i++) {
+        if (is_kind[i] && strncmp(args->model, networks[i], strlen(networks[i])) != 0)
+            return fail("%s holds %s, which the network %s is for, and %s is not", args->data, kinds[i],
+                        networks[i], args->model);
+    }
+    for (int i = is_waveform; i < COUNT_OF(networks); i++) {
+        if (!is_kind[i] && strncmp(args->model, networks[i], strlen(networks[i])) == 0)
+            return fail("%s is for %s, and none were found in %s", args->model, kinds[i], args->data);
+    }
+    return true;
+}
+
 static bool open_network_and_data(session *s, husk_data_split split) {
     husk_graph *guide = husk_graph_new(s->device, NULL);
     bool ok =
         is_made(guide) && load_companions(s) && fill_guide(s, guide, split) && open_split(s, split, guide);
     husk_graph_free(guide);
-    if (!ok) return false;
+    if (!ok || !check_network(&s->args, s->data[split])) return false;
     const husk_dataset *data = s->data[split];
     if (!data->target_bytes) return fail("%s has no labels", s->args.data);
-    if (split == HUSK_TRAIN && data->info.class_count == 1)
+    if (split == HUSK_TRAIN && data->info.class_count == 1 && hk_has_labels(data))
         return fail("%s has only the class \"%s\"; training needs two or more", s->args.data,
                     data->class_names[0]);
     int64_t outputs =
         data->info.class_count ? data->info.class_count : husk_shape_count(data->info.target_shape);
     if (split != HUSK_TRAIN && stored_outputs(s)) outputs = stored_outputs(s);
-    return build_network(s, network_input(&s->args, data->info.shape), outputs) &&
+    return build_network(s, network_input(&s->args, data), outputs) &&
            apply_model_options(s, split == HUSK_TRAIN) &&
            (split != HUSK_TRAIN || keep_head(s, data, outputs));
 }
 
 bool open_model_and_data(session *s, husk_data_split split) {
     if (is_network(s->args.model)) return open_network_and_data(s, split);
-    return open_model(s) && model_output(s) && (split == HUSK_TRAIN || mark_as_trained(s->model)) &&
-           open_split(s, split, s->model);
+    if (!open_model(s) || !model_output(s)) return false;
+    if (split == HUSK_TRAIN) blend_alpha(s, s->model);
+    return (split == HUSK_TRAIN || mark_as_trained(s->model)) && open_split(s, split, s->model);
 }
 
 /* --- The splits beside the training data ------------------------------------------------------------- */

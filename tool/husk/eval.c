@@ -13,6 +13,24 @@ static json_t *confusion_json(const husk_evaluation *e) {
     return rows;
 }
 
+static const char *class_name(const session *s, int index) {
+    const char *name = husk_class_name(s->model, index);
+    return name ? name : husk_dataset_class_name(s->data[HUSK_TEST], index);
+}
+
+static void show_class_scores(const session *s) {
+    const husk_evaluation *e = s->evaluation;
+    bool are_boxes = e->task == HUSK_TASK_DETECT;
+    json_t *list = json_array();
+    show("%9s  %s\n", are_boxes ? "AP at 0.5" : "IoU", "class");
+    for (int i = 0; i < e->classes; i++) {
+        json_array_append_new(list, json_pack("{so so}", "name", text_json(class_name(s, i)),
+                                              are_boxes ? "ap50" : "iou", real_json(e->class_scores[i])));
+        if (!isnan(e->class_scores[i])) show("%8.2f%%  %s\n", 100 * e->class_scores[i], class_name(s, i));
+    }
+    put("classes", list);
+}
+
 static void show_figures(const session *s) {
     const husk_evaluation *e = s->evaluation;
     const hk_task_type *type = hk_task_type_of(e->task);
@@ -32,6 +50,7 @@ static void show_figures(const session *s) {
     put("samples", json_integer(e->samples));
     put("on_training_data", json_boolean(e->on_training_data));
     put("no_better_than_guessing", json_boolean(e->no_better_than_guessing));
+    if (e->class_scores) show_class_scores(s);
     if (e->confusion && s->args.json) put("confusion", confusion_json(e));
 }
 
@@ -54,11 +73,6 @@ bool evaluate(session *s, const husk_logger *logger) {
     if (!is_ok(husk_write_report(s->args.report, &report))) return false;
     say("wrote %s", s->args.report);
     return true;
-}
-
-static const char *class_name(const session *s, int index) {
-    const char *name = husk_class_name(s->model, index);
-    return name ? name : husk_dataset_class_name(s->data[HUSK_TEST], index);
 }
 
 static void show_classes(const session *s) {
@@ -96,6 +110,7 @@ bool run_eval(session *s) {
     if (!evaluate(s, NULL)) return false;
     const husk_evaluation *e = s->evaluation;
     put("seconds", real_json(e->seconds));
+    if (e->class_scores) return true;
     if (e->classes > e->top_k) {
         show("top-%d accuracy %.2f%%\n", e->top_k, 100 * e->top_k_accuracy);
         put("top_k", json_integer(e->top_k));

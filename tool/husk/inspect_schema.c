@@ -35,8 +35,11 @@ static void show_pictures(json_t *all, const husk_graph *model) {
     bool are_pictures =
         husk_get_preprocess(model, &size) == HUSK_OK && size.channels > 0 && info->features.count == 0;
     if (are_pictures) {
-        show("  pictures of %d x %d x %d, fit %s, filter %s", size.channels, size.height, size.width,
-             fits[p.fit], filters[p.filter]);
+        if (size.height == 0)
+            show("  pictures of any size, in %s", size.channels == 1 ? "grey" : "RGB");
+        else
+            show("  pictures of %d x %d x %d, fit %s, filter %s", size.channels, size.height, size.width,
+                 fits[p.fit], filters[p.filter]);
         if (p.fit == HUSK_IMAGE_CROP) show(", crop fraction %g", p.crop_fraction);
         show(", alpha %s\n", p.alpha == HUSK_ALPHA_IGNORE ? "ignored" : "blended");
         json_object_update_new(all, json_pack("{si si si ss ss so sb}", "channels", size.channels, "height",
@@ -54,6 +57,25 @@ static void show_pictures(json_t *all, const husk_graph *model) {
                                           floats_json(p.std, channels)));
     show_floats("  mean", p.mean, channels);
     show_floats("  std", p.std, channels);
+}
+
+static void show_sounds_and_masks(json_t *all, const hk_model_info *info) {
+    if (info->sample_rate > 0) {
+        show("  sounds of %d samples at %d Hz\n", info->sound_length, info->sample_rate);
+        json_object_update_new(
+            all, json_pack("{si si}", "sample_rate", info->sample_rate, "sound_length", info->sound_length));
+    }
+    const hk_legend *legend = &info->legend;
+    if (legend->count == 0) return;
+    json_t *values = json_array();
+    for (int i = 0; i < legend->count; i++) {
+        show("%s%s", i ? ", " : "  masks hold ", hk_mask_value_name(legend->values[i]).chars);
+        json_array_append_new(values, text_json(hk_mask_value_name(legend->values[i]).chars));
+    }
+    hk_number_chars ignored = hk_mask_value_name(legend->values[legend->count]);
+    show(legend->ignores ? "; %s is ignored\n" : "\n", ignored.chars);
+    json_object_update_new(all, json_pack("{so so}", "mask_values", values, "ignored_value",
+                                          text_json(legend->ignores ? ignored.chars : NULL)));
 }
 
 /* `feature` is the first of the column's. */
@@ -109,6 +131,7 @@ void show_schema(const husk_graph *model) {
     show("preprocessing%s\n", info->scales_in_graph ? ", whose scaling is part of the graph" : "");
     json_t *all = json_pack("{sb}", "in_graph", info->scales_in_graph);
     show_pictures(all, model);
+    show_sounds_and_masks(all, info);
     if (info->table) show_table(all, info);
     show_scaling(all, "features", &info->features, !info->table);
     show_scaling(all, "targets", &info->targets, true);

@@ -12,7 +12,8 @@ enum {
 /* The words of a choice are in the order of the library's enum. */
 const option options[] = {
     {"data", "PATH", VALUE_TEXT, WITH_DATA, AT(data),
-     "a CSV file, or a folder of IDX files, CIFAR batches, class folders, x.npy and y.npy, or an .npz file"},
+     "a CSV file, or a folder of IDX files, CIFAR batches, class folders, pictures with masks or boxes, "
+     "x.npy and y.npy, or an .npz file"},
     {"epochs", "N", VALUE_COUNT, TRAIN, AT(epochs), "passes over the data (3, and more for small data)"},
     {"batch", "N", VALUE_COUNT, WITH_DATA | RUN, AT(batch),
      "samples in a step (128; for training on small data 32)"},
@@ -35,6 +36,12 @@ const option options[] = {
      "of the loss: balanced, a number for each class, or NAME=X,..."},
     {"hidden", "N,...", VALUE_LIST, WITH_MODEL, AT(hidden),
      "the sizes of the hidden layers of mlp (256,128)"},
+    {"loss", "NAME", VALUE_TEXT, TRAIN, AT(loss),
+     "cross-entropy or bce for classes; mse, l1, huber or bce for numbers; cross-entropy+dice, or either, "
+     "for masks (the first)"},
+    {"augment", "LIST", VALUE_TEXT, TRAIN, AT(augment),
+     "of flip, vflip, crop, rotate, zoom, shift, colour, erase, mixup and mosaic, as in flip,rotate=10; or "
+     "none (what suits the data)"},
     {"flip", NULL, VALUE_NONE, TRAIN, AT(flip), "mirror half of the training pictures"},
     {"crop", "N", VALUE_COUNT, TRAIN, AT(crop), "shift training pictures by up to N pixels"},
     {"no-shuffle", NULL, VALUE_NONE, TRAIN, AT(no_shuffle), "keep the order of the data"},
@@ -56,7 +63,8 @@ const option options[] = {
     {"log-dir", "DIR", VALUE_TEXT, TRAIN, AT(log_dir), "write curves and histograms for TensorBoard"},
 
     {"out", "FILE.csv|DIR", VALUE_TEXT, RUN, AT(out),
-     "write the predictions as a table, or the outputs as 0.npy, 1.npy, ..."},
+     "write the predictions as a table; or masks, drawn boxes, or the outputs as 0.npy, 1.npy, ..."},
+    {"min-score", "X", VALUE_FRACTION, RUN, AT(min_score), "the lowest score of a box that is kept (0.4)"},
     {"top", "N", VALUE_COUNT, RUN, AT(top), "the classes to list for a picture (5)"},
     {"store", "f32|f16|bf16", VALUE_CHOICE, CONVERT, AT(store), "the type of a safetensors file's weights"},
     {"bare", NULL, VALUE_NONE, CONVERT, AT(bare), "leave the scaling out of an ONNX file's graph"},
@@ -78,7 +86,8 @@ const option options[] = {
     {"val-split", "X", VALUE_FRACTION, WITH_DATA, AT(val_split),
      "the share of the training data to hold out (0.1 of class folders without splits, otherwise 0)"},
     {"split-seed", "N", VALUE_SEED, WITH_DATA, AT(split_seed), "of the choice of those samples (0)"},
-    {"task", "classify|regress", VALUE_CHOICE, WITH_DATA, AT(task), "what to learn (what the labels show)"},
+    {"task", "classify|regress|segment|detect", VALUE_CHOICE, WITH_DATA, AT(task),
+     "what to learn (what the labels show)"},
     {"label-column", "NAME", VALUE_TEXT, WITH_DATA, AT(label_column),
      "of a CSV file: its name, its number, or last (label, class, target, or the only likely one)"},
     {"ignore-columns", "A,B", VALUE_TEXT, WITH_DATA | RUN, AT(ignore_columns),
@@ -94,6 +103,12 @@ const option options[] = {
     {"no-bytes", NULL, VALUE_NONE, WITH_DATA, AT(no_bytes), "do not take CSV rows of 0..255 for pictures"},
     {"regression", NULL, VALUE_NONE, WITH_DATA, AT(regression), "the same as --task regress"},
     {"coarse-labels", NULL, VALUE_NONE, WITH_DATA, AT(coarse_labels), "use the superclasses of CIFAR-100"},
+    {"ignore-value", "VALUE", VALUE_TEXT, WITH_DATA, AT(ignore_value),
+     "of masks: a number, #rrggbb, or none (255, among indices)"},
+    {"sample-rate", "N", VALUE_COUNT, WITH_DATA, AT(sample_rate),
+     "that sounds are resampled to (their own, up to 16000)"},
+    {"duration", "SECONDS", VALUE_POSITIVE, WITH_DATA, AT(duration),
+     "that sounds are cut or padded to (what nearly all fit into)"},
     {"memory-limit", "MIB", VALUE_COUNT, WITH_DATA, AT(memory_limit),
      "stream a split that is larger (a quarter of the memory that the process may use)"},
     {"skip-broken", NULL, VALUE_NONE, WITH_DATA, AT(skip_broken), "name broken pictures and go on"},

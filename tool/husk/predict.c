@@ -1,4 +1,4 @@
-/* `husk run` on pictures, folders, tables and arrays: an answer for each sample, in batches. */
+/* `husk run` on pictures, sounds, folders, tables and arrays: an answer for each sample, in batches. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -75,16 +75,16 @@ static bool predict_rows(job *j, const char *path) {
     return ok;
 }
 
-/* --- Pictures ---------------------------------------------------------------------------------------- */
+/* --- Pictures and sounds ----------------------------------------------------------------------------- */
 
 /* Gives the failure of decoding, which concerns only these pictures, in `status`. */
 static bool predict_some(job *j, const char **paths, int count, husk_status *status) {
-    husk_dataset *data = hk_dataset_of_pictures(paths, count, j->session->model);
+    husk_dataset *data = hk_dataset_of_files(paths, count, j->session->model);
     if (!data) return fail("%s; --out DIR writes the outputs of any model", husk_last_error());
     uint8_t *samples = hk_alloc((size_t)count, data->sample_bytes);
     *status = samples ? husk_dataset_read(data, 0, count, samples, NULL) : HUSK_ERR_MEMORY;
     husk_dataset_source source = {
-        .count = count, .shape = data->info.shape, .dtype = HUSK_U8, .samples = samples};
+        .count = count, .shape = data->info.shape, .dtype = data->info.dtype, .samples = samples};
     husk_dataset *decoded = *status == HUSK_OK ? husk_dataset_new(&source, NULL) : NULL;
     const husk_predictions *answers = decoded ? husk_predict(j->predictor, decoded, 0, count) : NULL;
     bool ok = *status != HUSK_OK ||
@@ -110,20 +110,27 @@ static bool predict_listed(job *j, const char **paths, int total) {
     return true;
 }
 
+bool list_files(const session *s, hk_pool *pool, const char ***paths, int *count) {
+    int capacity = 0;
+    if (s->args.operand_count == 0)
+        return wrong_usage("there is nothing to predict from; see 'husk run --help'");
+    for (int i = 0; i < s->args.operand_count; i++) {
+        const char *path = s->args.operands[i];
+        if (hk_is_folder(path)) {
+            if (!is_ok(hk_find_samples(path, s->model, pool, paths, count, &capacity))) return false;
+            continue;
+        }
+        if (!hk_reserve(paths, &capacity, *count + 1LL, sizeof **paths)) return is_made(NULL);
+        (*paths)[(*count)++] = path;
+    }
+    return true;
+}
+
 static bool predict_pictures(job *j) {
-    const arguments *args = &j->session->args;
     hk_pool pool = {0};
     const char **paths = NULL;
-    int count = 0, capacity = 0;
-    bool ok = true;
-    for (int i = 0; ok && i < args->operand_count; i++) {
-        const char *path = args->operands[i];
-        if (hk_is_folder(path))
-            ok = is_ok(hk_find_pictures(path, &pool, &paths, &count, &capacity));
-        else if ((ok = hk_reserve(&paths, &capacity, count + 1LL, sizeof *paths) || is_made(NULL)))
-            paths[count++] = path;
-    }
-    ok = ok && predict_listed(j, paths, count);
+    int count = 0;
+    bool ok = list_files(j->session, &pool, &paths, &count) && predict_listed(j, paths, count);
     free(paths);
     hk_pool_free(&pool);
     return ok;
@@ -131,7 +138,7 @@ static bool predict_pictures(job *j) {
 
 /* --- The job ----------------------------------------------------------------------------------------- */
 
-static bool is_same_file(const char *a, const char *b) {
+bool is_same_file(const char *a, const char *b) {
     struct stat first, second;
     return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
            first.st_ino == second.st_ino;

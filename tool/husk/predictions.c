@@ -37,7 +37,7 @@ static bool looks_like_formula(const char *text) {
            !hk_parse_double(text, strlen(text), '.', &number);
 }
 
-static void put_cell(hk_text *line, const char *prefix, const char *text) {
+void put_cell(hk_text *line, const char *prefix, const char *text) {
     hk_text cell = {0};
     hk_text_printf(&cell, "%s%s", *prefix || !looks_like_formula(text) ? prefix : "'", text);
     const char *chars = hk_text_chars(&cell);

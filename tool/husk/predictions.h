@@ -22,4 +22,7 @@ bool write_predictions(prediction_sink *sink, const husk_predictions *answers, c
 /* Only a run that `is_whole` replaces the file. Passes that on. */
 bool close_predictions(prediction_sink *sink, bool is_whole);
 
+/* Appends a cell that stays text in a spreadsheet, and a comma. */
+void put_cell(hk_text *line, const char *prefix, const char *text);
+
 #endif

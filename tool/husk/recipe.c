@@ -19,9 +19,9 @@ enum {
 #define ROW_DECAY_SUM 600.0
 #define MOST_ROW_DECAY 1.5
 
-static husk_optimizer optimizer_of(const arguments *args) {
+static husk_optimizer optimizer_of(const arguments *args, const hk_recipe *advice) {
     husk_optimizer_kind kind = args->optimizer ? (husk_optimizer_kind)args->optimizer : HUSK_OPTIMIZER_ADAMW;
-    double rate = given_or(args->rate, 3e-3);
+    double rate = given_or(args->rate, advice->rate > 0 ? advice->rate : 3e-3);
     husk_optimizer optimizer = kind == HUSK_OPTIMIZER_ADAMW  ? husk_adamw(rate)
                                : kind == HUSK_OPTIMIZER_ADAM ? husk_adam(rate)
                                                              : husk_optimizer_of(kind, rate, 0, 0);
@@ -31,9 +31,27 @@ static husk_optimizer optimizer_of(const arguments *args) {
     return optimizer;
 }
 
-static void follow_data(const session *s, husk_fit_opts *opts) {
+/* The advice for photographs is for convolutions that start from nothing. A run of the first release goes on
+ * as it began. */
+static hk_recipe advice_for(const session *s) {
+    const arguments *args = &s->args;
+    hk_recipe advice = hk_recipe_for(s->data[HUSK_TRAIN]);
+    bool is_fresh = is_network(args->model) && !args->weights && strcmp(args->model, "mlp") != 0;
+    bool began_without = s->resumed && hk_info_of(s->resumed)->sample_kind == HK_SAMPLES_UNKNOWN;
+    if (advice.is_advice && (!is_fresh || began_without)) return (hk_recipe){0};
+    bool is_short = args->epochs > 0 && args->epochs < advice.least_epochs;
+    if (advice.is_advice && (args->flip || args->crop || is_short)) advice.augment = NULL;
+    return advice;
+}
+
+static void follow_data(const session *s, const hk_recipe *advice, husk_fit_opts *opts) {
     const arguments *args = &s->args;
     const husk_dataset *data = s->data[HUSK_TRAIN];
+    if (advice->batch > 0) {
+        opts->batch = args->batch ? args->batch : advice->batch;
+        opts->epochs = args->epochs ? args->epochs : hk_recipe_epochs(advice, data);
+        return;
+    }
     bool are_rows = data->info.shape.rank == 1;
     opts->batch = args->batch ? args->batch : data->info.count <= SMALL_DATA ? SMALL_BATCH : HK_DEFAULT_BATCH;
     int64_t updates = hk_ceil_div(hk_ceil_div(data->info.count, opts->batch), hk_max(args->accumulate, 1));
@@ -135,9 +153,12 @@ static bool make_class_weights(const session *s, hk_pool *pool, husk_fit_opts *o
 
 bool make_recipe(const session *s, hk_pool *pool, husk_fit_opts *opts) {
     const arguments *args = &s->args;
-    *opts = (husk_fit_opts){.optimizer = optimizer_of(args),
+    hk_recipe advice = advice_for(s);
+    *opts = (husk_fit_opts){.optimizer = optimizer_of(args, &advice),
+                            .augment = args->augment ? args->augment : advice.augment,
                             .schedule = {.kind = (husk_schedule_kind)args->schedule},
                             .freeze = args->freeze,
+                            .loss_name = args->loss,
                             .accumulate = args->accumulate,
                             .clip_norm = given_or(args->clip_norm, 0),
                             .label_smoothing = given_or(args->label_smoothing, 0),
@@ -148,7 +169,9 @@ bool make_recipe(const session *s, hk_pool *pool, husk_fit_opts *opts) {
                             .patience = args->patience,
                             .keep_best = args->keep_best,
                             .monitor_metric = args->monitor};
-    follow_data(s, opts);
+    follow_data(s, &advice, opts);
+    if (opts->augment && !args->augment) say("augmenting with --augment %s", opts->augment);
+    put("augment", text_json(opts->augment));
     return (args->group_rates.count == 0 || make_groups(&args->group_rates, pool, opts)) &&
            (!args->class_weights || make_class_weights(s, pool, opts));
 }

@@ -172,9 +172,14 @@ bool run_run(session *s) {
     const arguments *args = &s->args;
     if (!open_device(s) || !open_model(s) || !model_output(s)) return false;
     warn_if_untrained(s);
+    if (!isnan(args->min_score) && husk_model_task(s->model) != HUSK_TASK_DETECT)
+        return wrong_usage("--min-score is for a model that detects");
+    if (has_places(s->model) && !(args->operand_count == 1 && has_extension(args->operands[0], ".npy")))
+        return segment_or_detect(s);
     if (!wants_outputs(args)) return predict(s);
     for (int i = 0; i < args->operand_count; i++) {
-        if (is_table(args->operands[i]) || hk_is_folder(args->operands[i]))
+        if (is_table(args->operands[i]) || hk_is_sound_name(args->operands[i]) ||
+            hk_is_folder(args->operands[i]))
             return wrong_usage("the predictions for %s go to --out FILE.csv", args->operands[i]);
     }
     return compute_outputs(s);

@@ -7,8 +7,10 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "core/ops/elementwise.h"
 #include "io/data/csv/text.h"
 #include "io/table/cell.h"
+#include "layers/detection.h"
 #include "tool/husk/internals.h"
 
 bool has_extension(const char *path, const char *extension) {
@@ -94,8 +96,19 @@ static int64_t stored_units(const husk_graph *file, const char *layer) {
     return weight && weight->shape.rank == 2 ? weight->shape.dims[0] : 0;
 }
 
+static bool is_detector(const arguments *args) {
+    return strcmp(args->model, "detector") == 0 || strcmp(args->model, "detector18") == 0;
+}
+
+/* Whether a detector gets the weights of a resnet18, or of a detector on one. */
+static bool has_resnet18_backbone(const session *s) {
+    return is_detector(&s->args) && s->weights && !hk_lookup(s->weights, "stem.0.conv.weight");
+}
+
 int64_t stored_outputs(const session *s) {
-    return stored_units(s->weights, "fc");
+    const husk_tensor *filters = s->weights ? hk_lookup(s->weights, "fc.weight") : NULL;
+    if (!filters || filters->shape.rank != 4) return stored_units(s->weights, "fc");
+    return hk_max(filters->shape.dims[0] - (is_detector(&s->args) ? HK_BOX_SIDES : 0), 0);
 }
 
 /* An mlp with the sizes of --hidden, or else with those of the file whose weights it gets. */
@@ -132,10 +145,21 @@ bool build_network(session *s, husk_shape input, int64_t classes) {
                                                             .precision = (husk_precision)args->precision,
                                                             .no_fusion = args->no_fusion});
     if (!is_made(s->model)) return false;
-    husk_tensor *x = husk_input(s->model, "image", HUSK_F32, input);
+    for (int i = 2; input.rank == 4 && i < input.rank; i++) {
+        if (input.dims[i] < 0) input.dims[i] = husk_symbol(s->model, i == 2 ? "height" : "width");
+    }
+    husk_tensor *x =
+        husk_input(s->model, strcmp(args->model, "keywords") == 0 ? "sound" : "image", HUSK_F32, input);
+    const char *network = has_resnet18_backbone(s) ? "detector18" : args->model;
     bool is_sized = args->hidden.count || (strcmp(args->model, "mlp") == 0 &&
                                            stored_units(s->resumed ? s->resumed : s->weights, "fc1"));
-    husk_output(is_sized ? sized_mlp(s, x, classes) : husk_network(x, args->model, classes), "logits");
+    husk_tensor *y = is_sized ? sized_mlp(s, x, classes) : husk_network(x, network, classes);
+    const husk_tensor *stored =
+        s->weights && !s->data[HUSK_TRAIN] ? husk_graph_tensor(s->weights, HUSK_OUTPUTS, 0) : NULL;
+    if ((args->loss && hk_equal_ignoring_case(args->loss, "bce")) || (stored && stored->op == &hk_op_sigmoid))
+        husk_output(husk_sigmoid(y), "probabilities");
+    else
+        husk_output(y, is_detector(args) ? "boxes" : "logits");
     return is_ok(husk_graph_status(s->model));
 }
 
@@ -242,7 +266,9 @@ bool apply_class_names(const session *s, husk_graph *graph) {
     bool ok = is_ok(read_lines(s->args.class_names, &pool, &names, &count));
     const husk_tensor *scores = husk_graph_tensor(graph, HUSK_OUTPUTS, 0);
     int64_t classes = scores && scores->shape.rank > 1 ? scores->shape.dims[1] : 0;
-    if (ok && (count == 0 || (classes > 0 && count != hk_max(classes, 2))))
+    if (classes > 0)
+        classes = husk_model_task(graph) == HUSK_TASK_DETECT ? classes - HK_BOX_SIDES : hk_max(classes, 2);
+    if (ok && (count == 0 || (classes > 0 && count != classes)))
         ok = fail("%s has %d names, but the model has %lld classes", s->args.class_names, count,
                   (long long)classes);
     ok = ok && is_ok(husk_set_class_names(graph, count, names));
@@ -251,11 +277,24 @@ bool apply_class_names(const session *s, husk_graph *graph) {
     return ok;
 }
 
+static void count_backbone_mismatch(const char *line, void *count) {
+    *(int *)count += strncmp(line, "neck.", strlen("neck.")) != 0 &&
+                     strncmp(line, "fc.", strlen("fc.")) != 0 && strstr(line, "is missing");
+}
+
 bool apply_model_options(session *s, bool replace_head) {
     const arguments *args = &s->args;
-    if (args->weights && !is_ok(husk_load_weights(s->model, args->weights,
-                                                  &(husk_weights_opts){.replace_head = replace_head})))
-        return false;
+    bool lacks_neck =
+        replace_head && has_resnet18_backbone(s) && !hk_lookup(s->weights, "neck.2.conv.weight");
+    int lacking = 0;
+    husk_weights_opts how = {.replace_head = replace_head,
+                             .allow_missing = lacks_neck,
+                             .on_mismatch = count_backbone_mismatch,
+                             .user = &lacking};
+    if (args->weights && !is_ok(husk_load_weights(s->model, args->weights, &how))) return false;
+    if (lacks_neck && lacking > 0)
+        return fail("%s: lacks %d tensors of a resnet18, which is the detector's backbone", args->weights,
+                    lacking);
     if (s->resumed && !is_ok(hk_model_info_follow(s->model, s->resumed, true))) return false;
     return apply_preprocessing(s) && (!args->class_names || apply_class_names(s, s->model));
 }

@@ -5,6 +5,7 @@
 
 #include <math.h>
 
+#include "core/base/memory.h"
 #include "tool/husk/arguments.h"
 #include "tool/husk/job.h"
 #include "tool/husk/output.h"
@@ -68,6 +69,11 @@ bool evaluate(session *s, const husk_logger *logger);
 /* The parts of `run` and `inspect` that apply and show a model's schema. */
 bool predict(session *s);
 husk_dataset *open_array(const session *s, const husk_array *array, const char *path);
+bool has_places(const husk_graph *model); /* it segments or detects */
+bool segment_or_detect(const session *s);
+/* The operands, with the pictures or sounds in those that are folders. free() the list. */
+bool list_files(const session *s, hk_pool *pool, const char ***paths, int *count);
+bool is_same_file(const char *a, const char *b);
 bool is_table(const char *path);
 /* A model without one takes arrays as they are. */
 bool has_schema(const husk_graph *model);

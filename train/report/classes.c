@@ -90,13 +90,6 @@ static void put_confusions(hk_text *page, const husk_report_opts *opts) {
 
 /* --- Mistakes ---------------------------------------------------------------------------------------- */
 
-/* A picture's name with its class folder, and without the path above. */
-static const char *short_name(const char *path) {
-    const char *start = path + strlen(path);
-    for (int slashes = 0; start > path && (start[-1] != '/' || ++slashes < 2);) start--;
-    return start;
-}
-
 static husk_status put_mistake(hk_text *page, const husk_report_opts *opts, int64_t index) {
     const husk_prediction *guess = &opts->evaluation->predictions[index];
     hk_text_printf(page, "<figure>");
@@ -108,7 +101,7 @@ static husk_status put_mistake(hk_text *page, const husk_report_opts *opts, int6
     hk_text_printf(page, "</b> (%s)<br><small>", hk_percent_text(guess->predicted_probability, 1).chars);
     const char *name = husk_dataset_sample_name(opts->data, index);
     if (name)
-        hk_html_text(page, short_name(name));
+        hk_html_text(page, hk_short_name(name));
     else
         hk_text_printf(page, "sample %lld", (long long)index);
     hk_text_printf(page, "</small></figcaption></figure>\n");

@@ -27,6 +27,12 @@ static const char style[] =
     ".matrix thead th span{writing-mode:vertical-rl;transform:rotate(180deg)}\n"
     ".mistakes{display:grid;grid-template-columns:repeat(auto-fill,minmax(128px,1fr));gap:1.2em;font-size:"
     "13px}\n"
+    ".pairs{display:grid;grid-template-columns:repeat(auto-fill,minmax(min(520px,100%),1fr));gap:1.2em}\n"
+    ".pairs span{position:relative;display:inline-block;width:49%;margin-right:1%}\n"
+    ".pairs img{display:block;width:100%}.pairs img+img{opacity:.45}\n"
+    ".pairs img+*{position:absolute;top:0;width:100%;height:100%}\n"
+    ".pairs rect{fill:none;stroke:var(--c);stroke-width:1.5}\n"
+    ".pairs text{fill:var(--c);stroke:#000;stroke-width:2;paint-order:stroke}\n"
     ".mistakes img{width:112px;height:112px;object-fit:contain;image-rendering:pixelated;display:block}\n";
 
 void hk_html_text(hk_text *page, const char *text) {
@@ -46,6 +52,12 @@ void hk_html_text(hk_text *page, const char *text) {
             hk_text_append(page, text, length);
         }
     }
+}
+
+const char *hk_short_name(const char *path) {
+    const char *start = path + strlen(path);
+    for (int slashes = 0; start > path && (start[-1] != '/' || ++slashes < 2);) start--;
+    return start;
 }
 
 hk_number_chars hk_percent_text(double fraction, int decimals) {

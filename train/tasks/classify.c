@@ -12,9 +12,34 @@
 
 #define MOST_CONFUSION_CLASSES 4096
 
+enum { CROSS_ENTROPY, BCE };
 enum { ACCURACY, F1 };
 static const hk_metric_type metrics[] = {
     [ACCURACY] = {"accuracy", "accuracy", true, true}, [F1] = {"f1", "F1", true, true}};
+
+/* Small sets of sounds and of colour photographs are learned far better with augmentation, for longer. */
+static hk_recipe recipe(const husk_dataset *data) {
+    enum { BATCH = 32, UPDATES = 1000, MOST_PHOTOGRAPHS = 4096, SMALLEST_SIDE = 32 };
+    if (data->sample_rate > 0)
+        return (hk_recipe){.batch = BATCH,
+                           .updates = UPDATES,
+                           .least_epochs = 10,
+                           .most_epochs = 100,
+                           .rate = 3e-3,
+                           .augment = "shift,zoom=0.1,mask"};
+    const husk_preprocess *fitted = &data->fitted;
+    if (!data->sample_names || data->info.count > MOST_PHOTOGRAPHS || fitted->channels != 3 ||
+        hk_min(fitted->height, fitted->width) < SMALLEST_SIDE)
+        return (hk_recipe){0};
+    return (hk_recipe){.batch = BATCH,
+                       .updates = UPDATES,
+                       .least_epochs = 10,
+                       .most_epochs = 60,
+                       .rate = 3e-3,
+                       .augment =
+                           hk_names_forbid_mirrors(data) ? "shift,zoom=0.15" : "flip,crop=0.4,colour=0.15",
+                       .is_advice = true};
+}
 
 /* --- The loss ---------------------------------------------------------------------------------------- */
 
@@ -51,6 +76,13 @@ static husk_status record(hk_task *task, husk_tensor *output, husk_tensor *targe
         task->measured[task->measured_count++] = task->labels = target;
     }
     if (opts->loss || task->scores_are_independent) HK_TRY(hk_refuse_cross_entropy_opts(opts));
+    if (opts->own_loss == BCE && hk_score_kind_of(output, NULL) != HK_SCORES_SIGMOID)
+        return hk_fail(HUSK_ERR_ARGUMENT, "the loss bce needs a model that ends in a sigmoid");
+    if (task->moves.mixes && (opts->loss || task->scores_are_independent))
+        return hk_fail(HUSK_ERR_ARGUMENT,
+                       "mixup applies only to the default loss for class labels, a cross-entropy");
+    if (task->moves.mixes && task->scores)
+        target = hk_mix_rows(husk_one_hot(target, task->scores->shape.dims[1]), &task->moves);
     if (opts->loss)
         task->loss = opts->loss(output, target, opts->loss_user);
     else if (!task->scores)
@@ -187,6 +219,8 @@ const hk_task_type hk_classify_task = {.id = HUSK_TASK_CLASSIFY,
                                        .metrics = metrics,
                                        .metric_count = HK_COUNT(metrics),
                                        .guess = "guessing the commonest class",
+                                       .losses = {[CROSS_ENTROPY] = "cross-entropy", [BCE] = "bce"},
+                                       .recipe = recipe,
                                        .record = record,
                                        .start = start,
                                        .count = count,

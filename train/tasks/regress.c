@@ -14,6 +14,7 @@
 
 #define LEAST_USEFUL_R2 0.05
 
+enum { MSE, L1, HUBER, BCE };
 enum { RMSE, MAE, R2 };
 static const hk_metric_type metrics[] = {[RMSE] = {"rmse", "RMSE", false, false},
                                          [MAE] = {"mae", "MAE", false, false},
@@ -37,7 +38,8 @@ static husk_status learn(hk_model_info *schema, const husk_dataset *data, const 
 }
 
 static husk_status move_targets(hk_task *task, husk_tensor **target) {
-    (void)target;
+    if (task->data->target_bytes > 0) *target = hk_mix_rows(*target, &task->moves);
+    if (!*target) return hk_failure();
     husk_shape shape = task->data->info.target_shape;
     if (shape.rank < 2) return HUSK_OK;
     return hk_fail(HUSK_ERR_UNSUPPORTED, "crops and flips would leave the targets %s where they are",
@@ -50,19 +52,42 @@ static husk_tensor *decode(husk_tensor *output, const husk_graph *model) {
     return values->shape.rank == 1 ? husk_unsqueeze(values, HUSK_AXES(1)) : husk_flatten(values);
 }
 
-/* The default loss is in standardized units, also where the graph's own ops undo the scaling. */
+/* Each target is a label of its own: 1 if the sample has it, and otherwise 0. */
+static husk_status record_bce(hk_task *task, husk_tensor *output, husk_tensor *actual) {
+    const husk_dataset *data = task->data;
+    husk_tensor *logits;
+    if (hk_score_kind_of(output, &logits) != HK_SCORES_SIGMOID)
+        return hk_fail(HUSK_ERR_ARGUMENT, "the loss bce needs a model that ends in a sigmoid");
+    const float *targets = data->targets;
+    for (size_t i = 0; targets && i < (size_t)data->info.count * data->target_bytes / sizeof *targets; i++) {
+        if (targets[i] < 0 || targets[i] > 1)
+            return hk_fail(HUSK_ERR_ARGUMENT, "the loss bce needs targets from 0 to 1");
+    }
+    task->loss = husk_bce_with_logits(logits, hk_batch_shaped_like(actual, logits->shape), NULL);
+    return HUSK_OK;
+}
+
+/* The others are in standardized units, also where the graph's own ops undo the scaling. */
+static husk_status record_own_loss(hk_task *task, husk_tensor *output, husk_tensor *actual, int loss) {
+    if (loss == BCE) return record_bce(task, output, actual);
+    const hk_model_info *schema = hk_info_of(task->model);
+    if (schema->scales_in_graph) output = hk_record_standardizing(output, &schema->targets);
+    actual = hk_record_standardizing(actual, &schema->targets);
+    task->loss = (loss == L1      ? husk_l1_loss
+                  : loss == HUBER ? husk_huber_loss
+                                  : husk_mse_loss)(output, actual, NULL);
+    return HUSK_OK;
+}
+
 static husk_status record(hk_task *task, husk_tensor *output, husk_tensor *target, const hk_task_opts *opts) {
     HK_TRY(hk_refuse_cross_entropy_opts(opts));
-    const hk_model_info *schema = hk_info_of(task->model);
     husk_tensor *predicted = hk_record_own_units(output, hk_target_scaling(task->model));
     husk_tensor *actual = hk_batch_shaped_like(target, output->shape);
     if (!predicted || !actual) return hk_failure();
     if (opts->loss)
         task->loss = opts->loss(predicted, target, opts->loss_user);
     else
-        task->loss = husk_mse_loss(schema->scales_in_graph ? hk_record_standardizing(output, &schema->targets)
-                                                           : output,
-                                   hk_record_standardizing(actual, &schema->targets), NULL);
+        HK_TRY(record_own_loss(task, output, actual, opts->own_loss));
     int64_t width = hk_shape_product(actual->shape, 1, actual->shape.rank);
     if (output->shape.rank > 0 && hk_shape_product(output->shape, 1, output->shape.rank) == width) {
         task->measured[task->measured_count++] = husk_cast(predicted, HUSK_F32);
@@ -148,16 +173,18 @@ static husk_status finish(hk_scoring *scoring, double *values) {
     return HUSK_OK;
 }
 
-const hk_task_type hk_regress_task = {.id = HUSK_TASK_REGRESS,
-                                      .name = "regress",
-                                      .metrics = metrics,
-                                      .metric_count = HK_COUNT(metrics),
-                                      .guess = "guessing the mean",
-                                      .learn = learn,
-                                      .move_targets = move_targets,
-                                      .record = record,
-                                      .start = start,
-                                      .count = count,
-                                      .finish = finish,
-                                      .decode = decode,
-                                      .report = hk_html_regression};
+const hk_task_type hk_regress_task = {
+    .id = HUSK_TASK_REGRESS,
+    .name = "regress",
+    .metrics = metrics,
+    .metric_count = HK_COUNT(metrics),
+    .guess = "guessing the mean",
+    .losses = {[MSE] = "mse", [L1] = "l1", [HUBER] = "huber", [BCE] = "bce"},
+    .learn = learn,
+    .move_targets = move_targets,
+    .record = record,
+    .start = start,
+    .count = count,
+    .finish = finish,
+    .decode = decode,
+    .report = hk_html_regression};

@@ -9,6 +9,7 @@
 
 #define HK_MOST_METRICS 8 /* of a task, with the loss */
 #define HK_MOST_MEASURED 6
+#define HK_MOST_SHOWN 8 /* pictures in a report, with their masks or boxes */
 
 struct hk_task;
 struct hk_task_opts;
@@ -34,8 +35,20 @@ typedef struct hk_scoring {
     const husk_collective *ranks;
     hk_evaluate_detail detail;
     husk_metric metrics[HK_MOST_METRICS];
-    void *tally; /* the task's own */
+    void *tally;       /* the task's own */
+    const void *shown; /* the predictions of the first `shown_count` samples, for the report */
+    int64_t shown_count;
 } hk_scoring;
+
+/* How to train where the caller does not say. A zeroed struct says nothing. */
+typedef struct hk_recipe {
+    int batch;
+    int updates, least_epochs, most_epochs; /* the epochs give that many updates, within those limits */
+    double rate;
+    const char *augment;
+    int64_t tile[2]; /* the height and width that training cuts out of each picture; 0 for all of it */
+    bool is_advice;  /* husk_fit() has defaults of its own for such data, so only the command follows this */
+} hk_recipe;
 
 typedef struct hk_task_type {
     husk_task id;
@@ -44,10 +57,16 @@ typedef struct hk_task_type {
     int metric_count;
     const char *guess; /* what a useless model does as well as: "guessing the mean" */
 
+    const char *losses[4]; /* the names of its own losses, of which the first is the default */
+    bool has_places;       /* its targets lie at places in the picture, and move with it */
+
+    /* May be NULL. */
+    hk_recipe (*recipe)(const husk_dataset *data);
     /* Adds what the training data says about the targets to a schema that is being learned. May be NULL. */
     husk_status (*learn)(hk_model_info *schema, const husk_dataset *data, const husk_tensor *output,
                          const struct hk_task_opts *opts);
-    /* Makes a batch's targets follow its cropped and mirrored pictures. NULL if they do not depend on that.
+    /* Makes a batch's targets follow what task->moves has done to its samples. NULL if they do not depend on
+     * that.
      */
     husk_status (*move_targets)(struct hk_task *task, husk_tensor **target);
     /* Records the task's loss, the caller's or its default, and the tensors that its metrics need. */
@@ -66,7 +85,17 @@ typedef struct hk_task_type {
     husk_status (*report)(hk_text *page, const husk_report_opts *opts);
 } hk_task_type;
 
-extern const hk_task_type hk_classify_task, hk_regress_task;
+extern const hk_task_type hk_classify_task, hk_regress_task, hk_segment_task, hk_detect_task;
+
+hk_recipe hk_recipe_for(const husk_dataset *data);
+int hk_recipe_epochs(const hk_recipe *recipe, const husk_dataset *data);
+/* Whether the classes look like digits, letters or directions, which a mirror would spoil. */
+bool hk_names_forbid_mirrors(const husk_dataset *data);
+
+/* The logits [n, classes, h, w] that a segmenting model's output stands for. A `class_count` of 0 allows any.
+ */
+husk_tensor *hk_pixel_logits(husk_tensor *output, int class_count);
+husk_status hk_check_detector(const husk_tensor *output, int class_count);
 
 /* NULL, with a cause, if there is no such task. */
 const hk_task_type *hk_task_type_of(husk_task task);
@@ -76,5 +105,8 @@ const hk_metric_type *hk_metric_at(const hk_task_type *type, int index);
 /* The index of the metric of that name, in any case. -1, with a cause that lists the names, if there is none.
  */
 int hk_find_metric(const hk_task_type *type, const char *name);
+/* The index of the task's loss of that name, or for NULL of its default. -1, with such a cause, if there is
+ * none. */
+int hk_find_loss(const hk_task_type *type, const char *name);
 
 #endif

@@ -5,7 +5,8 @@
 
 #include <math.h>
 
-static const hk_task_type *const types[] = {&hk_classify_task, &hk_regress_task};
+static const hk_task_type *const types[] = {&hk_classify_task, &hk_regress_task, &hk_segment_task,
+                                            &hk_detect_task};
 
 static const hk_task_type *find_type(husk_task task) {
     for (int i = 0; i < HK_COUNT(types); i++) {
@@ -39,6 +40,20 @@ int hk_find_metric(const hk_task_type *type, const char *name) {
                  hk_text_chars(&names));
     hk_text_free(&names);
     return -1;
+}
+
+int hk_find_loss(const hk_task_type *type, const char *name) {
+    hk_text names = {0};
+    int found = name ? -1 : 0;
+    for (int i = 0; found < 0 && i < HK_COUNT(type->losses) && type->losses[i]; i++) {
+        if (hk_equal_ignoring_case(type->losses[i], name)) found = i;
+        hk_text_printf(&names, "%s%s", i ? ", " : "", type->losses[i]);
+    }
+    if (found < 0)
+        hk_set_error(HUSK_ERR_ARGUMENT, "there is no loss %.60s: the task %s has %s", name, type->name,
+                     hk_text_chars(&names));
+    hk_text_free(&names);
+    return found;
 }
 
 double husk_evaluation_metric(const husk_evaluation *evaluation, const char *name) {
