@@ -21,7 +21,7 @@ endif()
 install(DIRECTORY include/husk TYPE INCLUDE ${unbuilt_headers})
 install(FILES LICENSE TYPE DOC RENAME copyright)
 install(DIRECTORY docs examples TYPE DOC OPTIONAL)
-install(FILES README.md CHANGELOG.md TYPE DOC OPTIONAL)
+install(FILES README.md CHANGELOG.md LICENSE TYPE DOC OPTIONAL)
 
 if(TARGET husk)
   install(TARGETS husk)

@@ -184,13 +184,21 @@ husk_status hk_writer_open(hk_writer *writer, const char *path) {
     return status;
 }
 
+husk_status hk_writer_open_at(hk_writer *writer, hk_destination to) {
+    if (!to.memory) return hk_writer_open(writer, to.path);
+    *writer = (hk_writer){.memory = to.memory, .lock = -1, .limit = UINT64_MAX};
+    return HUSK_OK;
+}
+
 static void note_error(hk_writer *writer) {
     if (!writer->error) writer->error = errno ? errno : EIO;
 }
 
 void hk_writer_put(hk_writer *writer, const void *data, size_t size) {
     if (!writer->error && writer->offset + size > writer->limit) writer->error = EFBIG;
-    if (!writer->error && size > 0 && fwrite(data, 1, size, writer->stream) != size) note_error(writer);
+    if (writer->memory && size > 0) hk_text_append(writer->memory, data, size);
+    if (writer->stream && !writer->error && size > 0 && fwrite(data, 1, size, writer->stream) != size)
+        note_error(writer);
     writer->offset += size;
 }
 
@@ -209,6 +217,7 @@ static void sync_folder_of(char *path) {
 }
 
 husk_status hk_writer_commit(hk_writer *writer) {
+    if (writer->memory) return writer->memory->failed ? HUSK_ERR_MEMORY : HUSK_OK;
     if (fflush(writer->stream) != 0) note_error(writer);
     if (writer->temporary && !writer->error && fsync(fileno(writer->stream)) != 0 && errno != EINVAL)
         note_error(writer);

@@ -3,6 +3,7 @@
 #define HK_FILE_H
 
 #include "core/base/memory.h"
+#include "core/base/text.h"
 
 #include <stdio.h>
 
@@ -59,6 +60,7 @@ size_t hk_gunzip_head(const uint8_t *data, size_t size, uint8_t *head, size_t wa
  * it. */
 typedef struct hk_writer {
     FILE *stream;
+    hk_text *memory; /* takes the bytes instead, if it is set */
     char *path, *temporary;
     int lock;        /* a second descriptor of the temporary file, which outlasts the stream */
     uint64_t offset; /* bytes written so far */
@@ -68,6 +70,14 @@ typedef struct hk_writer {
 
 /* After success, end with exactly one of commit and abandon; both release the writer. */
 husk_status hk_writer_open(hk_writer *writer, const char *path);
+
+/* A file, or `memory` if that is set. The path is then only for messages. */
+typedef struct hk_destination {
+    const char *path;
+    hk_text *memory;
+} hk_destination;
+husk_status hk_writer_open_at(hk_writer *writer, hk_destination to);
+
 void hk_writer_put(hk_writer *writer, const void *data, size_t size);
 /* Appends zeros up to a multiple of `alignment`. */
 void hk_writer_align(hk_writer *writer, size_t alignment);

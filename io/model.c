@@ -17,35 +17,35 @@ typedef struct format {
     const char *extension;
     bool (*recognises)(const uint8_t *head, size_t size);
     husk_status (*load)(husk_graph *graph, const char *path, hk_bytes file); /* frees `file` */
-    husk_status (*save)(husk_graph *graph, const char *path, const husk_save_opts *opts);
+    husk_status (*save)(husk_graph *graph, hk_destination to, const husk_save_opts *opts);
     bool converts_weights;
 } format;
 
-static husk_status save_checkpoint(husk_graph *graph, const char *path, const husk_save_opts *opts) {
+static husk_status save_checkpoint(husk_graph *graph, hk_destination to, const husk_save_opts *opts) {
     (void)opts;
-    return hk_checkpoint_save(graph, path, NULL);
+    return hk_checkpoint_write(graph, to, NULL);
 }
 
-static husk_status save_safetensors(husk_graph *graph, const char *path, const husk_save_opts *opts) {
-    HK_TRY(hk_check_saved_weights(graph, path, opts->weights));
-    return hk_safetensors_save(graph, path, opts->weights);
+static husk_status save_safetensors(husk_graph *graph, hk_destination to, const husk_save_opts *opts) {
+    HK_TRY(hk_check_saved_weights(graph, to.path, opts->weights));
+    return hk_safetensors_save(graph, to, opts->weights);
 }
 
-static husk_status save_onnx(husk_graph *graph, const char *path, const husk_save_opts *opts) {
-    HK_TRY(hk_check_saved_weights(graph, path, opts->weights));
+static husk_status save_onnx(husk_graph *graph, hk_destination to, const husk_save_opts *opts) {
+    HK_TRY(hk_check_saved_weights(graph, to.path, opts->weights));
     if (opts->bare && hk_info_of(graph)->scales_in_graph)
         return hk_fail(HUSK_ERR_ARGUMENT, "%s: the scaling is part of this graph; export from the .husk file",
-                       path);
-    if (opts->bare || !hk_model_needs_scaling(graph)) return hk_onnx_save(graph, path);
+                       to.path);
+    if (opts->bare || !hk_model_needs_scaling(graph)) return hk_onnx_save(graph, to);
     husk_graph *whole = hk_graph_with_scaling(graph);
-    husk_status status = whole ? hk_onnx_save(whole, path) : hk_in_file(path, hk_failure());
+    husk_status status = whole ? hk_onnx_save(whole, to) : hk_in_file(to.path, hk_failure());
     husk_graph_free(whole);
     return status;
 }
 
-static husk_status save_gguf(husk_graph *graph, const char *path, const husk_save_opts *opts) {
-    HK_TRY(hk_check_saved_weights(graph, path, opts->weights));
-    return hk_gguf_save_model(graph, path);
+static husk_status save_gguf(husk_graph *graph, hk_destination to, const husk_save_opts *opts) {
+    HK_TRY(hk_check_saved_weights(graph, to.path, opts->weights));
+    return hk_gguf_save_model(graph, to);
 }
 
 static const format formats[] = {
@@ -88,15 +88,6 @@ static husk_status settle_alpha(husk_graph *graph) {
     return husk_set_preprocess(graph, &(husk_preprocess){.alpha = HUSK_ALPHA_IGNORE});
 }
 
-static husk_status save_outputs(husk_graph *graph, const char *path, husk_save_opts opts) {
-    HK_TRY(husk_graph_wait(graph));
-    husk_graph *outputs = hk_graph_of_outputs(graph);
-    opts.outputs_only = false;
-    husk_status status = outputs ? husk_save(outputs, path, &opts) : hk_in_file(path, hk_failure());
-    husk_graph_free(outputs);
-    return status;
-}
-
 /* From `memory`, or without that from the file at `path`. */
 static husk_graph *load(husk_device *device, const char *path, const hk_bytes *memory,
                         const husk_load_opts *given, size_t size) {
@@ -119,38 +110,6 @@ static husk_graph *load(husk_device *device, const char *path, const hk_bytes *m
     return graph;
 }
 
-static husk_status save_for_sharing(const format *how, husk_graph *graph, const char *path,
-                                    const husk_save_opts *opts) {
-    hk_model_info *own = graph->model_info, *shared = hk_model_info_clone(own);
-    if (!shared) return hk_failure();
-    hk_model_info_drop_history(shared);
-    graph->model_info = shared;
-    husk_status status = how->save(graph, path, opts);
-    hk_model_info_replace(graph, own);
-    return status;
-}
-
-husk_status husk_save_sized(husk_graph *graph, const char *path, const husk_save_opts *given, size_t size) {
-    if (!graph) return hk_null_handle("graph");
-    husk_save_opts opts;
-    HK_TRY(hk_read_opts(&opts, sizeof opts, given, size));
-    HK_TRY(check_path(path));
-    HK_TRY(husk_graph_status(graph));
-    if (opts.outputs_only) return save_outputs(graph, path, opts);
-    for (int i = 0; i < HK_COUNT(formats); i++) {
-        if (!hk_ends_with_ignoring_case(path, formats[i].extension)) continue;
-        if (opts.weights != HUSK_F32 && !(formats[i].converts_weights && hk_is_float(opts.weights)))
-            return hk_fail(HUSK_ERR_ARGUMENT, "%s: a %s file cannot store weights as %s", path,
-                           formats[i].extension, husk_dtype_name(opts.weights));
-        if (opts.bare && formats[i].save != save_onnx)
-            return hk_fail(HUSK_ERR_ARGUMENT, "%s: only an ONNX file can be bare", path);
-        HK_TRY(husk_graph_wait(graph));
-        return opts.for_sharing && graph->model_info ? save_for_sharing(&formats[i], graph, path, &opts)
-                                                     : formats[i].save(graph, path, &opts);
-    }
-    return hk_fail(HUSK_ERR_ARGUMENT, "%s: the name must end in .husk, .onnx, .gguf or .safetensors", path);
-}
-
 husk_graph *husk_load_sized(husk_device *device, const char *path, const husk_load_opts *opts, size_t size) {
     return load(device, path, NULL, opts, size);
 }
@@ -159,4 +118,66 @@ husk_graph *husk_load_memory_sized(husk_device *device, const void *data, size_t
                                    const husk_load_opts *opts, size_t size) {
     hk_bytes memory = {.data = data ? data : "", .size = data ? bytes : 0, .borrowed = true};
     return load(device, IN_MEMORY, &memory, opts, size);
+}
+
+static husk_status save_whole(const format *how, husk_graph *graph, hk_destination to,
+                              const husk_save_opts *opts) {
+    if (!opts->for_sharing || !graph->model_info) return how->save(graph, to, opts);
+    hk_model_info *own = graph->model_info, *shared = hk_model_info_clone(own);
+    if (!shared) return hk_failure();
+    hk_model_info_drop_history(shared);
+    graph->model_info = shared;
+    husk_status status = how->save(graph, to, opts);
+    hk_model_info_replace(graph, own);
+    return status;
+}
+
+static husk_status save(const format *how, husk_graph *graph, hk_destination to, const husk_save_opts *given,
+                        size_t size) {
+    husk_save_opts opts;
+    HK_TRY(hk_read_opts(&opts, sizeof opts, given, size));
+    if (opts.weights != HUSK_F32 && !(how->converts_weights && hk_is_float(opts.weights)))
+        return hk_fail(HUSK_ERR_ARGUMENT, "%s: a %s file cannot store weights as %s", to.path, how->extension,
+                       husk_dtype_name(opts.weights));
+    if (opts.bare && how->save != save_onnx)
+        return hk_fail(HUSK_ERR_ARGUMENT, "%s: only an ONNX file can be bare", to.path);
+    HK_TRY(husk_graph_wait(graph));
+    if (!opts.outputs_only) return save_whole(how, graph, to, &opts);
+    husk_graph *outputs = hk_graph_of_outputs(graph);
+    husk_status status = outputs ? save_whole(how, outputs, to, &opts) : hk_in_file(to.path, hk_failure());
+    husk_graph_free(outputs);
+    return status;
+}
+
+husk_status husk_save_sized(husk_graph *graph, const char *path, const husk_save_opts *opts, size_t size) {
+    if (!graph) return hk_null_handle("graph");
+    HK_TRY(check_path(path));
+    HK_TRY(husk_graph_status(graph));
+    for (int i = 0; i < HK_COUNT(formats); i++) {
+        if (hk_ends_with_ignoring_case(path, formats[i].extension))
+            return save(&formats[i], graph, (hk_destination){.path = path}, opts, size);
+    }
+    return hk_fail(HUSK_ERR_ARGUMENT, "%s: the name must end in .husk, .onnx, .gguf or .safetensors", path);
+}
+
+static const format *format_named(const char *name) {
+    for (int i = 0; name && i < HK_COUNT(formats); i++)
+        if (hk_equal_ignoring_case(name + (*name == '.'), formats[i].extension + 1)) return &formats[i];
+    return NULL;
+}
+
+husk_status husk_save_memory_sized(husk_graph *graph, const char *extension, void **data, size_t *bytes,
+                                   const husk_save_opts *opts, size_t size) {
+    if (!data || !bytes) return hk_fail(HUSK_ERR_ARGUMENT, "there is nowhere to put the model");
+    *data = NULL;
+    *bytes = 0;
+    HK_TRY(husk_graph_status(graph));
+    const format *how = format_named(extension);
+    if (!how) return hk_fail(HUSK_ERR_ARGUMENT, "the format must be .husk, .onnx, .gguf or .safetensors");
+    hk_text memory = {0};
+    husk_status status = save(how, graph, (hk_destination){IN_MEMORY, &memory}, opts, size);
+    if (status != HUSK_OK) hk_text_free(&memory);
+    *data = memory.chars;
+    *bytes = memory.length;
+    return status;
 }

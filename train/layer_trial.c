@@ -1,10 +1,7 @@
 #include "train/layer_trial.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 #include "core/graph/graph.h"
 #include "husk/gradcheck.h"
@@ -229,14 +226,12 @@ static husk_status compare_gradients(trial *self) {
 }
 
 static husk_status compare_after_loading(trial *self) {
-    char folder[] = "/tmp/husk_XXXXXX", path[64];
-    if (!mkdtemp(folder)) return hk_fail_errno(folder, "make");
-    snprintf(path, sizeof path, "%s/layer.husk", folder);
-    if (husk_save(self->tested, path, NULL) == HUSK_OK)
-        self->loaded =
-            husk_load(self->subject->device, path, &(husk_load_opts){.precision = HUSK_PRECISION_FP32});
-    unlink(path);
-    rmdir(folder);
+    void *file;
+    size_t bytes;
+    HK_TRY(husk_save_memory(self->tested, ".husk", &file, &bytes, NULL));
+    self->loaded = husk_load_memory(self->subject->device, file, bytes,
+                                    &(husk_load_opts){.precision = HUSK_PRECISION_FP32});
+    free(file);
     if (!self->loaded) return hk_failure();
     HK_TRY(copy_leaves(self, self->loaded, HUSK_INPUTS));
     return compare_results(self, self->loaded, 0, "a saved and loaded copy");

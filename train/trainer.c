@@ -130,6 +130,8 @@ void husk_trainer_free(husk_trainer *trainer) {
         hk_plans_forget(trainer->graph, trainer->owned[i]);
         hk_variable_release(trainer->owned[i]);
     }
+    if (trainer->nodes.first)
+        hk_plans_forget_nodes(trainer->graph, trainer->nodes.first->id, trainer->nodes.count);
     hk_own_nodes_free(&trainer->nodes);
     free(trainer->owned);
     hk_pool_free(&trainer->pool);

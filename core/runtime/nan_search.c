@@ -120,12 +120,17 @@ static husk_status find_bad_result(search *self, const husk_tensor **bad) {
 
 /* --- Explaining ---------------------------------------------------------------------------------------- */
 
+/* A further result of a kernel is not computed from the first, which is its last input. */
+static int operand_count(const husk_tensor *node) {
+    return node->input_count - (node->op->op_class == HK_EXTRA_OUTPUT);
+}
+
 /* Follows NaN, or infinity, back through the earliest input that has it. One that leads to no bad result is
  * so left alone, like the minus infinity of a mask or the NaN of a missing value. */
 static const husk_tensor *origin_of(const search *self, const husk_tensor *node, bool nan) {
     for (;;) {
         const husk_tensor *earlier = NULL;
-        for (int i = 0; i < node->input_count; i++) {
+        for (int i = 0; i < operand_count(node); i++) {
             const husk_tensor *input = node->inputs[i];
             const summary *value = &self->nodes[input->id];
             if ((nan ? value->nans : value->infinities) > 0 && input->op != &hk_op_fill &&
@@ -135,6 +140,12 @@ static const husk_tensor *origin_of(const search *self, const husk_tensor *node,
         if (!earlier) return node;
         node = earlier;
     }
+}
+
+static void append_op_name(const husk_tensor *node, hk_text *text) {
+    const husk_tensor *kernel = hk_custom_kernel_of(node);
+    if (kernel && kernel != node) hk_text_printf(text, "result %d of ", node->op->output_index);
+    hk_text_printf(text, "%s", (kernel ? kernel : node)->op->name);
 }
 
 static void append_leaf(const search *self, const husk_tensor *leaf, hk_text *text) {
@@ -158,14 +169,15 @@ static void append_input(const search *self, const husk_tensor *input, hk_text *
     if (maker->variable)
         append_leaf(self, maker, text);
     else
-        hk_text_printf(text, "%s", maker->op->name);
+        append_op_name(maker, text);
     hk_text_printf(text, " %s", hk_shape_text(input->shape).chars);
     if (value->least <= value->most) hk_text_printf(text, " from %.4g to %.4g", value->least, value->most);
 }
 
 static void append_op(const search *self, const husk_tensor *node, hk_text *text) {
     const char *after = self->nodes[node->id].after_layer;
-    hk_text_printf(text, "%s, in the ", node->op->name);
+    append_op_name(node, text);
+    hk_text_printf(text, ", in the ");
     if (node->gradient_of)
         hk_text_printf(text, "backward pass of %s", node->gradient_of->name);
     else
@@ -186,7 +198,7 @@ static void append_origin(const search *self, const husk_tensor *node, bool nan,
             text, " in %" PRId64 " of %" PRId64 " elements, first at %s",
             nan ? value->nans : value->infinities, hk_count(node),
             hk_shape_text(hk_shape_place(node->shape, nan ? value->first_nan : value->first_infinity)).chars);
-    int inputs = node->input_count - (node->op->op_class == HK_EXTRA_OUTPUT);
+    int inputs = operand_count(node);
     for (int i = 0; i < inputs && i < MOST_LISTED_INPUTS; i++) {
         hk_text_printf(text, i > 0 ? ", and " : inputs > 1 ? "; its inputs were " : "; its input was ");
         append_input(self, node->inputs[i], text);

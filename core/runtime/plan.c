@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/graph/ancestry.h"
 #include "core/graph/history.h"
 #include "core/ops/cut.h"
 #include "core/ops/leaf.h"
@@ -212,19 +213,18 @@ static uint64_t value_epoch(const hk_plan *plan) {
 }
 
 /* Each cut that the request needs is computed by a plan of its own, earlier ones first. */
-static husk_status run_cuts(husk_graph *graph, const hk_request *request, bool *needed) {
+static husk_status run_cuts(husk_graph *graph, const hk_request *request, hk_ancestry *needed) {
     for (int i = 0; i < request->output_count + request->update_count; i++) {
-        const husk_tensor *root = i < request->output_count
-                                      ? request->outputs[i].tensor
-                                      : request->updates[i - request->output_count].value;
-        if (root && root->graph == graph) needed[root->id] = true;
+        husk_tensor *root = i < request->output_count ? request->outputs[i].tensor
+                                                      : request->updates[i - request->output_count].value;
+        if (root && root->graph == graph) HK_TRY(hk_ancestry_add(needed, root));
     }
-    hk_mark_ancestors(graph, needed);
+    hk_ancestry_sort(needed);
     bool follows_the_step = false;
-    for (int id = 0; id < graph->node_count; id++) {
-        const husk_tensor *node = graph->nodes[id];
-        follows_the_step |= needed[id] && node->op == &hk_op_run_scalar;
-        if (!needed[id] || node->op != &hk_op_cut) continue;
+    for (int i = 0; i < needed->count; i++) {
+        const husk_tensor *node = needed->nodes[i];
+        follows_the_step |= node->op == &hk_op_run_scalar;
+        if (node->op != &hk_op_cut) continue;
         if (follows_the_step)
             return hk_fail(HUSK_ERR_UNSUPPORTED, "a shape cannot depend on a batch that the device picks");
         hk_output result = {node->inputs[0], node->inputs[1]->variable};
@@ -249,9 +249,9 @@ husk_status hk_plan_run_cuts(husk_graph *graph, const hk_request *request) {
     while (runtime->searched_nodes < graph->node_count)
         runtime->has_cuts |= graph->nodes[runtime->searched_nodes++]->op == &hk_op_cut;
     if (!runtime->has_cuts) return HUSK_OK;
-    bool *needed = hk_alloc((size_t)graph->node_count, sizeof *needed);
-    husk_status status = needed ? run_cuts(graph, request, needed) : HUSK_ERR_MEMORY;
-    free(needed);
+    hk_ancestry needed = {0};
+    husk_status status = run_cuts(graph, request, &needed);
+    hk_ancestry_free(&needed);
     return status;
 }
 
@@ -449,6 +449,7 @@ static bool asks_for(const hk_request *request, int first, int count) {
 }
 
 void hk_plans_forget_nodes(husk_graph *graph, int first, int count) {
+    if (graph->runtime) graph->runtime->searched_nodes = (int)hk_min(graph->runtime->searched_nodes, first);
     for (int i = 0; graph->runtime && i < CACHED_PLANS; i++) {
         hk_plan **slot = &graph->runtime->plans[i];
         if (!*slot || !asks_for(&(*slot)->request, first, count)) continue;

@@ -47,7 +47,7 @@ husk_precision hk_plan_precision(const hk_plan *plan);
 
 /* Drops the cached plans that write to `variable`, and with them their hold on it. NULL drops all. */
 void hk_plans_forget(husk_graph *graph, const hk_variable *variable);
-/* Drops those that ask for one of `count` nodes from the id `first` on. */
+/* Before `count` nodes from the id `first` on leave the graph: drops the plans that ask for one. */
 void hk_plans_forget_nodes(husk_graph *graph, int first, int count);
 
 #endif

@@ -36,7 +36,8 @@ static husk_tensor *record(husk_graph *graph, const hk_evaluation *evaluation, c
     spec.inputs = inputs;
     spec.open_dims = NULL;
     husk_tensor *twin = hk_node_new(&spec);
-    return kernel == evaluation->node ? twin : hk_extra_output(twin, hk_spec_of(evaluation->node));
+    return kernel == evaluation->node ? twin
+                                      : hk_extra_output(twin, (hk_node_spec){.op = evaluation->node->op});
 }
 
 static husk_status evaluate_in(husk_graph *graph, const hk_evaluation *evaluation) {

@@ -71,6 +71,9 @@ struct deleter {
     void operator()(husk_logger *owned) const {
         husk_logger_close(owned);
     }
+    void operator()(husk_predictor *owned) const {
+        husk_predictor_free(owned);
+    }
     void operator()(husk_sound *owned) const {
         husk_sound_free(owned);
     }
@@ -100,6 +103,7 @@ using gguf = handle<husk_gguf>;
 using graph = handle<husk_graph>;
 using image = handle<husk_image>;
 using logger = handle<husk_logger>;
+using predictor = handle<husk_predictor>;
 using sound = handle<husk_sound>;
 using trainer = handle<husk_trainer>;
 
@@ -247,8 +251,8 @@ constexpr function<Result, Parameters...> wrap(Result (*call)(Parameters...)) {
 /* husk::dense(x, {.units = 10}) is husk_dense(x, &options), and {} asks for the defaults. A status becomes an
  * exception, and a pointer a tensor or a handle. */
 #define HUSK_WRAP(name) constexpr auto name = detail::wrap(husk_##name)
-HUSK_WRAP(device_open);
-HUSK_WRAP(logger_open);
+HUSK_WRAP(attend);
+HUSK_WRAP(attention);
 HUSK_WRAP(average_new);
 HUSK_WRAP(avg_pool1d);
 HUSK_WRAP(avg_pool2d);
@@ -260,14 +264,14 @@ HUSK_WRAP(bce_with_logits);
 HUSK_WRAP(classifier_load);
 HUSK_WRAP(classifier_new);
 HUSK_WRAP(col2im);
+HUSK_WRAP(conv);
 HUSK_WRAP(conv1d);
 HUSK_WRAP(conv2d);
 HUSK_WRAP(conv3d);
-HUSK_WRAP(conv);
+HUSK_WRAP(conv_transpose);
 HUSK_WRAP(conv_transpose1d);
 HUSK_WRAP(conv_transpose2d);
 HUSK_WRAP(conv_transpose3d);
-HUSK_WRAP(conv_transpose);
 HUSK_WRAP(copy_subgraph);
 HUSK_WRAP(copy_weights);
 HUSK_WRAP(cross_entropy);
@@ -275,8 +279,11 @@ HUSK_WRAP(dataset_get_info);
 HUSK_WRAP(dataset_new);
 HUSK_WRAP(dataset_open);
 HUSK_WRAP(dense);
+HUSK_WRAP(detector_load);
+HUSK_WRAP(detector_new);
 HUSK_WRAP(device_describe);
 HUSK_WRAP(device_get_info);
+HUSK_WRAP(device_open);
 HUSK_WRAP(embedding);
 HUSK_WRAP(evaluate);
 HUSK_WRAP(experts);
@@ -287,6 +294,7 @@ HUSK_WRAP(gradcheck);
 HUSK_WRAP(graph_new);
 HUSK_WRAP(group_norm);
 HUSK_WRAP(group_normalize);
+HUSK_WRAP(gru);
 HUSK_WRAP(huber_loss);
 HUSK_WRAP(im2col);
 HUSK_WRAP(image_preprocess);
@@ -301,7 +309,9 @@ HUSK_WRAP(load);
 HUSK_WRAP(load_memory);
 HUSK_WRAP(load_weights);
 HUSK_WRAP(log_mel);
+HUSK_WRAP(logger_open);
 HUSK_WRAP(lrn);
+HUSK_WRAP(lstm);
 HUSK_WRAP(map_register);
 HUSK_WRAP(max_pool1d);
 HUSK_WRAP(max_pool2d);
@@ -312,11 +322,19 @@ HUSK_WRAP(network_describe);
 HUSK_WRAP(non_max_suppression);
 HUSK_WRAP(op_register);
 HUSK_WRAP(pad);
+HUSK_WRAP(predictor_load);
+HUSK_WRAP(predictor_new);
 HUSK_WRAP(prelu);
 HUSK_WRAP(quantize_model);
 HUSK_WRAP(quantized_conv);
 HUSK_WRAP(resize);
+HUSK_WRAP(rms_norm);
+HUSK_WRAP(rms_normalize);
+HUSK_WRAP(rnn);
 HUSK_WRAP(save);
+HUSK_WRAP(save_memory);
+HUSK_WRAP(segmenter_load);
+HUSK_WRAP(segmenter_new);
 HUSK_WRAP(set_build_opts);
 HUSK_WRAP(set_preprocess);
 HUSK_WRAP(stochastic_pool2d);

@@ -49,6 +49,14 @@ static inline husk_status husk_save(husk_graph *graph, const char *path, const h
     return husk_save_sized(graph, path, opts, sizeof *opts);
 }
 
+/* The same into memory, in the format of an `extension` such as ".husk". Release `*data` with free(). */
+HUSK_API husk_status husk_save_memory_sized(husk_graph *graph, const char *extension, void **data,
+                                            size_t *bytes, const husk_save_opts *opts, size_t size);
+static inline husk_status husk_save_memory(husk_graph *graph, const char *extension, void **data,
+                                           size_t *bytes, const husk_save_opts *opts) {
+    return husk_save_memory_sized(graph, extension, data, bytes, opts, sizeof *opts);
+}
+
 typedef struct husk_weights_opts {
     /* Leaves the head (the last layer with parameters before each output) as it is, if the file lacks it or
      * has it in another shape. A notice says so. */

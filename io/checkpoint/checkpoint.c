@@ -115,20 +115,20 @@ static husk_status put_contents(contents *c, hk_writer *writer) {
     return HUSK_OK;
 }
 
-static husk_status write_contents(contents *c, const char *path) {
+static husk_status write_contents(contents *c, hk_destination to) {
     hk_writer writer;
-    HK_TRY(hk_writer_open(&writer, path));
+    HK_TRY(hk_writer_open_at(&writer, to));
     return hk_writer_finish(&writer, put_contents(c, &writer));
 }
 
-husk_status hk_checkpoint_save(husk_graph *graph, const char *path, const hk_checkpoint_extras *extras) {
+husk_status hk_checkpoint_write(husk_graph *graph, hk_destination to, const hk_checkpoint_extras *extras) {
     static const hk_checkpoint_extras none = {0};
     HK_TRY(husk_graph_status(graph));
     HK_TRY(husk_graph_wait(graph));
-    HK_TRY(hk_check_saved_weights(graph, path, HUSK_F32));
+    HK_TRY(hk_check_saved_weights(graph, to.path, HUSK_F32));
     contents c = {.header = HK__HEADER__INIT};
     husk_status status = describe(&c, graph, extras ? extras : &none);
-    if (status == HUSK_OK) status = write_contents(&c, path);
+    if (status == HUSK_OK) status = write_contents(&c, to);
     hk_pool_free(&c.pool);
     return status;
 }

@@ -28,7 +28,12 @@ typedef struct hk_checkpoint_extras {
 
 /* Waits for the graph, failing on a fault, then atomically writes its outputs and all that they need, every
  * named parameter and variable, its seed, random counter and model info. `extras` may be NULL. */
-husk_status hk_checkpoint_save(husk_graph *graph, const char *path, const hk_checkpoint_extras *extras);
+husk_status hk_checkpoint_write(husk_graph *graph, hk_destination to, const hk_checkpoint_extras *extras);
+
+static inline husk_status hk_checkpoint_save(husk_graph *graph, const char *path,
+                                             const hk_checkpoint_extras *extras) {
+    return hk_checkpoint_write(graph, (hk_destination){.path = path}, extras);
+}
 
 /* Whether a file starts like a checkpoint. */
 bool hk_is_checkpoint(const uint8_t *data, size_t size);

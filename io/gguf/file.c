@@ -174,10 +174,14 @@ static husk_status put_file(const husk_gguf *gguf, hk_writer *writer) {
     return HUSK_OK;
 }
 
+husk_status hk_gguf_write(const husk_gguf *gguf, hk_destination to) {
+    hk_writer writer;
+    HK_TRY(hk_writer_open_at(&writer, to));
+    return hk_writer_finish(&writer, hk_in_file(to.path, put_file(gguf, &writer)));
+}
+
 husk_status husk_gguf_save(const husk_gguf *gguf, const char *path) {
     if (!gguf) return hk_null_handle("GGUF file");
     HK_TRY(check_path(path));
-    hk_writer writer;
-    HK_TRY(hk_writer_open(&writer, path));
-    return hk_writer_finish(&writer, hk_in_file(path, put_file(gguf, &writer)));
+    return hk_gguf_write(gguf, (hk_destination){.path = path});
 }

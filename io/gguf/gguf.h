@@ -70,6 +70,8 @@ bool hk_gguf_has_model(const husk_gguf *gguf);
 /* These two take `file` over. */
 husk_gguf *hk_gguf_from_bytes(const char *path, hk_bytes file);
 husk_status hk_gguf_load_model(husk_graph *graph, const char *path, hk_bytes file);
-husk_status hk_gguf_save_model(husk_graph *graph, const char *path);
+
+husk_status hk_gguf_write(const husk_gguf *gguf, hk_destination to);
+husk_status hk_gguf_save_model(husk_graph *graph, hk_destination to);
 
 #endif

@@ -119,10 +119,10 @@ husk_status husk_gguf_add_model(husk_gguf *gguf, husk_graph *graph) {
     return status;
 }
 
-husk_status hk_gguf_save_model(husk_graph *graph, const char *path) {
+husk_status hk_gguf_save_model(husk_graph *graph, hk_destination to) {
     husk_gguf *gguf = husk_gguf_new();
-    husk_status status = gguf ? hk_in_file(path, husk_gguf_add_model(gguf, graph)) : hk_failure();
-    if (status == HUSK_OK) status = husk_gguf_save(gguf, path);
+    husk_status status = gguf ? hk_in_file(to.path, husk_gguf_add_model(gguf, graph)) : hk_failure();
+    if (status == HUSK_OK) status = hk_gguf_write(gguf, to);
     husk_gguf_free(gguf);
     return status;
 }

@@ -9,7 +9,7 @@
 bool hk_is_onnx(const uint8_t *data, size_t size);
 /* Builds the model in the empty `graph`. */
 husk_status hk_onnx_load(husk_graph *graph, const char *path, hk_bytes bytes);
-husk_status hk_onnx_save(husk_graph *graph, const char *path);
+husk_status hk_onnx_save(husk_graph *graph, hk_destination to);
 
 /* Attribute.type */
 typedef enum hk_onnx_attribute_type {

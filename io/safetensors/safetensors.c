@@ -252,13 +252,13 @@ static husk_status put_tensors(hk_writer *writer, const planned_tensor *tensors,
     return HUSK_OK;
 }
 
-husk_status hk_safetensors_save(husk_graph *graph, const char *path, husk_dtype float_type) {
-    HK_TRY(hk_in_file(path, hk_refuse_blocks(graph, NULL, "safetensors")));
+husk_status hk_safetensors_save(husk_graph *graph, hk_destination to, husk_dtype float_type) {
+    HK_TRY(hk_in_file(to.path, hk_refuse_blocks(graph, NULL, "safetensors")));
     planned_tensor *tensors = hk_alloc((size_t)graph->roles[HUSK_NAMED].count, sizeof *tensors);
     if (!tensors) return hk_failure();
     int count = plan_tensors(graph, float_type, tensors);
     hk_writer writer;
-    husk_status status = hk_writer_open(&writer, path);
+    husk_status status = hk_writer_open_at(&writer, to);
     if (status == HUSK_OK) status = hk_writer_finish(&writer, put_tensors(&writer, tensors, count));
     free(tensors);
     return status;

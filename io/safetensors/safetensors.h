@@ -11,6 +11,6 @@ bool hk_is_safetensors(const uint8_t *data, size_t size);
 husk_status hk_safetensors_load(husk_graph *graph, const char *path, hk_bytes file);
 
 /* Writes the graph's parameters and variables, with f32 ones converted to `float_type`. */
-husk_status hk_safetensors_save(husk_graph *graph, const char *path, husk_dtype float_type);
+husk_status hk_safetensors_save(husk_graph *graph, hk_destination to, husk_dtype float_type);
 
 #endif

@@ -262,6 +262,30 @@ static void random_ops_draw_alike_and_know_the_mode(void **state) {
     for (int i = 0; i < 2; i++) husk_graph_free(graphs[i]);
 }
 
+/* These run each op by itself, with all its results. */
+static void gradcheck_and_debug_mode_take_kernel_ops(void **state) {
+    (void)state;
+    husk_graph *graph = husk_graph_new(tested_device, NULL);
+    husk_tensor *x = seeded_input(graph, "x", HUSK_F32, HUSK_SHAPE(5, 48), 1),
+                *weight = husk_parameter(graph, "w", HUSK_SHAPE(48), HUSK_ONES);
+    husk_tensor *noisy = husk_op_apply("noise", 1, &weight, NULL, 0),
+                *y = husk_add(rms_norm(x, "w"), husk_stop_gradient(noisy));
+    assert_ok(husk_gradcheck(
+        y, &(husk_gradcheck_opts){.count = 1, .tensors = &x, .mode = HUSK_MODE_TRAIN, .max_elements = 4},
+        NULL));
+
+    float gradient[48];
+    husk_set_debug(tested_device, true);
+    assert_ok(husk_fill_bytes(x, 0, sizeof gradient, &(float){INFINITY}, sizeof(float)));
+    husk_status status =
+        husk_read(husk_grad(rms_norm(x, "w"), weight, HUSK_MODE_EVAL), gradient, sizeof gradient);
+    husk_set_debug(tested_device, false);
+    assert_fails(
+        status, HUSK_ERR_FAULT,
+        "then result 1 of custom:rms_norm_backward, in the backward pass of custom:rms_norm, gave NaN");
+    husk_graph_free(graph);
+}
+
 static void assert_launch_fails(husk_launch_opts launch, husk_dtype dtype, const char *text) {
     husk_graph *graph = husk_graph_new(tested_device, NULL);
     husk_tensor *x = seeded_input(graph, "x", dtype, HUSK_SHAPE(1), 1);
@@ -354,6 +378,7 @@ int main(void) {
         cmocka_unit_test(results_have_any_type_in_any_work_group),
         cmocka_unit_test(every_result_passes_its_gradient_on),
         cmocka_unit_test(random_ops_draw_alike_and_know_the_mode),
+        cmocka_unit_test(gradcheck_and_debug_mode_take_kernel_ops),
         cmocka_unit_test(mistaken_launches_are_named),
         cmocka_unit_test(build_errors_point_into_the_programs_text),
         cmocka_unit_test(a_map_joins_the_epilogue_of_a_convolution),

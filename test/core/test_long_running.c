@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "core/graph/graph.h"
+#include "core/ops/cut.h"
 #include "husk/husk.h"
 
 typedef struct footprint {
@@ -31,7 +32,8 @@ static void a_read_looks_only_at_what_it_needs(void **state) {
     husk_tensor *x = input_of(graph, HUSK_F32, HUSK_SHAPE(2), 1, 2), *unrelated = x;
     for (int i = 0; i < 100; i++) unrelated = husk_neg(unrelated);
     husk_tensor *y = husk_square(x);
-    /* Any walk over the whole graph would trip over these. */
+    assert_reads(y, 0, 1, 4);
+    /* Any further walk over the whole graph would trip over these. */
     husk_tensor *hidden = graph->nodes[50];
     graph->nodes[50] = NULL;
     assert_reads(husk_grad(y, x, HUSK_MODE_EVAL), 0, 2, 4);
@@ -69,7 +71,7 @@ static void rewinding_frees_all_after_the_mark(void **state) {
         if (turn == 1) steady = footprint_of(graph);
         assert_same_footprint(graph, steady);
     }
-    assert_reads(total, 0, 3 * 40 * 41 / 2);
+    assert_reads(total, 0, 3 * 20 * 41);
     assert_reads(early, 0, -1, -2);
 }
 
@@ -112,6 +114,15 @@ static void a_freed_trainer_leaves_nothing(void **state) {
     assert_int_equal(steady.nodes, loss->id + 1);
 }
 
+static void a_cut_is_found_where_freed_nodes_were(void **state) {
+    husk_tensor *x = input_of(*state, HUSK_F32, HUSK_SHAPE(2), 1, 2), *y = x;
+    int64_t mark = husk_graph_mark(*state);
+    for (int i = 0; i < 10; i++) y = husk_neg(y);
+    assert_reads(y, 0, 1, 2);
+    assert_ok(husk_graph_rewind(*state, mark));
+    assert_reads(husk_neg(hk_cut(husk_square(x))), 0, -1, -4);
+}
+
 static void plans_of_the_reference_share_memory_that_is_counted(void **state) {
     husk_graph *graph = *state;
     husk_tensor *x = husk_input(graph, "x", HUSK_F32, HUSK_SHAPE(HUSK_ANY)), *y = husk_square(x);
@@ -134,6 +145,7 @@ int main(void) {
         device_test(rewinding_frees_all_after_the_mark),
         reference_test(rewinding_refuses_what_is_in_use),
         reference_test(a_freed_trainer_leaves_nothing),
+        reference_test(a_cut_is_found_where_freed_nodes_were),
         reference_test(plans_of_the_reference_share_memory_that_is_counted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -51,7 +51,7 @@ static void only_what_the_outputs_need_is_saved(void **state) {
     husk_graph_free(model);
 }
 
-static void every_format_loads_from_any_address(void **state) {
+static void every_format_goes_to_memory_and_loads_from_any_address(void **state) {
     (void)state;
     husk_graph *model = new_model();
     husk_device *device = husk_graph_device(model);
@@ -59,6 +59,12 @@ static void every_format_loads_from_any_address(void **state) {
         hk_bytes file;
         assert_ok(husk_save(model, paths[i], NULL));
         assert_ok(hk_file_map(paths[i], &file));
+        void *saved;
+        size_t bytes;
+        assert_ok(husk_save_memory(model, strchr(paths[i], '.') + i % 2, &saved, &bytes, NULL));
+        assert_int_equal(bytes, file.size);
+        assert_memory_equal(saved, file.data, bytes);
+        free(saved);
         char *memory = malloc(file.size + 1);
         assert_non_null(memory);
         memcpy(memory + 1, file.data, file.size);
@@ -73,6 +79,8 @@ static void every_format_loads_from_any_address(void **state) {
         hk_bytes_free(&file);
     }
     assert_fails(status_of(husk_load_memory(device, NULL, 9, NULL)), HUSK_ERR_FORMAT, "empty");
+    assert_fails(husk_save_memory(model, "pt", &(void *){0}, &(size_t){0}, NULL), HUSK_ERR_ARGUMENT,
+                 "the format must be");
     husk_graph_free(model);
 }
 
@@ -92,7 +100,7 @@ static void a_model_in_memory_reads_no_file(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(only_what_the_outputs_need_is_saved),
-        scratch_test(every_format_loads_from_any_address),
+        scratch_test(every_format_goes_to_memory_and_loads_from_any_address),
         scratch_test(a_model_in_memory_reads_no_file),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,4 +1,5 @@
-/* The hand-written RMS norm of examples/rms_norm.h against built-in layers, on $HUSK_DEVICE.
+/* The hand-written RMS norm of examples/rms_norm.h against the built-in one and one from plain ops, on
+ * $HUSK_DEVICE.
  *
  *     custom_layer [ROUNDS]     the best of that many rounds, in which the layers take turns; 20 by default
  *
@@ -18,15 +19,15 @@ static husk_tensor *from_ops(husk_tensor *x, const char *weight_name) {
     return husk_mul(husk_mul(x, husk_rsqrt(husk_add(mean, husk_scalar(x, 1e-5)))), weight);
 }
 
-static husk_tensor *layer_norm(husk_tensor *x, const char *weight_name) {
-    husk_tensor *weight = husk_parameter(x->graph, weight_name, HUSK_SHAPE(x->shape.dims[1]), HUSK_ONES);
-    return husk_layer_normalize(x, 1, weight, husk_scalar(x, 0), NULL);
+static husk_tensor *built_in(husk_tensor *x, const char *weight_name) {
+    return husk_rms_normalize(
+        x, 1, husk_parameter(x->graph, weight_name, HUSK_SHAPE(x->shape.dims[1]), HUSK_ONES), NULL);
 }
 
 static const struct {
     const char *name;
     husk_tensor *(*record)(husk_tensor *x, const char *weight_name);
-} layers[] = {{"custom", rms_norm}, {"built-in RMS", from_ops}, {"layer norm", layer_norm}};
+} layers[] = {{"custom", rms_norm}, {"built-in", built_in}, {"from ops", from_ops}};
 
 static husk_status time_round(husk_graph *graph, const hk_request *request, double *best) {
     hk_plan *plan = NULL;

@@ -189,7 +189,8 @@ static husk_status export_metadata(hk_onnx_exporter *e, Hk__Onnx__Model *model) 
     return HUSK_OK;
 }
 
-static husk_status export_model(hk_onnx_exporter *e, const char *path) {
+static husk_status export_model(hk_onnx_exporter *e, hk_destination to) {
+    const char *path = to.path;
     Hk__Onnx__Graph graph = HK__ONNX__GRAPH__INIT;
     HK_TRY(hk_in_file(path, export_graph(e, &graph)));
 
@@ -211,14 +212,14 @@ static husk_status export_model(hk_onnx_exporter *e, const char *path) {
                        path);
 
     file_buffer file = {.base.append = append_to_file};
-    HK_TRY(hk_writer_open(&file.writer, path));
+    HK_TRY(hk_writer_open_at(&file.writer, to));
     hk__onnx__model__pack_to_buffer(&model, &file.base);
     return hk_writer_commit(&file.writer);
 }
 
-husk_status hk_onnx_save(husk_graph *graph, const char *path) {
+husk_status hk_onnx_save(husk_graph *graph, hk_destination to) {
     hk_onnx_exporter exporter = {.graph = graph};
-    husk_status status = export_model(&exporter, path);
+    husk_status status = export_model(&exporter, to);
     free(exporter.nodes);
     hk_pool_free(&exporter.pool);
     return status;
