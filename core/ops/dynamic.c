@@ -373,6 +373,23 @@ static husk_status infer(husk_tensor *node) {
     return check_arguments(rule_of(node->op), node->inputs);
 }
 
+/* A size that the arguments decided, and that is the size of an open symbol, most likely follows that symbol:
+ * exporters cut a table of positions to the length of the text. Marking it so spares other lengths a build.
+ */
+static husk_status follow_open_symbols(husk_tensor *result, const husk_tensor *node) {
+    const hk_open_symbols *open = &node->graph->open_symbols;
+    hk_size dims[HUSK_MAX_RANK] = {{0}};
+    for (int axis = 0; axis < result->shape.rank; axis++) {
+        int64_t size = result->shape.dims[axis];
+        dims[axis] = hk_fixed_size(size);
+        for (int i = 0; i < open->count && node->shape.dims[axis] == HUSK_UNKNOWN && size > 1; i++)
+            if (open->sizes[i].real == size) dims[axis] = open->sizes[i];
+    }
+    husk_tensor marked = *result;
+    marked.open_dims = dims;
+    return hk_adopt_open_dims(result, &marked);
+}
+
 static husk_tensor *lower(husk_tensor *node) {
     const rule *r = rule_of(node->op);
     hk_numbers arguments[HK_MAX_ARGUMENTS] = {{0}};
@@ -387,7 +404,10 @@ static husk_tensor *lower(husk_tensor *node) {
     bool agrees = result->dtype == node->dtype && result->shape.rank == node->shape.rank;
     for (int i = 0; i < node->shape.rank && agrees; i++)
         agrees = hk_dims_agree(result->shape.dims[i], node->shape.dims[i]);
-    if (agrees) return result;
+    bool is_new = (node->op == &hk_op_slice_by || node->op == &hk_op_expand_by) && result != node->inputs[0];
+    if (agrees)
+        return !is_new || follow_open_symbols(result, node) == HUSK_OK ? result
+                                                                       : hk_graph_failed(node->graph);
     return refuse(node, "%s gives %s where %s was recorded", node->op->name,
                   hk_shape_text(result->shape).chars, hk_shape_text(node->shape).chars);
 }

@@ -19,6 +19,7 @@ from torch import nn
 from torch.nn import functional
 
 SIDE, STEPS, BATCH = 16, 5, 8
+KEEP_A_BAKED_BATCH = {"transformer"}  # MultiheadAttention merges the batch with the length
 
 
 def conv(channels: int, filters: int, kernel: int = 3, stride: int = 1, groups: int = 1) -> nn.Module:
@@ -149,9 +150,11 @@ def check_running(name: str, folder: Path, score: Score) -> None:
     for dynamo, dynamic, batch in [(False, False, 2), (False, True, 1), (True, False, 1), (True, True, 2)]:
         theirs, ours = folder / "theirs.onnx", folder / "ours.onnx"
         how = export(model, x[:batch], theirs, dynamo, dynamic)
-        score.compare(f"{name}: {how}", run_husk(theirs, [x.numpy()])[0], want, 1e-4)
+        rows = batch if name in KEEP_A_BAKED_BATCH and not dynamic else len(x)
+        inputs = [x[:rows].numpy()]
+        score.compare(f"{name}: {how}", run_husk(theirs, inputs)[0], want[:rows], 1e-4)
         husk("convert", theirs, ours)
-        score.compare("    handed back to ONNX Runtime", run_onnxruntime(ours, [x.numpy()])[0], want, 1e-4)
+        score.compare("    handed back to ONNX Runtime", run_onnxruntime(ours, inputs)[0], want[:rows], 1e-4)
 
 
 def check_training(folder: Path, score: Score) -> None:

@@ -48,7 +48,9 @@ static husk_tensor *first_state(hk_onnx_node *node, int input, int direction, in
     const hk_scalar *known = hk_onnx_scalars(node->importer, node->values[input]);
     int64_t zeros = 0;
     while (known && zeros < hk_count(states) && known[zeros].f == 0) zeros++;
-    return known && zeros == hk_count(states) ? NULL : hk_onnx_select(states, 1 - batch_axis, direction);
+    if (known && zeros == hk_count(states)) return NULL;
+    if (states->shape.dims[batch_axis] >= 0) node->importer->needs_baked_batch = true;
+    return hk_onnx_select(states, 1 - batch_axis, direction);
 }
 
 /* --- Unrolling, for peepholes, clipping, and a GRU that resets before its product ---------------------- */

@@ -27,13 +27,32 @@ static bool resolve_rest(hk_numbers *target, const husk_tensor *x, int64_t batch
     return true;
 }
 
+/* Frees a target shape for samples that lie along a later axis, as in a recurrent layer. They must stay alone
+ * on theirs. */
+static bool free_inner_batch(hk_numbers *target, const husk_tensor *x, int64_t batch) {
+    int axis = 1;
+    while (axis < x->shape.rank && x->shape.dims[axis] != HUSK_ANY) axis++;
+    int64_t before = axis < x->shape.rank ? hk_shape_product(x->shape, 0, axis) : -1, covered = 1;
+    if (before < 1 || hk_shape_product(x->shape, axis + 1, x->shape.rank) < 0) return false;
+    for (int i = 0; i < target->count; i++) {
+        int64_t size =
+            target->scalars[i].i == 0 && i < x->shape.rank ? x->shape.dims[i] : target->scalars[i].i;
+        if (covered == before && (size == batch || (size == HUSK_ANY && (target->open[i] || i == axis)))) {
+            set_symbol(target, i, HUSK_ANY);
+            return true;
+        }
+        if (size < 1 || size > before / covered) return false;
+        covered *= size;
+    }
+    return false;
+}
+
 /* Rewrites a target shape with the baked batch in it so that it follows the batch. That works while the
  * samples lead, alone or merged with the dimensions after them. */
 static bool free_target(hk_numbers *target, const husk_tensor *x, int64_t batch) {
     if (hk_count(x) >= 0) return true;
-    if (hk_shape_product(x->shape, 1, x->shape.rank) < 0 || target->count == 0 ||
-        target->count > HUSK_MAX_RANK)
-        return false;
+    if (target->count == 0 || target->count > HUSK_MAX_RANK) return false;
+    if (hk_shape_product(x->shape, 1, x->shape.rank) < 0) return free_inner_batch(target, x, batch);
     if (!hk_numbers_closed(target)) return target->open[0];
     int64_t first = target->scalars[0].i;
     if (first <= 0) return true;
@@ -60,6 +79,27 @@ static husk_tensor *build_reshape(hk_onnx_node *node) {
     return y;
 }
 
+static bool is_uniform(hk_onnx_node *node, int input) {
+    const hk_scalar *known = hk_onnx_scalars(node->importer, node->values[input]);
+    int64_t count = hk_count(node->inputs[input]);
+    return known && count > 0 && memcmp(known, known + 1, (size_t)(count - 1) * sizeof *known) == 0;
+}
+
+/* The exporter may have stored a copy for each sample of what it then expands to the batch. */
+static husk_tensor *without_baked_copies(hk_onnx_node *node, const hk_numbers *target) {
+    husk_tensor *x = node->inputs[0];
+    for (int back = 1; x && back <= x->shape.rank && back <= target->count; back++) {
+        bool is_batch =
+            target->open[target->count - back] && target->scalars[target->count - back].i == HUSK_ANY;
+        if (!is_batch || x->shape.dims[x->shape.rank - back] <= 1) continue;
+        if (is_uniform(node, 0))
+            x = husk_slice(x, -back, 0, 1, 1);
+        else
+            node->importer->needs_baked_batch = true;
+    }
+    return x;
+}
+
 static husk_tensor *build_expand(hk_onnx_node *node) {
     husk_tensor *x = node->inputs[0];
     hk_onnx_argument target = hk_onnx_argument_of(node, 1, NULL);
@@ -70,7 +110,8 @@ static husk_tensor *build_expand(hk_onnx_node *node) {
         hk_numbers_closed(&target.known) && target.known.scalars[0].i == batch &&
         (batch > 1 || x->shape.dims[0] == HUSK_ANY))
         set_symbol(&target.known, 0, HUSK_ANY);
-    return hk_onnx_dynamic(&hk_op_expand_by, NULL, x, &target);
+    return hk_onnx_dynamic(&hk_op_expand_by, NULL, batch ? without_baked_copies(node, &target.known) : x,
+                           &target);
 }
 
 static husk_tensor *build_flatten(hk_onnx_node *node) {
