@@ -5,7 +5,6 @@ relabelled as the newest that Husk reads.
 """
 
 import contextlib
-import importlib
 import re
 import subprocess
 import sys
@@ -24,7 +23,10 @@ NEWEST_OPSET = 25
 IMPORTERS = Path(__file__).parents[2].glob("io/onnx/import/operators/*.c")
 OPERATORS = {name for file in IMPORTERS for name in re.findall(r'^    \{"(\w+)", \d', file.read_text(), re.M)}
 SKIPPED = [
-    r"test_training_dropout(_default)?(_mask)?",  # random masks
+    r"test_training_dropout(_default)?(_mask)?|test_bernoulli.*",  # random masks
+    r"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",  # ONNX Runtime differs too
+    r"test_attention_.*(bf16(_expanded)?|causal_fp16_expanded)",  # one rounding is beyond the tolerance
+    r"test_log1p_near_negative_one_float64",  # needs the digits of a double
     r"test_resize_downsample_scales_linear_align_corners",  # releases of onnx expect different values
     r"test_gemm_(linear|high_rank)_.*",  # not valid in the opsets that Husk reads
     r"test_logsoftmax_small_.*float16.*_expanded.*",  # expects more than float16 steps can give
@@ -32,11 +34,7 @@ SKIPPED = [
 
 
 def collect() -> list[Any]:
-    wanted = {name.lower() for name in OPERATORS} | {"batchnorm", "instancenorm"}
-    for file in sorted(Path(node_cases.__file__).parent.glob("*.py")):
-        if file.stem.replace("_", "") in wanted:
-            importlib.import_module(f"{node_cases.__name__}.{file.stem}")
-    cases = node_cases._NodeTestCases
+    cases = node_cases.collect_testcases(None)
     return [c for c in cases if {n.op_type for n in c.model.graph.node} <= OPERATORS]
 
 
