@@ -70,7 +70,7 @@ static husk_status weight_shape(const hk_op *op, const husk_tensor *x, const hus
 
 static husk_tensor *conv_layer(const hk_op *op, husk_tensor *x, const husk_conv3d_opts *opts, size_t size) {
     husk_conv3d_opts o;
-    husk_shape shape;
+    husk_shape shape = {0};
     if (!HK_READ_OPTS(x, &o, opts, size)) return NULL;
     hk_layer self = hk_layer_enter(x, o.name, "conv");
     if (!hk_accepts(x, weight_shape(op, x, &o, &shape))) return hk_layer_leave(&self, NULL);

@@ -1,8 +1,8 @@
 """Compares Husk with ONNX Runtime on published models, exported as their users export them.
 
 Usage: published.py [BUILD_FOLDER [NAME...]]. It needs torch, timm, transformers, onnx, onnxscript and
-onnxruntime, and downloads the models. Exports are kept in BUILD_FOLDER/published. With $HUSK_OLD_EXPORTER set they
-come from PyTorch's older exporter.
+onnxruntime, and downloads the models. Exports are kept in BUILD_FOLDER/published. With $HUSK_OLD_EXPORTER set
+they come from PyTorch's older exporter.
 """
 
 import os
@@ -24,7 +24,7 @@ RANDOM = np.random.default_rng(0)
 OLD_EXPORTER = bool(os.environ.get("HUSK_OLD_EXPORTER"))
 
 
-class Outputs(torch.nn.Module):  # type: ignore[misc]
+class Outputs(torch.nn.Module):
     """A model of transformers that gives plain tensors."""
 
     def __init__(self, model: Any, fields: list[str], names: list[str]) -> None:

@@ -85,7 +85,7 @@ static husk_status publish(hk_onnx_node *node, int output, hk_onnx_value *value)
     if (output == 0) hk_onnx_fold(node, value);
     HK_TRY(husk_graph_status(node->graph));
     if (value->is_constant || value->sizes) return HUSK_OK;
-    importer->has_doubles |= value->carried && carried->type == HK_ONNX_DOUBLE;
+    importer->has_doubles |= value->carried && value->carried->type == HK_ONNX_DOUBLE;
     if (value->is_output || importer->body->parent) return HUSK_OK;
     /* Under these names a program finds where to cut a model. */
     const char *name = hk_onnx_free_name(importer, value->name);

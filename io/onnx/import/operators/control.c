@@ -46,6 +46,7 @@ static husk_tensor *either(hk_onnx_node *node, husk_tensor *condition, husk_tens
 }
 
 static husk_tensor *build_if(hk_onnx_node *node) {
+    if (!node->values[0]) return hk_onnx_fail(node, "lacks its condition");
     hk_onnx_body *branches[] = {node->step->else_body, node->step->body};
     int count = node->output_count, truth = truth_of(node, node->values[0]);
     hk_onnx_value *results[] = {new_values(node, count), new_values(node, count)};
@@ -84,16 +85,19 @@ typedef struct loop {
 
 static bool begin_loop(hk_onnx_node *node, loop *l, int first_state) {
     l->collected_count = node->output_count - l->state_count;
-    if (l->state_count < 0 || l->collected_count < 0)
-        return hk_onnx_fail(node, "has too few inputs or outputs");
+    if (l->state_count < 0 || l->collected_count < 0) hk_onnx_fail(node, "has too few inputs or outputs");
     if (l->turns > MAX_TURNS || l->turns * l->collected_count > node->importer->step_budget)
-        return hk_onnx_unsupported(node, "loops that unroll to so many nodes");
+        hk_onnx_unsupported(node, "loops that unroll to so many nodes");
+    if (node->graph->status != HUSK_OK) return false;
     l->state = new_values(node, l->state_count);
     l->results = new_values(node, node->output_count + 1);
     l->collected =
         hk_pool_alloc(&node->importer->pool, (size_t)(l->turns * l->collected_count), sizeof *l->collected);
     for (int i = 0; l->state && i < l->state_count; i++) {
-        if (!node->values[first_state + i]) return hk_onnx_fail(node, "lacks an initial value");
+        if (!node->values[first_state + i]) {
+            hk_onnx_fail(node, "lacks an initial value");
+            return false;
+        }
         l->state[i] = *node->values[first_state + i];
     }
     return l->state && l->results && l->collected;
