@@ -43,7 +43,7 @@ typedef struct hk_executor {
     /* Optional. Starts to build the kernels that `compile` will need for the program, and does not wait. */
     husk_status (*build_ahead)(husk_device *device, hk_program *program);
     /* Optional. Appends a file of prepared kernels, with all that the device has in memory. */
-    husk_status (*pack_kernels)(husk_device *device, hk_text *file, int *program_count);
+    husk_status (*pack_kernels)(husk_device *device, hk_text *file);
 } hk_executor;
 
 #endif

@@ -76,7 +76,7 @@ husk_status hk_cl_adopt_prepared(hk_cl_device *device) {
     return HUSK_OK;
 }
 
-husk_status hk_cl_pack_kernels(husk_device *base, hk_text *file, int *program_count) {
+husk_status hk_cl_pack_kernels(husk_device *base, hk_text *file) {
     hk_cl_device *device = hk_cl_device_of(base);
     /* Whether a run needs this one depends on the sizes of its buffers. */
     cl_kernel fill;
@@ -93,7 +93,7 @@ husk_status hk_cl_pack_kernels(husk_device *base, hk_text *file, int *program_co
                            .tunings = {(const unsigned char *)device->tunings.entries,
                                        (size_t)device->tunings.count * sizeof(hk_cl_tuning)}};
     hk_cl_prepared_begin(file, &head);
-    husk_status status = name.failed ? HUSK_ERR_MEMORY : hk_cl_pack_programs(device, file, program_count);
+    husk_status status = name.failed ? HUSK_ERR_MEMORY : hk_cl_pack_programs(device, file);
     hk_cl_prepared_end(file);
     hk_text_free(&name);
     return file->failed ? HUSK_ERR_MEMORY : status;

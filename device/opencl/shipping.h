@@ -9,6 +9,6 @@
 husk_status hk_cl_adopt_prepared(hk_cl_device *device);
 
 /* The executor's function of the same name. */
-husk_status hk_cl_pack_kernels(husk_device *base, hk_text *file, int *program_count);
+husk_status hk_cl_pack_kernels(husk_device *base, hk_text *file);
 
 #endif

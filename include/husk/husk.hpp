@@ -53,6 +53,9 @@ struct deleter {
     void operator()(husk_dataset *owned) const {
         husk_dataset_free(owned);
     }
+    void operator()(husk_detector *owned) const {
+        husk_detector_free(owned);
+    }
     void operator()(husk_device *owned) const {
         husk_device_free(owned);
     }
@@ -73,6 +76,9 @@ struct deleter {
     }
     void operator()(husk_predictor *owned) const {
         husk_predictor_free(owned);
+    }
+    void operator()(husk_segmenter *owned) const {
+        husk_segmenter_free(owned);
     }
     void operator()(husk_sound *owned) const {
         husk_sound_free(owned);
@@ -97,6 +103,7 @@ template <typename T> class handle : public std::unique_ptr<T, detail::deleter> 
 using average = handle<husk_average>;
 using classifier = handle<husk_classifier>;
 using dataset = handle<husk_dataset>;
+using detector = handle<husk_detector>;
 using device = handle<husk_device>;
 using evaluation = handle<husk_evaluation>;
 using gguf = handle<husk_gguf>;
@@ -104,6 +111,7 @@ using graph = handle<husk_graph>;
 using image = handle<husk_image>;
 using logger = handle<husk_logger>;
 using predictor = handle<husk_predictor>;
+using segmenter = handle<husk_segmenter>;
 using sound = handle<husk_sound>;
 using trainer = handle<husk_trainer>;
 

@@ -17,6 +17,14 @@ static inline husk_status husk_get_kernel_stats(const husk_device *device, husk_
     return husk_get_kernel_stats_sized(device, stats, sizeof *stats);
 }
 
+/* Gives every kernel that the device has built or loaded so far, as the bytes of a file of prepared kernels.
+ * Release
+ * `*data` with free(). */
+HUSK_API husk_status husk_save_kernels_memory(husk_device *device, void **data, size_t *bytes);
+/* Devices that are opened from now on take their kernels from a copy of such bytes; NULL ends that. They hold
+ * native code, so pass only what you would trust as a program. */
+HUSK_API husk_status husk_use_kernels_memory(const void *data, size_t bytes);
+
 /* Called by a thread that waits for `total` programs: first with `built` 0, and last with `total`, unless the
  * wait is cut short. */
 typedef void (*husk_build_progress_fn)(int built, int total, void *user);

@@ -32,19 +32,31 @@ static const char *disk_key(const hk_cl_device *device, const char *source, hk_t
     return key->failed ? NULL : key->chars;
 }
 
-static cl_program load(const hk_cl_device *device, const unsigned char *binary, size_t bytes) {
-    if (!binary || bytes == 0) return NULL;
-    return hk_cl_load_binary(device->context, device->id, binary, bytes, device->build_options);
+/* Sets `built`. PoCL aborts when it is asked for the binary of a program without bitcode, so that one is
+ * kept. */
+static void load(const hk_cl_device *device, hk_cl_program *program, const unsigned char *binary,
+                 size_t bytes) {
+    if (!binary || bytes == 0) return;
+    program->built = hk_cl_load_binary(device->context, device->id, binary, bytes, device->build_options);
+    if (program->built && hides_bitcode(device))
+        hk_text_append(&program->binary, (const char *)binary, bytes);
+}
+
+unsigned char *hk_cl_program_binary(const hk_cl_device *device, const hk_cl_program *program, size_t *bytes) {
+    if (program->binary.failed) return NULL;
+    if (program->binary.length == 0) return hk_cl_binary_of(program->built, device->id, bytes);
+    unsigned char *copy = hk_resize(NULL, *bytes = program->binary.length, 1);
+    return copy ? memcpy(copy, program->binary.chars, *bytes) : NULL;
 }
 
 bool hk_cl_program_load(hk_cl_device *device, hk_cl_program *program) {
     hk_cl_bytes prepared = hk_cl_prepared_binary(device->prepared, program->source);
-    program->built = load(device, prepared.data, prepared.size);
+    load(device, program, prepared.data, prepared.size);
     hk_text key = {0};
     if (!program->built && disk_key(device, program->source, &key)) {
         size_t bytes = 0;
         unsigned char *stored = hk_binary_cache_load(key.chars, &bytes);
-        program->built = load(device, stored, bytes);
+        load(device, program, stored, bytes);
         free(stored);
     }
     hk_text_free(&key);
@@ -118,8 +130,7 @@ static bool compile_program(const hk_cl_device *device, const hk_cl_helper *help
 /* Sets `built`, if this process can. */
 static void adopt(const hk_cl_device *device, hk_cl_program *program, hk_cl_compiled *compiled) {
     if (compiled->data && hides_bitcode(device)) hk_pocl_hide_bitcode(compiled->data, compiled->bytes);
-    if (!compiled->program || hides_bitcode(device))
-        program->built = load(device, compiled->data, compiled->bytes);
+    if (!compiled->program || hides_bitcode(device)) load(device, program, compiled->data, compiled->bytes);
     if (program->built) return;
     program->built = compiled->program;
     compiled->program = NULL;
@@ -147,6 +158,7 @@ hk_cl_build_end hk_cl_program_build(hk_cl_device *device, const hk_cl_helper *he
 
 void hk_cl_program_free(hk_cl_program *program) {
     if (program->built) clReleaseProgram(program->built);
+    hk_text_free(&program->binary);
     free(program->source);
     free(program->complaint);
     free(program);

@@ -21,6 +21,7 @@ typedef struct hk_cl_program {
     bool is_custom;
 
     cl_program built;
+    hk_text binary;     /* that it was loaded from, where the driver could not give it back */
     husk_status status; /* of its build */
     char *complaint;    /* why it failed, or with HUSK_OK why its first try did; NULL if memory ran out */
 
@@ -47,6 +48,9 @@ void hk_cl_program_fail(hk_cl_program *program);
 
 /* Whether a binary is worth having for its own sake. If not, neither is a helper. */
 bool hk_cl_wants_binaries(const hk_cl_device *device);
+
+/* The binary of a built program, for free(); or NULL. */
+unsigned char *hk_cl_program_binary(const hk_cl_device *device, const hk_cl_program *program, size_t *bytes);
 
 void hk_cl_program_free(hk_cl_program *program);
 

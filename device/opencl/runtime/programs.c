@@ -251,22 +251,24 @@ husk_status hk_cl_new_kernel(hk_cl_device *device, const char *source, const cha
     return status;
 }
 
-husk_status hk_cl_pack_programs(hk_cl_device *device, hk_text *file, int *count) {
+static husk_status pack_program(const hk_cl_device *device, const hk_cl_program *program, hk_text *file) {
+    size_t size = 0;
+    unsigned char *binary = hk_cl_program_binary(device, program, &size);
+    if (!binary)
+        return hk_fail(HUSK_ERR_DEVICE, "the driver of %s gives no binaries", device->base.info.name);
+    hk_cl_prepared_add(file, program->source, (hk_cl_bytes){binary, size});
+    free(binary);
+    return HUSK_OK;
+}
+
+husk_status hk_cl_pack_programs(hk_cl_device *device, hk_text *file) {
     const hk_cl_build_queue *queue = device->builds;
-    bool has_all = true;
-    *count = 0;
+    husk_status status = HUSK_OK;
     pthread_mutex_lock(&device->program_lock);
-    for (int i = 0; i < queue->count && has_all; i++) {
+    for (int i = 0; i < queue->count && status == HUSK_OK; i++) {
         const hk_cl_program *program = queue->programs[i];
-        if (program->state != HK_CL_DONE || !program->built) continue;
-        size_t size = 0;
-        unsigned char *binary = hk_cl_binary_of(program->built, device->id, &size);
-        has_all = binary != NULL;
-        if (binary) hk_cl_prepared_add(file, program->source, (hk_cl_bytes){binary, size});
-        free(binary);
-        ++*count;
+        if (program->state == HK_CL_DONE && program->built) status = pack_program(device, program, file);
     }
     pthread_mutex_unlock(&device->program_lock);
-    if (has_all) return HUSK_OK;
-    return hk_fail(HUSK_ERR_DEVICE, "the driver of %s gives no binaries", device->base.info.name);
+    return status;
 }

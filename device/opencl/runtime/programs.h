@@ -39,6 +39,6 @@ husk_status hk_cl_build_ahead(hk_cl_device *device, const hk_cl_source *sources,
 husk_status hk_cl_new_kernel(hk_cl_device *device, const char *source, const char *entry, cl_kernel *kernel);
 
 /* Adds every program that the device has in memory to a file of prepared kernels. */
-husk_status hk_cl_pack_programs(hk_cl_device *device, hk_text *file, int *count);
+husk_status hk_cl_pack_programs(hk_cl_device *device, hk_text *file);
 
 #endif
