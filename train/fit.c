@@ -61,6 +61,8 @@ static husk_status complete_opts(husk_fit_opts *opts) {
         return hk_fail(HUSK_ERR_ARGUMENT, "give `monitor` or `monitor_metric`, not both");
     if (opts->loss && opts->loss_name)
         return hk_fail(HUSK_ERR_ARGUMENT, "give `loss` or `loss_name`, not both");
+    if (opts->metric && (opts->monitor_metric || opts->monitor != HUSK_MONITOR_LOSS))
+        return hk_fail(HUSK_ERR_ARGUMENT, "give `metric` or a metric to monitor, not both");
     if (!opts->class_weights != (opts->class_weight_count == 0))
         return hk_fail(HUSK_ERR_ARGUMENT, "`class_weights` and `class_weight_count` need each other");
     if (!opts->monitor_metric)
@@ -269,14 +271,18 @@ static husk_status validate(hk_run *run, husk_epoch *epoch) {
     epoch->validation = (husk_metrics){.loss = NAN, .accuracy = NAN};
     epoch->monitored = NAN;
     if (!run->validation.graph) return HUSK_OK;
-    husk_evaluation *result = hk_evaluate(&run->validation, &run->ranks, (hk_evaluate_detail){.top_k = 1});
+    bool is_own = run->opts.metric != NULL;
+    husk_evaluation *result =
+        hk_evaluate(&run->validation, &run->ranks,
+                    (hk_evaluate_detail){.top_k = 1, .confusion = is_own, .per_sample = is_own});
     if (!result) {
         hk_add_context("validation after epoch %d", run->place.history_count + 1);
         return hk_failure();
     }
     epoch->validation =
         (husk_metrics){.samples = result->samples, .loss = result->loss, .accuracy = result->accuracy};
-    epoch->monitored = husk_evaluation_metric(result, run->opts.monitor_metric);
+    epoch->monitored = is_own ? run->opts.metric(result, run->opts.metric_user)
+                              : husk_evaluation_metric(result, run->opts.monitor_metric);
     bool is_last = run->place.history_count + 1 == run->opts.epochs;
     if (is_last && !run->opts.keep_best && run->ranks.rank == 0) hk_notice_guessing(&run->validation, result);
     husk_evaluation_free(result);
@@ -286,6 +292,7 @@ static husk_status validate(hk_run *run, husk_epoch *epoch) {
 /* Higher is better. Without validation data it chooses nothing, and only fills in `best_epoch`. */
 static double merit(const hk_run *run, const husk_epoch *epoch) {
     if (epoch->validation.samples == 0) return run->opts.monitor ? epoch->train.accuracy : -epoch->train.loss;
+    if (run->opts.metric) return isnan(epoch->monitored) ? -INFINITY : epoch->monitored;
     return hk_metric_at(run->training.type, run->monitored)->higher_is_better ? epoch->monitored
                                                                               : -epoch->monitored;
 }

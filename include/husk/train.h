@@ -354,6 +354,11 @@ typedef struct husk_fit_opts {
      * "huber", or "bce" for several labels of 0 or 1. Masks: "cross-entropy+dice", or either. The first is
      * the default, and "bce" needs a model that ends in a sigmoid. */
     const char *loss_name;
+
+    /* Instead of `monitor`: a metric of the program's own, of which higher is better. It gets the evaluation
+     * of the validation data, with `per_sample`, and `metric_user`. */
+    double (*metric)(const husk_evaluation *evaluation, void *user);
+    void *metric_user;
 } husk_fit_opts;
 
 /* Trains a model. The defaults are AdamW under a one-cycle schedule that peaks at 3e-3.

@@ -50,7 +50,7 @@ static void a_tenth_is_held_out_and_clutter_is_ignored(void **state) {
                   9);
     assert_contains(notices(), "d/docs: is no class");
     assert_contains(notices(), "such as d/bus/old.gif");
-    assert_not_opened("d/bus", NULL, HUSK_ERR_FORMAT, "pictures without classes");
+    assert_not_opened("d/bus", NULL, HUSK_ERR_FORMAT, "without classes");
 }
 
 static void splits_share_the_classes_and_size_of_training(void **state) {

@@ -216,7 +216,7 @@ static void squares_are_found_in_their_own_pixels(void **state) {
     husk_graph_free(model);
 }
 
-/* --- Losses by name ---------------------------------------------------------------------------------- */
+/* --- Losses and metrics ------------------------------------------------------------------------------ */
 
 static bool note_loss(const husk_progress *progress, void *loss) {
     if (progress->event == HUSK_FIT_EPOCH) *(double *)loss = progress->history[0].train.loss;
@@ -250,12 +250,46 @@ static void losses_are_chosen_by_name(void **state) {
     husk_dataset_free(data);
 }
 
+/* The nearer the prediction is to 1, the better, although the loss wants 10. */
+static double nearness_to_one(const husk_evaluation *evaluation, void *calls) {
+    ++*(int *)calls;
+    return -fabs(evaluation->predicted[0] - 1.0);
+}
+
+/* After each epoch the prediction is 0.5, 0.975 and 1.43. */
+static void a_metric_of_ones_own_stops_the_run(void **state) {
+    (void)state;
+    husk_dataset_source source = {.count = 1, .samples = (float[]){1}, .targets = (float[]){10}};
+    husk_dataset *data = husk_dataset_new(&source, NULL), *validation = husk_dataset_new(&source, NULL);
+    husk_graph *model = new_graph();
+    husk_output(
+        husk_dense(husk_input(model, "x", HUSK_F32, HUSK_SHAPE(HUSK_ANY, 1)),
+                   &(husk_dense_opts){.name = "fc", .units = 1, .no_bias = true, .weight_init = HUSK_ZEROS}),
+        "y");
+    int calls = 0;
+    assert_ok(husk_fit(model, data,
+                       &(husk_fit_opts){.epochs = 9,
+                                        .optimizer = husk_sgd(0.025, 0),
+                                        .schedule.kind = HUSK_SCHEDULE_CONSTANT,
+                                        .validation = validation,
+                                        .patience = 1,
+                                        .keep_best = true,
+                                        .metric = nearness_to_one,
+                                        .metric_user = &calls}));
+    assert_int_equal(calls, 3);
+    assert_reads(husk_find(model, "fc.weight"), 1e-6, 0.975);
+    husk_graph_free(model);
+    husk_dataset_free(data);
+    husk_dataset_free(validation);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(sounds_are_fitted),
         scratch_test(tones_are_told_apart_at_any_rate),
         scratch_test(squares_are_outlined),
         scratch_test(squares_are_found_in_their_own_pixels),
+        cmocka_unit_test(a_metric_of_ones_own_stops_the_run),
         cmocka_unit_test(losses_are_chosen_by_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

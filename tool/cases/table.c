@@ -11,12 +11,12 @@ extern const op_case volume_cases[];
 extern const op_case selection_cases[];
 extern const op_case sequence_cases[];
 extern const op_case expert_cases[];
-extern const op_case warp_cases[];
+extern const op_case task_cases[];
 extern const op_case network_cases[];
 
 static const op_case *const groups[] = {
     elementwise_cases, reduce_cases,   shape_cases, blas_cases,    window_cases,
-    layer_cases,       expert_cases,   warp_cases,  network_cases, volume_cases,
+    layer_cases,       expert_cases,   task_cases,  network_cases, volume_cases,
     selection_cases,   sequence_cases, NULL,
 };
 
