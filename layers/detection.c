@@ -66,7 +66,7 @@ static husk_tensor *by_side(husk_tensor *like, double left, double top, double r
 }
 
 husk_tensor *husk_detection_head(husk_tensor *features, int64_t classes, int64_t height, int64_t width) {
-    grid cells;
+    grid cells = {0};
     if (!features || !hk_accepts(features, grid_of(features, height, width, &cells))) return NULL;
     husk_graph *graph = features->graph;
     if (classes < 1) return hk_graph_fail(graph, HUSK_ERR_ARGUMENT, "a detector needs a class");
@@ -158,7 +158,7 @@ static husk_tensor *score_losses(husk_tensor *logits, husk_tensor *classes, husk
 }
 
 husk_tensor *husk_detection_loss(husk_tensor *output, husk_tensor *boxes, int64_t height, int64_t width) {
-    grid cells;
+    grid cells = {0};
     if (!output || !boxes || !hk_accepts(output, grid_of(output, height, width, &cells))) return NULL;
     if (output->shape.dims[1] <= HK_BOX_SIDES || boxes->shape.rank != 3 ||
         boxes->shape.dims[2] != HK_BOX_COLUMNS)
@@ -197,7 +197,7 @@ static husk_tensor *candidates(husk_tensor *output, int64_t height, int64_t widt
 }
 
 husk_tensor *hk_found_boxes(husk_tensor *output, int64_t height, int64_t width, float overlap) {
-    grid cells;
+    grid cells = {0};
     if (!output || !hk_accepts(output, grid_of(output, height, width, &cells))) return NULL;
     husk_tensor *all = candidates(output, height, width);
     husk_nms_opts how = {.capacity = HK_MOST_FOUND_BOXES,

@@ -26,8 +26,8 @@ static double area_of(const float *box) {
 static double overlap_of(const float *found, const float *truth) {
     double shared = 1;
     for (int axis = 0; axis < 2; axis++)
-        shared *= fmax(fmin(found[HK_RIGHT + axis], truth[HK_RIGHT + axis]) -
-                           fmax(found[HK_LEFT + axis], truth[HK_LEFT + axis]),
+        shared *= fmax(fmin((double)found[HK_RIGHT + axis], truth[HK_RIGHT + axis]) -
+                           fmax((double)found[HK_LEFT + axis], truth[HK_LEFT + axis]),
                        0);
     return shared / (area_of(found) + (truth[HK_BOX_CROWD] != 0 ? 0 : area_of(truth) - shared));
 }

@@ -221,7 +221,8 @@ static husk_status add_entry(walk *w, found_file folder, const hk_entry *entry) 
         if (is_unrelated) return HUSK_OK;
         if (kind != PLAIN) file.role = kind;
         w->has_picture_folder |= kind == PICTURES;
-        if (kind != PLAIN && file.split != folder.split) name = split_keys[file.split];
+        if (kind != PLAIN && file.split != folder.split && file.split != HK_NO_SPLIT)
+            name = split_keys[file.split];
         snprintf(key, sizeof key, kind == PLAIN || file.split != folder.split ? "%s%s/" : "%s", folder.key,
                  name);
         file.key = hk_pool_strdup(pool, key);

@@ -66,7 +66,7 @@ bool hk_wants_annotated(const char *path, const husk_dataset_opts *opts) {
 
 husk_dataset *hk_open_annotated(const char *path, const husk_dataset_opts *opts) {
     hk_annotated data = {0};
-    hk_split_choice choice;
+    hk_split_choice choice = {0};
     husk_dataset *dataset = NULL;
     if (survey(&data, path, opts, &choice) == HUSK_OK)
         dataset = data.format == HK_MASKS ? hk_open_masks(&data, choice.stored, opts)
