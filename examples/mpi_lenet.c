@@ -20,8 +20,10 @@ int main(int argc, char **argv) {
 
     husk_dataset *train = husk_dataset_open(folder, &(husk_dataset_opts){.split = HUSK_TRAIN});
     husk_dataset *test = train ? husk_dataset_open(folder, &(husk_dataset_opts){.split = HUSK_TEST}) : NULL;
+    husk_dataset_info info = {0};
+    if (test) husk_dataset_get_info(test, &info);
     husk_fit_opts recipe = {.epochs = epochs,
-                            .validation = test,
+                            .validation = info.is_training_data ? NULL : test,
                             .callback = husk_print_epochs,
                             .collective = husk_mpi_collective(job)};
     bool failed = !test || husk_fit(net, train, &recipe) != HUSK_OK;

@@ -17,8 +17,8 @@ static void add_up(const husk_quantized_weight *weight, void *user) {
 static bool report(husk_graph *net, husk_dtype dtype, double shrunk, husk_dataset *test) {
     husk_evaluation *result = husk_evaluate(net, test, NULL);
     if (!result) return false;
-    printf("%-4s  accuracy %.2f%%, weights %.2f times smaller\n", husk_dtype_name(dtype),
-           100 * result->accuracy, shrunk);
+    printf("%-4s  accuracy %.2f%%%s, weights %.2f times smaller\n", husk_dtype_name(dtype),
+           100 * result->accuracy, result->on_training_data ? " on the training data" : "", shrunk);
     husk_evaluation_free(result);
     return true;
 }

@@ -7,7 +7,9 @@
 #include <string.h>
 #include <xxhash.h>
 
-#define STRAY_SHARE 0.02 /* of a new set, so many may equal trained samples by accident */
+/* Of a new set, this share of the samples and so many more may equal trained ones by accident. */
+#define STRAY_SHARE 0.03
+#define STRAYS 2
 #define FEW_CANDIDATES 8 /* a set with fewer ids in the range of a sketch is too small for it */
 
 uint64_t hk_content_hash(const void *bytes, size_t size, uint64_t seed) {
@@ -150,7 +152,7 @@ bool hk_knows_all_trained(const hk_history *history) {
 /* Of the set's ids in the range of the sketch, the share that is in the sketch estimates the share of the set
  * that was trained on. By Good and Turing, a new sample repeats an old one with a chance of at most twice the
  * share of repeats. */
-static bool overlaps(const hk_sketch *sketch, const uint64_t *ids, int64_t count, bool has_held_out) {
+static bool overlaps(const hk_sketch *sketch, const uint64_t *ids, int64_t count, int64_t held) {
     int64_t candidates = 0, hits = 0;
     for (int64_t i = 0; i < count; i++) {
         if (ids[i] > range_of(sketch) || ids[i] != hk_content_of(ids[i])) continue;
@@ -159,15 +161,16 @@ static bool overlaps(const hk_sketch *sketch, const uint64_t *ids, int64_t count
     }
     double chance = fmin(2 * sketch->repeated + STRAY_SHARE, 0.5);
     bool is_blind = candidates < FEW_CANDIDATES && sketch->count == HK_SKETCH_SIZE;
-    return (double)hits > chance * (double)candidates || 2 * hits > sketch->count ||
-           (is_blind && has_held_out && sketch->repeated < STRAY_SHARE);
+    bool has_held_out = sketch->repeated < STRAY_SHARE && (double)held > STRAY_SHARE * (double)count;
+    if ((double)hits > chance * (double)candidates + STRAYS || 2 * hits > sketch->count) return true;
+    return 2 * hits > candidates || (is_blind && has_held_out);
 }
 
 bool hk_overlaps_training(const hk_history *history, const uint64_t *ids, int64_t count) {
     int64_t held = 0;
     for (int64_t i = 0; i < count; i++) held += hk_was_held_out(history, ids[i]);
     for (int i = 0; held < count && i < history->sketch_count; i++) {
-        if (overlaps(&history->sketches[i], ids, count, held > 0)) return true;
+        if (overlaps(&history->sketches[i], ids, count, held)) return true;
     }
     return false;
 }

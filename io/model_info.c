@@ -240,7 +240,9 @@ husk_status husk_get_preprocess_sized(const husk_graph *graph, husk_preprocess *
     if (!graph) return hk_null_handle("graph");
     if (!preprocess) return hk_fail(HUSK_ERR_ARGUMENT, "the preprocessing to fill in is NULL");
     husk_preprocess result = hk_info_of(graph)->preprocess;
-    if (hk_info_of(graph)->scales_in_graph) copy_scales(&result, &(husk_preprocess){.scale = 1});
+    /* A graph that was made for floats normalizes them, but leaves the scaling of bytes to the caller. */
+    float scale = hk_info_of(graph)->sample_kind == HK_SAMPLES_BYTES ? 1 : result.scale;
+    if (hk_info_of(graph)->scales_in_graph) copy_scales(&result, &(husk_preprocess){.scale = scale});
     result = hk_preprocess_filled(result);
     husk_shape picture = hk_picture_shape(hk_model_sample_shape(graph));
     if (picture.rank == 3 && hk_info_of(graph)->sample_rate == 0) {

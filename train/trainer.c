@@ -41,6 +41,8 @@ static husk_status complete_opts(const husk_tensor *loss, husk_trainer_opts *opt
     HK_TRY(hk_check_amount("the norm to clip at", opts->clip_norm));
     HK_TRY(hk_check_amount("the number of steps to accumulate", opts->accumulate));
     if (opts->accumulate == 0) opts->accumulate = 1;
+    if (opts->keep && opts->keep_count == 0)
+        return hk_fail(HUSK_ERR_ARGUMENT, "`keep` has no effect without a `keep_count`");
     if (opts->keep_count < 0 || (opts->keep_count > 0 && !opts->keep))
         return hk_fail(HUSK_ERR_ARGUMENT, "`keep` does not hold the %d tensors that are counted",
                        opts->keep_count);

@@ -69,6 +69,7 @@ struct husk_dataset {
     float val_split;        /* as in husk_dataset_opts */
     uint64_t split_seed;
     hk_data_role role;
+    bool is_whole;      /* a training split beside which the data has no other */
     uint64_t *ids;      /* by sample, as in io/history.h; NULL for a callback */
     uint64_t *held_out; /* the ids of the test samples that were taken out of this training split */
     int64_t held_count;

@@ -1,5 +1,6 @@
 /* From a reader to the dataset that the user gets: options, the order of the steps, and caching. */
 #include "io/data/source.h"
+#include "io/scores.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -40,6 +41,10 @@ husk_status hk_dataset_read_opts(husk_dataset_opts *opts, const husk_dataset_opt
 
 bool hk_wants_regression(const husk_dataset_opts *opts, const hk_model_info *schema, bool they_look_so) {
     husk_task task = opts->task ? opts->task : schema->task;
+    /* Files of format 1 store no task, and a lone output is no choice among classes. */
+    husk_tensor *output = opts->model ? husk_graph_tensor(opts->model, HUSK_OUTPUTS, 0) : NULL;
+    they_look_so |= schema->is_learned && output && output->shape.rank == 2 && output->shape.dims[1] == 1 &&
+                    hk_score_kind_of(output, NULL) == HK_SCORES_LOGITS;
     return task ? task == HUSK_TASK_REGRESS : they_look_so && schema->class_count == 0;
 }
 

@@ -65,7 +65,19 @@ static bool must_follow_training(const hk_data_layout *layout, hk_split_choice c
     return !model->task && model->class_count == 0 && !model->table;
 }
 
-static husk_dataset *read_laid_out(const hk_data_layout *layout, husk_dataset_opts *opts) {
+static const char *option_without_effect(const hk_reader *reader, const husk_dataset_opts *opts) {
+    if (opts->coarse_labels && reader != &hk_cifar_reader) return "coarse_labels";
+    if (reader == &hk_csv_reader) return NULL;
+    return opts->label_column     ? "label_column"
+           : opts->ignore_columns ? "ignore_columns"
+           : opts->decimal_mark   ? "decimal_mark"
+           : opts->date_order     ? "date_order"
+           : opts->no_bytes       ? "no_bytes"
+           : opts->unlabelled     ? "unlabelled"
+                                  : NULL;
+}
+
+static husk_dataset *read_laid_out(const hk_data_layout *layout, const char *path, husk_dataset_opts *opts) {
     unsigned available = 0;
     for (int split = 0; split < HK_SPLIT_COUNT; split++)
         available |= layout->splits[split].reader ? 1u << split : 0;
@@ -76,16 +88,9 @@ static husk_dataset *read_laid_out(const hk_data_layout *layout, husk_dataset_op
                      layout->root.path);
         return NULL;
     }
-    bool is_table = layout->splits[choice.stored].reader == &hk_csv_reader;
-    if (!is_table && (opts->label_column || opts->ignore_columns || opts->unlabelled || opts->decimal_mark ||
-                      opts->date_order)) {
-        hk_set_error(HUSK_ERR_ARGUMENT,
-                     "%s: is no CSV file, so the options for columns, numbers and dates have no effect",
-                     layout->root.path);
-        return NULL;
-    }
-    if (opts->ignore_value) {
-        hk_set_error(HUSK_ERR_ARGUMENT, "the data has no masks, so it has no value to ignore");
+    const char *idle = option_without_effect(layout->splits[choice.stored].reader, opts);
+    if (idle) {
+        hk_set_error(HUSK_ERR_ARGUMENT, "%s: the option %s has no effect on data of this format", path, idle);
         return NULL;
     }
     const hk_model_info *model = hk_info_of(opts->model);
@@ -95,8 +100,8 @@ static husk_dataset *read_laid_out(const hk_data_layout *layout, husk_dataset_op
                                 : read_split(layout, choice, opts, model);
     if (dataset && opts->task && !opts->unlabelled && dataset->info.task != opts->task)
         dataset = hk_dataset_or_null(
-            dataset, hk_fail(HUSK_ERR_ARGUMENT, "%s: its labels do not suit the task that was asked for",
-                             layout->root.path ? layout->root.path : dataset->origin.path));
+            dataset,
+            hk_fail(HUSK_ERR_ARGUMENT, "%s: its labels do not suit the task that was asked for", path));
     return hk_dataset_load(hk_dataset_match(dataset, opts->model), opts->memory_limit, opts->skip_broken);
 }
 
@@ -109,8 +114,9 @@ husk_dataset *husk_dataset_open_sized(const char *path, const husk_dataset_opts 
     }
     if (hk_wants_annotated(path, &options)) return hk_open_annotated(path, &options);
     hk_data_layout layout;
-    husk_dataset *dataset =
-        hk_find_data_layout(&layout, path, &options) == HUSK_OK ? read_laid_out(&layout, &options) : NULL;
+    husk_dataset *dataset = hk_find_data_layout(&layout, path, &options) == HUSK_OK
+                                ? read_laid_out(&layout, path, &options)
+                                : NULL;
     hk_data_layout_free(&layout);
     return dataset;
 }

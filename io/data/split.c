@@ -211,7 +211,8 @@ static husk_dataset *without_known(plan *p) {
     return hk_dataset_select_flagged(dataset, p->held, true);
 }
 
-/* Test data of which nothing is held out is all of it, but for samples that the model is known to have seen.
+/* Test data of which nothing is held out is all of it. Only a model that knows all that it has seen
+ * can leave those samples out.
  */
 static husk_dataset *whole_for_test(plan *p) {
     husk_dataset *dataset = p->dataset;
@@ -221,12 +222,16 @@ static husk_dataset *whole_for_test(plan *p) {
         hk_notice(
             "the model does not record which samples it was trained on, so all are scored; a figure on its "
             "training data flatters it");
-    return without_known(p);
+    if (hk_knows_all_trained(&p->model->history)) return without_known(p);
+    if (flag_unknown(dataset, &p->model->history, p->held) < dataset->info.count)
+        hk_notice("a few of the samples are copies of ones that the model was trained on");
+    return dataset;
 }
 
 static husk_dataset *keep_part(plan *p) {
     husk_dataset *dataset = p->dataset;
     int64_t held = count_flags(p->held, dataset->info.count);
+    dataset->is_whole = held == 0 && p->choice.available == 1u << HUSK_TRAIN;
     if (p->opts->split == HUSK_TRAIN)
         return hk_dataset_select_flagged(hk_dataset_or_null(dataset, note_held_out(p, held)), p->held, false);
     dataset->role = has_split(p->choice, HUSK_TEST) ? HK_DATA_VALIDATION : HK_DATA_HELD_OUT;
@@ -260,11 +265,13 @@ static husk_dataset *as_stored_split(plan *p) {
     bool has_both = has_split(p->choice, HUSK_TEST) && p->choice.stored == HUSK_VALIDATION;
     dataset->role = has_both ? HK_DATA_VALIDATION : HK_DATA_STORED_TEST;
     uint64_t hash = hash_of_ids(dataset);
-    if (has_both || seen == hash || (seen == 0 && !p->was_trained_on)) {
-        dataset->stored_hash = hash;
-        return dataset;
-    }
-    return without_known(p);
+    bool may_have_changed = seen != 0 || p->was_trained_on || hk_knows_all_trained(&p->model->history);
+    if (!has_both && seen != hash && may_have_changed &&
+        flag_unknown(dataset, &p->model->history, p->held) < dataset->info.count)
+        return without_known(p);
+    dataset->info.is_training_data = !has_both && seen != hash && p->was_trained_on;
+    if (!dataset->info.is_training_data) dataset->stored_hash = hash;
+    return dataset;
 }
 
 static husk_status make_plan(plan *p) {

@@ -77,6 +77,7 @@ husk_dataset *hk_view_new(husk_dataset *parent, size_t view_bytes, const int64_t
     view->target_dtype = parent->target_dtype;
     view->standardizes = parent->standardizes;
     view->role = parent->role;
+    view->is_whole = parent->is_whole;
     view->stored_hash = parent->stored_hash;
     view->fitted = parent->fitted;
     view->legend = parent->legend;

@@ -13,6 +13,8 @@
 #define MAX_NUMBER_CHARS 400 /* the largest double, written out */
 #define MAX_DATE_CHARS 48
 #define NO_BREAK_SPACE "\xc2\xa0"
+#define WIDE_ASCII "\xef\xbc"
+#define WIDE_OFFSET 0x60 /* from the last byte of a wide form to its ASCII */
 #define SECONDS_A_DAY 86400.0
 
 /* --- Text -------------------------------------------------------------------------------------------- */
@@ -80,7 +82,8 @@ static bool is_one_of(const char *cell, const char *const *words, int count) {
 bool hk_cell_is_missing(const char *cell) {
     static const char *const words[] = {"",    "?",   "-",    "NA",   "N/A", "#N/A",
                                         "NaN", "NaT", "null", "<NA>", "\\N"};
-    return !hk_is_digit(*cell) && is_one_of(cell, words, HK_COUNT(words));
+    bool is_number = hk_is_digit(cell[*cell == '-']);
+    return !is_number && is_one_of(cell, words, HK_COUNT(words));
 }
 
 bool hk_cell_stands_for_missing(const char *cell) {
@@ -148,6 +151,32 @@ static bool formatted_number(const char *at, char mark, double *value) {
     return true;
 }
 
+/* Accountants write -5 as (5) or 5-. */
+static bool accounted_number(const char *cell, char mark, double *value) {
+    char inner[MAX_NUMBER_CHARS];
+    size_t length = strlen(cell), opens = *cell == '(';
+    if (length < 2 + opens || length > sizeof inner || cell[length - 1] != (opens ? ')' : '-')) return false;
+    memcpy(inner, cell + opens, length - 1 - opens);
+    inner[length - 1 - opens] = '\0';
+    if (!formatted_number(inner, mark, value) || *value < 0) return false;
+    *value = -*value;
+    return true;
+}
+
+/* East Asian keyboards have wide forms of ASCII, from U+FF01 on. Those of the digits and marks start so. */
+static bool wide_number(const char *cell, char mark, double *value) {
+    char narrow[MAX_NUMBER_CHARS];
+    size_t length = 0;
+    if (!strstr(cell, WIDE_ASCII)) return false;
+    for (; *cell && length + 1 < sizeof narrow; cell++) {
+        bool is_wide = take(&cell, WIDE_ASCII);
+        if (!*cell) return false;
+        narrow[length++] = (char)((uint8_t)*cell - (is_wide ? WIDE_OFFSET : 0));
+    }
+    narrow[length] = '\0';
+    return !*cell && formatted_number(narrow, mark, value);
+}
+
 bool hk_cell_number(const char *cell, char mark, double *value) {
     /* Most cells of the largest files are pixels. */
     const int short_digits = 9;
@@ -156,7 +185,8 @@ bool hk_cell_number(const char *cell, char mark, double *value) {
         whole = whole * 10 + (cell[digits] - '0');
     *value = whole;
     if (!cell[digits]) return digits > 0;
-    if (hk_parse_double(cell, strlen(cell), mark, value) || formatted_number(cell, mark, value))
+    if (hk_parse_double(cell, strlen(cell), mark, value) || formatted_number(cell, mark, value) ||
+        accounted_number(cell, mark, value) || wide_number(cell, mark, value))
         return isfinite(*value);
     *value = hk_equal_ignoring_case(cell, "true");
     return *value != 0 || hk_equal_ignoring_case(cell, "false");

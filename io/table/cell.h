@@ -14,7 +14,8 @@ husk_status hk_append_decoded(hk_text *text, const char *encoding, size_t unit, 
                               size_t size);
 
 /* Reads a finite number with the decimal mark `mark`. The other mark, a blank or an apostrophe may set
- * thousands apart. A currency sign is ignored, "12%" is 0.12, and "true" and "false" are 1 and 0. */
+ * thousands apart. A currency sign is ignored, "12%" is 0.12, "(5)" is -5, and "true" and "false" are 1 and
+ * 0. */
 bool hk_cell_number(const char *cell, char mark, double *value);
 /* The same with a point, or else with a comma. */
 bool hk_cell_any_number(const char *cell, double *value);

@@ -110,8 +110,26 @@ static void other_models_are_refused(void **state) {
     assert_fails(status_of(husk_classifier_load("none.husk", NULL)), HUSK_ERR_IO, "none.husk");
 }
 
+static void a_lone_sigmoid_is_the_probability_of_the_second_class(void **state) {
+    (void)state;
+    husk_device *device = open_reference_device();
+    husk_graph *model = husk_graph_new(device, NULL);
+    husk_output(husk_sigmoid(husk_flatten(husk_input(model, "x", HUSK_F32, HUSK_SHAPE(HUSK_ANY, 1, 1, 1)))),
+                "y");
+    husk_classifier *classifier = husk_classifier_new(model, NULL);
+    const husk_classification *result =
+        husk_classify(classifier, &(husk_image){(uint8_t[]){255}, 1, 1, 0, HUSK_PIXELS_GREY});
+    assert_ok(status_of(result));
+    assert_int_equal(result->label, 1);
+    assert_close(result->probabilities, ((float[]){0.26894142f, 0.73105858f}), 2, 1e-6);
+    husk_classifier_free(classifier);
+    husk_graph_free(model);
+    husk_device_free(device);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_lone_sigmoid_is_the_probability_of_the_second_class),
         scratch_test(a_loaded_model_preprocesses_and_then_allocates_nothing),
         cmocka_unit_test(models_of_other_makers_work_too),
         scratch_test(an_onnx_softmax_is_not_applied_twice),

@@ -44,6 +44,8 @@ static void ordinary_forms_read_like_the_clean_one(void **state) {
         ",0,1,target\n0,1.5,-2,1\n1,1234.5,0,0\n2,0.25,7,2\n",
         "0,1,2\n1,1.5,-2\n0,1234.5,0\n2,0.25,7\n",
         "Id,kind,a,b\n7,1,1.5,-2\n8,0,1234.5,0\nId,kind,a,b\n9,2,0.25,7\n",
+        "```csv\nlabel,a,b\n-,cm,-\n1,1.5,(2)\n0,1234.5,0\n2,0.25,7\n```\n",
+        "1,\xef\xbc\x91\xef\xbc\x8e\xef\xbc\x95,2-\n0,$1234.5,0\n2,25%,7\n",
         "# label a b\n1.000e+00 1.5e0 -2e0\n0.0 1.2345E+3  0\n2.0 2.5e-1 7\n",
     };
     const char *const names[] = {"1", "0", "2"};
@@ -70,6 +72,8 @@ static void labels_may_be_words_or_any_whole_numbers(void **state) {
     assert_table("a.csv", NULL, (const char *[]){"Caf\xc3\xa9", "big, \"cat\"", "big dog"});
     put_text("a.csv", "tv|\"wide,1.5,-2\n\"Big\" cat,1234.5,0\n5\" disk,0.25,7\n");
     assert_table("a.csv", NULL, (const char *[]){"tv|\"wide", "\"Big\" cat", "5\" disk"});
+    put_text("a.csv", "kind,a,b\nx,$1.500,-2\ny,\"$1,234.5\",0\nz,0.25,7\n");
+    assert_table("a.csv", NULL, (const char *[]){"x", "y", "z"});
     put_text("a.csv", "a,year,b\n1.5,2020,-2\n1234.5,-1,0\n0.25,2020.0,7\n");
     const char *const years[] = {"2020", "-1", "2020"};
     assert_table("a.csv", OPTS(.label_column = "YEAR"), years);

@@ -197,6 +197,22 @@ static void labels_are_names_in_any_form(void **state) {
     assert_classes("d", (const char *[]){"no", "yes"}, (int32_t[]){1, 0, 1});
 }
 
+static void many_whole_numbers_are_classes_only_if_they_count_up(void **state) {
+    (void)state;
+    for (int first = 0; first <= 70; first += 70) {
+        hk_text text = {0};
+        for (int i = 0; i < 300; i++)
+            hk_text_printf(&text, "%s%d,%d.5\n", i ? "" : "target,x\n", first + i % 30, i);
+        put_text("a.csv", text.chars);
+        hk_text_free(&text);
+        husk_dataset *dataset = must_open("a.csv", NULL);
+        assert_int_equal(dataset->info.task, first ? HUSK_TASK_REGRESS : HUSK_TASK_CLASSIFY);
+        husk_dataset_free(dataset);
+    }
+    assert_contains(notices(), "is taken for 30 classes");
+    assert_contains(notices(), "is taken for numbers to predict");
+}
+
 static void a_test_file_without_labels_is_no_split(void **state) {
     (void)state;
     put_text("d/train.csv", "a,won,b\n1,0,2\n3,0,4\n5,1,6\n7,1,8\n");
@@ -217,6 +233,7 @@ int main(void) {
         scratch_test(scaling_is_decided_once),
         scratch_test(each_of_four_values_has_its_own_mean),
         scratch_test(labels_are_names_in_any_form),
+        scratch_test(many_whole_numbers_are_classes_only_if_they_count_up),
         scratch_test(a_test_file_without_labels_is_no_split),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

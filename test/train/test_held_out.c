@@ -59,6 +59,11 @@ static void new_data_is_scored_whole_and_old_data_by_what_was_held_out(void **st
     husk_dataset *fresh = must_open("fresh", OPTS(.split = HUSK_TEST, .model = model));
     assert_true(fresh->info.count == 200 && !fresh->info.is_training_data);
     husk_dataset_free(fresh);
+    /* Collections of photos share the odd copy. */
+    int a_held_one = 0;
+    while (!held[a_held_one]) a_held_one++;
+    put_pictures("fresh", a_held_one, 4);
+    assert_int_equal(members("fresh", OPTS(.split = HUSK_TEST, .model = model), now), 204);
 
     put_pictures("d", 200, 50);
     for (int i = 0; i < 100; i += 2) {

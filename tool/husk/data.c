@@ -39,7 +39,11 @@ static bool open_split(session *s, husk_data_split split, const husk_graph *mode
     opts.model = model;
     const husk_dataset *training = s->data[HUSK_TRAIN];
     if (training && training->held_count > 0) opts.val_split = training->val_split;
-    return is_made(s->data[split] = husk_dataset_open(s->args.data, &opts));
+    const husk_dataset *data = s->data[split] = husk_dataset_open(s->args.data, &opts);
+    if (!is_made(data)) return false;
+    bool fits_pictures = s->args.fit || s->args.filter || s->args.skip_broken;
+    return !fits_pictures || data->info.shape.rank > 1 || !data->table || data->info.dtype == HUSK_U8 ||
+           wrong_usage("--fit, --filter and --skip-broken have no effect on a table");
 }
 
 /* Whatever `eval` gets counts as trained, so that nothing is learned from the test data, and none is held
@@ -185,6 +189,11 @@ bool open_model_and_data(session *s, husk_data_split split) {
 
 bool open_other_splits(session *s) {
     husk_dataset *training = s->data[HUSK_TRAIN];
+    if (training->is_whole) {
+        training->info.is_training_data = true;
+        s->data[HUSK_TEST] = hk_dataset_retain(training);
+        return true;
+    }
     husk_graph *guide = husk_graph_new(s->device, NULL);
     const husk_graph *model = is_network(s->args.model) || husk_class_count(s->model) == 0 ? guide : s->model;
     bool ok = is_made(guide) && is_ok(hk_model_info_copy(guide, s->model)) &&

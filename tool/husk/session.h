@@ -53,7 +53,7 @@ husk_shape with_picture_options(husk_shape shape, const arguments *args);
 husk_dataset_opts data_options(const session *s, husk_data_split split);
 /* Opens the model and one split of the data. */
 bool open_model_and_data(session *s, husk_data_split split);
-/* After the training split: the validation and the test split, read by its schema. */
+/* After the training split: the test split and any validation split, read by its schema. */
 bool open_other_splits(session *s);
 
 /* Says so if the model is a built-in network with random weights. */

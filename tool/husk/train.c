@@ -93,12 +93,10 @@ static bool fail_as_interrupted(const char *out, hk_pool *pool) {
 
 static bool fit(session *s, training *t, hk_pool *pool) {
     const arguments *args = &s->args;
-    husk_dataset *validation = s->data[HUSK_VALIDATION];
-    t->display.unit = validation->info.shape.rank == 3 ? "images" : "samples";
+    t->display.unit = s->data[HUSK_TRAIN]->info.shape.rank == 3 ? "images" : "samples";
     husk_fit_opts opts;
     if (!make_recipe(s, pool, &opts)) return false;
-    opts.validation =
-        validation->role == HK_DATA_HELD_OUT && validation->info.is_training_data ? NULL : validation;
+    opts.validation = s->data[HUSK_VALIDATION];
     opts.resume = args->resume;
     opts.resume_anyway = args->resume_anyway;
     opts.checkpoint = args->out;

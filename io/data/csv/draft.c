@@ -8,6 +8,7 @@
 #define FEW_WORDS 3
 #define STRAY_SHARE 20 /* words in under a twentieth of the cells, among numbers, are slips */
 #define MANY_CLASSES 100
+#define DENSE_SHARE 0.9
 
 /* --- Kinds ------------------------------------------------------------------------------------------- */
 
@@ -102,10 +103,14 @@ bool hk_csv_suggests_regression(const hk_csv *csv) {
     if (labels->words + labels->dates > hk_max(labels->numbers / STRAY_SHARE, 1) || labels->counts_up)
         return false;
     if (labels->first_fraction[csv->format.mark == ',']) return true;
-    /* Prices and counts are whole numbers too. Classes have many rows each, or leave no gaps. */
+    /* Prices and counts are whole numbers too. Many classes are numbered from 0 or 1, and either leave no
+     * gaps or have many rows each. */
     int64_t distinct = (int64_t)labels->distinct.count;
-    bool has_gaps = labels->largest - labels->smallest >= (double)distinct;
-    return distinct > HK_FEW_ROWS && has_gaps && (5 * distinct > labels->numbers || distinct > MANY_CLASSES);
+    double span = labels->largest - labels->smallest + 1;
+    bool are_numbered =
+        labels->smallest >= 0 && labels->smallest <= 1 && (double)distinct > DENSE_SHARE * span;
+    bool are_thin = span > (double)distinct && (5 * distinct > labels->numbers || distinct > MANY_CLASSES);
+    return distinct > HK_FEW_ROWS && (!are_numbered || are_thin);
 }
 
 /* --- The format -------------------------------------------------------------------------------------- */

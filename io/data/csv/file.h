@@ -63,7 +63,7 @@ typedef struct hk_csv {
     hk_table *table; /* the dataset holds it */
     bool learns;     /* the table is a draft */
     hk_row_format format;
-    uint8_t *pixels; /* all rows, if they are pictures that fit in memory */
+    void *parsed; /* all samples, if every cell is a number and they fit in memory */
 } hk_csv;
 
 /* --- roles.c ----------------------------------------------------------------------------------------- */

@@ -219,12 +219,21 @@ static int find_header(const sample *head, int width) {
     return header;
 }
 
+/* In a row of units, a dash is for a column that has none. */
+static int dashes_in(const row *self) {
+    int dashes = 0;
+    for (int i = 0; i < self->width; i++) dashes += strcmp(self->cells[i], "-") == 0;
+    return dashes;
+}
+
 /* Rows above the header are a title. Below it, only a comment or a row of units is passed over: a short row
  * of numbers is damaged data. */
 static bool precedes_data(const sample *head, const row *self, int header, int width) {
     if (self->is_comment) return true;
     if (self->numbers > 0) return false;
-    if (header != NONE) return self->misfits > 0 && self->words > 1;
+    if (header != NONE)
+        return self->words > 0 ? self->misfits > 0 && self->words + dashes_in(self) > 1
+                               : self->absent > 0 && dashes_in(self) == self->absent;
     return self->absent == 0 && (head->has_numbers || self->width < width);
 }
 

@@ -38,6 +38,18 @@ static husk_status learn_row(void *user, int64_t row, const hk_csv_cursor *recor
     return HUSK_OK;
 }
 
+/* The same for rows that are all numbers, and already parsed. */
+static void learn_parsed(learner *self) {
+    const float *values = self->csv->parsed;
+    int width = self->csv->table->column_count;
+    for (int64_t row = 0; row < self->csv->row_count; row++, values += width) {
+        for (int i = 0; i < width && !(self->held_out && self->held_out[row]); i++) {
+            self->sums[i].sum += values[i];
+            self->sums[i].count++;
+        }
+    }
+}
+
 static int by_key(const void *a, const void *b) {
     return strcmp(((const hk_name *)a)->key, ((const hk_name *)b)->key);
 }
@@ -66,7 +78,8 @@ husk_status hk_csv_learn(hk_csv *csv, const bool *held_out) {
     hk_table *table = csv->table;
     learner self = {csv, held_out, hk_alloc((size_t)table->column_count, sizeof *self.sums), {0}};
     if (!self.sums) return HUSK_ERR_MEMORY;
-    husk_status status = hk_csv_visit_rows(csv, 0, csv->row_count, learn_row, &self);
+    if (csv->parsed) learn_parsed(&self);
+    husk_status status = csv->parsed ? HUSK_OK : hk_csv_visit_rows(csv, 0, csv->row_count, learn_row, &self);
     for (int i = 0; i < table->column_count; i++) {
         column_sums *sums = &self.sums[i];
         table->columns[i].fill = sums->count > 0 ? (float)(sums->sum / (double)sums->count) : 0;

@@ -48,9 +48,9 @@ static husk_status read_rows(const husk_dataset *dataset, int64_t first, int64_t
                              void *targets) {
     (void)targets;
     const hk_csv *csv = (const hk_csv *)dataset->source;
-    if (!csv->pixels)
+    if (!csv->parsed)
         return encode_rows(&(encoder){.dataset = dataset, .first = first, .samples = samples}, count);
-    memcpy(samples, hk_row(csv->pixels, first, dataset->sample_bytes), (size_t)count * dataset->sample_bytes);
+    memcpy(samples, hk_row(csv->parsed, first, dataset->sample_bytes), (size_t)count * dataset->sample_bytes);
     return HUSK_OK;
 }
 
@@ -60,7 +60,7 @@ static void close_csv(hk_source *source) {
     hk_input_close(&csv->input);
     hk_pool_free(&csv->pool);
     free(csv->offsets);
-    free(csv->pixels);
+    free(csv->parsed);
 }
 
 /* --- Labels and ids ---------------------------------------------------------------------------------- */
@@ -77,6 +77,9 @@ typedef struct labeller {
 static husk_status identify_row(labeller *self, int64_t row, const hk_csv_cursor *record) {
     const hk_csv *csv = (const hk_csv *)self->dataset->source;
     int count = csv->table->column_count;
+    void *sample = hk_row(csv->parsed, row, self->dataset->sample_bytes);
+    uint8_t *bytes = self->dataset->info.dtype == HUSK_U8 ? sample : NULL;
+    float *floats = bytes ? NULL : sample;
     uint64_t words = 0;
     for (int i = 0; i < count; i++) {
         const char *cell = record->cells[csv->format.sources[i]];
@@ -88,7 +91,8 @@ static husk_status identify_row(labeller *self, int64_t row, const hk_csv_cursor
             HK_TRY(hk_table_value(csv->table, &csv->format, i, record->cells, &value));
         }
         self->values[i] = isnan(value) ? INFINITY : value + 0.0;
-        if (csv->pixels) csv->pixels[row * count + i] = (uint8_t)fmin(fmax(value, 0), UINT8_MAX);
+        if (bytes) bytes[i] = value >= 0 && value <= UINT8_MAX ? (uint8_t)value : 0;
+        if (floats) floats[i] = (float)value;
     }
     self->dataset->ids[row] = hk_content_hash(self->values, (size_t)count * sizeof *self->values, words);
     return HUSK_OK;
@@ -136,6 +140,12 @@ static husk_status label_rows(husk_dataset *dataset, const hk_read_request *requ
         hk_notice("%s: %s is taken for numbers to predict; --task classify takes it for classes",
                   csv->input.path, hk_csv_column_text(&csv->layout, csv->label_column).chars);
     husk_status status = read_labels(&self, request->opts->model);
+    bool may_be_counts =
+        dataset->info.class_count > HK_FEW_ROWS && !dataset->named_classes && dataset->info.dtype == HUSK_F32;
+    if (status == HUSK_OK && may_be_counts && !request->opts->task && !request->schema->task)
+        hk_notice("%s: %s is taken for %d classes; --task regress takes it for numbers to predict",
+                  csv->input.path, hk_csv_column_text(&csv->layout, csv->label_column).chars,
+                  dataset->info.class_count);
     hk_labels_free(&self.labels);
     hk_text_free(&self.key);
     free(self.values);
@@ -224,8 +234,11 @@ static husk_status choose_type(husk_dataset *dataset, const hk_read_request *req
     bool are_pictures = stored ? stored == HK_SAMPLES_BYTES : may_be_pictures;
     bool bytes = are_pictures && is_all_numbers(csv, true);
     HK_TRY(hk_dataset_set_samples(dataset, csv->row_count, HUSK_SHAPE(width), bytes ? HUSK_U8 : HUSK_F32));
-    if (!bytes || (uint64_t)(width * csv->row_count) > opts->memory_limit / 2) return HUSK_OK;
-    return (csv->pixels = hk_alloc((size_t)csv->row_count, (size_t)width)) ? HUSK_OK : HUSK_ERR_MEMORY;
+    if (!is_all_numbers(csv, false) || hk_table_feature_count(csv->table) != width ||
+        (uint64_t)csv->row_count * dataset->sample_bytes > opts->memory_limit / 2)
+        return HUSK_OK;
+    return (csv->parsed = hk_alloc((size_t)csv->row_count, dataset->sample_bytes)) ? HUSK_OK
+                                                                                   : HUSK_ERR_MEMORY;
 }
 
 /* A name by which to know the header. */

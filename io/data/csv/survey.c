@@ -107,14 +107,22 @@ static void count_distinct(survey *s, hk_csv_tally *tally, uint64_t hash) {
         s->out_of_memory |= !hk_index_add(&tally->distinct, hash, 0);
 }
 
+/* Whether a cell that reads with a decimal point can mean nothing else: its point sets no three digits apart,
+ * or its currency is one that is written so. `mark` is its first point or comma. */
+static bool has_sure_point(const char *cell, const char *mark) {
+    if (*mark == '.' && strspn(mark + 1, "0123456789") != 3) return true;
+    return *cell == '$' || strncmp(cell, "\xc2\xa3", 2) == 0 || strncmp(cell, "\xc2\xa5", 2) == 0;
+}
+
 static bool tally_number(survey *s, hk_csv_tally *tally, int column) {
     const char *cell = s->cursor.cells[column];
     double values[2];
     bool reads[2] = {hk_cell_number(cell, '.', &values[0])};
-    bool has_marks = false;
-    for (const char *at = cell; *at; at++) has_marks |= *at == '.' || *at == ',';
     values[1] = values[0];
-    reads[1] = has_marks ? hk_cell_number(cell, ',', &values[1]) : reads[0];
+    reads[1] = reads[0];
+    const char *mark = cell;
+    while (*mark && *mark != '.' && *mark != ',') mark++;
+    if (*mark) reads[1] = !(reads[0] && has_sure_point(cell, mark)) && hk_cell_number(cell, ',', &values[1]);
     if (!reads[0] && !reads[1]) return false;
 
     note_readings(s, &tally->marks, column, reads, values);
@@ -231,13 +239,17 @@ static husk_status tally_rows(survey *s) {
     }
 }
 
-/* "id", "user_id", "PassengerId" or "customerID", but not "paid". */
+/* "id", "order_no", "PassengerId" or "customerID", but not "paid". */
 static bool is_id_name(const char *name) {
-    size_t length = strlen(name);
-    if (!hk_ends_with_ignoring_case(name, "id")) return false;
-    if (length == 2) return true;
-    char before = name[length - 3];
-    return strchr(" _-.", before) || (name[length - 2] == 'I' && before >= 'a' && before <= 'z');
+    static const char *const words[] = {"id", "no", "no.", "nr", "number", "key", "code"};
+    for (int i = 0; i < HK_COUNT(words); i++) {
+        if (!hk_ends_with_ignoring_case(name, words[i])) continue;
+        const char *word = name + strlen(name) - strlen(words[i]);
+        if (word == name || strchr(" _-.", word[-1]) ||
+            (*word != hk_lower(*word) && word[-1] >= 'a' && word[-1] <= 'z'))
+            return true;
+    }
+    return false;
 }
 
 husk_status hk_csv_survey(hk_csv *csv) {

@@ -174,6 +174,7 @@ husk_status hk_csv_next_record(hk_csv_cursor *cursor) {
     while (cursor->offset < cursor->end) {
         HK_TRY(take_record(cursor));
         if (cursor->text.length == (size_t)cursor->cell_count) continue; /* only their terminators */
+        if (cursor->cell_count == 1 && strncmp(cursor->text.chars, "```", 3) == 0) continue; /* Markdown */
         if (!hk_reserve(&cursor->cells, &cursor->cell_capacity, cursor->cell_count, sizeof *cursor->cells))
             return HUSK_ERR_MEMORY;
         const char *cell = cursor->text.chars;
