@@ -55,7 +55,7 @@ static husk_status share_stored_schema(hk_run *run) {
     HK_TRY(hk_ranks_broadcast(&run->ranks, &length, sizeof length));
     char *copy = hk_pool_alloc(&run->pool, length + 2 * sizeof(int32_t), 1);
     HK_TRY(hk_ranks_agree(&run->ranks, copy ? HUSK_OK : hk_failure()));
-    if (text) memcpy(copy, text, length);
+    if (text) memcpy(copy, text, length + 1);
     HK_TRY(hk_ranks_broadcast(&run->ranks, copy, length));
     return run->ranks.rank == 0 || length == 0 ? HUSK_OK : hk_model_info_from_text(copy, run->model);
 }

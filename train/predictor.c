@@ -7,6 +7,7 @@
 
 #include "core/base/shape.h"
 #include "husk/model.h"
+#include "husk/shape.h"
 #include "io/data/source.h"
 #include "io/data/statistics.h"
 #include "io/scores.h"
@@ -21,6 +22,7 @@ typedef struct pipeline {
     hk_raw_values values;
     int64_t batch_symbol; /* what the model's input calls the batch, or its fixed size */
     float *batch;
+    int width; /* of a prediction; 0 until the pipeline is whole */
 } pipeline;
 
 struct husk_predictor {
@@ -62,7 +64,10 @@ void husk_predictor_free(husk_predictor *predictor) {
 static husk_task task_of(const husk_graph *model, husk_tensor *output) {
     const hk_model_info *info = hk_info_of(model);
     if (info->task) return info->task;
-    bool is_single = output->shape.rank < 2 || hk_shape_product(output->shape, 1, output->shape.rank) == 1;
+    husk_shape shape = output->shape;
+    int64_t batch = husk_graph_tensor(model, HUSK_INPUTS, 0)->shape.dims[0];
+    bool is_single = shape.rank < 2 ? shape.rank == 0 || batch != 1 || shape.dims[0] == 1
+                                    : hk_shape_product(shape, 1, shape.rank) == 1;
     return is_single && hk_score_kind_of(output, NULL) != HK_SCORES_SIGMOID ? HUSK_TASK_REGRESS
                                                                             : HUSK_TASK_CLASSIFY;
 }
@@ -116,6 +121,22 @@ static husk_shape batch_shape(int64_t rows, husk_shape sample) {
     return shape;
 }
 
+/* An imported output may lack the batch's dimension, have its scores on a later axis, or have sizes that only
+ * a run shows. */
+static husk_tensor *as_rows(const pipeline *own, husk_tensor *output) {
+    if (!output || (output->shape.rank == 2 && output->shape.dims[1] > 0)) return output;
+    int64_t rows = hk_max(own->raw->shape.dims[0], 1);
+    husk_shape shape = batch_shape(rows, own->sample);
+    if (husk_write_shaped(own->raw, shape, own->batch, husk_bytes_of(HUSK_F32, shape)) != HUSK_OK ||
+        (own->batch_symbol < HUSK_ANY && husk_set_symbol(own->graph, own->batch_symbol, rows) != HUSK_OK) ||
+        husk_resolve_shape(output, &shape) != HUSK_OK)
+        return NULL;
+    int64_t width = husk_shape_count(shape) / rows;
+    bool is_one_axis = width == 1;
+    for (int i = 0; i < shape.rank; i++) is_one_axis |= shape.dims[i] == width;
+    return is_one_axis ? husk_reshape(output, HUSK_SHAPE(own->raw->shape.dims[0], width)) : output;
+}
+
 static husk_status record_pipeline(const husk_predictor *self, pipeline *own) {
     husk_tensor *input = husk_graph_tensor(self->model, HUSK_INPUTS, 0);
     own->graph = husk_graph_new(self->model->device, &self->model->opts);
@@ -123,15 +144,18 @@ static husk_status record_pipeline(const husk_predictor *self, pipeline *own) {
     if (!own->graph || !own->batch) return hk_failure();
     own->batch_symbol = input->shape.dims[0] > 0 ? input->shape.dims[0] : HUSK_ANY;
     own->raw = husk_input(own->graph, "raw samples", HUSK_F32, batch_shape(own->batch_symbol, own->sample));
+    if (!own->raw) return hk_failure();
     husk_tensor *x = hk_record_preprocessing(own->raw, own->values, input);
     HK_TRY(hk_bind_input(input, x, own->sample, &own->batch_symbol));
     husk_tensor *output =
         husk_copy_subgraph(own->graph, husk_graph_tensor(self->model, HUSK_OUTPUTS, 0),
                            &(husk_copy_opts){.replace_count = 1, .replace = &input, .with = &x});
+    output = as_rows(own, output);
     own->decoded = output ? self->type->decode(output, self->model) : NULL;
     if (!own->decoded) return hk_failure();
     int64_t width = own->decoded->shape.rank == 2 ? own->decoded->shape.dims[1] : 0;
-    if (width > 0 && width <= INT32_MAX) return HUSK_OK;
+    own->width = width > 0 && width <= INT32_MAX ? (int)width : 0;
+    if (own->width > 0) return HUSK_OK;
     return hk_fail(HUSK_ERR_SHAPE, "the model's output %s is no row of values for each sample",
                    hk_shape_text(output->shape).chars);
 }
@@ -151,13 +175,11 @@ static husk_status name_classes(husk_predictor *self) {
 /* Readies the pipeline and the result for `count` samples. */
 static husk_status start_call(husk_predictor *self, husk_shape sample, hk_raw_values values, int64_t count) {
     pipeline *own = &self->pipeline;
-    if (!own->decoded || own->values != values || !hk_shape_equal(own->sample, sample)) {
+    if (own->width == 0 || own->values != values || !hk_shape_equal(own->sample, sample)) {
         free_pipeline(own);
         *own = (pipeline){.sample = sample, .values = values};
-        husk_status status = record_pipeline(self, own);
-        if (status != HUSK_OK) own->decoded = NULL;
-        HK_TRY(status);
-        self->result.width = (int)own->decoded->shape.dims[1];
+        HK_TRY(record_pipeline(self, own));
+        self->result.width = own->width;
         self->result.names = NULL;
     }
     bool classifies = self->result.task == HUSK_TASK_CLASSIFY;

@@ -15,6 +15,11 @@ static husk_dataset *read_stored(const hk_stored_split *split, const husk_datase
 static husk_dataset *read_split(const hk_data_layout *layout, hk_split_choice choice,
                                 const husk_dataset_opts *opts, const hk_model_info *schema) {
     const hk_stored_split *split = &layout->splits[choice.stored];
+    if (!split->reader) {
+        hk_set_error(HUSK_ERR_FORMAT, "%s: the training split is missing; there is only data for testing",
+                     layout->root.path);
+        return NULL;
+    }
     husk_dataset *dataset = hk_dataset_split(read_stored(split, opts, schema), opts, choice);
     /* Only the readers of files fit their pictures themselves. */
     return dataset && !dataset->sample_names ? hk_dataset_shape_pictures(dataset, opts) : dataset;
@@ -66,6 +71,7 @@ static bool must_follow_training(const hk_data_layout *layout, hk_split_choice c
 }
 
 static const char *option_without_effect(const hk_reader *reader, const husk_dataset_opts *opts) {
+    if (!reader) return NULL;
     if (opts->coarse_labels && reader != &hk_cifar_reader) return "coarse_labels";
     if (reader == &hk_csv_reader) return NULL;
     return opts->label_column     ? "label_column"
@@ -83,11 +89,6 @@ static husk_dataset *read_laid_out(const hk_data_layout *layout, const char *pat
         available |= layout->splits[split].reader ? 1u << split : 0;
     hk_split_choice choice = hk_choose_split(opts, available);
     choice.usual_share = layout->usual_share;
-    if (!layout->splits[choice.stored].reader) {
-        hk_set_error(HUSK_ERR_FORMAT, "%s: the training split is missing; there is only data for testing",
-                     layout->root.path);
-        return NULL;
-    }
     const char *idle = option_without_effect(layout->splits[choice.stored].reader, opts);
     if (idle) {
         hk_set_error(HUSK_ERR_ARGUMENT, "%s: the option %s has no effect on data of this format", path, idle);

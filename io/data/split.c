@@ -292,8 +292,11 @@ husk_dataset *hk_dataset_split(husk_dataset *dataset, const husk_dataset_opts *o
     dataset->standardizes =
         opts->standardize ? opts->standardize == HUSK_STANDARDIZE_ALWAYS : dataset->table != NULL;
     if (dataset->sample_rate > 0) dataset->standardizes = false;
-    dataset = hk_dataset_or_null(dataset, make_plan(&p));
-    if (dataset) dataset = choice.stored == HUSK_TRAIN ? keep_part(&p) : as_stored_split(&p);
+    husk_status status = make_plan(&p);
+    if (status != HUSK_OK)
+        dataset = hk_dataset_or_null(dataset, status);
+    else
+        dataset = choice.stored == HUSK_TRAIN ? keep_part(&p) : as_stored_split(&p);
     free(p.held);
     return dataset;
 }
