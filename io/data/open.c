@@ -2,9 +2,15 @@
 #include "io/data/layout.h"
 
 /* The stored split with the reader's own classes, and not yet divided. */
-static husk_dataset *read_stored(const hk_stored_split *split, const husk_dataset_opts *opts,
-                                 const hk_model_info *schema) {
+static husk_dataset *read_stored(const hk_data_layout *layout, husk_data_split which,
+                                 const husk_dataset_opts *opts, const hk_model_info *schema) {
+    const hk_stored_split *split = &layout->splits[which];
     const hk_reader *reader = split->reader;
+    if (!reader) {
+        hk_set_error(HUSK_ERR_FORMAT, "%s: the training split is missing; there is only data for testing",
+                     layout->root.path);
+        return NULL;
+    }
     husk_dataset *dataset = hk_dataset_new(reader->source_bytes);
     if (!dataset) return NULL;
     hk_read_request request = {split->folder, split->entries, split->count, opts, schema};
@@ -14,13 +20,7 @@ static husk_dataset *read_stored(const hk_stored_split *split, const husk_datase
 
 static husk_dataset *read_split(const hk_data_layout *layout, hk_split_choice choice,
                                 const husk_dataset_opts *opts, const hk_model_info *schema) {
-    const hk_stored_split *split = &layout->splits[choice.stored];
-    if (!split->reader) {
-        hk_set_error(HUSK_ERR_FORMAT, "%s: the training split is missing; there is only data for testing",
-                     layout->root.path);
-        return NULL;
-    }
-    husk_dataset *dataset = hk_dataset_split(read_stored(split, opts, schema), opts, choice);
+    husk_dataset *dataset = hk_dataset_split(read_stored(layout, choice.stored, opts, schema), opts, choice);
     /* Only the readers of files fit their pictures themselves. */
     return dataset && !dataset->sample_names ? hk_dataset_shape_pictures(dataset, opts) : dataset;
 }
@@ -36,7 +36,7 @@ static husk_dataset *read_like_training(const hk_data_layout *layout, hk_split_c
     husk_dataset *training =
         stored->reader == &hk_csv_reader
             ? read_split(layout, hk_choose_split(&alike, choice.available), &alike, model)
-            : read_stored(stored, opts, model);
+            : read_stored(layout, HUSK_TRAIN, opts, model);
     if (!training) return NULL;
     hk_model_info schema = {.task = training->info.task,
                             .sample_kind =
