@@ -18,7 +18,7 @@ NETWORKS = ["mlp", "lenet", "convnet", "resnet20", "mobilenet", "oddnet", "lstm"
 
 
 def check_every_op(folder: Path, score: Score) -> None:
-    husk("convert", EVERY_OP, folder / "ops.onnx")
+    husk("convert", EVERY_OP, folder / "ops.onnx", "--bare")
     husk("convert", EVERY_OP, folder / "ops.safetensors")
     stored, graph = load_file(folder / "ops.safetensors"), onnx.load(folder / "ops.onnx").graph
     results = run_onnxruntime(folder / "ops.onnx", [stored[f"given.{i.name}"] for i in graph.input])
