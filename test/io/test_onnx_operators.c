@@ -101,6 +101,8 @@ static void conditions_and_loops_are_unrolled(void **state) {
                     "in x 3; float z _ = 0; Scan z,x > last,y num_scan_inputs=1 "
                     "body={in~s|in~e|Add~s,e~>~t|out~t|out~t}; out y",
                     VALUES(1, 2, 3), VALUES(1, 3, 6));
+    assert_not_imported(16, "in x 1; If _ > y then_branch={out~x} else_branch={out~x}; out y",
+                        HUSK_ERR_FORMAT, "condition");
     assert_not_imported(16, "in x 1; float limit _ = 10; int n = 999999999; Loop n,_,x > y " DOUBLING,
                         HUSK_ERR_UNSUPPORTED, "so many nodes");
 }
@@ -133,6 +135,15 @@ static void a_count_is_a_cut_in_the_plan(void **state) {
     assert_ok(husk_resolve_shape(husk_find(graph, "y"), &shape));
     assert_int_equal(shape.dims[0], 0);
     husk_graph_free(graph);
+}
+
+static void a_baked_batch_is_freed_on_an_inner_axis(void **state) {
+    (void)state;
+    assert_computes(14,
+                    "in x 1,2,1; float w 1,1,1 = 1; float r 1,1,1 = 0; float h 1,1,1 = 0; ints shape = 2,1,1;"
+                    "Transpose x > t perm=[1,0,2]; RNN t,w,r,_,_,h > all; Reshape all,shape > s; Transpose s "
+                    "> y perm=[1,0,2]; out y",
+                    VALUES(1, 2, 3, 4, 5, 6), VALUES(tanh(1), tanh(2), tanh(3), tanh(4), tanh(5), tanh(6)));
 }
 
 static bool is_parameter(husk_graph *graph, const char *name) {
@@ -179,6 +190,7 @@ int main(void) {
         scratch_test(conditions_and_loops_are_unrolled),
         scratch_test(the_data_may_decide_a_length),
         scratch_test(a_count_is_a_cut_in_the_plan),
+        scratch_test(a_baked_batch_is_freed_on_an_inner_axis),
         scratch_test(masks_and_scales_do_not_train),
         scratch_test(half_precision_weights_train),
     };
