@@ -101,7 +101,7 @@ static void conditions_and_loops_are_unrolled(void **state) {
                     "in x 3; float z _ = 0; Scan z,x > last,y num_scan_inputs=1 "
                     "body={in~s|in~e|Add~s,e~>~t|out~t|out~t}; out y",
                     VALUES(1, 2, 3), VALUES(1, 3, 6));
-    assert_not_imported(16, "in x 1; If _ > y then_branch={out~x} else_branch={out~x}; out y",
+    assert_not_imported(16, "in x 1; If _, > y then_branch={out~x} else_branch={out~x}; out y",
                         HUSK_ERR_FORMAT, "condition");
     assert_not_imported(16, "in x 1; float limit _ = 10; int n = 999999999; Loop n,_,x > y " DOUBLING,
                         HUSK_ERR_UNSUPPORTED, "so many nodes");

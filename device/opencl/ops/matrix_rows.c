@@ -48,8 +48,8 @@ static husk_tensor *on_matrix(husk_tensor *node) {
                       : operand->shape.rank > 2 ? husk_reshape(operand, HUSK_SHAPE(hk_count(operand)))
                                                 : operand;
     }
-    hk_node_spec spec = hk_spec_of(node);
-    spec.inputs = operands;
+    hk_node_spec spec = {
+        .op = node->op, .attrs = node->attrs, .input_count = node->input_count, .inputs = operands};
     return husk_reshape(hk_node_new(&spec), node->shape);
 }
 
