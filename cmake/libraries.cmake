@@ -52,7 +52,8 @@ endif()
 # The helper that builds kernels on all cores. The library looks for it near its own file, and then in these folders.
 if(USE_OPENCL)
   add_executable(husk-compile tool/husk_compile.c device/opencl/runtime/compiler.c
-                              device/opencl/runtime/helper_messages.c core/base/error.c core/base/memory.c)
+                              device/opencl/runtime/helper_messages.c device/opencl/runtime/nvidia_ptx.c
+                              core/base/error.c core/base/memory.c)
   target_include_directories(husk-compile PRIVATE include ${PROJECT_SOURCE_DIR})
   target_compile_definitions(husk-compile PRIVATE $<TARGET_PROPERTY:husk_dependencies,INTERFACE_COMPILE_DEFINITIONS>)
   target_link_libraries(husk-compile PRIVATE OpenCL::OpenCL Threads::Threads)

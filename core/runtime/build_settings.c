@@ -16,8 +16,6 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static husk_build_opts build_opts;
 static offer offered;
 
-static _Thread_local bool builds_must_end;
-
 husk_status husk_set_build_opts_sized(const husk_build_opts *opts, size_t size) {
     husk_build_opts given;
     HK_TRY(hk_read_opts(&given, sizeof given, opts, size));
@@ -56,14 +54,4 @@ husk_status hk_take_offered_kernels(hk_kernels_taker take, void *context) {
     if (status != HUSK_OK) hk_add_context("%s", offered.name);
     pthread_mutex_unlock(&lock);
     return status;
-}
-
-bool hk_let_builds_stop(bool may) {
-    bool before = !builds_must_end;
-    builds_must_end = !may;
-    return before;
-}
-
-bool hk_builds_may_stop(void) {
-    return !builds_must_end;
 }

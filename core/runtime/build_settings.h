@@ -12,9 +12,4 @@ husk_status hk_offer_kernels(const char *name, const void *data, size_t size);
 typedef husk_status (*hk_kernels_taker)(void *context, const void *data, size_t size);
 husk_status hk_take_offered_kernels(hk_kernels_taker take, void *context);
 
-/* Whether husk_request_stop() may end this thread's waits for kernels. It may, unless the thread says
- * otherwise because it could not save its work. The first call returns what held before. */
-bool hk_let_builds_stop(bool may);
-bool hk_builds_may_stop(void);
-
 #endif

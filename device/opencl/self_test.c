@@ -4,19 +4,22 @@
 #include <stdlib.h>
 
 #include "core/runtime/kernel_stats.h"
+#include "device/opencl/gpu/gemm.h"
 #include "device/opencl/runtime/binary_cache.h"
 #include "device/opencl/runtime/prepared.h"
 #include "device/opencl/runtime/programs.h"
+#include "kernels/gpu/wgmma_test.cl.h"
 #include "kernels/runtime/self_test.cl.h"
 
-typedef enum probe { BARRIERS, SUBGROUPS, LONG_INDICES, LONG_LOOPS, PROBES } probe;
+typedef enum probe { BARRIERS, SUBGROUPS, LONG_INDICES, LONG_LOOPS, PROBES, WGMMA = PROBES } probe;
 
 /* A verdict has a bit for each probe that failed. */
 typedef unsigned char verdict;
 #define FAILED(probe) (1u << (probe))
 
 #define GROUPS 2
-#define LARGEST_GROUP 64 /* two of NVIDIA's warps */
+#define LARGEST_GROUP 64                    /* two of NVIDIA's warps */
+#define WORK_ITEMS (GROUPS * LARGEST_GROUP) /* as many as one wgmma takes */
 
 static const cl_uint rounds = 3;
 static const cl_long far_index = ((cl_long)5 << 40) + 12345, stride = ((cl_long)1 << 20) + 7;
@@ -68,8 +71,9 @@ static verdict judge(const uint32_t *results, uint32_t group_size) {
 /* --- Running it ---------------------------------------------------------------------------------------- */
 
 /* The queue is the test's own, since a program's queue may be waiting for that program. */
-static cl_int launch(const hk_cl_device *device, cl_kernel kernel, uint32_t *results) {
-    size_t local = group_size_of(device), global = GROUPS * local, bytes = global * PROBES * sizeof *results;
+static cl_int launch(const hk_cl_device *device, cl_kernel kernel, size_t groups, size_t local,
+                     uint32_t *results) {
+    size_t global = groups * local, bytes = global * PROBES * sizeof *results;
     cl_int code;
     cl_command_queue queue = clCreateCommandQueue(device->context, device->id, 0, &code);
     if (code != CL_SUCCESS) return code;
@@ -87,19 +91,40 @@ static cl_int launch(const hk_cl_device *device, cl_kernel kernel, uint32_t *res
     return code;
 }
 
+/* Frees the source. */
+static husk_status build_and_launch(hk_cl_device *device, hk_text *source, size_t groups, size_t group_size,
+                                    uint32_t *results) {
+    cl_kernel kernel = NULL;
+    husk_status status =
+        source->failed ? HUSK_ERR_MEMORY : hk_cl_new_kernel(device, source->chars, "husk_self_test", &kernel);
+    hk_text_free(source);
+    HK_TRY(status);
+    cl_int code = launch(device, kernel, groups, group_size, results);
+    clReleaseKernel(kernel);
+    return hk_cl_check(device, code, "running the self-test");
+}
+
 static husk_status run_probes(hk_cl_device *device, verdict *found) {
     hk_text source = {0};
     write_source(device, &source);
-    cl_kernel kernel = NULL;
-    husk_status status =
-        source.failed ? HUSK_ERR_MEMORY : hk_cl_new_kernel(device, source.chars, "husk_self_test", &kernel);
-    hk_text_free(&source);
-    HK_TRY(status);
-    uint32_t results[GROUPS * LARGEST_GROUP * PROBES] = {0};
-    cl_int code = launch(device, kernel, results);
-    clReleaseKernel(kernel);
+    uint32_t results[WORK_ITEMS * PROBES] = {0};
+    husk_status status = build_and_launch(device, &source, GROUPS, group_size_of(device), results);
     *found = judge(results, group_size_of(device));
-    return hk_cl_check(device, code, "running the self-test");
+    return status;
+}
+
+/* It is a program of its own, since a driver that refuses it can run all others. */
+static husk_status probe_wgmma(hk_cl_device *device, verdict *found) {
+    hk_text source = {0};
+    hk_cl_start_source(device, false, &source);
+    hk_gpu_define_wgmma(&device->hardware, 8, &source);
+    hk_text_printf(&source, "%s", kernel_gpu_wgmma_test);
+    uint32_t results[WORK_ITEMS * PROBES] = {0};
+    husk_status status = build_and_launch(device, &source, 1, WORK_ITEMS, results);
+    for (int i = 0; i < HK_COUNT(results); i++) {
+        if (results[i] != 1) *found |= FAILED(WGMMA);
+    }
+    return status == HUSK_ERR_DEVICE ? HUSK_OK : status;
 }
 
 /* Broken sub-groups can spoil the whole program, so the rest is then tried again without them. */
@@ -131,6 +156,7 @@ static husk_status recall_or_test(hk_cl_device *device, const char *key, verdict
     free(stored);
     if (known) return HUSK_OK;
     husk_status status = reach_verdict(device, found);
+    if (status == HUSK_OK && device->hardware.nvidia_sm == 90) status = probe_wgmma(device, found);
     if (status == HUSK_OK && device->caches_on_disk) hk_binary_cache_store(key, found, sizeof *found);
     return status;
 }
@@ -146,8 +172,15 @@ static husk_status heed(hk_cl_device *device, verdict found) {
         return refuse(device, "it ends long loops early, so large sums would come out wrong");
     if (found & FAILED(LONG_INDICES)) return refuse(device, "it computes 64-bit indices wrongly");
 
-    /* Without sub-groups of the driver's, their probe is one more test of barriers. */
     hk_cl_hardware *hardware = &device->hardware;
+    if (hardware->wgmma && found & FAILED(WGMMA)) {
+        refuse(device, "wgmma cannot be reached");
+        HK_TRY(hk_allow_fallback(&device->base));
+        hk_notice("using mma.sync instead of wgmma: %s", husk_last_error());
+        hardware->wgmma = false;
+    }
+
+    /* Without sub-groups of the driver's, their probe is one more test of barriers. */
     bool imitates = hardware->subgroups == HK_CL_SUBGROUPS_LOCAL;
     hardware->barriers_fail = found & FAILED(BARRIERS) || (imitates && found & FAILED(SUBGROUPS));
     if (hardware->barriers_fail && (hardware->family != HK_CL_CPU || device->baseline_only))

@@ -42,4 +42,13 @@ static inline husk_status husk_set_build_opts(const husk_build_opts *opts) {
     return husk_set_build_opts_sized(opts, sizeof *opts);
 }
 
+/* Writes every kernel that the device has built or loaded so far to a file, with the choices behind them. So
+ * a program that has done its work once can save all that this work needs. */
+HUSK_API husk_status husk_save_kernels(husk_device *device, const char *path);
+
+/* Devices that are opened from now on take their kernels from this file. NULL ends that. A file for another
+ * device or driver, or a damaged one, gives a notice there, and the kernels are built as usual. The file
+ * holds native code, so name only one that you would trust as a program. */
+HUSK_API husk_status husk_use_kernels(const char *path);
+
 #endif

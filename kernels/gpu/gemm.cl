@@ -1,11 +1,36 @@
-/* The kernel for the GEMM that terms.cl describes. A work-group sums one of SPLITS ranges of k for a tile
- * of TILE_M x TILE_N results. They leave through local memory, in slabs of SLAB_ROWS rows, so that
- * neighbouring work-items deliver neighbouring results whichever engine made them. */
+/* The kernel for the GEMM that terms.cl describes. A work-group sums one range of k for one tile of the
+ * result. The sums leave through local memory, in slabs, so that neighbouring work-items deliver neighbouring
+ * results whichever engine made them.
+ *
+ * The problem:
+ *   BATCHES, ROWS, COLUMNS, DEPTH   its sizes; one that follows the batch size is an argument
+ *   ROWS_GRAIN, ...                 what each of the last three is always a multiple of
+ *   TENSOR_CORES, BF16              the precision: fp32, TF32 or bf16
+ *   A_BYTES, B_BYTES                of an operand's element in memory
+ *   A_ALONG_K, B_ALONG_K            whether its neighbours in memory lie along k
+ *   A_WIDTH, B_WIDTH                the elements that one access fetches
+ *   RESULT_WIDTH                    the same for the results
+ *   POOLED, KEEPS_TAPS              it delivers the maxima of four rows, and stores which row each came from
+ *   KEEPS_MOMENTS                   see moments.cl
+ *
+ * The tiling:
+ *   TILE_M, TILE_N, TILE_K          a work-group's rows and columns, and the depth of one step
+ *   WARPS_M, WARPS_N, WARPS_K       the warp layout, or in fp32 that of the work-items; WARPS_K is sliced-K
+ *   STAGES                          the steps that are in local memory at once
+ *   SPLITS                          split-K: the ranges of k that different groups sum
+ *   ONE_PLANE                       there is one batch and one split
+ *   SLAB_ROWS                       the rows that leave at once
+ *   A_HALO, B_HALO                  see halo.cl
+ *   WGMMA_N                         defined for the engine of wgmma_engine.cl
+ *   BYPASS_L1                       copies skip the L1 cache
+ *   ON_CPU                          the device is a CPU, which runs this only for tests */
 #ifndef GPU_GEMM_CL
 #define GPU_GEMM_CL
 
 #include "gpu/tiles.cl"
-#if TENSOR_CORES
+#ifdef WGMMA_N
+#include "gpu/wgmma_engine.cl"
+#elif TENSOR_CORES
 #include "gpu/mma_engine.cl"
 #else
 #include "gpu/fma_engine.cl"

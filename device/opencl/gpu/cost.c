@@ -4,71 +4,7 @@
 
 #include "device/opencl/gpu/tiling.h"
 
-/* Fitted to some 3000 timings of shapes and tilings on an H100, with a median error of 7%. Times are in
- * nanoseconds, for each of the things that they name. */
-typedef struct rates {
-    double registers, registers_per_sum, registers_per_turn; /* they bound the groups on a compute unit */
-
-    /* A step. */
-    double multiplied_byte, read_byte, fetched_byte, transposed, work_item, turn, cache_line;
-    double pixel_turn;   /* more where each step finds new pixels, in a weight gradient */
-    double crowded_line; /* more where local memory leaves little of the L1 cache */
-    double uneven;       /* a share of the time lost if warps do not divide among the four schedulers */
-    double alone;        /* a share lost at barriers if no other group fits the unit */
-
-    double spilled, stored;                             /* a result */
-    double start, fill_byte, step, wait, serial, drain; /* one group's latency */
-    double memory_byte;
-} rates;
-
-static const rates tensor_rates = {.registers = 45.6,
-                                   .registers_per_sum = 1.25,
-                                   .registers_per_turn = 2.46,
-                                   .multiplied_byte = 8.87e-05,
-                                   .read_byte = 0.0044,
-                                   .fetched_byte = 6.03e-06,
-                                   .cache_line = 0.347,
-                                   .turn = 0.0438,
-                                   .work_item = 0.013,
-                                   .transposed = 0.00619,
-                                   .spilled = 0.0487,
-                                   .stored = 0.233,
-                                   .start = 141,
-                                   .fill_byte = 0.0183,
-                                   .step = 70.9,
-                                   .wait = 147,
-                                   .serial = 52,
-                                   .drain = 94.5,
-                                   .memory_byte = 0.000255,
-                                   .pixel_turn = 0.0167,
-                                   .uneven = 1.05,
-                                   .alone = 0.122,
-                                   .crowded_line = 0.361};
-static const rates plain_rates = {.registers = 50.7,
-                                  .registers_per_sum = 1.34,
-                                  .registers_per_turn = 1.17,
-                                  .multiplied_byte = 0.000909,
-                                  .read_byte = 0.00861,
-                                  .fetched_byte = 0.00932,
-                                  .cache_line = 0.00059,
-                                  .turn = 0.0384,
-                                  .work_item = 0.0897,
-                                  .transposed = 0.0167,
-                                  .spilled = 0.0109,
-                                  .stored = 0.00138,
-                                  .start = 380,
-                                  .fill_byte = 0.0921,
-                                  .step = 59.8,
-                                  .wait = 162,
-                                  .serial = 102,
-                                  .drain = 118,
-                                  .memory_byte = 0.000197,
-                                  .pixel_turn = 0.0161,
-                                  .uneven = 0.196,
-                                  .alone = 0.157,
-                                  .crowded_line = 1.57};
-
-static double resident_groups(const rates *r, const hk_gpu_limits *limits, const hk_gpu_footprint *f) {
+static double resident_groups(const hk_gpu_rates *r, const hk_gpu_limits *limits, const hk_gpu_footprint *f) {
     double registers = fmin(255, r->registers + r->registers_per_sum * (double)f->sums +
                                      r->registers_per_turn * (double)f->turns);
     int64_t by_registers = (int64_t)(65536 / registers) / f->group_size;
@@ -90,19 +26,19 @@ static double operand_bytes(const hk_gemm_problem *p) {
     return (double)a * (double)p->operands[0].bytes + (double)b * (double)p->operands[1].bytes;
 }
 
-static double step_time(const rates *r, const hk_gemm_problem *problem, const hk_gpu_tiling *t,
+static double step_time(const hk_gpu_rates *r, const hk_gemm_problem *problem, const hk_gpu_tiling *t,
                         const hk_gpu_footprint *f, bool crowded) {
     int64_t multiplied_bytes = t->m * t->n * t->k * (problem->precision == HUSK_PRECISION_BF16 ? 2 : 4);
     double turn = r->turn + (problem->kind == HK_GEMM_WEIGHT_GRAD ? r->pixel_turn : 0);
     return r->multiplied_byte * (double)multiplied_bytes + r->read_byte * (double)f->read_bytes +
            r->fetched_byte * (double)f->fetched_bytes + r->transposed * (double)f->transposed +
+           r->staged * (double)f->staged +
            (r->cache_line + (crowded ? r->crowded_line : 0)) * (double)f->cache_lines +
            (turn * (double)f->turns + r->work_item) * (double)f->group_size;
 }
 
-double hk_gpu_kernel_time(const hk_gemm_problem *problem, const hk_gpu_tiling *tiling,
+double hk_gpu_kernel_time(const hk_gpu_rates *r, const hk_gemm_problem *problem, const hk_gpu_tiling *tiling,
                           const hk_gpu_limits *limits, const hk_gpu_footprint *footprint) {
-    const rates *r = problem->precision == HUSK_PRECISION_FP32 ? &plain_rates : &tensor_rates;
     const hk_gpu_footprint *f = footprint;
     double size = (double)f->group_size, steps = (double)f->steps;
     double groups = (double)hk_ceil_div(f->groups, limits->compute_units),

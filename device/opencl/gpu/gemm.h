@@ -28,7 +28,7 @@ typedef struct hk_gpu_canvas {
     int64_t windows[2];
 } hk_gpu_canvas;
 
-/* False if the problem cannot be patched. */
+/* False if the problem cannot use halo tiles. */
 bool hk_gpu_canvas_of(const hk_gemm_problem *problem, hk_gpu_canvas *canvas);
 /* The most positions that `run` windows cover, if runs start at its multiples. */
 int64_t hk_gpu_halo_pixels(const hk_gemm_problem *problem, const hk_gpu_canvas *canvas, int64_t run);
@@ -39,6 +39,11 @@ int64_t hk_gpu_halo_pixels(const hk_gemm_problem *problem, const hk_gpu_canvas *
 husk_tensor *hk_gpu_multiply(const hk_op *op, const hk_gpu_attrs *attrs, husk_tensor *a, husk_tensor *b,
                              const husk_tensor *result);
 
+/* --- wgmma.c ------------------------------------------------------------------------------------------ */
+
+/* Appends the macros of kernels/gpu/wgmma.cl that depend on the columns of one instruction. */
+void hk_gpu_define_wgmma(const hk_cl_hardware *hardware, int64_t columns, hk_text *macros);
+
 /* --- Launches ----------------------------------------------------------------------------------------- */
 
 /* What a tiling may use. */
@@ -48,6 +53,7 @@ typedef struct hk_gpu_limits {
     int64_t unit_local_bytes; /* what the groups on one compute unit share */
     double group_work;        /* the operations above which a group's sum is split; 0 for no limit */
     bool no_halo;             /* for images of open size, whose halo has no fixed size */
+    bool wgmma;               /* that engine may be used */
 } hk_gpu_limits;
 
 /* Entries of the kernel table, best first. Those after the first stand in where a driver refuses it. */

@@ -2,7 +2,7 @@
 #include "device/opencl/gpu/groups.h"
 #include "device/opencl/gpu/gemm.h"
 
-enum { TENSOR_LARGE, TENSOR, PLAIN, PLAIN_SMALL, DEPTHWISE };
+enum { WGMMA, TENSOR_LARGE, TENSOR, PLAIN, PLAIN_SMALL, DEPTHWISE };
 
 /* NVIDIA's driver reports 48 KB of local memory, but builds kernels that use all that the chip allows. */
 static int64_t nvidia_local_bytes(int sm) {
@@ -21,16 +21,17 @@ static hk_gpu_limits limits_of(const hk_cl_kernel *kernel, const hk_cl_hardware 
                             .unit_local_bytes = hk_max(hk_min(all, 227 * 1024), 64 * 1024)};
     /* Only sm_90's driver is known to build kernels beyond the 48 KB that it reports; ptxas refuses them for
      * sm_80 to sm_89. */
-    if (kernel == &hk_gpu_kernels[TENSOR_LARGE] && hardware->nvidia_sm == 90)
+    limits.wgmma = kernel == &hk_gpu_kernels[WGMMA];
+    if (kernel <= &hk_gpu_kernels[TENSOR_LARGE] && hardware->nvidia_sm == 90)
         limits.local_bytes = hk_min(all, 227 * 1024) - reserved;
     if (kernel == &hk_gpu_kernels[PLAIN_SMALL]) limits.group_size = hk_min(limits.group_size, 64);
     return limits;
 }
 
 bool hk_gpu_limits_for(const hk_cl_target *target, husk_precision precision, hk_gpu_limits *limits) {
-    int first = precision == HUSK_PRECISION_FP32 ? PLAIN : TENSOR_LARGE;
-    for (const hk_cl_kernel *kernel = &hk_gpu_kernels[first]; kernel <= &hk_gpu_kernels[first + 1];
-         kernel++) {
+    int first = precision == HUSK_PRECISION_FP32 ? PLAIN : target->hardware->wgmma ? WGMMA : TENSOR_LARGE;
+    int last = precision == HUSK_PRECISION_FP32 ? PLAIN_SMALL : TENSOR;
+    for (const hk_cl_kernel *kernel = &hk_gpu_kernels[first]; kernel <= &hk_gpu_kernels[last]; kernel++) {
         *limits = limits_of(kernel, target->hardware);
         if (hk_cl_usable(target, kernel)) return true;
     }
@@ -62,6 +63,11 @@ static bool accepts_tensor(const hk_cl_target *target, const husk_tensor *node, 
     return !is_fp32(node) && accepts_any(target, node, traits);
 }
 
+/* While it is usable it takes the tilings for mma.sync too, since the launch may still change a matmul's. */
+static bool accepts_wgmma(const hk_cl_target *target, const husk_tensor *node, hk_traits *traits) {
+    return target->hardware->wgmma && accepts_tensor(target, node, traits);
+}
+
 static bool accepts_plain(const hk_cl_target *target, const husk_tensor *node, hk_traits *traits) {
     return is_fp32(node) && accepts_any(target, node, traits);
 }
@@ -78,6 +84,7 @@ static husk_status emit_gemm(const hk_cl_job *job) {
     }
 
 const hk_cl_kernel hk_gpu_kernels[] = {
+    [WGMMA] = ENTRY("gpu_wgmma_gemm", &hk_gpu_op_gemm, accepts_wgmma, emit_gemm),
     [TENSOR_LARGE] = ENTRY("gpu_tensor_gemm_large", &hk_gpu_op_gemm, accepts_tensor, emit_gemm),
     [TENSOR] = ENTRY("gpu_tensor_gemm", &hk_gpu_op_gemm, accepts_tensor, emit_gemm),
     [PLAIN] = ENTRY("gpu_gemm", &hk_gpu_op_gemm, accepts_plain, emit_gemm),

@@ -3,6 +3,7 @@
  * operands lie. */
 #include <stdio.h>
 
+#include "device/opencl/codegen/builder.h"
 #include "device/opencl/gpu/operands.h"
 #include "device/opencl/gpu/tiling.h"
 #include "kernels/gpu/conv.cl.h"
@@ -112,6 +113,9 @@ static void declare_tiling(hk_cl_builder *builder, const gemm_launch *launch) {
     hk_cl_define(builder, "STAGES", launch->footprint.stages);
     hk_cl_define(builder, "SLAB_ROWS", launch->footprint.slab_rows);
     declare_halo(builder, launch);
+    if (builder && tiling->wgmma)
+        hk_gpu_define_wgmma(builder->job->target->hardware, launch->footprint.wgmma_columns,
+                            &builder->macros);
 }
 
 /* --- Where a matmul's operands lie ---------------------------------------------------------------------- */

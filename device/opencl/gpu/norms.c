@@ -12,7 +12,8 @@
 
 #define ALL_BUT_CHANNELS 0xd
 
-/* (a, b, GEMM) -> [tiles, MOMENT_KINDS, filters]; see kernels/gpu/moments.cl. */
+/* (a, b, GEMM) -> [tiles, MOMENT_KINDS * filters, 1, 1]; see kernels/gpu/moments.cl. A sum over the tiles
+ * then has the shape of a batch norm's statistics, so all that follows from those joins its launch. */
 enum { MEAN, SQUARES, ROW_COUNT, MOMENT_KINDS };
 const hk_op hk_gpu_op_moments = {.name = "gpu_moments",
                                  .op_class = HK_EXTRA_OUTPUT,
@@ -57,7 +58,8 @@ static husk_tensor *as_stored(husk_tensor *x) {
 /* --- Statistics from the convolution's tiles ------------------------------------------------------------ */
 
 static husk_tensor *moment(husk_tensor *moments, int kind) {
-    return husk_slice(moments, 1, kind, kind + 1, 1);
+    int64_t filters = moments->shape.dims[1] / MOMENT_KINDS;
+    return husk_slice(moments, 1, kind * filters, (kind + 1) * filters, 1);
 }
 
 static husk_tensor *mean_over_rows(husk_tensor *of_tiles, double rows) {
@@ -94,15 +96,13 @@ static husk_tensor *statistic_from_tiles(husk_tensor *statistic) {
     int64_t tiles = hk_ceil_div(rows.real, attrs->tiling.m);
     hk_size open_dims[HUSK_MAX_RANK] = {{0}};
     if (hk_is_open(rows)) open_dims[0] = hk_irregular_size(tiles, hk_ceil_div(rows.nominal, attrs->tiling.m));
-    husk_tensor *moments =
-        hk_extra_output(gemm, (hk_node_spec){.op = &hk_gpu_op_moments,
-                                             .dtype = HUSK_F32,
-                                             .shape = HUSK_SHAPE(tiles, MOMENT_KINDS, x->shape.dims[1]),
-                                             .open_dims = open_dims});
-    husk_tensor *bias = biased ? husk_reshape(x->inputs[1], HUSK_SHAPE(1, 1, x->shape.dims[1])) : NULL;
-    return husk_reshape(
-        combine_tiles(moments, bias, (double)rows.real, reduces_to_channels(statistic, HK_REDUCE_SUM)),
-        statistic->shape);
+    husk_tensor *moments = hk_extra_output(
+        gemm, (hk_node_spec){.op = &hk_gpu_op_moments,
+                             .dtype = HUSK_F32,
+                             .shape = HUSK_SHAPE(tiles, MOMENT_KINDS * x->shape.dims[1], 1, 1),
+                             .open_dims = open_dims});
+    return combine_tiles(moments, biased ? x->inputs[1] : NULL, (double)rows.real,
+                         reduces_to_channels(statistic, HK_REDUCE_SUM));
 }
 
 /* --- Pooling before normalizing ------------------------------------------------------------------------- */

@@ -23,7 +23,8 @@ static bool has_had_its_turn(const hk_gpu_candidate *candidates, int index) {
     int alike = 0;
     for (int i = 0; i < index; i++) {
         const hk_gpu_tiling *other = &candidates[i].tiling;
-        alike += other->m == own->m && other->n == own->n && other->halo == own->halo;
+        alike += other->m == own->m && other->n == own->n && other->halo == own->halo &&
+                 other->wgmma == own->wgmma;
     }
     return alike >= TRIES_PER_TILE;
 }

@@ -3,6 +3,29 @@
 #define HK_GPU_TILING_H
 
 #include "device/opencl/gpu/gemm.h"
+#include "device/opencl/gpu/rates.h"
+
+#define HK_GPU_WARP 32
+#define HK_GPU_MOST_STAGES 4
+#define HK_GPU_MOST_SPLITS 4096
+
+static inline bool hk_gpu_uses_tensor_cores(const hk_gemm_problem *problem) {
+    return problem->precision != HUSK_PRECISION_FP32;
+}
+
+/* The depth of one tensor-core instruction. */
+static inline int64_t hk_gpu_block_k(const hk_gemm_problem *problem) {
+    return problem->precision == HUSK_PRECISION_BF16 ? 16 : 8;
+}
+
+static inline int64_t hk_gpu_taps(const hk_gemm_problem *problem) {
+    return problem->conv.window.kernel[0] * problem->conv.window.kernel[1];
+}
+
+/* The operand that is a convolution's images. */
+static inline int hk_gpu_halo_side(const hk_gemm_problem *problem) {
+    return problem->kind == HK_GEMM_WEIGHT_GRAD ? 1 : 0;
+}
 
 /* What follows from a tiling. */
 typedef struct hk_gpu_footprint {
@@ -11,6 +34,7 @@ typedef struct hk_gpu_footprint {
     int64_t sums;          /* in each work-item's registers */
     int64_t halo_pixels, halo_channels;
     int64_t slab_rows, local_bytes;
+    int64_t wgmma_columns; /* of one instruction */
 
     /* For one step. */
     int64_t turns;         /* accesses to global memory by each work-item */
@@ -18,14 +42,21 @@ typedef struct hk_gpu_footprint {
     int64_t fetched_bytes; /* into local memory */
     int64_t read_bytes;    /* out of it */
     int64_t transposed;    /* elements that move singly, to change their order */
+    int64_t staged;        /* elements that pass through registers on their way in */
 } hk_gpu_footprint;
 
 /* False if the kernels cannot run the problem that way within the limits. Any numbers are safe to pass. */
 bool hk_gpu_footprint_of(const hk_gemm_problem *problem, const hk_gpu_tiling *tiling,
                          const hk_gpu_limits *limits, hk_gpu_footprint *footprint);
 
+/* The two halves of that, for the search. The first asks for sizes within bounds, and for whole blocks for
+ * every warp or work-item. */
+bool hk_gpu_divides(const hk_gemm_problem *problem, const hk_gpu_tiling *t);
+bool hk_gpu_footprint_with(const hk_gemm_problem *problem, const hk_gpu_tiling *t,
+                           const hk_gpu_limits *limits, int64_t halo_pixels, hk_gpu_footprint *f);
+
 /* Microseconds on an H100 with the limits' number of compute units. Elsewhere only their order counts. */
-double hk_gpu_kernel_time(const hk_gemm_problem *problem, const hk_gpu_tiling *tiling,
+double hk_gpu_kernel_time(const hk_gpu_rates *r, const hk_gemm_problem *problem, const hk_gpu_tiling *tiling,
                           const hk_gpu_limits *limits, const hk_gpu_footprint *footprint);
 /* The same for adding the splits up afterwards. */
 double hk_gpu_summing_time(const hk_gemm_problem *problem, int64_t splits);

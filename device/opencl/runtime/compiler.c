@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "device/opencl/runtime/nvidia.h"
+
 enum { MOST_PLATFORMS = 16, MOST_DEVICES = 64 };
 
 static unsigned char *log_of(cl_program program, cl_device_id id, size_t *bytes) {
@@ -12,19 +14,40 @@ static unsigned char *log_of(cl_program program, cl_device_id id, size_t *bytes)
     return log;
 }
 
+/* A kernel that hides instructions from NVIDIA's compiler must never run as it was built. */
+static void build_unwrapped(cl_context context, cl_device_id id, const char *options,
+                            hk_cl_compiled *result) {
+    cl_program program = NULL;
+    cl_int code = CL_INVALID_BINARY;
+    if (hk_nvidia_unwrap(&result->data, &result->bytes))
+        program = clCreateProgramWithBinary(context, 1, &id, &result->bytes,
+                                            (const unsigned char **)&result->data, NULL, &code);
+    if (code == CL_SUCCESS) code = clBuildProgram(program, 1, &id, options, NULL, NULL);
+    clReleaseProgram(result->program);
+    result->program = program;
+    if (code == CL_SUCCESS) return;
+    hk_cl_compiled failed = {.code = code};
+    if (code == CL_BUILD_PROGRAM_FAILURE) failed.data = log_of(program, id, &failed.bytes);
+    hk_cl_compiled_free(result);
+    *result = failed;
+}
+
 hk_cl_compiled hk_cl_compile_source(cl_context context, cl_device_id id, const char *source,
                                     const char *options, bool wants_binary) {
     hk_cl_compiled result = {0};
+    bool is_wrapped = strstr(source, HK_NVIDIA_WRAPPED) != NULL;
     cl_program program = clCreateProgramWithSource(context, 1, &source, NULL, &result.code);
     if (result.code != CL_SUCCESS) return result;
     result.code = clBuildProgram(program, 1, &id, options, NULL, NULL);
     if (result.code == CL_BUILD_PROGRAM_FAILURE) result.data = log_of(program, id, &result.bytes);
-    if (result.code == CL_SUCCESS && wants_binary) result.data = hk_cl_binary_of(program, id, &result.bytes);
+    if (result.code == CL_SUCCESS && (wants_binary || is_wrapped))
+        result.data = hk_cl_binary_of(program, id, &result.bytes);
     if (!result.data) result.bytes = 0;
     if (result.code == CL_SUCCESS)
         result.program = program;
     else
         clReleaseProgram(program);
+    if (result.program && is_wrapped) build_unwrapped(context, id, options, &result);
     return result;
 }
 

@@ -215,6 +215,8 @@ static husk_status apply_environment(hk_cl_device *device) {
     HK_TRY(setting("HUSK_TENSOR_CORES", "emulate", &choice));
     device->base.info.tensor_cores =
         hardware->family == HK_CL_GPU && !device->baseline_only && (choice || hardware->nvidia_sm >= 80);
+    hardware->wgmma =
+        device->base.info.tensor_cores && (hardware->nvidia_sm == 90 || hardware->nvidia_sm < 80);
     return HUSK_OK;
 }
 

@@ -24,6 +24,7 @@ typedef struct hk_cl_hardware {
     int64_t cache_bytes; /* of a CPU: a result of this size is gone from the caches before it is read */
     double unit_work;    /* the operations that one launch may give a compute unit, or infinity */
     int nvidia_sm; /* compute capability, such as 90; 0 for other vendors. Kernels see it as NVIDIA_SM. */
+    bool wgmma;    /* it has that instruction, or tests run its twin */
     hk_cl_subgroups subgroups;
     bool barriers_fail; /* the self-test found so; only the cpu family may run then */
 } hk_cl_hardware;

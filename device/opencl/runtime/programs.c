@@ -8,6 +8,7 @@
 #include "core/runtime/build_settings.h"
 #include "core/runtime/kernel_stats.h"
 #include "device/opencl/runtime/build_queue.h"
+#include "device/opencl/runtime/nvidia.h"
 #include "device/opencl/runtime/prepared.h"
 #include "kernels/runtime/prelude.cl.h"
 
@@ -162,7 +163,7 @@ static void report_progress(hk_cl_device *device, int built, int total) {
 static husk_status await_builds(const hk_cl_batch *batch, int total) {
     hk_cl_device *device = batch->device;
     /* After a stop, a program still needs kernels to save its work. */
-    bool heeds_stop = total > 1 && hk_builds_may_stop() && !husk_stop_requested();
+    bool heeds_stop = total > 1 && !husk_stop_requested();
     for (int reported = -1, built; reported < total;) {
         built = total - count_unfinished(batch);
         if (built > reported)
@@ -256,9 +257,12 @@ static husk_status pack_program(const hk_cl_device *device, const hk_cl_program 
     unsigned char *binary = hk_cl_program_binary(device, program, &size);
     if (!binary)
         return hk_fail(HUSK_ERR_DEVICE, "the driver of %s gives no binaries", device->base.info.name);
-    hk_cl_prepared_add(file, program->source, (hk_cl_bytes){binary, size});
+    husk_status status = hk_nvidia_is_ptx(binary, size)
+                             ? hk_nvidia_assemble(device->hardware.nvidia_sm, &binary, &size)
+                             : HUSK_OK;
+    if (status == HUSK_OK) hk_cl_prepared_add(file, program->source, (hk_cl_bytes){binary, size});
     free(binary);
-    return HUSK_OK;
+    return status;
 }
 
 husk_status hk_cl_pack_programs(hk_cl_device *device, hk_text *file) {

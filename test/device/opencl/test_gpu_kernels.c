@@ -13,6 +13,7 @@
 #include "device/opencl/compile.h"
 #include "device/opencl/gemm/tuner.h"
 #include "device/opencl/gpu/tiling.h"
+#include "device/opencl/runtime/context.h"
 #include "husk/husk.h"
 #include "test/support/comparing.h"
 #include "test/support/data_files.h"
@@ -114,8 +115,8 @@ typedef struct variant {
     hk_gpu_tiling tiling;
 } variant;
 
-static const hk_gpu_limits usual_limits = {
-    .group_size = 512, .local_bytes = 64000, .compute_units = 6, .unit_local_bytes = 65536};
+static hk_gpu_limits usual_limits = {
+    .group_size = 512, .local_bytes = 49000, .compute_units = 6, .unit_local_bytes = 65536};
 
 static hk_gemm_problem problem_of(const husk_tensor *node, const variant *v) {
     hk_gemm_problem problem;
@@ -180,23 +181,39 @@ static void depthwise(void **state) {
 
 static void tilings_with_sliced_k_slabs_and_split_k(void **state) {
     (void)state;
-    check_variant(&common, HK_GEMM_CONV, (variant){FP32, 0, {128, 64, 8, 8, 8, 2, 2, 1, 0}});
-    check_variant(&common, HK_GEMM_DATA_GRAD, (variant){FP32, 0, {32, 16, 32, 4, 4, 4, 2, 5, 0}});
-    check_variant(&common, HK_GEMM_CONV, (variant){TF32, 0, {64, 48, 32, 1, 3, 2, 3, 2, 0}});
-    check_variant(&common, HK_GEMM_DATA_GRAD, (variant){BF16, 3, {128, 32, 32, 2, 1, 2, 4, 1, 0}});
-    check_variant(&common, HK_GEMM_WEIGHT_GRAD, (variant){BF16, 3, {32, 64, 32, 1, 2, 2, 2, 3, 0}});
-    check_variant(&awkward, HK_GEMM_WEIGHT_GRAD, (variant){BF16, 2, {16, 32, 32, 1, 2, 1, 2, 1, 0}});
+    check_variant(&common, HK_GEMM_CONV, (variant){FP32, 0, {128, 64, 8, 8, 8, 2, 2, 1, 0, 0}});
+    check_variant(&common, HK_GEMM_DATA_GRAD, (variant){FP32, 0, {32, 16, 32, 4, 4, 4, 2, 5, 0, 0}});
+    check_variant(&common, HK_GEMM_CONV, (variant){TF32, 0, {64, 48, 32, 1, 3, 2, 3, 2, 0, 0}});
+    check_variant(&common, HK_GEMM_DATA_GRAD, (variant){BF16, 3, {128, 32, 32, 2, 1, 2, 4, 1, 0, 0}});
+    check_variant(&common, HK_GEMM_WEIGHT_GRAD, (variant){BF16, 3, {32, 64, 32, 1, 2, 2, 2, 3, 0, 0}});
+    check_variant(&awkward, HK_GEMM_WEIGHT_GRAD, (variant){BF16, 2, {16, 32, 32, 1, 2, 1, 2, 1, 0, 0}});
 }
 
 static void halo_tiles(void **state) {
     (void)state;
     const layer dilated = {2, 12, 8, 9, 10, 2, {2, 3}, {1, 1}, {3, 1}, {1, 2}, {3, 0}};
-    check_variant(&common, HK_GEMM_CONV, (variant){TF32, 0, {32, 16, 144, 2, 1, 2, 2, 1, 1}});
-    check_variant(&common, HK_GEMM_DATA_GRAD, (variant){BF16, 1, {64, 16, 144, 4, 1, 1, 2, 2, 1}});
-    check_variant(&common, HK_GEMM_WEIGHT_GRAD, (variant){BF16, 3, {32, 144, 32, 1, 3, 2, 3, 2, 1}});
-    check_variant(&awkward, HK_GEMM_CONV, (variant){BF16, 0, {16, 16, 96, 1, 1, 6, 2, 1, 1}});
-    check_variant(&dilated, HK_GEMM_DATA_GRAD, (variant){TF32, 0, {64, 16, 48, 2, 1, 2, 2, 1, 1}});
-    check_variant(&awkward, HK_GEMM_WEIGHT_GRAD, (variant){TF32, 0, {16, 96, 16, 1, 3, 2, 2, 1, 1}});
+    check_variant(&common, HK_GEMM_CONV, (variant){TF32, 0, {32, 16, 144, 2, 1, 2, 2, 1, 1, 0}});
+    check_variant(&common, HK_GEMM_DATA_GRAD, (variant){BF16, 1, {64, 16, 144, 4, 1, 1, 2, 2, 1, 0}});
+    check_variant(&common, HK_GEMM_WEIGHT_GRAD, (variant){BF16, 3, {32, 144, 32, 1, 3, 2, 3, 2, 1, 0}});
+    check_variant(&awkward, HK_GEMM_CONV, (variant){BF16, 0, {16, 16, 96, 1, 1, 6, 2, 1, 1, 0}});
+    check_variant(&dilated, HK_GEMM_DATA_GRAD, (variant){TF32, 0, {64, 16, 48, 2, 1, 2, 2, 1, 1, 0}});
+    check_variant(&awkward, HK_GEMM_WEIGHT_GRAD, (variant){TF32, 0, {16, 96, 16, 1, 3, 2, 2, 1, 1, 0}});
+}
+
+/* Each way in which the shared operand reaches local memory: copied or staged, along k or across it. */
+static void wgmma_engine(void **state) {
+    (void)state;
+    if (!usual_limits.wgmma) skip();
+    const layer strided = {2, 16, 9, 8, 24, 1, {3, 2}, {2, 2}, {1, 1}, {1, 0}, {1, 1}};
+    const layer deep = {2, 72, 5, 6, 24, 1, {2, 2}, {1, 1}, {1, 1}, {1, 1}, {0, 0}};
+    check_variant(&common, HK_GEMM_CONV, (variant){TF32, 0, {128, 32, 72, 4, 1, 1, 2, 1, 1, 1}});
+    check_variant(&common, HK_GEMM_DATA_GRAD, (variant){TF32, 0, {64, 32, 72, 4, 2, 1, 3, 2, 1, 1}});
+    check_variant(&deep, HK_GEMM_WEIGHT_GRAD, (variant){TF32, 0, {16, 128, 16, 1, 4, 1, 2, 1, 1, 1}});
+    check_variant(&deep, HK_GEMM_WEIGHT_GRAD, (variant){BF16, 3, {32, 256, 32, 1, 8, 1, 3, 1, 1, 1}});
+    check_variant(&strided, HK_GEMM_CONV, (variant){BF16, 3, {64, 32, 32, 4, 1, 1, 4, 1, 0, 1}});
+    check_variant(&strided, HK_GEMM_CONV, (variant){BF16, 0, {64, 16, 128, 4, 1, 1, 2, 1, 0, 1}});
+    check_variant(&strided, HK_GEMM_DATA_GRAD, (variant){BF16, 1, {64, 16, 32, 4, 1, 1, 2, 1, 0, 1}});
+    check_variant(&strided, HK_GEMM_WEIGHT_GRAD, (variant){TF32, 0, {64, 48, 16, 4, 1, 1, 2, 2, 0, 1}});
 }
 
 /* Each maximum and its tap, packed into one number. */
@@ -257,12 +274,12 @@ static void matmuls_in_every_order(void **state) {
         matrices sizes;
         variant way;
     } cases[] = {
-        {{1, 33, 65, 17, false, false}, {FP32, 0, {32, 64, 16, 8, 16, 1, 2, 1, 0}}},
-        {{3, 20, 36, 40, true, true}, {FP32, 0, {16, 32, 8, 4, 8, 2, 2, 2, 0}}},
-        {{2, 17, 34, 68, false, true}, {TF32, 0, {16, 32, 64, 1, 2, 2, 2, 1, 0}}},
-        {{1, 36, 20, 67, true, false}, {TF32, 0, {32, 16, 16, 2, 1, 1, 4, 1, 0}}},
-        {{1, 24, 17, 136, false, true}, {BF16, 3, {16, 16, 128, 1, 1, 4, 2, 1, 0}}},
-        {{2, 18, 31, 33, true, false}, {BF16, 0, {32, 32, 32, 2, 2, 1, 3, 1, 0}}},
+        {{1, 33, 65, 17, false, false}, {FP32, 0, {32, 64, 16, 8, 16, 1, 2, 1, 0, 0}}},
+        {{3, 20, 36, 40, true, true}, {FP32, 0, {16, 32, 8, 4, 8, 2, 2, 2, 0, 0}}},
+        {{2, 17, 34, 68, false, true}, {TF32, 0, {16, 32, 64, 1, 2, 2, 2, 1, 0, 0}}},
+        {{1, 36, 20, 67, true, false}, {TF32, 0, {32, 16, 16, 2, 1, 1, 4, 1, 0, 0}}},
+        {{1, 24, 17, 136, false, true}, {BF16, 3, {16, 16, 128, 1, 1, 4, 2, 1, 0, 0}}},
+        {{2, 18, 31, 33, true, false}, {BF16, 0, {32, 32, 32, 2, 2, 1, 3, 1, 0, 0}}},
     };
     for (int i = 0; i < HK_COUNT(cases); i++) {
         pair p = new_pair(cases[i].way.precision);
@@ -517,6 +534,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(depthwise),
         cmocka_unit_test(tilings_with_sliced_k_slabs_and_split_k),
         cmocka_unit_test(halo_tiles),
+        cmocka_unit_test(wgmma_engine),
         cmocka_unit_test(pooling_in_the_epilogue),
         cmocka_unit_test(matmuls_in_every_order),
         cmocka_unit_test(views_and_epilogues_take_one_launch),
@@ -530,6 +548,7 @@ int main(int argc, char **argv) {
     if (argc > 1) cmocka_set_test_filter(argv[1]);
     const int skipped = 77;
     bool has_opencl = devices[0] && devices[0]->info.kind != HUSK_DEVICE_REFERENCE;
+    usual_limits.wgmma = has_opencl && hk_cl_device_of(devices[0])->hardware.wgmma;
     int result = has_opencl ? cmocka_run_group_tests(tests, NULL, NULL) : skipped;
     husk_device_free(devices[0]);
     husk_device_free(devices[1]);

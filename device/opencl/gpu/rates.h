@@ -1,0 +1,31 @@
+/* The constants of the model in cost.c: one set for each engine. Times are in nanoseconds, for each of the
+ * things that they name. docs/gpu-kernels.md says how they are fitted. */
+#ifndef HK_GPU_RATES_H
+#define HK_GPU_RATES_H
+
+#include "device/opencl/gemm/choice.h"
+
+typedef enum hk_gpu_engine { HK_GPU_FMA, HK_GPU_MMA, HK_GPU_WGMMA, HK_GPU_ENGINES } hk_gpu_engine;
+
+static inline hk_gpu_engine hk_gpu_engine_of(const hk_gemm_problem *problem, const hk_gpu_tiling *tiling) {
+    return problem->precision == HUSK_PRECISION_FP32 ? HK_GPU_FMA : tiling->wgmma ? HK_GPU_WGMMA : HK_GPU_MMA;
+}
+
+typedef struct hk_gpu_rates {
+    double registers, registers_per_sum, registers_per_turn; /* they bound the groups on a compute unit */
+
+    /* A step. */
+    double multiplied_byte, read_byte, fetched_byte, transposed, staged, work_item, turn, cache_line;
+    double pixel_turn;   /* more where each step finds new pixels, in a weight gradient */
+    double crowded_line; /* more where local memory leaves little of the L1 cache */
+    double uneven;       /* a share of the time lost if warps do not divide among the four schedulers */
+    double alone;        /* a share lost at barriers if no other group fits the unit */
+
+    double spilled, stored;                             /* a result */
+    double start, fill_byte, step, wait, serial, drain; /* one group's latency */
+    double memory_byte;
+} hk_gpu_rates;
+
+extern const hk_gpu_rates hk_gpu_fitted_rates[HK_GPU_ENGINES];
+
+#endif
