@@ -25,10 +25,18 @@ static loop loop_of(const hk_fuser *pass, const husk_tensor *node) {
 
 /* --- Whether a root can join a group. Its operands have been collected. --------------------------------- */
 
-static bool has_room(const hk_fuser *pass, const hk_open_group *group, const husk_tensor *root) {
-    const hk_fusion_node *state = &pass->nodes[root->id];
-    return group->operands + state->operands <= pass->max_operands &&
-           group->size + state->size <= HK_MAX_FUSED_NODES;
+/* The tensors and scalars that the group would touch for the root, and does not touch yet. */
+static int added_operands(const hk_fuser *pass, int index) {
+    int count = 1 + pass->source_count;
+    for (int i = 0; i < pass->operands.count; i++)
+        count += pass->nodes[pass->operands.nodes[i]->id].last_group != index;
+    return count;
+}
+
+static bool has_room(const hk_fuser *pass, int index) {
+    const hk_open_group *group = &pass->groups[index];
+    return group->operands + added_operands(pass, index) <= pass->max_operands &&
+           group->size + pass->members.count < HK_MAX_FUSED_NODES;
 }
 
 static bool reduce_alike(const husk_tensor *a, const husk_tensor *b) {
@@ -36,13 +44,23 @@ static bool reduce_alike(const husk_tensor *a, const husk_tensor *b) {
     return left->axes == right->axes && hk_shape_equal(a->shape, b->shape);
 }
 
+/* Such as a batch norm's statistics, or the sums of its backward pass. */
+static bool fits_epilogue(const hk_traits *traits, const hk_open_group *group, const husk_tensor *reduction) {
+    const hk_reduce_attrs *attrs = reduction->attrs;
+    return group->reduction_count < traits->channel_reductions && hk_reduces_to_channels(reduction) &&
+           reduction->dtype == HUSK_F32 &&
+           (attrs->kind == HK_REDUCE_SUM || attrs->kind == HK_REDUCE_VARIANCE);
+}
+
 static bool suits_loop(const hk_fuser *pass, const hk_open_group *group, const husk_tensor *root,
                        loop place) {
     if (place == AFTER_REDUCTIONS)
         return group->reduction && hk_is(root, HK_MAP) && hk_shapes_always_equal(root, group->reduction);
     if (!hk_shapes_always_equal(hk_domain_of(root), group->fusion.guide)) return false;
-    if (group->fusion.kernel)
-        return hk_is(root, HK_MAP) && hk_fused_value(pass, group->fusion.kernel)->traits.epilogue;
+    const hk_traits *traits =
+        group->fusion.kernel ? &hk_fused_value(pass, group->fusion.kernel)->traits : NULL;
+    if (traits && !(hk_is(root, HK_MAP) ? traits->epilogue : fits_epilogue(traits, group, root)))
+        return false;
     return hk_is(root, HK_MAP) || !group->reduction || reduce_alike(group->reduction, root);
 }
 
@@ -61,7 +79,7 @@ static bool can_join(const hk_fuser *pass, const husk_tensor *root, int index, l
     if (index == HK_NONE) return false;
     const hk_open_group *group = &pass->groups[index];
     if (group->fusion.cached != hk_fused_value(pass, root)->invariant) return false;
-    if (!has_room(pass, group, root) || !suits_loop(pass, group, root, place)) return false;
+    if (!has_room(pass, index) || !suits_loop(pass, group, root, place)) return false;
     for (int i = 0; i < pass->operands.count; i++) {
         if (!can_read(pass, index, pass->operands.nodes[i], place)) return false;
     }
@@ -131,12 +149,15 @@ static void join(grouper *work, const husk_tensor *root, int index, loop place) 
     state->after_reduction = place == AFTER_REDUCTIONS || hk_is(root, HK_REDUCE);
     state->next_root = group->first_root;
     group->first_root = root->id;
-    group->operands += state->operands;
-    group->size += state->size;
+    group->operands += added_operands(pass, index);
+    group->size += pass->members.count + 1;
+    state->last_group = index;
     if (hk_is(root, HK_REDUCE)) group->reduction = root;
+    group->reduction_count += hk_is(root, HK_REDUCE);
 
     for (int i = 0; i < pass->operands.count; i++) {
         const husk_tensor *operand = pass->operands.nodes[i];
+        pass->nodes[operand->id].last_group = index;
         if (group->reduction && place == OVER_DOMAIN) pass->nodes[operand->id].last_reducer = index;
         int producer = producer_of(pass, operand);
         if (producer == HK_NONE || producer == index) continue;
@@ -195,6 +216,7 @@ husk_status hk_fuse(hk_schedule *schedule, const hk_scheduler *scheduler) {
         .schedule = schedule,
         .graph = schedule->program->graph,
         .max_operands = scheduler->max_operands,
+        .repeats_activations = scheduler->repeats_activations,
         .nodes = hk_pool_alloc(&pool, count, sizeof *pass.nodes),
         .groups = hk_pool_alloc(&pool, count, sizeof *pass.groups),
         .members.nodes = hk_pool_alloc(&pool, count, sizeof(husk_tensor *)),

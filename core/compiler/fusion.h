@@ -29,6 +29,7 @@ typedef struct hk_fusion_node {
     bool after_reduction; /* a reduction, or a map that works on the results of its group's reductions */
     int next_root;        /* the id of the next root in the same group, or HK_NONE */
     int last_reducer;     /* the latest group whose reductions read this node, or HK_NONE */
+    int last_group;       /* the latest group that reads or computes it, or HK_NONE */
     int visit;            /* equals hk_fuser.visit once the current collection has met it */
 } hk_fusion_node;
 
@@ -40,18 +41,21 @@ typedef struct hk_open_group {
     int operands, size;
     bool has_users;               /* another group reads its results, so it can no longer move later */
     const husk_tensor *reduction; /* one of its reductions, which are all alike; or NULL */
+    int reduction_count;
 } hk_open_group;
 
 typedef struct hk_fuser {
     hk_schedule *schedule;
     husk_graph *graph;
     int max_operands;
+    bool repeats_activations;
     hk_fusion_node *nodes; /* by id */
     hk_open_group *groups;
     int group_count;
 
     /* The current collection: sunk maps, and the other nodes that those or their roots read. */
     hk_node_list members, operands;
+    int source_count; /* constants and random numbers, which are in neither list */
     int visit;
 } hk_fuser;
 

@@ -19,7 +19,8 @@ typedef enum hk_layout_rule {
 typedef struct hk_traits {
     hk_layout_rule inputs[HK_TRAIT_INPUTS]; /* further inputs follow the last rule */
     hk_layout_rule result, extra_outputs;   /* with an epilogue, `result` is only the order that suits it */
-    bool epilogue;                  /* hands each result to fused elementwise ops instead of storing it */
+    bool epilogue;          /* hands each result to fused elementwise ops instead of storing it */
+    int channel_reductions; /* the sums or variances over all but the channels that the epilogue can take */
     bool prologue[HK_TRAIT_INPUTS]; /* reads that input only through a loader, which can compute maps */
     const void *kernel;             /* the device's own note of its choice */
 } hk_traits;
@@ -49,8 +50,8 @@ typedef struct hk_node_list {
     int count;
 } hk_node_list;
 
-/* A fusion group is a kernel with its epilogue, or a loop of maps, perhaps with reductions and their
- * epilogue. */
+/* A fusion group is a kernel with its epilogue, or a loop of maps. Either may end in reductions, and in maps
+ * of their results. */
 typedef struct hk_fusion_group {
     husk_tensor *kernel; /* or NULL */
     husk_tensor
@@ -84,6 +85,7 @@ typedef struct hk_scheduler {
     husk_status (*choose_kernel)(void *context, const husk_tensor *node, hk_traits *traits);
     void *context;
     int max_operands;         /* tensors and scalars that one fusion group may touch */
+    bool repeats_activations; /* computing one twice costs less than storing it */
     int64_t max_update_parts; /* the longest sum over a leading axis that an update takes over */
 } hk_scheduler;
 

@@ -5,13 +5,18 @@
 
 #define SEVERAL (-2)
 
-/* This bounds what is computed twice. */
-#define MAX_REPEATED_OPERANDS 4
+/* These bound the nodes behind a value that is computed twice. The first admits a batch norm, and the second
+ * an activation such as hard swish after it. */
+#define SHORT_CHAIN 8
+#define LONG_CHAIN 24
 
 typedef struct usage {
     int root;        /* the root that all users of the node belong to; or HK_NONE, or SEVERAL */
     bool in_memory;  /* some user cannot take it from a register */
     int repeat_cost; /* the operands that computing it again would read; 0 if it must be computed only once */
+    const husk_tensor *origin;            /* the one large tensor that it would be computed from; or itself */
+    const husk_tensor *chain[LONG_CHAIN]; /* those operands and the maps between */
+    int chain_length;
 } usage;
 
 /* The operands that a user pays for: a node's own if it may be computed again, or else just the node. */
@@ -25,20 +30,61 @@ static int input_cost(const usage *usages, const husk_tensor *node) {
     return cost;
 }
 
-/* Computing a cheap map twice is free if it reads no more bytes than its stored result would have. */
-static int repeat_cost(const hk_fuser *pass, const usage *usages, const husk_tensor *node) {
-    if (!hk_is(node, HK_MAP) || !node->op->cheap) return 0;
-    if (hk_fused_value(pass, node)->in_prologue) return input_cost(usages, node);
-    int64_t bytes = 0;
+static bool is_large_for(const husk_tensor *node, const husk_tensor *input) {
+    return hk_nominal_count(input) == hk_nominal_count(node) &&
+           (!hk_is(input, HK_SOURCE) || input->op->random);
+}
+
+/* False if the chain would be too long. */
+static bool add_to_chain(usage *use, const husk_tensor *member, bool is_operand, int longest) {
+    for (int i = 0; i < use->chain_length; i++) {
+        if (use->chain[i] == member) return true;
+    }
+    if (use->chain_length == longest) return false;
+    use->chain[use->chain_length++] = member;
+    use->repeat_cost += is_operand;
+    return true;
+}
+
+static bool join_chains(const hk_fuser *pass, const usage *usages, const husk_tensor *node, usage *use) {
+    int longest = pass->repeats_activations ? LONG_CHAIN : SHORT_CHAIN;
+    bool fits = add_to_chain(use, node, false, longest);
     for (int i = 0; i < node->input_count; i++) {
         const husk_tensor *input = node->inputs[i];
-        if (hk_nominal_count(input) == hk_nominal_count(node) &&
-            (!hk_is(input, HK_SOURCE) || input->op->random))
-            bytes += (int64_t)husk_dtype_size(input->dtype);
+        const usage *own = &usages[input->id];
+        /* A value for each channel, say, is read from memory whatever computed it. */
+        if (own->chain_length == 0 || !(is_large_for(node, input) || hk_nominal_count(input) == 1)) {
+            fits &= add_to_chain(use, input, true, longest);
+            continue;
+        }
+        for (int j = 0; j < own->chain_length; j++) {
+            const husk_tensor *member = own->chain[j];
+            bool is_map = usages[member->id].chain_length > 0 && is_large_for(input, member);
+            fits &= add_to_chain(use, member, !is_map, longest);
+        }
     }
-    /* A unary map counts as one more operand, so that chains of them stay short. */
-    int cost = input_cost(usages, node) + (node->input_count == 1);
-    return bytes <= (int64_t)husk_dtype_size(node->dtype) && cost <= MAX_REPEATED_OPERANDS ? cost : 0;
+    return fits;
+}
+
+/* Computing a cheap map twice is free if it reads no more bytes than its stored result would have. */
+static void price_repeating(const hk_fuser *pass, usage *usages, const husk_tensor *node) {
+    usage use = usages[node->id] = (usage){.root = HK_NONE, .origin = node};
+    if (!hk_is(node, HK_MAP) || !(node->op->cheap || (node->op->activation && pass->repeats_activations)))
+        return;
+    if (hk_fused_value(pass, node)->in_prologue) {
+        usages[node->id].repeat_cost = input_cost(usages, node);
+        return;
+    }
+    size_t bytes = 0, saved = husk_dtype_size(node->dtype);
+    for (int i = 0; i < node->input_count; i++) {
+        const husk_tensor *input = node->inputs[i], *origin = usages[input->id].origin;
+        if (!is_large_for(node, input) || origin == use.origin) continue;
+        bytes += husk_dtype_size(input->dtype);
+        use.origin = origin;
+        /* A mask within an activation: whoever needs it computes the rest of the chain too. */
+        if (node->dtype == HUSK_BOOL && origin != input && pass->repeats_activations) saved = sizeof(float);
+    }
+    if (bytes <= saved && join_chains(pass, usages, node, &use)) usages[node->id] = use;
 }
 
 /* Sinks a map that has users if it can, and charges its operands to its root. */
@@ -74,7 +120,8 @@ static void decide(hk_fuser *pass, usage *usages, const husk_tensor *node) {
                                              .operands = input_cost(usages, node) + 1,
                                              .size = 1,
                                              .next_root = HK_NONE,
-                                             .last_reducer = HK_NONE};
+                                             .last_reducer = HK_NONE,
+                                             .last_group = HK_NONE};
 
     int root = sunk ? use->root : node->id;
     for (int i = 0; i < node->input_count; i++) {
@@ -88,8 +135,7 @@ husk_status hk_sink_maps(hk_fuser *pass) {
     const husk_graph *graph = pass->graph;
     usage *usages = hk_alloc((size_t)graph->node_count, sizeof *usages);
     if (!usages) return HUSK_ERR_MEMORY;
-    for (int id = 0; id < graph->node_count; id++)
-        usages[id] = (usage){.root = HK_NONE, .repeat_cost = repeat_cost(pass, usages, graph->nodes[id])};
+    for (int id = 0; id < graph->node_count; id++) price_repeating(pass, usages, graph->nodes[id]);
     for (int id = graph->node_count - 1; id >= 0; id--) decide(pass, usages, graph->nodes[id]);
     free(usages);
     return HUSK_OK;
@@ -97,15 +143,17 @@ husk_status hk_sink_maps(hk_fuser *pass) {
 
 void hk_begin_collecting(hk_fuser *pass) {
     pass->visit++;
-    pass->members.count = pass->operands.count = 0;
+    pass->members.count = pass->operands.count = pass->source_count = 0;
 }
 
 static void collect_inputs(hk_fuser *pass, const husk_tensor *node) {
     for (int i = 0; i < node->input_count; i++) {
         husk_tensor *input = node->inputs[i];
         hk_fusion_node *state = &pass->nodes[input->id];
-        if (state->visit == pass->visit || hk_is(input, HK_SOURCE)) continue;
+        if (state->visit == pass->visit) continue;
         state->visit = pass->visit;
+        pass->source_count += hk_is(input, HK_SOURCE);
+        if (hk_is(input, HK_SOURCE)) continue;
         hk_node_list *list = state->sunk ? &pass->members : &pass->operands;
         list->nodes[list->count++] = input;
     }

@@ -24,6 +24,11 @@ hk_size hk_size_times(hk_size a, hk_size b) {
                      a.symbols | b.symbols | squared};
 }
 
+hk_size hk_size_ceil_div(hk_size size, int64_t piece) {
+    int64_t real = hk_ceil_div(size.real, piece);
+    return hk_is_open(size) ? hk_irregular_size(real, hk_ceil_div(size.nominal, piece)) : hk_fixed_size(real);
+}
+
 hk_size hk_dim(const husk_tensor *tensor, int axis) {
     return tensor->open_dims ? tensor->open_dims[axis] : hk_fixed_size(tensor->shape.dims[axis]);
 }

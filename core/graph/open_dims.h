@@ -47,6 +47,8 @@ static inline hk_size hk_either_size(hk_size a, hk_size b) {
 
 hk_size hk_irregular_size(int64_t real, int64_t nominal);
 hk_size hk_size_times(hk_size a, hk_size b);
+/* The pieces of `piece` that cover a size. */
+hk_size hk_size_ceil_div(hk_size size, int64_t piece);
 
 hk_size hk_dim(const husk_tensor *tensor, int axis);
 /* The product of dimensions [first, end). */

@@ -306,12 +306,12 @@ const hk_op hk_op_where = {CHEAP_MAP("where", 3, infer_logic, lower_where, where
 
 const hk_op hk_op_sqrt = {FUNCTION("sqrt", algebraic_gradient)};
 const hk_op hk_op_rsqrt = {FUNCTION("rsqrt", algebraic_gradient)};
-const hk_op hk_op_exp = {FUNCTION("exp", exponential_gradient)};
+const hk_op hk_op_exp = {FUNCTION("exp", exponential_gradient), .activation = true};
 const hk_op hk_op_expm1 = {FUNCTION("expm1", exponential_gradient)};
 const hk_op hk_op_log = {FUNCTION("log", exponential_gradient)};
 const hk_op hk_op_log1p = {FUNCTION("log1p", exponential_gradient)};
-const hk_op hk_op_erf = {FUNCTION("erf", exponential_gradient)};
-const hk_op hk_op_sigmoid = {FUNCTION("sigmoid", exponential_gradient)};
+const hk_op hk_op_erf = {FUNCTION("erf", exponential_gradient), .activation = true};
+const hk_op hk_op_sigmoid = {FUNCTION("sigmoid", exponential_gradient), .activation = true};
 const hk_op hk_op_softplus = {FUNCTION("softplus", exponential_gradient)};
 const hk_op hk_op_sin = {FUNCTION("sin", circular_gradient)};
 const hk_op hk_op_cos = {FUNCTION("cos", circular_gradient)};
@@ -321,7 +321,7 @@ const hk_op hk_op_acos = {FUNCTION("acos", circular_gradient)};
 const hk_op hk_op_atan = {FUNCTION("atan", circular_gradient)};
 const hk_op hk_op_sinh = {FUNCTION("sinh", hyperbolic_gradient)};
 const hk_op hk_op_cosh = {FUNCTION("cosh", hyperbolic_gradient)};
-const hk_op hk_op_tanh = {FUNCTION("tanh", hyperbolic_gradient)};
+const hk_op hk_op_tanh = {FUNCTION("tanh", hyperbolic_gradient), .activation = true};
 const hk_op hk_op_asinh = {FUNCTION("asinh", hyperbolic_gradient)};
 const hk_op hk_op_acosh = {FUNCTION("acosh", hyperbolic_gradient)};
 const hk_op hk_op_atanh = {FUNCTION("atanh", hyperbolic_gradient)};

@@ -31,4 +31,11 @@ husk_tensor *hk_reduce(husk_tensor *x, hk_reduce_kind kind, int64_t axes, bool k
 /* Undoes broadcasting: sums a concrete `x` down to `shape`. */
 husk_tensor *hk_sum_to(husk_tensor *x, const husk_tensor *like);
 
+/* Whether `node` reduces images [n, c, h, w] to one value for each channel. */
+static inline bool hk_reduces_to_channels(const husk_tensor *node) {
+    const int64_t all_but_channels = 0xd;
+    return node->op == &hk_op_reduce && node->inputs[0]->shape.rank == 4 &&
+           ((const hk_reduce_attrs *)node->attrs)->axes == all_but_channels;
+}
+
 #endif

@@ -64,6 +64,7 @@ static husk_status emit_commands(hk_cl_executable *self, hk_program *program) {
         .context = &target,
         .max_operands =
             (int)hk_min((device->max_argument_bytes - RESERVED_ARGUMENT_BYTES) / TENSOR_ARGUMENT_BYTES, 64),
+        .repeats_activations = hardware.family == HK_CL_GPU,
         .max_update_parts = MAX_UPDATE_PARTS,
     };
     HK_TRY(hk_cl_rewrite(&target, program));

@@ -1,6 +1,14 @@
 /* Reductions on a GPU: WORKERS work-items share a result, each taking every WORKERS-th term of the group's
- * split, and merge as a tree in local memory. device/opencl/codegen/reduce.c explains the coordinates. */
+ * split, and merge as a tree in local memory. device/opencl/codegen/reduce.c explains the coordinates.
+ *
+ * OUTER, STEPS, INNER   their extents
+ * WIDTH, ALONG_LANES    the elements of a vector, and whether they are terms of one result
+ * WORKERS, BATCH        the work-items that share a result, and the terms that each loads at once
+ * IN_SPLITS, SPLITS     whether several groups share a result, and how many; they meet in partial_memory
+ * OF_STATES             the terms are the states in tile_memory; see tile_states.cl */
 
+#define MERGED(name) TOTAL(name)
+#include "codegen/merge_states.cl"
 #include "codegen/subgroup.cl"
 
 #define VECTORS (INNER / WIDTH)
@@ -17,6 +25,13 @@
 #define WORKER_STRIDE RESULTS_PER_GROUP
 #endif
 
+#if OF_STATES
+INLINE TOTAL(state) reduce_terms(PARAMS, const idx result, const idx split, const int worker) {
+    const idx share = CEIL_DIV(TERMS, SPLITS);
+    return merge_states((__global const TOTAL(state) *)tile_memory + result, RESULTS, split * share + worker,
+                        min((split + 1) * share, TERMS), WORKERS);
+}
+#else
 INLINE TOTAL(state) reduce_terms(PARAMS, const idx result, const idx split, const int worker) {
     const idx share = CEIL_DIV(CEIL_DIV(TERMS, SPLITS), WORKERS) * WORKERS,
               end = min((split + 1) * share, TERMS);
@@ -44,6 +59,7 @@ INLINE TOTAL(state) reduce_terms(PARAMS, const idx result, const idx split, cons
     return lanes;
 #endif
 }
+#endif
 
 /* The last steps along a row stay within a sub-group, which needs no barrier where the device has shuffles.
  */
@@ -87,21 +103,10 @@ INLINE void finish_result(PARAMS, const idx result, const TOTAL(state) total) {
 }
 
 #if IN_SPLITS
-#define SPLITS_AT_ONCE (NVIDIA_SM ? 3 : 1)
 #define PARTIAL(split) ((__global TOTAL(state) *)partial_memory)[(split)*RESULTS + result]
 
 INLINE TOTAL(state) merge_splits(PARAMS, const idx result, const int worker) {
-    TOTAL(state) total = {0};
-    /* All loads of a round start before the first is needed. */
-    for (idx first = worker; first < SPLITS; first += SPLITS_AT_ONCE * WORKERS) {
-        TOTAL(state) some[SPLITS_AT_ONCE];
-        UNROLL for (int i = 0; i < SPLITS_AT_ONCE; i++) some[i] =
-            PARTIAL(min(first + i * WORKERS, SPLITS - 1));
-        UNROLL for (int i = 0; i < SPLITS_AT_ONCE; i++) {
-            if (first + i * WORKERS < SPLITS) TOTAL(merge)(&total, some[i]);
-        }
-    }
-    return total;
+    return merge_states(&PARTIAL(0), RESULTS, worker, SPLITS, WORKERS);
 }
 #endif
 
@@ -120,21 +125,11 @@ KERNEL {
     merge_workers(ARGS, shared, worker, &total);
     if (leads) finish_result(ARGS, result, total);
 #elif NVIDIA_SM
-    /* OpenCL 1.2 orders no memory between groups, but PTX does. Whichever group is last, the order is the
-     * same. */
     __local int arrived;
     if (active) total = reduce_terms(ARGS, result, split, worker);
     merge_workers(ARGS, shared, worker, &total);
     if (leads) PARTIAL(split) = total;
-    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-    if (id == 0) {
-        __asm__ volatile("membar.gl;" ::: "memory");
-        arrived = atomic_inc(&arrivals[piece]) + 1;
-        if (arrived == SPLITS) __asm__ volatile("membar.gl;" ::: "memory");
-    }
-    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-    if (arrived < SPLITS) return;
-    if (id == 0) arrivals[piece] = 0;
+    if (!is_last_to_arrive(&arrivals[piece], SPLITS, &arrived)) return;
     if (active) total = merge_splits(ARGS, result, worker);
     merge_workers(ARGS, shared, worker, &total);
     if (leads) finish_result(ARGS, result, total);

@@ -1,6 +1,8 @@
 /* Convolution: rows are output pixels, columns are filters, k runs over a window, and batches are groups. */
 #include "gpu/window.cl"
 
+#define PHASES 1
+
 /* With POOLED, four rows in a run are the pixels of one 2 x 2 pooling window. */
 INLINE pixel pixel_of_row(uint row, uint height, uint width) {
     if (!POOLED) return pixel_at(row, height, width);
@@ -30,8 +32,12 @@ INLINE uint depth_of(PARAMS, uint group) {
     return DEPTH;
 }
 
-INLINE void deliver(PARAMS, uint split, uint group, uint row, uint filter, results value) {
-    epilogue(ARGS, split, row, group * FILTERS + filter, value);
+#ifdef PACKS
+#include "gpu/pack.cl"
+#else
+INLINE void deliver(PARAMS, uint split, uint group, uint row, uint filter, results value, tile_state *state) {
+    epilogue(ARGS, split, row, group * FILTERS + filter, value, state);
 }
 
 #include "gpu/gemm.cl"
+#endif

@@ -81,12 +81,17 @@ INLINE place locate_b(PARAMS, uint batch, uint channel, uint k) {
                     WITHIN(channel, CHANNELS, TILE_N) & within_depth(ARGS, batch, k));
 }
 
-INLINE void deliver(PARAMS, uint split, uint batch, uint row, uint channel, results value) {
+#ifdef PACKS
+#include "gpu/pack.cl"
+#else
+INLINE void deliver(PARAMS, uint split, uint batch, uint row, uint channel, results value,
+                    tile_state *state) {
     pixel in = window_pixel(row);
     uint y = in.y * STRIDE_H + batch / STRIDE_W % STRIDE_H, x = in.x * STRIDE_W + batch % STRIDE_W;
     if (!WITHIN(y, IN_H, STRIDE_H) || !WITHIN(x, IN_W, STRIDE_W)) return;
     uint index = PHASES == 1 ? row : (in.image * IN_H + y) * IN_W + x;
-    epilogue(ARGS, split, index, batch / PHASES * CHANNELS + channel, value);
+    epilogue(ARGS, split, index, batch / PHASES * CHANNELS + channel, value, state);
 }
 
 #include "gpu/gemm.cl"
+#endif

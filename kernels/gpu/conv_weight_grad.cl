@@ -23,8 +23,13 @@ INLINE uint depth_of(PARAMS, uint group) {
     return DEPTH;
 }
 
-INLINE void deliver(PARAMS, uint split, uint group, uint filter, uint column, results value) {
-    epilogue(ARGS, split, group * FILTERS + filter, column, value);
+#ifdef PACKS
+#include "gpu/pack.cl"
+#else
+INLINE void deliver(PARAMS, uint split, uint group, uint filter, uint column, results value,
+                    tile_state *state) {
+    epilogue(ARGS, split, group * FILTERS + filter, column, value, state);
 }
 
 #include "gpu/gemm.cl"
+#endif

@@ -1,17 +1,18 @@
 /* A step's piece of the operand that wgmma reads from local memory, side SHARED, and how it gets there. It
  * lies in core matrices of 8 lines by 16 bytes.
  *
- * An operand in bf16 is copied there. One in fp32 is *staged*: it passes through registers, to be rounded. In
- * TF32 the lines must also run along k, so a work-item may have to take 4 x 4 elements and transpose them.
+ * An operand that is PACKED or in bf16 is copied there. One in fp32 is *staged*: it passes through registers,
+ * to be rounded. In TF32 the lines must also run along k, so a work-item may have to take 4 x 4 elements and
+ * transpose them.
  *
  * The strides are padded so that neighbouring work-items store to different banks. The host's
  * shared_piece_bytes() knows them. */
 #ifndef GPU_CORES_CL
 #define GPU_CORES_CL
 
-#define STAGED (OF(SHARED, BYTES) == 4)
-#define TRANSPOSES (!BF16 && !OF(SHARED, ALONG_K))
-#if BF16 && !OF(SHARED, ALONG_K)
+#define STAGED (!PACKED && OF(SHARED, BYTES) == 4)
+#define TRANSPOSES (STAGED && !BF16 && !OF(SHARED, ALONG_K))
+#if !PACKED && BF16 && !OF(SHARED, ALONG_K)
 #define CORE_ACROSS_K 1
 #define CORE_K_STRIDE 128
 #define CORE_N_STRIDE (TILE_K * 16 + 16)
@@ -19,7 +20,7 @@
 #else
 #define CORE_ACROSS_K 0
 #define CORE_N_STRIDE (TRANSPOSES ? 144 : 128)
-#define CORE_K_STRIDE (OF(SHARED, EXTENT) / 8 * CORE_N_STRIDE + (TRANSPOSES ? 0 : 16))
+#define CORE_K_STRIDE (OF(SHARED, EXTENT) / 8 * CORE_N_STRIDE + (TRANSPOSES || PACKED ? 0 : 16))
 #define CORES_BYTES (TILE_K / HALF_K * CORE_K_STRIDE)
 #endif
 
@@ -27,6 +28,27 @@ INLINE uint core_offset(uint index, uint k) {
     uint core = index / 8 * CORE_N_STRIDE + k / HALF_K * CORE_K_STRIDE;
     return core + (CORE_ACROSS_K ? k % 8 * 16 + index % 8 * 2 : index % 8 * 16 + k % HALF_K * (16 / HALF_K));
 }
+
+#if PACKED
+#define CORE_TURNS CEIL_DIV(CORES_BYTES / 16, GROUP_SIZE)
+
+INLINE void copy_cores(PARAMS, tile t, uint step, __local uchar *cores, int first_turn, int end_turn) {
+    uint own_tile = t.batch * SHARED_TILES + (SHARED == SIDE_A ? t.row : t.column) / OF(SHARED, EXTENT);
+    __global const uchar *from =
+        packed + (own_tile * CEIL_DIV(DEPTH, TILE_K) + t.first_step + step) * CORES_BYTES;
+    GPU_UNROLL for (int turn = 0; turn < CORE_TURNS; turn++) {
+        uint at = t.item * 16 + turn * GROUP_SIZE * 16;
+        if (turn >= first_turn && turn < end_turn &&
+            ((turn + 1) * GROUP_SIZE * 16 <= CORES_BYTES || at < CORES_BYTES))
+            start_copy(cores + at, from + at, 16, true);
+    }
+}
+
+#define ROUNDS 1
+typedef int staged;
+#define load_round(...)
+#define store_round(...)
+#else
 
 /* The lines of which a work-item takes a chunk in one turn. */
 #define TURN_LINES (TRANSPOSES ? 4 : 1)
@@ -100,4 +122,5 @@ INLINE void store_round(uint item, int round, const staged *held, __local uchar 
     }
 }
 
+#endif
 #endif

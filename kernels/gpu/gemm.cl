@@ -11,7 +11,7 @@
  *   A_WIDTH, B_WIDTH                the elements that one access fetches
  *   RESULT_WIDTH                    the same for the results
  *   POOLED, KEEPS_TAPS              it delivers the maxima of four rows, and stores which row each came from
- *   KEEPS_MOMENTS                   see moments.cl
+ *   REDUCES                         the epilogue has reductions; see codegen/tile_states.cl
  *
  * The tiling:
  *   TILE_M, TILE_N, TILE_K          a work-group's rows and columns, and the depth of one step
@@ -22,6 +22,7 @@
  *   SLAB_ROWS                       the rows that leave at once
  *   A_HALO, B_HALO                  see halo.cl
  *   WGMMA_N                         defined for the engine of wgmma_engine.cl
+ *   PACKED                          see pack.cl
  *   BYPASS_L1                       copies skip the L1 cache
  *   ON_CPU                          the device is a CPU, which runs this only for tests */
 #ifndef GPU_GEMM_CL
@@ -39,9 +40,7 @@
 #define SLAB_BYTES (WARPS_K * SLAB_ROWS * SLAB_PITCH * 4)
 #define ROW_CHUNKS (TILE_N / RESULT_WIDTH)
 
-#define MOMENT_BYTES (KEEPS_MOMENTS ? 2 * GROUP_SIZE * RESULT_WIDTH * 4 : 0)
-
-#include "gpu/moments.cl"
+#include "codegen/tile_states.cl"
 
 INLINE results slab_results(__local const float *slab, uint row, uint column) {
     __local const float *first = slab + row * SLAB_PITCH + column;
@@ -57,7 +56,7 @@ INLINE results slab_results(__local const float *slab, uint row, uint column) {
 
 /* The first largest of four rows, or their first NaN. */
 INLINE void deliver_rows(PARAMS, __local const float *slab, uint split, tile t, uint first_row, uint row,
-                         uint column, moments *m) {
+                         uint column, tile_state *state) {
     results best = slab_results(slab, row, column);
     VECTOR(int, RESULT_WIDTH) winner = 0;
     UNROLL for (int tap = 1; tap < 4; tap++) {
@@ -66,7 +65,7 @@ INLINE void deliver_rows(PARAMS, __local const float *slab, uint split, tile t, 
         best = select(best, value, wins);
         winner = select(winner, (VECTOR(int, RESULT_WIDTH))tap, wins);
     }
-    deliver(ARGS, split, t.batch, (first_row + row) / 4, t.column + column, best);
+    deliver(ARGS, split, t.batch, (first_row + row) / 4, t.column + column, best, state);
 #if KEEPS_TAPS
     uint at = ((first_row + row) / 4 * BATCHES + t.batch) * COLUMNS + t.column + column;
     *(__global VECTOR(uchar, RESULT_WIDTH) *)(winning_taps + at) = CONVERT(uchar, RESULT_WIDTH, winner);
@@ -76,31 +75,28 @@ INLINE void deliver_rows(PARAMS, __local const float *slab, uint split, tile t, 
 #define ROWS_PER_RESULT 1
 
 INLINE void deliver_rows(PARAMS, __local const float *slab, uint split, tile t, uint first_row, uint row,
-                         uint column, moments *m) {
+                         uint column, tile_state *state) {
     results value = slab_results(slab, row, column);
-    if (KEEPS_MOMENTS) add_to_moments(m, value);
-    deliver(ARGS, split, t.batch, first_row + row, result_column(t, column), value);
+    deliver(ARGS, split, t.batch, first_row + row, result_column(t, column), value, state);
 }
 #endif
 
 GPU_INLINE void deliver_slab(PARAMS, __local const float *slab, uint split, tile t, uint first_row,
-                             moments *m) {
+                             tile_state *state) {
     const uint rows_at_once = GROUP_SIZE / ROW_CHUNKS * ROWS_PER_RESULT;
     uint item = t.item, column = item % ROW_CHUNKS * RESULT_WIDTH;
     bool takes_part = WITHIN(item, GROUP_SIZE - GROUP_SIZE % ROW_CHUNKS, GROUP_SIZE) &&
                       INSIDE(result_column(t, column), COLUMNS, TILE_N);
-
-    if (KEEPS_MOMENTS && first_row == t.row) m->origin = slab_results(slab, 0, column);
     GPU_UNROLL_BY_8 for (uint turn = 0; turn < CEIL_DIV(SLAB_ROWS, rows_at_once); turn++) {
         uint row = item / ROW_CHUNKS * ROWS_PER_RESULT + turn * rows_at_once;
         if (takes_part && WITHIN(row, SLAB_ROWS, rows_at_once) && INSIDE(first_row + row, ROWS, TILE_M))
-            deliver_rows(ARGS, slab, split, t, first_row, row, column, m);
+            deliver_rows(ARGS, slab, split, t, first_row, row, column, state);
     }
 }
 
 KERNEL {
     BIND_ARGS;
-    __local float4 aligned_memory[MAX(MAX(ENGINE_BYTES, SLAB_BYTES), MOMENT_BYTES) / 16];
+    __local float4 aligned_memory[MAX(MAX(ENGINE_BYTES, SLAB_BYTES), STATE_BYTES + 15) / 16];
     __local float *memory = (__local float *)aligned_memory;
 
     /* Groups that run together share their rows of a. A plane is one split of one batch. */
@@ -117,20 +113,20 @@ KERNEL {
 
     sums s;
     multiply_tile(ARGS, t, memory, &s);
-    moments m = {(results)0.0f, (results)0.0f, (results)0.0f};
+    tile_state state = {0};
     GPU_UNROLL for (uint slab = 0; slab < TILE_M / SLAB_ROWS; slab++) {
         barrier(CLK_LOCAL_MEM_FENCE);
         spill_slab(&s, slab, memory);
         barrier(CLK_LOCAL_MEM_FENCE);
-        deliver_slab(ARGS, memory, split, t, t.row + slab * SLAB_ROWS, &m);
+        deliver_slab(ARGS, memory, split, t, t.row + slab * SLAB_ROWS, &state);
     }
-#if KEEPS_MOMENTS
-    __local results *shares = (__local results *)memory;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    shares[t.item] = m.sum;
-    shares[GROUP_SIZE + t.item] = m.squares;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    store_moments(ARGS, shares, t, m.origin);
+#if REDUCES
+    /* The phases of a data gradient share their channels. */
+    const uint column = t.column + t.item % ROW_CHUNKS * RESULT_WIDTH;
+    const uint vector =
+        column < COLUMNS ? (t.batch / PHASES * COLUMNS + column) / RESULT_WIDTH : STATE_VECTORS;
+    end_reductions(ARGS, memory, state, t.batch % PHASES * down + t.row / TILE_M,
+                   t.batch / PHASES * across + t.column / TILE_N, vector);
 #endif
 }
 

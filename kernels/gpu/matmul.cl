@@ -15,8 +15,12 @@ INLINE uint depth_of(PARAMS, uint batch) {
     return DEPTH;
 }
 
-INLINE void deliver(PARAMS, uint split, uint batch, uint row, uint column, results value) {
-    epilogue(ARGS, split, batch * ROWS + row, column, value);
+#ifdef PACKS
+#include "gpu/pack.cl"
+#else
+INLINE void deliver(PARAMS, uint split, uint batch, uint row, uint column, results value, tile_state *state) {
+    epilogue(ARGS, split, batch * ROWS + row, column, value, state);
 }
 
 #include "gpu/gemm.cl"
+#endif

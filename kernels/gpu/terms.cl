@@ -1,10 +1,10 @@
-/* The terms in which every operation here is a matrix GEMM: result[row, column] is the sum over k of
+/* The terms in which every operation here is a GEMM: result[row, column] is the sum over k of
  * a[row, k] * b[column, k], once for each of BATCHES. No operand is ever built in memory. An operation
  * defines
  *
  *     place locate_a(ARGS, batch, row, k), place locate_b(ARGS, batch, column, k)
  *     uint depth_of(ARGS, batch)                  how far k runs
- *     void deliver(PARAMS, split, batch, row, column, results)
+ *     void deliver(PARAMS, split, batch, row, column, results, state)
  *
  * and then includes gemm.cl. If A_HALO or B_HALO, that operand comes from halo.cl instead. */
 #ifndef GPU_TERMS_CL

@@ -13,6 +13,10 @@ typedef struct {
 #define SIDE_B 1
 #define OF(side, name) ((side) == SIDE_A ? A_##name : B_##name)
 
+/* The operand that wgmma reads from local memory, and its tiles in one batch. */
+#define SHARED (B_HALO ? SIDE_A : SIDE_B)
+#define SHARED_TILES (B_HALO ? CEIL_DIV(ROWS, TILE_M) : CEIL_DIV(COLUMNS, TILE_N))
+
 #define A_EXTENT TILE_M
 #define B_EXTENT TILE_N
 

@@ -8,8 +8,7 @@
 #ifndef GPU_WGMMA_ENGINE_CL
 #define GPU_WGMMA_ENGINE_CL
 
-#define HELD (B_HALO ? SIDE_B : SIDE_A)
-#define SHARED (B_HALO ? SIDE_A : SIDE_B)
+#define HELD (1 - SHARED)
 #define HELD_WARPS (B_HALO ? WARPS_N : WARPS_M)
 #define BLOCKS (OF(HELD, EXTENT) / BLOCK / HELD_WARPS)
 #define BLOCKS_K (TILE_K / BLOCK_K)

@@ -1,4 +1,12 @@
-/* A convolution's input, seen as the matrix of its windows. CHANNELS and FILTERS count those of one group. */
+/* A convolution's input, seen as the matrix of its windows.
+ *
+ * IMAGES, GROUPS             of the convolution
+ * CHANNELS, FILTERS          those of one group
+ * IN_H, OUT_H, TAPS_H        the height of its input, its output and its window; likewise _W for all of these
+ * STRIDE_H, DILATION_H, PAD_H
+ * PADDED_H                   whether some window leaves the input
+ * TAP_STEP_H                 the distance between the taps that reach one input pixel
+ * X_IMAGE_STRIDE, X_CHANNEL_STRIDE, X_ROW_STRIDE, X_PIXEL_STRIDE    the layout of the input */
 #ifndef GPU_WINDOW_CL
 #define GPU_WINDOW_CL
 

@@ -42,7 +42,7 @@ typedef struct sample {
     hk_gemm_problem problem;
     hk_gpu_footprint footprint;
     hk_gpu_engine engine;
-    double measured, modelled; /* microseconds, with the summing of splits */
+    double measured, modelled; /* microseconds, with the launches around it */
     double weight;             /* slow tilings matter less */
 } sample;
 
@@ -83,7 +83,7 @@ static bool make_samples(const timing *rows, int count, fitting *f) {
         s->row = row;
         s->engine = hk_gpu_engine_of(&s->problem, &row->tiling);
         s->measured = 1e-3 * (double)row->nanoseconds - EVENT_MICROSECONDS +
-                      hk_gpu_summing_time(&s->problem, row->tiling.splits);
+                      hk_gpu_extra_time(&s->problem, &row->tiling);
         f->count++;
     }
     for (int first = 0, end; first < f->count; first = end) {
@@ -100,7 +100,7 @@ static void model(fitting *f, hk_gpu_engine engine) {
         if (s->engine != engine) continue;
         s->modelled =
             hk_gpu_kernel_time(&f->rates[engine], &s->problem, &s->row->tiling, &h100_limits, &s->footprint) +
-            hk_gpu_summing_time(&s->problem, s->row->tiling.splits);
+            hk_gpu_extra_time(&s->problem, &s->row->tiling);
     }
 }
 

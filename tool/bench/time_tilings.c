@@ -16,7 +16,7 @@ enum { RANKED = 3000, MOST_TRIES = 64, RUNS = 4, MOST_LAUNCHES = 16, CASES_AHEAD
 
 static const layer layers[] = {
     /* Large pictures. */
-    {64, 3, 224, 64, 7, 2},
+    {64, 4, 224, 64, 7, 2},
     {64, 64, 56, 64, 3, 1},
     {64, 64, 56, 128, 3, 2},
     {64, 128, 28, 128, 3, 1},
@@ -80,7 +80,7 @@ static bool is_new(const sweep *s, const tries *t, const hk_gpu_tiling *tiling) 
     for (const hk_gpu_tiling *other = t->tilings; other < t->tilings + t->count; other++) {
         if (memcmp(other, tiling, sizeof *tiling) == 0) return false;
         alike += other->m == tiling->m && other->n == tiling->n && other->halo == tiling->halo &&
-                 other->wgmma == tiling->wgmma;
+                 other->wgmma == tiling->wgmma && other->packed == tiling->packed;
     }
     return alike < 3;
 }

@@ -13,7 +13,7 @@
 
 #define TIMINGS_HEADER                                                                                       \
     "# images channels size filters taps stride kind precision narrow pooled "                               \
-    "m n k warps_m warps_n warps_k stages splits halo wgmma nanoseconds"
+    "m n k warps_m warps_n warps_k stages splits halo wgmma packed nanoseconds"
 
 /* A square convolution that keeps the size, apart from its stride. With a size of 1 it is a dense layer. */
 typedef struct layer {

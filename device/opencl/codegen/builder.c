@@ -292,6 +292,11 @@ void hk_cl_cost(hk_cl_builder *builder, double flops, double bytes) {
     builder->bytes = bytes;
 }
 
+void hk_cl_prepares(hk_cl_builder *builder, double bytes) {
+    hk_cl_cost(builder, 0, bytes);
+    if (builder) builder->prepares = true;
+}
+
 husk_status hk_cl_launch_items(hk_cl_builder *builder, int64_t count, int64_t item_cost) {
     if (!builder) return HUSK_ERR_MEMORY;
     const hk_cl_hardware *hardware = builder->job->target->hardware;

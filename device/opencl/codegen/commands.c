@@ -43,8 +43,8 @@ static double fusion_bytes(const hk_schedule *schedule, const hk_fusion_group *f
 
 void hk_cl_default_costs(const hk_cl_job *job, hk_cl_command *command) {
     const hk_cl_executable *self = job->executable;
-    if (self->command_count > 0 && self->commands[self->command_count - 1].fusion == fusion_index(job))
-        return;
+    const hk_cl_command *last = self->command_count > 0 ? &self->commands[self->command_count - 1] : NULL;
+    if (command->prepares || (last && last->fusion == fusion_index(job) && !last->prepares)) return;
     const husk_tensor *node = hk_cl_main_node(job->fusion);
     if (command->flops == 0 && node->op->flops) command->flops = node->op->flops(node);
     if (command->bytes == 0) command->bytes = fusion_bytes(job->schedule, job->fusion);

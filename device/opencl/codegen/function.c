@@ -129,20 +129,25 @@ void hk_cl_function_compute(hk_cl_function *function, const hk_node_list *maps) 
     for (int i = 0; i < maps->count; i++) compute_map(function, maps->nodes[i]);
 }
 
+void hk_cl_begin_epilogue(hk_cl_function *function, hk_cl_builder *builder, const char *name,
+                          const hk_cl_coordinates *coordinates, int width, const char *more) {
+    const hk_fusion_group *fusion = builder->job->fusion;
+    char parameters[96], truth[32];
+    snprintf(parameters, sizeof parameters, ", const %s%d result%s",
+             hk_cl_register_type(fusion->kernel->dtype), width, more);
+    hk_cl_function_begin(function, hk_cl_walk_of(builder, fusion->guide, coordinates, width), "void", name,
+                         parameters);
+    snprintf(truth, sizeof truth, "result != (int%d)(0)", width);
+    hk_cl_function_take(function, fusion->kernel, fusion->kernel->dtype == HUSK_BOOL ? truth : "result",
+                        true);
+    hk_cl_function_compute(function, &fusion->maps);
+}
+
 void hk_cl_epilogue(hk_cl_builder *builder, const char *name, const hk_cl_coordinates *coordinates,
                     int width) {
     if (!builder) return;
-    const hk_fusion_group *fusion = builder->job->fusion;
-    char result[48];
-    snprintf(result, sizeof result, ", const %s%d result", hk_cl_register_type(fusion->kernel->dtype), width);
     hk_cl_function function;
-    hk_cl_function_begin(&function, hk_cl_walk_of(builder, fusion->guide, coordinates, width), "void", name,
-                         result);
-    char truth[32];
-    snprintf(truth, sizeof truth, "result != (int%d)(0)", width);
-    hk_cl_function_take(&function, fusion->kernel, fusion->kernel->dtype == HUSK_BOOL ? truth : "result",
-                        true);
-    hk_cl_function_compute(&function, &fusion->maps);
+    hk_cl_begin_epilogue(&function, builder, name, coordinates, width, "");
     hk_cl_function_end(&function);
 }
 

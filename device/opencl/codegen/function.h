@@ -22,6 +22,9 @@ static inline bool hk_cl_is_sunk(const hk_cl_builder *builder, const husk_tensor
 /* Opens `INLINE <result> <name>(PARAMS, idx c0, ...<more>)`. */
 void hk_cl_function_begin(hk_cl_function *function, hk_cl_walk walk, const char *result, const char *name,
                           const char *more);
+/* Opens what hk_cl_epilogue() generates, with `more` parameters, and computes the maps. */
+void hk_cl_begin_epilogue(hk_cl_function *function, hk_cl_builder *builder, const char *name,
+                          const hk_cl_coordinates *coordinates, int width, const char *more);
 /* Takes `node`'s value from an expression, and stores it if the schedule says so and `may_store`. */
 void hk_cl_function_take(hk_cl_function *function, const husk_tensor *node, const char *expression,
                          bool may_store);

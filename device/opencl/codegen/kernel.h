@@ -173,6 +173,9 @@ bool hk_cl_stream_results(hk_cl_builder *builder);
  * operands. */
 void hk_cl_cost(hk_cl_builder *builder, double flops, double bytes);
 
+/* Marks a launch that only moves `bytes` in preparation, so that the one after it counts as the first. */
+void hk_cl_prepares(hk_cl_builder *builder, double bytes);
+
 /* Work-groups and their size, by dimension; 0 means 1. The template sees GROUP_SIZE, the product. A long
  * launch of the gpu family runs in slices along dimension 0, so there it must use GROUP_ID or
  * get_global_id(), never get_group_id() or the sizes of the grid. */

@@ -7,7 +7,8 @@
 #include <stdio.h>
 
 #include "core/ops/reduce.h"
-#include "device/opencl/codegen/function.h"
+#include "device/opencl/codegen/accumulator.h"
+#include "device/opencl/codegen/tile_states.h"
 #include "kernels/codegen/reduce.cl.h"
 #include "kernels/codegen/reduce_cpu.cl.h"
 #include "kernels/codegen/reduce_gpu.cl.h"
@@ -40,19 +41,13 @@ typedef struct reduction_plan {
     int width;
     int64_t splits;
     hk_cl_scratch partials;
+    const hk_cl_tile_states *tiles; /* if the terms are the states that a kernel's tiles have left */
 
     int64_t vectors_per_item, outputs_per_item; /* cpu */
     int interleave;
     int group_size, workers; /* gpu: `workers` share one result */
     int64_t groups;          /* for one split */
 } reduction_plan;
-
-/* The kind's macros in kernels/codegen/reduce.cl. */
-static const char *kind_name(const husk_tensor *node) {
-    static const char *const names[] = {"SUM", "MAX", "MIN", "VARIANCE", "ARGMAX", "ARGMIN"};
-    int64_t kind = ((const hk_reduce_attrs *)node->attrs)->kind;
-    return kind == HK_REDUCE_SUM && !hk_is_float(node->dtype) ? "INTEGER_SUM" : names[kind];
-}
 
 static void add_axis(hk_cl_coordinates *coordinates, int coordinate, int axis) {
     coordinates->axes[coordinate][coordinates->lengths[coordinate]++] = axis;
@@ -86,15 +81,8 @@ static int result_width(const reduction_plan *plan) {
     return plan->along_lanes ? 1 : plan->width;
 }
 
-/* An upper bound for the size of an accumulator, padding included. */
 static int64_t state_bytes(const reduction_plan *plan) {
-    const hk_node_list *reductions = &plan->job->fusion->reductions;
-    int64_t words = 2;
-    for (int i = 0; i < reductions->count; i++) {
-        const husk_tensor *node = reductions->nodes[i];
-        words += node->dtype == HUSK_I64 ? 6 : 3;
-    }
-    return 4 * words * result_width(plan);
+    return hk_cl_state_bytes(plan->job->fusion, result_width(plan));
 }
 
 static int64_t cpu_groups(const reduction_plan *plan, int64_t outer, int64_t inner) {
@@ -140,7 +128,7 @@ static void split_for_cpu(reduction_plan *plan) {
 
 static void split_for_gpu(reduction_plan *plan) {
     const hk_cl_hardware *hardware = plan->job->target->hardware;
-    plan->width = plan->extents[2].grain % GPU_WIDTH == 0 ? GPU_WIDTH : 1;
+    plan->width = plan->tiles ? plan->tiles->width : plan->extents[2].grain % GPU_WIDTH == 0 ? GPU_WIDTH : 1;
     int64_t outputs = output_count(plan, plan->extents[0].nominal, plan->extents[2].nominal);
     int64_t steps =
         plan->extents[1].nominal * (plan->along_lanes ? plan->extents[2].nominal / plan->width : 1);
@@ -165,31 +153,6 @@ static void split_for_gpu(reduction_plan *plan) {
     if (plan->splits < 4 || steps < (int64_t)plan->workers * GPU_MIN_SPLIT_STEPS) plan->splits = 1;
 }
 
-/* Writes one macro call for each reduction: KIND_<action>(type, width, number<operands>). */
-static void for_each_reduction(hk_cl_builder *builder, const char *action, int width, const char *operands) {
-    const hk_node_list *reductions = &builder->job->fusion->reductions;
-    for (int i = 0; i < reductions->count; i++) {
-        const husk_tensor *node = reductions->nodes[i];
-        hk_text_printf(&builder->functions, "    %s_%s(%s, %d, %d%s);\n", kind_name(node), action,
-                       hk_cl_register_type(node->inputs[0]->dtype), width, i, operands);
-    }
-}
-
-/* `state<width>`, with what closes a block of terms and what merges two states. */
-static void emit_state(hk_cl_builder *builder, int width) {
-    hk_text *out = &builder->functions;
-    hk_text_printf(out, "typedef struct {\n");
-    for_each_reduction(builder, "FIELDS", width, "");
-    hk_text_printf(out, "    float count;\n} state%d;\nINLINE void close%d(state%d *s, const idx count) {\n",
-                   width, width, width);
-    hk_text_printf(out, "    s->count = (float)count;\n");
-    for_each_reduction(builder, "CLOSE", width, "");
-    hk_text_printf(out, "}\nINLINE void merge%d(state%d *s, const state%d t) {\n    MERGE_EMPTY(s, t);\n",
-                   width, width, width);
-    for_each_reduction(builder, "MERGE", width, "");
-    hk_text_printf(out, "    s->count += t.count;\n}\n");
-}
-
 /* `<action><width>(ARGS, c0, c1, c2, s)` computes the maps at one place, and starts or continues a block. */
 static void emit_step(hk_cl_builder *builder, const reduction_plan *plan, int width, const char *action) {
     const hk_fusion_group *fusion = plan->job->fusion;
@@ -201,44 +164,14 @@ static void emit_step(hk_cl_builder *builder, const reduction_plan *plan, int wi
     hk_cl_function_begin(&function, (hk_cl_walk){builder, fusion->guide, plan->terms, width, aligned}, "void",
                          name, state);
     hk_cl_function_compute(&function, &fusion->maps);
-    for (int i = 0; i < fusion->reductions.count; i++) {
-        const husk_tensor *node = fusion->reductions.nodes[i];
-        hk_cl_word value = hk_cl_function_value(&function, node->inputs[0]);
-        hk_text_printf(&builder->functions, "    %s_%s(%s, %d, %d, %s);\n", kind_name(node), action,
-                       hk_cl_register_type(node->inputs[0]->dtype), width, i, value.chars);
-    }
+    hk_cl_emit_terms(&function, action);
     hk_cl_function_end(&function);
 }
 
 static void emit_accumulator(hk_cl_builder *builder, const reduction_plan *plan, int width) {
-    emit_state(builder, width);
+    hk_cl_emit_state(builder, width);
     emit_step(builder, plan, width, "start");
     emit_step(builder, plan, width, "add");
-}
-
-static void emit_lane(hk_cl_builder *builder, int width) {
-    hk_text_printf(&builder->functions, "INLINE state1 lane_of(const state%d *t, const int lane) {\n", width);
-    hk_text_printf(&builder->functions, "    state1 s;\n    s.count = t->count;\n");
-    for_each_reduction(builder, "LANE", width, "");
-    hk_text_printf(&builder->functions, "    return s;\n}\n");
-}
-
-/* `finish(ARGS, outer, inner, s)` turns a state into results, and runs their maps. */
-static void emit_finish(hk_cl_builder *builder, const reduction_plan *plan) {
-    const hk_fusion_group *fusion = plan->job->fusion;
-    int width = result_width(plan);
-    char text[96];
-    snprintf(text, sizeof text, ", const state%d s", width);
-    hk_cl_function function;
-    hk_cl_function_begin(&function,
-                         hk_cl_walk_of(builder, fusion->reductions.nodes[0], &plan->results, width), "void",
-                         "finish", text);
-    for (int i = 0; i < fusion->reductions.count; i++) {
-        snprintf(text, sizeof text, "%s_RESULT(%d, %d)", kind_name(fusion->reductions.nodes[i]), width, i);
-        hk_cl_function_take(&function, fusion->reductions.nodes[i], text, true);
-    }
-    hk_cl_function_compute(&function, &fusion->finish);
-    hk_cl_function_end(&function);
 }
 
 /* Whether the last group to end the first phase can see the others' splits, and so go on to the second. */
@@ -279,31 +212,50 @@ static husk_status launch_phase(const reduction_plan *plan, int phase) {
         hk_cl_uses(builder, "partial_memory", plan->partials);
         if (last_group_merges(hardware)) hk_cl_counters(builder, "arrivals", (int)plan->groups);
     }
-    emit_accumulator(builder, plan, plan->width);
+    if (!cpu) hk_cl_define(builder, "OF_STATES", plan->tiles != NULL);
+    if (plan->tiles) {
+        hk_cl_uses(builder, "tile_memory", plan->tiles->memory);
+        hk_cl_emit_state(builder, plan->width);
+    } else {
+        emit_accumulator(builder, plan, plan->width);
+    }
     if (plan->along_lanes && plan->width > 1) {
         if (cpu)
             emit_accumulator(builder, plan, 1);
         else
-            emit_state(builder, 1);
+            hk_cl_emit_state(builder, 1);
     }
-    if (plan->along_lanes) emit_lane(builder, plan->width);
-    emit_finish(builder, plan);
+    if (plan->along_lanes) hk_cl_emit_lane_of(builder, plan->width);
+    hk_cl_emit_finish(builder, &plan->results, result_width(plan));
     return hk_cl_launch(builder,
                         (hk_cl_grid){{plan->groups * (phase == 0 ? plan->splits : 1)}, {plan->group_size}});
 }
 
+static husk_status launch_phases(reduction_plan *plan) {
+    const hk_cl_hardware *hardware = plan->job->target->hardware;
+    if (hardware->family == HK_CL_CPU)
+        split_for_cpu(plan);
+    else
+        split_for_gpu(plan);
+    if (plan->splits == 1) return launch_phase(plan, 0);
+
+    plan->partials =
+        hk_cl_scratch_new(plan->job, HUSK_U8, real_output_count(plan) * plan->splits * state_bytes(plan));
+    HK_TRY(launch_phase(plan, 0));
+    return last_group_merges(hardware) ? HUSK_OK : launch_phase(plan, 1);
+}
+
 husk_status hk_cl_emit_reduce(const hk_cl_job *job) {
-    const hk_cl_hardware *hardware = job->target->hardware;
     reduction_plan plan = {.job = job};
     choose_coordinates(&plan);
-    if (hardware->family == HK_CL_CPU)
-        split_for_cpu(&plan);
-    else
-        split_for_gpu(&plan);
-    if (plan.splits == 1) return launch_phase(&plan, 0);
+    return launch_phases(&plan);
+}
 
-    plan.partials =
-        hk_cl_scratch_new(job, HUSK_U8, real_output_count(&plan) * plan.splits * state_bytes(&plan));
-    HK_TRY(launch_phase(&plan, 0));
-    return last_group_merges(hardware) ? HUSK_OK : launch_phase(&plan, 1);
+husk_status hk_cl_merge_tile_states(const hk_cl_job *job, const hk_cl_tile_states *tiles) {
+    if (job->fusion->reductions.count == 0 || tiles->are_merged_by_kernel) return HUSK_OK;
+    reduction_plan plan = {.job = job,
+                           .results = hk_cl_channel_coordinates(job),
+                           .extents = {hk_fixed_size(1), tiles->count, hk_dim(job->node, 1)},
+                           .tiles = tiles};
+    return launch_phases(&plan);
 }

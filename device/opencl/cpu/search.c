@@ -109,7 +109,7 @@ static husk_status run(hk_cl_contest *contest, const hk_cl_choice *choice, doubl
 
     bool rounds = choice && choice->cpu.side != DIRECT;
     husk_status status = hk_cl_trial_check(trial, trial->plain, rounds);
-    if (status == HUSK_OK) status = hk_cl_trial_time(trial, trial->plain, false, time);
+    if (status == HUSK_OK) status = hk_cl_trial_time(trial, trial->plain, HK_ALL_LAUNCHES, time);
 
     device->on_trial = NULL;
     device->base.tuning = stored_name;

@@ -12,6 +12,7 @@ typedef struct hk_gpu_tiling {
     int64_t splits;                    /* ranges of k that different groups sum, to be added afterwards */
     int64_t halo;                      /* see kernels/gpu/halo.cl */
     int64_t wgmma;                     /* it runs on kernels/gpu/wgmma_engine.cl */
+    int64_t packed;                    /* see kernels/gpu/pack.cl */
 } hk_gpu_tiling;
 
 typedef struct hk_cpu_choice {

@@ -149,7 +149,7 @@ husk_status hk_cl_trial_check(hk_cl_trial *trial, husk_tensor *result, bool inex
     return HUSK_OK;
 }
 
-husk_status hk_cl_trial_time(const hk_cl_trial *trial, husk_tensor *result, bool first_only, double *time) {
+husk_status hk_cl_trial_time(const hk_cl_trial *trial, husk_tensor *result, int64_t launch, double *time) {
     hk_output output = {.tensor = in_memory_order(&trial->problem, result)};
     if (!output.tensor) return hk_failure();
     hk_plan *plan = NULL;
@@ -161,7 +161,8 @@ husk_status hk_cl_trial_time(const hk_cl_trial *trial, husk_tensor *result, bool
     for (int run = 0; run < RUNS && status == HUSK_OK; run++) {
         status = hk_plan_profile(plan, NULL, launches);
         double seconds = 0;
-        for (int i = 0; i < (first_only ? 1 : count); i++) seconds += launches[i].seconds;
+        for (int i = 0; i < count; i++)
+            seconds += launch == i || launch == HK_ALL_LAUNCHES ? launches[i].seconds : 0;
         *time = fmin(*time, seconds * 1e6);
     }
     free(launches);

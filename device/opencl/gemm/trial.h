@@ -20,8 +20,9 @@ husk_status hk_cl_trial_begin(husk_device *device, const hk_gemm_problem *proble
 /* Fails if `result`, which is `plain` or stands for it, is wrong. That of an `inexact` method need only round
  * to the right integers. */
 husk_status hk_cl_trial_check(hk_cl_trial *trial, husk_tensor *result, bool inexact);
-/* The least time, in microseconds, of all launches that compute `result`, or of the first. */
-husk_status hk_cl_trial_time(const hk_cl_trial *trial, husk_tensor *result, bool first_only, double *time);
+/* The least time, in microseconds, of all launches that compute `result`, or of the one numbered `launch`. */
+#define HK_ALL_LAUNCHES (-1)
+husk_status hk_cl_trial_time(const hk_cl_trial *trial, husk_tensor *result, int64_t launch, double *time);
 
 void hk_cl_trial_free(hk_cl_trial *trial);
 

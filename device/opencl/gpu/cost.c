@@ -58,9 +58,19 @@ double hk_gpu_kernel_time(const hk_gpu_rates *r, const hk_gemm_problem *problem,
     return 1.5 + sqrt(throughput * throughput + latency * latency + memory * memory) / 1000;
 }
 
-double hk_gpu_summing_time(const hk_gemm_problem *problem, int64_t splits) {
+static double summing_time(const hk_gemm_problem *problem, int64_t splits) {
     if (splits == 1) return 0;
     /* The optimizer's launch adds up the splits of a weight's gradient; a dense layer's has a across k. */
     bool for_update = !problem->operands[0].along_k && problem->kind != HK_GEMM_CONV;
     return (for_update ? 0 : HK_GPU_LAUNCH_TIME) + result_bytes(problem) * (double)splits / 2.5e6;
+}
+
+static double packing_time(const hk_gemm_problem *p, const hk_gpu_tiling *tiling) {
+    int side = hk_gpu_shared_side(p, tiling);
+    double elements = (double)(p->batches * (side == 0 ? p->rows : p->columns)) * (double)p->depth;
+    return HK_GPU_LAUNCH_TIME + elements * (double)(p->operands[side].bytes + 32 / hk_gpu_block_k(p)) / 2e6;
+}
+
+double hk_gpu_extra_time(const hk_gemm_problem *problem, const hk_gpu_tiling *tiling) {
+    return summing_time(problem, tiling->splits) + (tiling->packed ? packing_time(problem, tiling) : 0);
 }

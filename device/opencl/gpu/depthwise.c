@@ -5,6 +5,10 @@
 /* A work-item keeps a row of inputs, or a sum for each tap, in registers. */
 #define MOST_TAPS 81
 #define MOST_SPAN 40
+#define GROUP_SIZE 128
+/* A work-item takes several runs where that leaves enough groups for each compute unit. */
+#define MOST_TURNS 8
+#define ENOUGH_GROUPS 10
 
 typedef struct arrangement {
     int64_t width, lanes, runs_at_once, run;
@@ -14,7 +18,7 @@ typedef struct arrangement {
 static arrangement arrange(const hk_gemm_problem *problem, const hk_cl_hardware *hardware) {
     const hk_conv_geometry *g = &problem->conv;
     const hk_window *w = &g->window;
-    int64_t taps = w->kernel[0] * w->kernel[1], group_size = hk_min(hardware->max_group_size, 128);
+    int64_t taps = w->kernel[0] * w->kernel[1], group_size = hk_min(hardware->max_group_size, GROUP_SIZE);
     arrangement a = {.width = 4, .run = 4};
     while (g->c % a.width != 0 || (a.width > 1 && (a.width * taps > 100 || a.width * w->kernel[1] > 28)))
         a.width /= 2;
@@ -25,11 +29,6 @@ static arrangement arrange(const hk_gemm_problem *problem, const hk_cl_hardware 
     bool of_inputs = problem->kind == HK_GEMM_DATA_GRAD;
     if (of_inputs) a.run = hk_round_up(a.run, w->stride[1]);
     return a;
-}
-
-/* The runs of pixels that cover `images` of this size. */
-static int64_t run_count(arrangement a, int64_t images, int64_t height, int64_t width) {
-    return images * height * hk_ceil_div(width, a.run);
 }
 
 bool hk_gpu_plan_depthwise(const hk_gemm_problem *problem, const hk_cl_hardware *hardware,
@@ -45,9 +44,13 @@ bool hk_gpu_plan_depthwise(const hk_gemm_problem *problem, const hk_cl_hardware 
         return false;
     *tiling = (hk_gpu_tiling){.splits = 1};
     if (problem->kind == HK_GEMM_WEIGHT_GRAD)
-        tiling->splits = hk_min(hk_ceil_div(run_count(a, g->n, g->p, g->q), 2 * a.runs_at_once),
+        tiling->splits = hk_min(hk_ceil_div(g->n * g->p * hk_ceil_div(g->q, a.run), 2 * a.runs_at_once),
                                 hk_ceil_div(4 * hardware->compute_units, a.channel_groups));
     return true;
+}
+
+int hk_gpu_depthwise_reductions(const husk_tensor *node, const hk_cl_hardware *hardware) {
+    return hk_cl_room_for_reductions(node, hardware->local_bytes, GROUP_SIZE);
 }
 
 husk_status hk_gpu_emit_depthwise(const hk_cl_job *job) {
@@ -55,19 +58,30 @@ husk_status hk_gpu_emit_depthwise(const hk_cl_job *job) {
                                         [HK_GEMM_DATA_GRAD] = "gpu_depthwise_data_grad",
                                         [HK_GEMM_WEIGHT_GRAD] = "gpu_depthwise_weight_grad"};
     const hk_gpu_attrs *attrs = job->node->attrs;
+    const hk_cl_hardware *hardware = job->target->hardware;
     int64_t kind = attrs->problem.kind;
-    arrangement a = arrange(&attrs->problem, job->target->hardware);
-    hk_cl_builder *builder =
-        hk_gpu_begin(job, names[kind], kernel_gpu_depthwise, kind == HK_GEMM_WEIGHT_GRAD ? 1 : (int)a.width);
+    arrangement a = arrange(&attrs->problem, hardware);
+    const hk_conv_sizes *sizes = &attrs->sizes.conv;
+    const hk_size *result = kind == HK_GEMM_DATA_GRAD ? sizes->in : sizes->out;
+    hk_size rows = hk_size_times(sizes->images, result[0]);
+    hk_size runs = hk_size_times(rows, hk_size_ceil_div(result[1], a.run));
+    int64_t turns =
+        runs.nominal / a.runs_at_once * a.channel_groups / ENOUGH_GROUPS / hardware->compute_units;
+    turns = kind == HK_GEMM_WEIGHT_GRAD ? 1 : hk_max(hk_min(turns, MOST_TURNS), 1);
+    hk_cl_tile_states tiles = {.count = hk_size_ceil_div(runs, turns * a.runs_at_once),
+                               .width = kind == HK_GEMM_WEIGHT_GRAD ? 1 : (int)a.width,
+                               .lanes = (int)a.lanes,
+                               .group_size = (int)(a.lanes * a.runs_at_once),
+                               .channel_tiles = a.channel_groups};
+
+    hk_cl_builder *builder = hk_gpu_begin(job, names[kind], kernel_gpu_depthwise, &tiles);
     hk_cl_define(builder, "DATA_GRAD", kind == HK_GEMM_DATA_GRAD);
     hk_cl_define(builder, "WEIGHT_GRAD", kind == HK_GEMM_WEIGHT_GRAD);
     hk_cl_define(builder, "RESULT_WIDTH", a.width);
     hk_cl_define(builder, "LANES", a.lanes);
     hk_cl_define(builder, "RUN", a.run);
-    const hk_conv_sizes *sizes = &attrs->sizes.conv;
-    const hk_size *result = kind == HK_GEMM_DATA_GRAD ? sizes->in : sizes->out;
-    int64_t runs = run_count(a, sizes->images.real, result[0].real, result[1].real);
-    int64_t shares = kind == HK_GEMM_WEIGHT_GRAD ? attrs->tiling.splits : hk_ceil_div(runs, a.runs_at_once);
-    return hk_cl_launch(builder,
-                        (hk_cl_grid){{shares * a.channel_groups}, {(int)(a.lanes * a.runs_at_once)}});
+    hk_cl_define(builder, "TURNS", turns);
+    int64_t shares = kind == HK_GEMM_WEIGHT_GRAD ? attrs->tiling.splits : tiles.count.real;
+    HK_TRY(hk_cl_launch(builder, (hk_cl_grid){{shares * a.channel_groups}, {tiles.group_size}}));
+    return hk_cl_merge_tile_states(job, &tiles);
 }

@@ -15,18 +15,20 @@ static side_sizes sizes_on(const hk_gpu_tiling *t, int side) {
     return side == 0 ? (side_sizes){t->m, t->warps_m} : (side_sizes){t->n, t->warps_n};
 }
 
-/* The operand that wgmma takes in registers. */
-static int held_side(const hk_gemm_problem *problem, const hk_gpu_tiling *t) {
-    return t->halo ? hk_gpu_halo_side(problem) : 0;
+/* Offsets in the packed operand have 32 bits. */
+static bool fits_packed(const hk_gemm_problem *p, const hk_gpu_tiling *t, int64_t tile) {
+    int64_t extent = hk_round_up(hk_gpu_shared_side(p, t) == 0 ? p->rows : p->columns, tile);
+    return (double)(p->batches * extent) * (double)hk_round_up(p->depth, t->k) * 4 < HK_GEMM_LARGEST;
 }
 
 static bool suits_wgmma(const hk_gemm_problem *problem, const hk_gpu_tiling *t) {
-    int held = held_side(problem, t);
+    int held = 1 - hk_gpu_shared_side(problem, t);
     side_sizes shared = sizes_on(t, 1 - held);
     const hk_gemm_operand *operand = &problem->operands[1 - held];
     return hk_gpu_uses_tensor_cores(problem) && t->warps_k == 1 && sizes_on(t, held).warps % WARPGROUP == 0 &&
            shared.extent / shared.warps <= WIDEST_WGMMA && (held == 0 || shared.warps == 1) &&
-           operand->width * operand->bytes == 16 && t->k >= 2 * hk_gpu_block_k(problem);
+           (t->packed ? fits_packed(problem, t, shared.extent) : operand->width * operand->bytes == 16) &&
+           t->k >= 2 * hk_gpu_block_k(problem);
 }
 
 bool hk_gpu_divides(const hk_gemm_problem *problem, const hk_gpu_tiling *t) {
@@ -34,7 +36,7 @@ bool hk_gpu_divides(const hk_gemm_problem *problem, const hk_gpu_tiling *t) {
     for (int i = 0; i < HK_COUNT(sizes); i++)
         if (sizes[i] < 1 || sizes[i] > LARGEST_TILE) return false;
     if (t->splits < 1 || t->splits > (problem->pooled ? 1 : HK_GPU_MOST_SPLITS)) return false;
-    if (t->wgmma && !suits_wgmma(problem, t)) return false;
+    if (t->wgmma ? !suits_wgmma(problem, t) : t->packed) return false;
     bool tensor = hk_gpu_uses_tensor_cores(problem);
     if (t->stages < 2 || t->stages > (tensor ? HK_GPU_MOST_STAGES : 2)) return false;
     int64_t block = tensor ? 16 : 4;
@@ -66,22 +68,41 @@ static int64_t shared_piece_bytes(const hk_gemm_problem *problem, const hk_gpu_t
 }
 
 /* The tensor cores read this operand once for each block of a warpgroup. */
+static void add_wgmma_reads(const hk_gemm_problem *problem, const hk_gpu_tiling *t, int side,
+                            hk_gpu_footprint *f) {
+    side_sizes own = sizes_on(t, side);
+    f->read_bytes += own.extent * t->k * (32 / hk_gpu_block_k(problem)) * sizes_on(t, 1 - side).extent / 64;
+    f->wgmma_columns = own.extent / own.warps;
+}
+
+static void add_packed_operand(const hk_gemm_problem *problem, const hk_gpu_tiling *t, int side,
+                               hk_gpu_footprint *f) {
+    int64_t bytes = sizes_on(t, side).extent * t->k * (32 / hk_gpu_block_k(problem));
+    f->cache_lines += bytes / 128;
+    f->fetched_bytes += bytes;
+    f->local_bytes += f->stages * bytes;
+}
+
 static void add_shared_operand(const hk_gemm_problem *problem, const hk_gpu_tiling *t, int side,
                                int64_t lines_at_once, hk_gpu_footprint *f) {
     const hk_gemm_operand *operand = &problem->operands[side];
-    side_sizes own = sizes_on(t, side);
+    int64_t extent = sizes_on(t, side).extent;
     int64_t turn_lines = problem->precision == HUSK_PRECISION_TF32 && !operand->along_k ? 4 : 1;
-    f->turns += hk_ceil_div(operand->along_k ? own.extent : t->k, lines_at_once * turn_lines) * turn_lines;
+    f->turns += hk_ceil_div(operand->along_k ? extent : t->k, lines_at_once * turn_lines) * turn_lines;
     f->local_bytes += f->stages * shared_piece_bytes(problem, t, side);
-    f->read_bytes += own.extent * t->k * (32 / hk_gpu_block_k(problem)) * sizes_on(t, 1 - side).extent / 64;
-    f->staged += operand->bytes == 4 ? own.extent * t->k : 0;
-    f->wgmma_columns = own.extent / own.warps;
+    f->staged += operand->bytes == 4 ? extent * t->k : 0;
 }
 
 /* Adds one operand's share of a step; false if a line has more chunks than the group has work-items. */
 static bool add_operand(const hk_gemm_problem *problem, const hk_gpu_tiling *t, int side,
                         hk_gpu_footprint *f) {
     const hk_gemm_operand *operand = &problem->operands[side];
+    bool is_shared = t->wgmma && side == hk_gpu_shared_side(problem, t);
+    if (is_shared) add_wgmma_reads(problem, t, side, f);
+    if (is_shared && t->packed) {
+        add_packed_operand(problem, t, side, f);
+        return true;
+    }
     int64_t extent = sizes_on(t, side).extent;
     int64_t lines = operand->along_k ? extent : t->k, length = operand->along_k ? t->k : extent;
     if (t->halo && side == hk_gpu_halo_side(problem)) {
@@ -93,7 +114,7 @@ static bool add_operand(const hk_gemm_problem *problem, const hk_gpu_tiling *t, 
     int64_t contiguous = t->halo && operand->along_k ? f->halo_channels : length;
     f->cache_lines += lines * (length / contiguous) * hk_ceil_div(contiguous * operand->bytes, 128);
     f->fetched_bytes += lines * length * operand->bytes;
-    if (t->wgmma && side != held_side(problem, t)) {
+    if (is_shared) {
         add_shared_operand(problem, t, side, f->group_size / chunks, f);
         return true;
     }
@@ -118,8 +139,7 @@ static void add_slabs(const hk_gemm_problem *problem, const hk_gpu_tiling *t, co
     int64_t room = hk_max(f->local_bytes, hk_min(limits->local_bytes, limits->unit_local_bytes / 6));
     f->slab_rows = t->m;
     while (f->slab_rows * row_bytes > room && f->slab_rows % (2 * unit) == 0) f->slab_rows /= 2;
-    int64_t moment_bytes = problem->kind == HK_GEMM_CONV ? 2 * f->group_size * problem->result_width * 4 : 0;
-    f->local_bytes = hk_max(f->local_bytes, hk_max(f->slab_rows * row_bytes, moment_bytes));
+    f->local_bytes = hk_max(f->local_bytes, f->slab_rows * row_bytes);
 }
 
 /* A compute unit has 65,536 registers, of which a work-item gets up to 255. wgmma needs few beside its sums.

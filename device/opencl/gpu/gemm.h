@@ -1,4 +1,4 @@
-/* The gpu family computes convolutions, their gradients and matrix GEMMs as one op, a tiled GEMM.
+/* The gpu family computes convolutions, their gradients and matmuls as one op, a tiled GEMM.
  * kernels/gpu/terms.cl gives its terms, and docs/gpu-kernels.md the overview. */
 #ifndef HK_GPU_GEMM_H
 #define HK_GPU_GEMM_H
@@ -69,6 +69,8 @@ husk_status hk_gpu_emit_gemm(const hk_cl_job *job, const hk_gpu_limits *limits);
 /* Whether the depthwise kernels suit the problem, and if so in how many splits. */
 bool hk_gpu_plan_depthwise(const hk_gemm_problem *problem, const hk_cl_hardware *hardware,
                            hk_gpu_tiling *tiling);
+/* How many reductions their epilogue can take. */
+int hk_gpu_depthwise_reductions(const husk_tensor *node, const hk_cl_hardware *hardware);
 husk_status hk_gpu_emit_depthwise(const hk_cl_job *job);
 
 /* --- rewrite.c ---------------------------------------------------------------------------------------- */
@@ -76,14 +78,24 @@ husk_status hk_gpu_emit_depthwise(const hk_cl_job *job);
 husk_tensor *hk_gpu_rewrite_pooling(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original);
 husk_tensor *hk_gpu_rewrite_gemms(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original);
 
+/* --- stems.c ------------------------------------------------------------------------------------------ */
+
+husk_tensor *hk_gpu_rewrite_stems(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original);
+
 /* --- norms.c ------------------------------------------------------------------------------------------ */
 
-extern const hk_op hk_gpu_op_moments, hk_gpu_op_scaled_pool;
+extern const hk_op hk_gpu_op_scaled_pool;
 
 /* Whether a batch norm in training takes this node of the program that is being rewritten. */
 bool hk_gpu_is_normalized(const hk_rewriter *rewriter, const husk_tensor *original);
 
 husk_tensor *hk_gpu_rewrite_norms(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original);
 husk_status hk_gpu_emit_scaled_pool(const hk_cl_job *job);
+
+/* --- activations.c ------------------------------------------------------------------------------------ */
+
+/* `x` with the values of its bf16 form, which is then what gets stored. */
+husk_tensor *hk_gpu_through_bf16(husk_tensor *x);
+husk_tensor *hk_gpu_narrow_activations(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original);
 
 #endif

@@ -1,6 +1,8 @@
 /* The gpu family's table of kernels. */
 #include "device/opencl/gpu/groups.h"
-#include "device/opencl/gpu/gemm.h"
+
+#include "device/opencl/codegen/tile_states.h"
+#include "device/opencl/gpu/tiling.h"
 
 enum { WGMMA, TENSOR_LARGE, TENSOR, PLAIN, PLAIN_SMALL, DEPTHWISE };
 
@@ -42,8 +44,7 @@ bool hk_gpu_depthwise_usable(const hk_cl_target *target) {
     return hk_cl_usable(target, &hk_gpu_kernels[DEPTHWISE]);
 }
 
-static bool accepts_any(const hk_cl_target *target, const husk_tensor *node, hk_traits *traits) {
-    (void)target;
+static void set_layouts(const husk_tensor *node, hk_traits *traits) {
     const hk_gpu_attrs *attrs = node->attrs;
     bool matmul = attrs->problem.kind == HK_GEMM_MATMUL;
     traits->inputs[0] = traits->inputs[1] = matmul ? HK_STRIDED : HK_CHANNELS_LAST;
@@ -52,6 +53,29 @@ static bool accepts_any(const hk_cl_target *target, const husk_tensor *node, hk_
     traits->result = matmul || attrs->tiling.splits > 1 ? HK_ROW_MAJOR : HK_CHANNELS_LAST;
     traits->extra_outputs = attrs->problem.pooled ? HK_CHANNELS_LAST : HK_ROW_MAJOR;
     traits->epilogue = true;
+}
+
+static bool gives_images(const hk_gpu_attrs *attrs) {
+    return (attrs->problem.kind == HK_GEMM_CONV || attrs->problem.kind == HK_GEMM_DATA_GRAD) &&
+           attrs->tiling.splits == 1;
+}
+
+static bool accepts_depthwise(const hk_cl_target *target, const husk_tensor *node, hk_traits *traits) {
+    set_layouts(node, traits);
+    if (gives_images(node->attrs))
+        traits->channel_reductions = hk_gpu_depthwise_reductions(node, target->hardware);
+    return true;
+}
+
+static bool accepts_any(const hk_cl_target *target, const husk_tensor *node, hk_traits *traits) {
+    const hk_gpu_attrs *attrs = node->attrs;
+    hk_gpu_limits limits;
+    hk_gpu_footprint footprint;
+    set_layouts(node, traits);
+    if (gives_images(attrs) && hk_gpu_limits_for(target, (husk_precision)attrs->problem.precision, &limits) &&
+        hk_gpu_footprint_of(&attrs->problem, &attrs->tiling, &limits, &footprint))
+        traits->channel_reductions =
+            hk_cl_room_for_reductions(node, limits.local_bytes, footprint.group_size);
     return true;
 }
 
@@ -89,7 +113,7 @@ const hk_cl_kernel hk_gpu_kernels[] = {
     [TENSOR] = ENTRY("gpu_tensor_gemm", &hk_gpu_op_gemm, accepts_tensor, emit_gemm),
     [PLAIN] = ENTRY("gpu_gemm", &hk_gpu_op_gemm, accepts_plain, emit_gemm),
     [PLAIN_SMALL] = ENTRY("gpu_gemm_small", &hk_gpu_op_gemm, accepts_plain, emit_gemm),
-    [DEPTHWISE] = ENTRY("gpu_depthwise", &hk_gpu_op_depthwise, accepts_any, hk_gpu_emit_depthwise),
+    [DEPTHWISE] = ENTRY("gpu_depthwise", &hk_gpu_op_depthwise, accepts_depthwise, hk_gpu_emit_depthwise),
     {.name = "gpu_scaled_pool",
      .op = &hk_gpu_op_scaled_pool,
      .family = HK_CL_GPU,
@@ -101,8 +125,10 @@ const hk_cl_kernel hk_gpu_kernels[] = {
     {0},
 };
 
+static const hk_cl_kernel_group stems = {.rewrite = hk_gpu_rewrite_stems};
 static const hk_cl_kernel_group pooling = {.rewrite = hk_gpu_rewrite_pooling};
 static const hk_cl_kernel_group norms = {.rewrite = hk_gpu_rewrite_norms};
+static const hk_cl_kernel_group activations = {.rewrite = hk_gpu_narrow_activations};
 static const hk_cl_kernel_group gemms = {.kernels = hk_gpu_kernels, .rewrite = hk_gpu_rewrite_gemms};
 
-const hk_cl_kernel_group *const hk_gpu_groups[] = {&pooling, &gemms, &norms, NULL};
+const hk_cl_kernel_group *const hk_gpu_groups[] = {&stems, &pooling, &gemms, &norms, &activations, NULL};

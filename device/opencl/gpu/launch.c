@@ -2,6 +2,7 @@
  * macros, which the head of kernels/gpu/gemm.cl explains: the problem, the tiling, and where a matmul's
  * operands lie. */
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "device/opencl/codegen/builder.h"
 #include "device/opencl/gpu/operands.h"
@@ -20,6 +21,7 @@ typedef struct gemm_launch {
     const hk_gemm_sizes *sizes;
     hk_gpu_tiling tiling;
     hk_gpu_footprint footprint;
+    hk_cl_scratch packed;
 } gemm_launch;
 
 const char *hk_gpu_kernel_name(const hk_gemm_problem *problem) {
@@ -37,6 +39,8 @@ static husk_status settle_tiling(const hk_cl_job *job, const hk_gpu_limits *limi
     bool is_matmul = problem->kind == HK_GEMM_MATMUL;
     for (int side = 0; side < 2 && is_matmul; side++)
         problem->operands[side] = hk_gemm_strided_operand(job->schedule, job->node->inputs[side], side);
+    if (launch->tiling.packed)
+        problem->operands[1].bytes = (int64_t)husk_dtype_size(job->node->inputs[1]->dtype);
     if (hk_gpu_footprint_of(problem, &launch->tiling, limits, &launch->footprint)) return HUSK_OK;
 
     hk_gpu_candidate best;
@@ -89,7 +93,9 @@ static void declare_halo(hk_cl_builder *builder, const gemm_launch *launch) {
      * nothing twice, and in a long launch the little cache that they leave only limits the copies in flight.
      */
     double fetched = (double)footprint->groups * (double)(footprint->steps * footprint->fetched_bytes);
-    hk_cl_define(builder, "BYPASS_L1", launch->tiling.halo && !of_b && fetched > LONG_LAUNCH_BYTES);
+    hk_cl_define(builder, "BYPASS_L1",
+                 (launch->tiling.wgmma && !getenv("X_L1")) ||
+                     (launch->tiling.halo && !of_b && fetched > LONG_LAUNCH_BYTES));
 
     hk_gpu_canvas canvas;
     if (!launch->tiling.halo || !hk_gpu_canvas_of(&launch->problem, &canvas)) return;
@@ -111,6 +117,7 @@ static void declare_tiling(hk_cl_builder *builder, const gemm_launch *launch) {
     hk_cl_define(builder, "WARPS_N", tiling->warps_n);
     hk_cl_define(builder, "WARPS_K", tiling->warps_k);
     hk_cl_define(builder, "STAGES", launch->footprint.stages);
+    hk_cl_define(builder, "PACKED", tiling->packed);
     hk_cl_define(builder, "SLAB_ROWS", launch->footprint.slab_rows);
     declare_halo(builder, launch);
     if (builder && tiling->wgmma)
@@ -161,32 +168,63 @@ static void declare_matmul_operands(hk_cl_builder *builder, const hk_cl_job *job
 
 /* --- The launch ----------------------------------------------------------------------------------------- */
 
-static hk_cl_builder *begin_with_outputs(const hk_cl_job *job, const hk_gemm_problem *problem) {
+static const char *source_of(const hk_gemm_problem *problem) {
     const char *sources[] = {kernel_gpu_matmul, kernel_gpu_conv, kernel_gpu_conv_data_grad,
                              kernel_gpu_conv_weight_grad};
-    const husk_tensor *taps = hk_cl_extra_output(job, &hk_gpu_op_pool_tap);
-    const husk_tensor *moments = hk_cl_extra_output(job, &hk_gpu_op_moments);
-    const char *name = moments ? "gpu_conv_moments" : hk_gpu_kernel_name(problem);
-    hk_cl_builder *builder = hk_gpu_begin(job, name, sources[problem->kind], (int)problem->result_width);
-    hk_cl_define(builder, "KEEPS_TAPS", taps != NULL);
-    hk_cl_define(builder, "KEEPS_MOMENTS", moments != NULL);
-    if (taps) hk_cl_writes(builder, "winning_taps", taps);
-    if (moments) hk_cl_writes(builder, "tile_moments", moments);
-    return builder;
+    return sources[problem->kind];
+}
+
+static void declare_all(hk_cl_builder *builder, const hk_cl_job *job, const gemm_launch *launch) {
+    declare_problem(builder, launch);
+    declare_tiling(builder, launch);
+    if (launch->problem.kind == HK_GEMM_MATMUL) declare_matmul_operands(builder, job);
+    if (launch->tiling.packed) hk_cl_uses(builder, "packed", launch->packed);
+}
+
+/* A launch before the GEMM's own: kernels/gpu/pack.cl. */
+static husk_status pack_shared_operand(const hk_cl_job *job, gemm_launch *launch) {
+    const hk_gemm_sizes *sizes = launch->sizes;
+    const hk_gpu_tiling *t = &launch->tiling;
+    bool of_a = hk_gpu_shared_side(&launch->problem, t) == 0;
+    int64_t extent = of_a ? hk_round_up(sizes->rows.real, t->m) : hk_round_up(sizes->columns.real, t->n);
+    int64_t lines = sizes->batches.real * extent * hk_round_up(sizes->depth.real, t->k) /
+                    (hk_gpu_block_k(&launch->problem) / 2);
+    launch->packed = hk_cl_scratch_new(job, HUSK_U8, lines * 16);
+    hk_cl_builder *builder = hk_gpu_begin_operands(job, "gpu_pack", source_of(&launch->problem));
+    hk_cl_define(builder, "PACKS", 1);
+    hk_cl_prepares(builder, 32.0 * (double)lines);
+    declare_all(builder, job, launch);
+    return hk_cl_launch_items(builder, lines, 32);
+}
+
+static hk_cl_tile_states tiles_of(const gemm_launch *launch) {
+    const hk_gemm_problem *p = &launch->problem;
+    int64_t phases = p->kind == HK_GEMM_DATA_GRAD ? p->batches / p->conv.groups : 1;
+    return (hk_cl_tile_states){
+        .count =
+            hk_size_times(hk_size_ceil_div(launch->sizes->rows, launch->tiling.m), hk_fixed_size(phases)),
+        .width = (int)p->result_width,
+        .lanes = (int)(launch->tiling.n / p->result_width),
+        .group_size = (int)launch->footprint.group_size,
+        .channel_tiles = p->batches / phases * hk_ceil_div(p->columns, launch->tiling.n)};
 }
 
 husk_status hk_gpu_emit_gemm(const hk_cl_job *job, const hk_gpu_limits *limits) {
     gemm_launch launch;
     HK_TRY(settle_tiling(job, limits, &launch));
-    hk_cl_builder *builder = begin_with_outputs(job, &launch.problem);
-    declare_problem(builder, &launch);
-    declare_tiling(builder, &launch);
-    if (launch.problem.kind == HK_GEMM_MATMUL) declare_matmul_operands(builder, job);
+    if (launch.tiling.packed) HK_TRY(pack_shared_operand(job, &launch));
+    hk_cl_tile_states states = tiles_of(&launch);
+    hk_cl_builder *builder =
+        hk_gpu_begin(job, hk_gpu_kernel_name(&launch.problem), source_of(&launch.problem), &states);
+    const husk_tensor *taps = hk_cl_extra_output(job, &hk_gpu_op_pool_tap);
+    hk_cl_define(builder, "KEEPS_TAPS", taps != NULL);
+    if (taps) hk_cl_writes(builder, "winning_taps", taps);
+    declare_all(builder, job, &launch);
 
     /* One work-group for each split of each tile of the real result. */
     const hk_gemm_sizes *sizes = launch.sizes;
     int64_t tiles = sizes->batches.real * hk_ceil_div(sizes->rows.real, launch.tiling.m) *
                     hk_ceil_div(sizes->columns.real, launch.tiling.n);
-    return hk_cl_launch(builder,
-                        (hk_cl_grid){{tiles * launch.tiling.splits}, {(int)launch.footprint.group_size}});
+    HK_TRY(hk_cl_launch(builder, (hk_cl_grid){{tiles * launch.tiling.splits}, {states.group_size}}));
+    return hk_cl_merge_tile_states(job, &states);
 }

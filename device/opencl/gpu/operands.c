@@ -72,7 +72,7 @@ static hk_cl_coordinates coordinates_of(const husk_tensor *node) {
     return coordinates;
 }
 
-hk_cl_builder *hk_gpu_begin(const hk_cl_job *job, const char *name, const char *source, int width) {
+hk_cl_builder *hk_gpu_begin_operands(const hk_cl_job *job, const char *name, const char *source) {
     const hk_gpu_attrs *attrs = job->node->attrs;
     hk_cl_builder *builder = hk_cl_begin(job, name, source);
     hk_cl_specialize(builder, true);
@@ -80,9 +80,15 @@ hk_cl_builder *hk_gpu_begin(const hk_cl_job *job, const char *name, const char *
     hk_cl_reads(builder, "a", job->node->inputs[0]);
     hk_cl_reads(builder, "b", job->node->inputs[1]);
     hk_cl_define(builder, "ON_CPU", job->target->hardware->is_cpu);
-    hk_cl_define(builder, "SPLITS", attrs->tiling.splits);
     if (attrs->problem.kind != HK_GEMM_MATMUL) declare_window(builder, job);
+    return builder;
+}
+
+hk_cl_builder *hk_gpu_begin(const hk_cl_job *job, const char *name, const char *source,
+                            hk_cl_tile_states *tiles) {
+    hk_cl_builder *builder = hk_gpu_begin_operands(job, name, source);
+    hk_cl_define(builder, "SPLITS", ((const hk_gpu_attrs *)job->node->attrs)->tiling.splits);
     hk_cl_coordinates coordinates = coordinates_of(job->node);
-    hk_cl_epilogue(builder, "epilogue", &coordinates, width);
+    hk_cl_reducing_epilogue(builder, &coordinates, tiles);
     return builder;
 }

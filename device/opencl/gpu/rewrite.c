@@ -1,4 +1,5 @@
 /* Turns convolutions and matmuls into tiled GEMMs, choosing their precision, operand types and tiling. */
+#include "core/ops/norm.h"
 #include "core/ops/pool.h"
 #include "core/ops/view.h"
 #include "device/opencl/gemm/tuner.h"
@@ -8,15 +9,19 @@
 /* From here on, a launch that only casts an operand pays for itself. */
 #define CAST_LAUNCH_FLOPS 4e9
 
-/* An operand in fp32 is rounded to bf16 inside the GEMM, but one that is bf16 already moves twice as fast.
- * The cast costs nothing where the launch that makes the operand can take it as an epilogue. */
+/* Whether the launch that makes the operand can take a cast as its epilogue. */
+static bool casts_for_free(const husk_tensor *operand) {
+    return operand->op->op_class == HK_MAP || operand->op == &hk_op_unpool ||
+           operand->op == &hk_op_standardize;
+}
+
+/* An operand in fp32 is rounded to bf16 inside the GEMM, but one that is bf16 already moves twice as fast. */
 static bool worth_narrowing(const hk_cl_target *target, const husk_tensor *node,
                             const hk_gemm_problem *problem, int side) {
     if (problem->operands[side].width == 1) return false;
     const husk_tensor *operand = hk_gemm_operand_of(node, side);
     if (hk_is_transposed(operand)) operand = operand->inputs[0];
-    bool fuses = operand->op->op_class == HK_MAP || operand->op == &hk_op_unpool;
-    if (target->fuse && fuses && problem->kind != HK_GEMM_MATMUL) return true;
+    if (target->fuse && casts_for_free(operand) && problem->kind != HK_GEMM_MATMUL) return true;
     double flops = hk_gemm_flops(problem);
     return flops > CAST_LAUNCH_FLOPS && flops > 1000 * (double)hk_nominal_count(operand);
 }
@@ -63,6 +68,11 @@ static bool plan(const hk_cl_target *target, const husk_tensor *node, bool poole
 static bool plan_depthwise(const hk_cl_target *target, const husk_tensor *node, hk_gpu_attrs *attrs) {
     hk_gemm_form form = {.precision = HUSK_PRECISION_FP32};
     if (!hk_gpu_depthwise_usable(target) || !hk_gemm_describe(node, form, &attrs->problem)) return false;
+    /* Its sums are in fp32 whatever the precision, but in bf16 it reads half as many bytes of images. */
+    bool is_bf16 = target->precision == HUSK_PRECISION_BF16 && target->fuse;
+    for (int side = 0; side < (attrs->problem.kind == HK_GEMM_WEIGHT_GRAD ? 2 : 1); side++)
+        attrs->problem.operands[side].bytes =
+            is_bf16 && casts_for_free(hk_gemm_operand_of(node, side)) ? 2 : 4;
     attrs->sizes = hk_gemm_sizes_of(node, false);
     return hk_gpu_plan_depthwise(&attrs->problem, target->hardware, &attrs->tiling);
 }
@@ -72,7 +82,12 @@ static husk_tensor *gemm_for(const husk_tensor *node, const hk_op *op, const hk_
     husk_tensor *operands[2];
     for (int side = 0; side < 2; side++) {
         operands[side] = hk_gemm_operand_of(node, side);
-        if (attrs->problem.operands[side].bytes == 2) operands[side] = narrowed(operands[side]);
+        /* Packing rounds a convolution's weights anyway. */
+        bool is_packed_weight =
+            attrs->tiling.packed && side == 1 &&
+            (attrs->problem.kind == HK_GEMM_CONV || attrs->problem.kind == HK_GEMM_DATA_GRAD);
+        if (attrs->problem.operands[side].bytes == 2 && !is_packed_weight)
+            operands[side] = narrowed(operands[side]);
     }
     return hk_gpu_multiply(op, attrs, operands[0], operands[1], result);
 }
@@ -81,13 +96,13 @@ husk_tensor *hk_gpu_rewrite_gemms(hk_rewriter *rewriter, husk_tensor *node, cons
     const hk_cl_target *target = hk_rewriter_context(rewriter);
     hk_gpu_attrs attrs;
     double time = 0;
-    if (plan_depthwise(target, node, &attrs)) return gemm_for(node, &hk_gpu_op_depthwise, &attrs, node);
-    if (!plan(target, node, false, &attrs, &time) || attrs.tiling.splits == 0) return node;
-    husk_tensor *gemm = gemm_for(node, &hk_gpu_op_gemm, &attrs, node);
+    bool is_depthwise = plan_depthwise(target, node, &attrs);
+    if (!is_depthwise && (!plan(target, node, false, &attrs, &time) || attrs.tiling.splits == 0)) return node;
+    husk_tensor *result = gemm_for(node, is_depthwise ? &hk_gpu_op_depthwise : &hk_gpu_op_gemm, &attrs, node);
     /* Batch norm reads its input three times and keeps it for the backward pass. */
-    bool kept_narrow = attrs.problem.precision == HUSK_PRECISION_BF16 && node->op == &hk_op_conv &&
+    bool kept_narrow = target->precision == HUSK_PRECISION_BF16 && node->op == &hk_op_conv &&
                        hk_gpu_is_normalized(rewriter, original);
-    return kept_narrow ? husk_cast(husk_cast(gemm, HUSK_BF16), HUSK_F32) : gemm;
+    return kept_narrow ? hk_gpu_through_bf16(result) : result;
 }
 
 /* --- Pooling in a convolution's epilogue -------------------------------------------------------------- */

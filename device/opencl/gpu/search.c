@@ -52,9 +52,10 @@ static husk_status run(hk_cl_contest *c, const hk_cl_choice *choice, double *tim
     }
     c->target->device->baseline_only = !choice;
     husk_status status = hk_cl_trial_check(trial, result, false);
-    if (status == HUSK_OK) status = hk_cl_trial_time(trial, result, choice != NULL, time);
+    if (status == HUSK_OK)
+        status = hk_cl_trial_time(trial, result, choice ? choice->gpu.packed : HK_ALL_LAUNCHES, time);
     c->target->device->baseline_only = false;
-    if (choice) *time += hk_gpu_summing_time(&trial->problem, choice->gpu.splits);
+    if (choice) *time += hk_gpu_extra_time(&trial->problem, &choice->gpu);
     return status;
 }
 

@@ -16,7 +16,7 @@ static void consider(search *s, hk_gpu_tiling tiling) {
     if (tiling.stages > hk_max(footprint.stages, 2)) return;
     double time = hk_gpu_kernel_time(&hk_gpu_fitted_rates[hk_gpu_engine_of(s->problem, &tiling)], s->problem,
                                      &tiling, s->limits, &footprint) +
-                  hk_gpu_summing_time(s->problem, tiling.splits);
+                  hk_gpu_extra_time(s->problem, &tiling);
     if (s->count == s->capacity && time >= s->best[s->count - 1].time) return;
     int place = s->count < s->capacity ? s->count++ : s->count - 1;
     for (; place > 0 && s->best[place - 1].time > time; place--) s->best[place] = s->best[place - 1];
@@ -55,7 +55,9 @@ static void try_warpgroup_layouts(search *s, hk_gpu_tiling tiling) {
         for (int64_t warps = 4; warps * beside <= 16; warps += 4) {
             tiling.warps_m = holds_columns ? beside : warps;
             tiling.warps_n = holds_columns ? warps : beside;
-            if (hk_gpu_divides(s->problem, &tiling)) try_splits_and_stages(s, tiling);
+            for (tiling.packed = 0; tiling.packed <= 1; tiling.packed++) {
+                if (hk_gpu_divides(s->problem, &tiling)) try_splits_and_stages(s, tiling);
+            }
         }
     }
 }

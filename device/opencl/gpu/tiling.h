@@ -27,6 +27,11 @@ static inline int hk_gpu_halo_side(const hk_gemm_problem *problem) {
     return problem->kind == HK_GEMM_WEIGHT_GRAD ? 1 : 0;
 }
 
+/* The operand that wgmma reads from local memory. */
+static inline int hk_gpu_shared_side(const hk_gemm_problem *problem, const hk_gpu_tiling *tiling) {
+    return tiling->halo ? 1 - hk_gpu_halo_side(problem) : 1;
+}
+
 /* What follows from a tiling. */
 typedef struct hk_gpu_footprint {
     int64_t group_size, groups;
@@ -58,8 +63,8 @@ bool hk_gpu_footprint_with(const hk_gemm_problem *problem, const hk_gpu_tiling *
 /* Microseconds on an H100 with the limits' number of compute units. Elsewhere only their order counts. */
 double hk_gpu_kernel_time(const hk_gpu_rates *r, const hk_gemm_problem *problem, const hk_gpu_tiling *tiling,
                           const hk_gpu_limits *limits, const hk_gpu_footprint *footprint);
-/* The same for adding the splits up afterwards. */
-double hk_gpu_summing_time(const hk_gemm_problem *problem, int64_t splits);
+/* The same for the launches around it, which pack an operand or add the splits up. */
+double hk_gpu_extra_time(const hk_gemm_problem *problem, const hk_gpu_tiling *tiling);
 
 /* The host's time for a launch, which bounds small networks. */
 #define HK_GPU_LAUNCH_TIME 4.6

@@ -40,6 +40,7 @@ struct hk_cl_command {
     const char *custom_op; /* the name of a program's own op whose code it holds, or NULL */
     hk_cl_replaceable replaceable;
     int fusion;
+    bool prepares; /* see hk_cl_prepares() */
     double flops, bytes;
 
     hk_cl_source source; /* empty for a library's routine */

@@ -71,7 +71,8 @@ static int launches_named(husk_tensor *tensor, const char *text) {
     assert_in_range(hk_plan_launch_count(plan), 1, HK_COUNT(launches));
     assert_ok(hk_plan_profile(plan, NULL, launches));
     int count = 0;
-    for (int i = 0; i < hk_plan_launch_count(plan); i++) count += strstr(launches[i].kernel, text) != NULL;
+    for (int i = 0; i < hk_plan_launch_count(plan); i++)
+        count += strstr(launches[i].kernel, text) && strcmp(launches[i].kernel, "gpu_pack") != 0;
     return count;
 }
 
@@ -181,23 +182,23 @@ static void depthwise(void **state) {
 
 static void tilings_with_sliced_k_slabs_and_split_k(void **state) {
     (void)state;
-    check_variant(&common, HK_GEMM_CONV, (variant){FP32, 0, {128, 64, 8, 8, 8, 2, 2, 1, 0, 0}});
-    check_variant(&common, HK_GEMM_DATA_GRAD, (variant){FP32, 0, {32, 16, 32, 4, 4, 4, 2, 5, 0, 0}});
-    check_variant(&common, HK_GEMM_CONV, (variant){TF32, 0, {64, 48, 32, 1, 3, 2, 3, 2, 0, 0}});
-    check_variant(&common, HK_GEMM_DATA_GRAD, (variant){BF16, 3, {128, 32, 32, 2, 1, 2, 4, 1, 0, 0}});
-    check_variant(&common, HK_GEMM_WEIGHT_GRAD, (variant){BF16, 3, {32, 64, 32, 1, 2, 2, 2, 3, 0, 0}});
-    check_variant(&awkward, HK_GEMM_WEIGHT_GRAD, (variant){BF16, 2, {16, 32, 32, 1, 2, 1, 2, 1, 0, 0}});
+    check_variant(&common, HK_GEMM_CONV, (variant){FP32, 0, {128, 64, 8, 8, 8, 2, 2, 1, 0, 0, 0}});
+    check_variant(&common, HK_GEMM_DATA_GRAD, (variant){FP32, 0, {32, 16, 32, 4, 4, 4, 2, 5, 0, 0, 0}});
+    check_variant(&common, HK_GEMM_CONV, (variant){TF32, 0, {64, 48, 32, 1, 3, 2, 3, 2, 0, 0, 0}});
+    check_variant(&common, HK_GEMM_DATA_GRAD, (variant){BF16, 3, {128, 32, 32, 2, 1, 2, 4, 1, 0, 0, 0}});
+    check_variant(&common, HK_GEMM_WEIGHT_GRAD, (variant){BF16, 3, {32, 64, 32, 1, 2, 2, 2, 3, 0, 0, 0}});
+    check_variant(&awkward, HK_GEMM_WEIGHT_GRAD, (variant){BF16, 2, {16, 32, 32, 1, 2, 1, 2, 1, 0, 0, 0}});
 }
 
 static void halo_tiles(void **state) {
     (void)state;
     const layer dilated = {2, 12, 8, 9, 10, 2, {2, 3}, {1, 1}, {3, 1}, {1, 2}, {3, 0}};
-    check_variant(&common, HK_GEMM_CONV, (variant){TF32, 0, {32, 16, 144, 2, 1, 2, 2, 1, 1, 0}});
-    check_variant(&common, HK_GEMM_DATA_GRAD, (variant){BF16, 1, {64, 16, 144, 4, 1, 1, 2, 2, 1, 0}});
-    check_variant(&common, HK_GEMM_WEIGHT_GRAD, (variant){BF16, 3, {32, 144, 32, 1, 3, 2, 3, 2, 1, 0}});
-    check_variant(&awkward, HK_GEMM_CONV, (variant){BF16, 0, {16, 16, 96, 1, 1, 6, 2, 1, 1, 0}});
-    check_variant(&dilated, HK_GEMM_DATA_GRAD, (variant){TF32, 0, {64, 16, 48, 2, 1, 2, 2, 1, 1, 0}});
-    check_variant(&awkward, HK_GEMM_WEIGHT_GRAD, (variant){TF32, 0, {16, 96, 16, 1, 3, 2, 2, 1, 1, 0}});
+    check_variant(&common, HK_GEMM_CONV, (variant){TF32, 0, {32, 16, 144, 2, 1, 2, 2, 1, 1, 0, 0}});
+    check_variant(&common, HK_GEMM_DATA_GRAD, (variant){BF16, 1, {64, 16, 144, 4, 1, 1, 2, 2, 1, 0, 0}});
+    check_variant(&common, HK_GEMM_WEIGHT_GRAD, (variant){BF16, 3, {32, 144, 32, 1, 3, 2, 3, 2, 1, 0, 0}});
+    check_variant(&awkward, HK_GEMM_CONV, (variant){BF16, 0, {16, 16, 96, 1, 1, 6, 2, 1, 1, 0, 0}});
+    check_variant(&dilated, HK_GEMM_DATA_GRAD, (variant){TF32, 0, {64, 16, 48, 2, 1, 2, 2, 1, 1, 0, 0}});
+    check_variant(&awkward, HK_GEMM_WEIGHT_GRAD, (variant){TF32, 0, {16, 96, 16, 1, 3, 2, 2, 1, 1, 0, 0}});
 }
 
 /* Each way in which the shared operand reaches local memory: copied or staged, along k or across it. */
@@ -206,14 +207,23 @@ static void wgmma_engine(void **state) {
     if (!usual_limits.wgmma) skip();
     const layer strided = {2, 16, 9, 8, 24, 1, {3, 2}, {2, 2}, {1, 1}, {1, 0}, {1, 1}};
     const layer deep = {2, 72, 5, 6, 24, 1, {2, 2}, {1, 1}, {1, 1}, {1, 1}, {0, 0}};
-    check_variant(&common, HK_GEMM_CONV, (variant){TF32, 0, {128, 32, 72, 4, 1, 1, 2, 1, 1, 1}});
-    check_variant(&common, HK_GEMM_DATA_GRAD, (variant){TF32, 0, {64, 32, 72, 4, 2, 1, 3, 2, 1, 1}});
-    check_variant(&deep, HK_GEMM_WEIGHT_GRAD, (variant){TF32, 0, {16, 128, 16, 1, 4, 1, 2, 1, 1, 1}});
-    check_variant(&deep, HK_GEMM_WEIGHT_GRAD, (variant){BF16, 3, {32, 256, 32, 1, 8, 1, 3, 1, 1, 1}});
-    check_variant(&strided, HK_GEMM_CONV, (variant){BF16, 3, {64, 32, 32, 4, 1, 1, 4, 1, 0, 1}});
-    check_variant(&strided, HK_GEMM_CONV, (variant){BF16, 0, {64, 16, 128, 4, 1, 1, 2, 1, 0, 1}});
-    check_variant(&strided, HK_GEMM_DATA_GRAD, (variant){BF16, 1, {64, 16, 32, 4, 1, 1, 2, 1, 0, 1}});
-    check_variant(&strided, HK_GEMM_WEIGHT_GRAD, (variant){TF32, 0, {64, 48, 16, 4, 1, 1, 2, 2, 0, 1}});
+    check_variant(&common, HK_GEMM_CONV, (variant){TF32, 0, {128, 32, 72, 4, 1, 1, 2, 1, 1, 1, 0}});
+    check_variant(&common, HK_GEMM_DATA_GRAD, (variant){TF32, 0, {64, 32, 72, 4, 2, 1, 3, 2, 1, 1, 0}});
+    check_variant(&deep, HK_GEMM_WEIGHT_GRAD, (variant){TF32, 0, {16, 128, 16, 1, 4, 1, 2, 1, 1, 1, 0}});
+    check_variant(&deep, HK_GEMM_WEIGHT_GRAD, (variant){BF16, 3, {32, 256, 32, 1, 8, 1, 3, 1, 1, 1, 0}});
+    check_variant(&strided, HK_GEMM_CONV, (variant){BF16, 3, {64, 32, 32, 4, 1, 1, 4, 1, 0, 1, 0}});
+    check_variant(&strided, HK_GEMM_CONV, (variant){BF16, 0, {64, 16, 128, 4, 1, 1, 2, 1, 0, 1, 0}});
+    check_variant(&strided, HK_GEMM_DATA_GRAD, (variant){BF16, 1, {64, 16, 32, 4, 1, 1, 2, 1, 0, 1, 0}});
+    check_variant(&strided, HK_GEMM_WEIGHT_GRAD, (variant){TF32, 0, {64, 48, 16, 4, 1, 1, 2, 2, 0, 1, 0}});
+}
+
+static void wgmma_engine_with_a_packed_operand(void **state) {
+    (void)state;
+    if (!usual_limits.wgmma) skip();
+    const layer deep = {2, 72, 5, 6, 21, 1, {2, 2}, {1, 1}, {1, 1}, {1, 1}, {0, 0}};
+    check_variant(&common, HK_GEMM_CONV, (variant){BF16, 1, {64, 32, 144, 4, 1, 1, 2, 1, 1, 1, 1}});
+    check_variant(&awkward, HK_GEMM_DATA_GRAD, (variant){TF32, 0, {64, 16, 16, 4, 1, 1, 3, 1, 0, 1, 1}});
+    check_variant(&deep, HK_GEMM_WEIGHT_GRAD, (variant){TF32, 0, {16, 128, 16, 1, 4, 1, 2, 2, 1, 1, 1}});
 }
 
 /* Each maximum and its tap, packed into one number. */
@@ -274,12 +284,12 @@ static void matmuls_in_every_order(void **state) {
         matrices sizes;
         variant way;
     } cases[] = {
-        {{1, 33, 65, 17, false, false}, {FP32, 0, {32, 64, 16, 8, 16, 1, 2, 1, 0, 0}}},
-        {{3, 20, 36, 40, true, true}, {FP32, 0, {16, 32, 8, 4, 8, 2, 2, 2, 0, 0}}},
-        {{2, 17, 34, 68, false, true}, {TF32, 0, {16, 32, 64, 1, 2, 2, 2, 1, 0, 0}}},
-        {{1, 36, 20, 67, true, false}, {TF32, 0, {32, 16, 16, 2, 1, 1, 4, 1, 0, 0}}},
-        {{1, 24, 17, 136, false, true}, {BF16, 3, {16, 16, 128, 1, 1, 4, 2, 1, 0, 0}}},
-        {{2, 18, 31, 33, true, false}, {BF16, 0, {32, 32, 32, 2, 2, 1, 3, 1, 0, 0}}},
+        {{1, 33, 65, 17, false, false}, {FP32, 0, {32, 64, 16, 8, 16, 1, 2, 1, 0, 0, 0}}},
+        {{3, 20, 36, 40, true, true}, {FP32, 0, {16, 32, 8, 4, 8, 2, 2, 2, 0, 0, 0}}},
+        {{2, 17, 34, 68, false, true}, {TF32, 0, {16, 32, 64, 1, 2, 2, 2, 1, 0, 0, 0}}},
+        {{1, 36, 20, 67, true, false}, {TF32, 0, {32, 16, 16, 2, 1, 1, 4, 1, 0, 0, 0}}},
+        {{1, 24, 17, 136, false, true}, {BF16, 3, {16, 16, 128, 1, 1, 4, 2, 1, 0, 0, 0}}},
+        {{2, 18, 31, 33, true, false}, {BF16, 0, {32, 32, 32, 2, 2, 1, 3, 1, 0, 0, 0}}},
     };
     for (int i = 0; i < HK_COUNT(cases); i++) {
         pair p = new_pair(cases[i].way.precision);
@@ -351,7 +361,8 @@ static void statistics_come_from_the_tiles(void **state) {
         husk_tensor *got = normalized_sums(p.graphs[0], &layers[i]);
         /* Moments are rounded at the size of the mean, up to 2^13 deviations: 2^-10 of the variance. */
         assert_agree(got, normalized_sums(p.graphs[1], &layers[i]), 0x1p-10);
-        assert_int_equal(launches_named(got, "gpu_conv_moments"), 1);
+        /* The one that remains is the gradient's own. */
+        assert_int_equal(launches_named(got, "reduce"), 1);
         free_pair(p);
     }
 }
@@ -383,6 +394,47 @@ static void pooling_comes_before_normalizing(void **state) {
         assert_agree(got, normalized_pooling_gradients(p.graphs[1]), tolerances[i]);
         assert_int_equal(launches_named(got, "gpu_scaled_pool"), 1);
         assert_int_equal(launches_named(got, "max_pool"), 0);
+        free_pair(p);
+    }
+}
+
+static husk_tensor *normalized_conv(husk_tensor *x, const char *name, int filters, int stride, int groups) {
+    return husk_batch_norm(husk_conv2d(x, &(husk_conv2d_opts){.name = name,
+                                                              .filters = filters,
+                                                              .kernel = {3, 3},
+                                                              .stride = {stride, stride},
+                                                              .padding = {1, 1},
+                                                              .groups = groups,
+                                                              .no_bias = true}),
+                           NULL);
+}
+
+/* Each norm's statistics come from a kind of convolution, and its backward sums from a kind of data gradient.
+ */
+static husk_tensor *mobile_block_gradient(husk_graph *graph, int64_t size) {
+    husk_tensor *x = integers(graph, "x", HUSK_SHAPE(3, 4, size, size + 2));
+    x = husk_silu(normalized_conv(x, "first", 20, 1, 1));
+    x = husk_silu(normalized_conv(x, "depthwise", 20, 2, 20));
+    x = husk_conv2d(x,
+                    &(husk_conv2d_opts){.filters = 6, .kernel = {2, 2}, .stride = {2, 2}, .no_bias = true});
+    husk_tensor *loss = husk_sum(husk_mul(x, integers(graph, "target", x->shape)), HUSK_AXES(0, 1, 2, 3));
+    return husk_grad(loss, husk_find(graph, "first.weight"), HUSK_MODE_TRAIN);
+}
+
+static void epilogues_reduce_to_channels(void **state) {
+    (void)state;
+    /* The larger one has too many tiles for their kernel to merge. */
+    const struct {
+        int precision, size;
+        double tolerance;
+    } cases[] = {{FP32, 9, 1e-5}, {FP32, 151, 1e-4}, {BF16, 9, 2e-2}};
+    for (int i = 0; i < HK_COUNT(cases); i++) {
+        pair p = new_pair(cases[i].precision);
+        husk_tensor *got = mobile_block_gradient(p.graphs[0], cases[i].size);
+        assert_agree(got, mobile_block_gradient(p.graphs[1], cases[i].size), cases[i].tolerance);
+        /* The weight's gradient may be split, and need one. */
+        if (cases[i].size == 9) assert_in_range(launches_named(got, "reduce"), 0, 1);
+        if (cases[i].size > 9) assert_in_range(launches_named(got, "reduce"), 2, 5);
         free_pair(p);
     }
 }
@@ -535,12 +587,14 @@ int main(int argc, char **argv) {
         cmocka_unit_test(tilings_with_sliced_k_slabs_and_split_k),
         cmocka_unit_test(halo_tiles),
         cmocka_unit_test(wgmma_engine),
+        cmocka_unit_test(wgmma_engine_with_a_packed_operand),
         cmocka_unit_test(pooling_in_the_epilogue),
         cmocka_unit_test(matmuls_in_every_order),
         cmocka_unit_test(views_and_epilogues_take_one_launch),
         cmocka_unit_test(operands_are_rounded_to_nearest),
         cmocka_unit_test(statistics_come_from_the_tiles),
         cmocka_unit_test(pooling_comes_before_normalizing),
+        cmocka_unit_test(epilogues_reduce_to_channels),
         scratch_test(tunings_are_checked_stored_and_used),
         cmocka_unit_test(small_devices_get_tilings_that_fit),
         cmocka_unit_test(random_shapes_and_tilings),
