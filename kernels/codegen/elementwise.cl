@@ -142,7 +142,11 @@ INLINE ushort2 to_bf16_2(float2 a) {
 #define FLOAT_floor(T, N, a) floor(a)
 #define FLOAT_ceil(T, N, a) ceil(a)
 #define FLOAT_round(T, N, a) rint(a)
+#if NVIDIA_SM /* within 1 ulp there; an exact division has a branch, which holds back the loads after it */
+#define FLOAT_sigmoid(T, N, a) native_recip(1.0f + exp(-a))
+#else
 #define FLOAT_sigmoid(T, N, a) (1.0f / (1.0f + exp(-a)))
+#endif
 #define FLOAT_softplus(T, N, a) (FLOAT_relu(T, N, a) + log1p(exp(-fabs(a))))
 #define FLOAT_sin(T, N, a) sin(a)
 #define FLOAT_cos(T, N, a) cos(a)

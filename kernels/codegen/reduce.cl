@@ -1,6 +1,7 @@
-/* The kinds of reduction. Reduction K of a task keeps its fields in the generated `state`, over vectors of N
- * of register type T. A block of at most BLOCK terms is started, added to and closed; closed states are
- * merged. Short blocks keep long sums accurate. `s` is the state being changed, `t` the later one. */
+/* The kinds of reduction. Reduction K of a fusion group keeps its fields in the generated `state`, over
+ * vectors of N of register type T. A block of at most BLOCK terms is started, added to and closed; closed
+ * states are merged. Short blocks keep long sums accurate. `s` is the state being changed, `t` the later one.
+ * A sum or a variance can also `take` terms into a state that starts as zeros and counts them. */
 #ifndef REDUCE_CL
 #define REDUCE_CL
 
@@ -34,6 +35,7 @@
 #endif
 #define SUM_start(T, N, K, term) s->sum##K = term
 #define SUM_add(T, N, K, term) s->sum##K += term
+#define SUM_take SUM_add
 
 #define INTEGER_SUM_FIELDS(T, N, K) VECTOR(T, N) sum##K
 #define INTEGER_SUM_start(T, N, K, term) s->sum##K = term
@@ -73,6 +75,9 @@
     const VECTOR(T, N) distance##K = term - s->origin##K;                                                    \
     s->mean##K += distance##K;                                                                               \
     s->squares##K = fma(distance##K, distance##K, s->squares##K)
+#define VARIANCE_take(T, N, K, term)                                                                         \
+    s->origin##K = s->count == 0.0f ? term : s->origin##K;                                                   \
+    VARIANCE_add(T, N, K, term)
 #define VARIANCE_CLOSE(T, N, K)                                                                              \
     const VECTOR(T, N) average##K = s->mean##K * (1.0f / s->count);                                          \
     s->squares##K -= s->mean##K * average##K;                                                                \

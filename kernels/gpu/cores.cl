@@ -40,7 +40,7 @@ INLINE void copy_cores(PARAMS, tile t, uint step, __local uchar *cores, int firs
         uint at = t.item * 16 + turn * GROUP_SIZE * 16;
         if (turn >= first_turn && turn < end_turn &&
             ((turn + 1) * GROUP_SIZE * 16 <= CORES_BYTES || at < CORES_BYTES))
-            start_copy(cores + at, from + at, 16, true);
+            start_copy(cores + at, from + at, 16, true, true);
     }
 }
 
@@ -72,7 +72,7 @@ INLINE void copy_cores(PARAMS, tile t, uint step, __local uchar *cores, int firs
         chunk c = core_chunk(t.item, turn, 0);
         if (!c.mine || turn < first_turn || turn >= end_turn) continue;
         place p = locate(ARGS, SHARED, t, step, c);
-        start_copy(cores + core_offset(c.index, c.k), address_of(ARGS, p), 16, p.exists);
+        start_copy(cores + core_offset(c.index, c.k), address_of(ARGS, p), 16, p.exists, false);
     }
 }
 

@@ -1,10 +1,10 @@
 /* Convolutions in which each channel has one filter of its own. There is no sum over channels for a GEMM to
- * speed up, and memory sets the pace. So a work-item takes RESULT_WIDTH channels of RUN neighbours in a row,
- * and loads each pixel that they share once. All indices along a run are constants.
+ * speed up, and memory sets the pace. So a work-item takes RESULT_WIDTH channels of a small block of pixels,
+ * and loads each pixel under that block once. All indices within a block are constants.
  *
  * DATA_GRAD, WEIGHT_GRAD   which of the three kernels this is
+ * BLOCK_H, BLOCK_W         a block's size; in a data gradient they are multiples of the stride
  * LANES                    the work-items side by side, which take neighbouring channels
- * TURNS                    the runs that a work-item takes, one after another
  * SPLITS                   the groups that share a channel's weight gradient
  *
  * window.cl has the macros of the convolution. Images are f32 or bf16. */
@@ -12,11 +12,30 @@
 
 #include "codegen/tile_states.cl"
 
-#define SPAN ((RUN - 1) * STRIDE_W + (TAPS_W - 1) * DILATION_W + 1)
+/* Blocks cover the RESULT images, and read a span of the SOURCE images. Along the axis H or W, the pixel
+ * numbered `i` in a block takes `tap` from the pixel numbered SPAN_INDEX() in the span, or from none if that
+ * is negative. */
+#if DATA_GRAD
+#define RESULT(axis) IN_##axis
+#define SOURCE(axis) OUT_##axis
+#define BACK(axis) (((TAPS_##axis - 1) * DILATION_##axis - PAD_##axis) / STRIDE_##axis)
+#define SPAN(axis) ((BLOCK_##axis - 1 + PAD_##axis) / STRIDE_##axis + BACK(axis) + 1)
+#define SPAN_START(axis, first) ((first) / STRIDE_##axis - BACK(axis))
+#define DISTANCE(axis, i, tap) ((i) + PAD_##axis - (tap)*DILATION_##axis)
+#define SPAN_INDEX(axis, i, tap)                                                                             \
+    (DISTANCE(axis, i, tap) % STRIDE_##axis ? -1 : DISTANCE(axis, i, tap) / STRIDE_##axis + BACK(axis))
+#else
+#define RESULT(axis) OUT_##axis
+#define SOURCE(axis) IN_##axis
+#define SPAN(axis) ((BLOCK_##axis - 1) * STRIDE_##axis + (TAPS_##axis - 1) * DILATION_##axis + 1)
+#define SPAN_START(axis, first) ((first)*STRIDE_##axis - PAD_##axis)
+#define SPAN_INDEX(axis, i, tap) ((i)*STRIDE_##axis + (tap)*DILATION_##axis)
+#endif
+#define BLOCKS(axis) CEIL_DIV(RESULT(axis), BLOCK_##axis)
 
 INLINE results load_pixel(__global const void *images, bool is_bf16, uint height, uint width, pixel p,
                           uint channel) {
-    if (p.y >= height || p.x >= width) return 0.0f;
+    if ((p.y >= height) | (p.x >= width)) return 0.0f;
     uint at = ((p.image * height + p.y) * width + p.x) * GROUPS + channel;
     if (!is_bf16) return *(__global const results *)((__global const float *)images + at);
     return DECODE_bf16(
@@ -24,29 +43,32 @@ INLINE results load_pixel(__global const void *images, bool is_bf16, uint height
 }
 
 #define LOAD_PIXEL(images, ...) load_pixel(images, sizeof *(images) == 2, __VA_ARGS__)
-#if WEIGHT_GRAD
-#define X b
-#else
-#define X a
-#endif
 
-/* The pixels of one row of x under a run of windows. */
-INLINE void load_span(PARAMS, pixel out, int row, uint channel, results span[SPAN]) {
-    UNROLL for (int i = 0; i < SPAN; i++) {
-        pixel in = {out.image, out.y * STRIDE_H + row * DILATION_H - PAD_H, out.x * STRIDE_W + i - PAD_W};
-        span[i] = LOAD_PIXEL(X, IN_H, IN_W, in, channel);
+INLINE void load_span_row(PARAMS, pixel first, int row, uint channel, results span[MAX(SPAN(W), 1)]) {
+    UNROLL for (int i = 0; i < SPAN(W); i++) {
+        pixel p = {first.image, SPAN_START(H, first.y) + row, SPAN_START(W, first.x) + i};
+#if WEIGHT_GRAD
+        span[i] = LOAD_PIXEL(b, SOURCE(H), SOURCE(W), p, channel);
+#else
+        span[i] = LOAD_PIXEL(a, SOURCE(H), SOURCE(W), p, channel);
+#endif
     }
 }
 
-INLINE pixel run_start(uint run, uint height, uint width) {
-    pixel p = pixel_at(run, height, CEIL_DIV(width, RUN));
-    p.x *= RUN;
+INLINE pixel block_start(PARAMS, uint block) {
+    pixel p = pixel_at(block, BLOCKS(H), BLOCKS(W));
+    p.y *= BLOCK_H;
+    p.x *= BLOCK_W;
     return p;
 }
 
-/* A work-group takes LANES vectors of channels, and RUNS_AT_ONCE runs at a time. */
+#define IS_RESULT(first, y_, x_)                                                                             \
+    (WITHIN(first.y + (y_), RESULT(H), BLOCK_H) && WITHIN(first.x + (x_), RESULT(W), BLOCK_W))
+
+/* A work-group takes LANES vectors of channels, and BLOCKS_AT_ONCE blocks at a time. Its blocks lie together,
+ * so what they share comes from its cache. */
 #define VECTORS (GROUPS / RESULT_WIDTH)
-#define RUNS_AT_ONCE (GROUP_SIZE / LANES)
+#define BLOCKS_AT_ONCE (GROUP_SIZE / LANES)
 #define GROUP_CHANNELS (LANES * RESULT_WIDTH)
 
 INLINE uint first_channel(void) {
@@ -59,106 +81,88 @@ INLINE uint my_share(void) {
 
 #if WEIGHT_GRAD
 
-KERNEL {
-    BIND_ARGS;
-    __local results partial[GROUP_SIZE * TAPS_W];
-    const uint runs = IMAGES * OUT_H * CEIL_DIV(OUT_W, RUN);
-    uint item = get_local_id(0), split = my_share();
-    uint channel = min(first_channel() + item % LANES * RESULT_WIDTH, (uint)GROUPS - RESULT_WIDTH);
-
-    results sums[TAPS];
-    UNROLL for (int tap = 0; tap < TAPS; tap++) sums[tap] = 0.0f;
-    /* A group's runs lie together, so the rows that they share come from its cache. */
-    const uint share = CEIL_DIV(runs, SPLITS), end = min((split + 1) * share, runs);
-    NO_UNROLL for (uint run = split * share + item / LANES; run < end; run += RUNS_AT_ONCE) {
-        pixel out = run_start(run, OUT_H, OUT_W);
-        results dy[RUN], span[SPAN];
-        UNROLL for (int i = 0; i < RUN; i++) {
-            pixel p = {out.image, out.y, out.x + i};
-            dy[i] = LOAD_PIXEL(a, OUT_H, OUT_W, p, channel);
+GPU_INLINE void add_blocks(PARAMS, uint block, uint end, uint channel, results sums[TAPS]) {
+    NO_UNROLL for (; block < end; block += BLOCKS_AT_ONCE) {
+        pixel first = block_start(ARGS, block);
+        results dy[BLOCK_H][BLOCK_W], span[SPAN(W)];
+        GPU_UNROLL for (int i = 0; i < BLOCK_H * BLOCK_W; i++) {
+            pixel p = {first.image, first.y + i / BLOCK_W, first.x + i % BLOCK_W};
+            dy[i / BLOCK_W][i % BLOCK_W] = LOAD_PIXEL(a, OUT_H, OUT_W, p, channel);
         }
-        GPU_UNROLL for (int row = 0; row < TAPS_H; row++) {
-            load_span(ARGS, out, row, channel, span);
-            UNROLL for (int j = 0; j < TAPS_W * RUN; j++) {
-                int i = j / TAPS_W, tap = row * TAPS_W + j % TAPS_W;
-                if (WITHIN(out.x + i, OUT_W, RUN))
-                    sums[tap] = fma(dy[i], span[i * STRIDE_W + j % TAPS_W * DILATION_W], sums[tap]);
+        GPU_UNROLL for (int row = 0; row < SPAN(H); row++) {
+            load_span_row(ARGS, first, row, channel, span);
+            GPU_UNROLL for (int y = 0; y < BLOCK_H; y++) {
+                int down = (row - y * STRIDE_H) / DILATION_H;
+                if (down < 0 || down >= TAPS_H || SPAN_INDEX(H, y, down) != row) continue;
+                GPU_UNROLL for (int i = 0; i < BLOCK_W * TAPS_W; i++) {
+                    int x = i / TAPS_W, right = i % TAPS_W, tap = down * TAPS_W + right;
+                    if (IS_RESULT(first, y, x))
+                        sums[tap] = fma(dy[y][x], span[SPAN_INDEX(W, x, right)], sums[tap]);
+                }
             }
         }
     }
+}
 
-    __local const float *values = (__local const float *)partial;
-    GPU_UNROLL for (int row = 0; row < TAPS_H; row++) {
+GPU_INLINE void deliver_tap_row(PARAMS, __local const float *partial, uint item, uint split,
+                                uint first_filter, int down) {
+    for (uint i = item; i < GROUP_CHANNELS * TAPS_W; i += GROUP_SIZE) {
+        uint filter = first_filter + i % GROUP_CHANNELS, right = i / GROUP_CHANNELS;
+        float sum = 0.0f;
+        for (uint turn = 0; turn < BLOCKS_AT_ONCE; turn++)
+            sum += partial[(right * BLOCKS_AT_ONCE + turn) * GROUP_CHANNELS + i % GROUP_CHANNELS];
+        if (filter < GROUPS) epilogue(ARGS, split, filter, down * TAPS_W + right, sum, 0);
+    }
+}
+
+KERNEL {
+    BIND_ARGS;
+    __local results partial[GROUP_SIZE * TAPS_W];
+    const uint blocks = IMAGES * BLOCKS(H) * BLOCKS(W),
+               share = CEIL_DIV(CEIL_DIV(blocks, SPLITS), BLOCKS_AT_ONCE) * BLOCKS_AT_ONCE;
+    uint item = get_local_id(0), split = my_share();
+    uint channel = min(first_channel() + item % LANES * RESULT_WIDTH, (uint)GROUPS - RESULT_WIDTH);
+    results sums[TAPS];
+    UNROLL for (int tap = 0; tap < TAPS; tap++) sums[tap] = 0.0f;
+    add_blocks(ARGS, split * share + item / LANES, min((split + 1) * share, blocks), channel, sums);
+
+    GPU_UNROLL for (int down = 0; down < TAPS_H; down++) {
         barrier(CLK_LOCAL_MEM_FENCE);
-        UNROLL for (int j = 0; j < TAPS_W; j++) partial[j * GROUP_SIZE + item] = sums[row * TAPS_W + j];
+        UNROLL for (int j = 0; j < TAPS_W; j++) partial[j * GROUP_SIZE + item] = sums[down * TAPS_W + j];
         barrier(CLK_LOCAL_MEM_FENCE);
-        for (uint i = item; i < GROUP_CHANNELS * TAPS_W; i += GROUP_SIZE) {
-            uint filter = first_channel() + i % GROUP_CHANNELS, j = i / GROUP_CHANNELS;
-            float sum = 0.0f;
-            for (uint turn = 0; turn < RUNS_AT_ONCE; turn++)
-                sum += values[(j * RUNS_AT_ONCE + turn) * GROUP_CHANNELS + i % GROUP_CHANNELS];
-            if (filter < GROUPS) epilogue(ARGS, split, filter, row * TAPS_W + j, sum, 0);
-        }
+        deliver_tap_row(ARGS, (__local const float *)partial, item, split, first_channel(), down);
     }
 }
 
 #else
 
-#if DATA_GRAD
-#define RESULT_H IN_H
-#define RESULT_W IN_W
-
-/* RUN is a multiple of the stride, so the taps that reach each pixel of a run are the same for all runs. They
- * come from at most SOURCES outputs, of which the last lies LAST_SOURCE after the run's first pixel. */
-#define LAST_SOURCE ((RUN - 1 + PAD_W) / STRIDE_W)
-#define SOURCES ((RUN - 1 + (TAPS_W - 1) * DILATION_W) / STRIDE_W + 1)
-
-INLINE void add_row(PARAMS, __local const results *weights, pixel in, int row, uint channel,
-                    results sums[RUN]) {
-    int reach = (int)in.y + PAD_H - row * DILATION_H;
-    if (reach % STRIDE_H != 0) return;
-    results sources[SOURCES];
-    UNROLL for (int i = 0; i < SOURCES; i++) {
-        pixel out = {in.image, reach / STRIDE_H, in.x / STRIDE_W + LAST_SOURCE - i};
-        sources[i] = LOAD_PIXEL(a, OUT_H, OUT_W, out, channel);
-    }
-    UNROLL for (int j = 0; j < TAPS_W; j++) {
-        UNROLL for (int i = 0; i < RUN; i++) {
-            int distance = i + PAD_W - j * DILATION_W;
-            if (distance % STRIDE_W == 0)
-                sums[i] = fma(sources[LAST_SOURCE - distance / STRIDE_W], weights[j * LANES], sums[i]);
+INLINE void add_span_row(const results *span, int row, __local const results *weights,
+                         results sums[BLOCK_H][BLOCK_W]) {
+    GPU_UNROLL for (int i = 0; i < BLOCK_H * TAPS_H; i++) {
+        int y = i / TAPS_H, down = i % TAPS_H;
+        if (SPAN_INDEX(H, y, down) != row) continue;
+        GPU_UNROLL for (int j = 0; j < TAPS_W * BLOCK_W; j++) {
+            int x = j % BLOCK_W, right = j / BLOCK_W, at = SPAN_INDEX(W, x, right);
+            if (at >= 0) sums[y][x] = fma(span[at], weights[(down * TAPS_W + right) * LANES], sums[y][x]);
         }
     }
 }
-#else
-#define RESULT_H OUT_H
-#define RESULT_W OUT_W
 
-INLINE void add_row(PARAMS, __local const results *weights, pixel out, int row, uint channel,
-                    results sums[RUN]) {
-    results span[SPAN];
-    load_span(ARGS, out, row, channel, span);
-    UNROLL for (int j = 0; j < TAPS_W; j++) {
-        UNROLL for (int i = 0; i < RUN; i++) sums[i] =
-            fma(span[i * STRIDE_W + j * DILATION_W], weights[j * LANES], sums[i]);
+GPU_INLINE void convolve_block(PARAMS, __local const results *weights, uint block, uint channel,
+                               tile_state *state) {
+    pixel first = block_start(ARGS, block);
+    if (first.image >= IMAGES || channel >= GROUPS) return;
+    results sums[BLOCK_H][BLOCK_W], span[MAX(SPAN(W), 1)];
+    UNROLL for (int i = 0; i < BLOCK_H * BLOCK_W; i++) sums[i / BLOCK_W][i % BLOCK_W] = 0.0f;
+    GPU_UNROLL for (int row = 0; row < SPAN(H); row++) {
+        load_span_row(ARGS, first, row, channel, span);
+        add_span_row(span, row, weights, sums);
     }
-}
-#endif
-
-GPU_INLINE void convolve_runs(PARAMS, __local const results *weights, uint first_run, uint channel,
-                              tile_state *state) {
-    NO_UNROLL for (uint turn = 0; turn < TURNS; turn++) {
-        pixel first = run_start(first_run + turn * RUNS_AT_ONCE, RESULT_H, RESULT_W);
-        if (first.image >= IMAGES || channel >= GROUPS) return;
-        results sums[RUN];
-        UNROLL for (int i = 0; i < RUN; i++) sums[i] = 0.0f;
-        GPU_UNROLL for (int row = 0; row < TAPS_H; row++)
-            add_row(ARGS, weights + row * TAPS_W * LANES, first, row, channel, sums);
-        UNROLL for (int i = 0; i < RUN; i++) {
-            if (WITHIN(first.x + i, RESULT_W, RUN))
-                epilogue(ARGS, 0, (first.image * RESULT_H + first.y) * RESULT_W + first.x + i, channel,
-                         sums[i], state);
-        }
+    GPU_UNROLL for (int i = 0; i < BLOCK_H * BLOCK_W; i++) {
+        uint y = i / BLOCK_W, x = i % BLOCK_W;
+        if (IS_RESULT(first, y, x))
+            epilogue(ARGS, 0, (first.image * RESULT(H) + first.y + y) * RESULT(W) + first.x + x, channel,
+                     sums[y][x], state);
     }
 }
 
@@ -167,16 +171,18 @@ KERNEL {
     /* In memory a channel's taps are neighbours; here a tap's channels are. */
     __local float4 memory[CEIL_DIV(MAX(TAPS * GROUP_CHANNELS * 4, STATE_BYTES), 16)];
     uint item = get_local_id(0);
-    for (uint i = item; i < TAPS * GROUP_CHANNELS; i += GROUP_SIZE) {
-        uint at = first_channel() * TAPS + i;
-        ((__local float *)memory)[i % TAPS * GROUP_CHANNELS + i / TAPS] = at < GROUPS * TAPS ? b[at] : 0.0f;
+    GPU_UNROLL for (uint turn = 0; turn < CEIL_DIV(TAPS * GROUP_CHANNELS, GROUP_SIZE); turn++) {
+        uint i = min(item + turn * GROUP_SIZE, (uint)TAPS * GROUP_CHANNELS - 1);
+        float weight = b[min(first_channel() * TAPS + i, (uint)GROUPS * TAPS - 1)];
+        if (i == item + turn * GROUP_SIZE)
+            ((__local float *)memory)[i % TAPS * GROUP_CHANNELS + i / TAPS] = weight;
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 
     uint channel = first_channel() + item % LANES * RESULT_WIDTH;
     tile_state state = {0};
-    convolve_runs(ARGS, (__local const results *)memory + item % LANES,
-                  my_share() * TURNS * RUNS_AT_ONCE + item / LANES, channel, &state);
+    convolve_block(ARGS, (__local const results *)memory + item % LANES,
+                   my_share() * BLOCKS_AT_ONCE + item / LANES, channel, &state);
     end_reductions(ARGS, memory, state, my_share(), first_channel() / GROUP_CHANNELS, channel / RESULT_WIDTH);
 }
 

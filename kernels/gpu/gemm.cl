@@ -22,6 +22,7 @@
  *   SLAB_ROWS                       the rows that leave at once
  *   A_HALO, B_HALO                  see halo.cl
  *   WGMMA_N                         defined for the engine of wgmma_engine.cl
+ *   RESIDENT_GROUPS                 how many of its groups must fit a compute unit at once
  *   PACKED                          see pack.cl
  *   BYPASS_L1                       copies skip the L1 cache
  *   ON_CPU                          the device is a CPU, which runs this only for tests */
@@ -87,9 +88,18 @@ GPU_INLINE void deliver_slab(PARAMS, __local const float *slab, uint split, tile
     uint item = t.item, column = item % ROW_CHUNKS * RESULT_WIDTH;
     bool takes_part = WITHIN(item, GROUP_SIZE - GROUP_SIZE % ROW_CHUNKS, GROUP_SIZE) &&
                       INSIDE(result_column(t, column), COLUMNS, TILE_N);
-    GPU_UNROLL_BY_8 for (uint turn = 0; turn < CEIL_DIV(SLAB_ROWS, rows_at_once); turn++) {
-        uint row = item / ROW_CHUNKS * ROWS_PER_RESULT + turn * rows_at_once;
-        if (takes_part && WITHIN(row, SLAB_ROWS, rows_at_once) && INSIDE(first_row + row, ROWS, TILE_M))
+    const uint turns = CEIL_DIV(SLAB_ROWS, rows_at_once), own_row = item / ROW_CHUNKS * ROWS_PER_RESULT;
+    if (!takes_part) return;
+    /* With no test for each row, an epilogue's loads for several rows can be under way at once. */
+    const bool is_whole = INSIDE(first_row + SLAB_ROWS - 1, ROWS, TILE_M);
+    const uint whole_turns = is_whole ? SLAB_ROWS / rows_at_once : 0;
+    if (is_whole) {
+        GPU_UNROLL_BY_8 for (uint turn = 0; turn < SLAB_ROWS / rows_at_once; turn++)
+            deliver_rows(ARGS, slab, split, t, first_row, own_row + turn * rows_at_once, column, state);
+    }
+    NO_UNROLL for (uint turn = whole_turns; turn < turns; turn++) {
+        uint row = own_row + turn * rows_at_once;
+        if (WITHIN(row, SLAB_ROWS, rows_at_once) && INSIDE(first_row + row, ROWS, TILE_M))
             deliver_rows(ARGS, slab, split, t, first_row, row, column, state);
     }
 }

@@ -62,7 +62,7 @@ INLINE void fetch(PARAMS, int side, __global const void *operand, tile t, uint s
         int to = evenly ? piece_offset(side, first.index, first.k) + turn * LINES_AT_ONCE(side) * PITCH(side)
                         : piece_offset(side, c.index, c.k);
         __global const uchar *from = (__global const uchar *)operand + (long)p.offset * OF(side, BYTES);
-        start_copy(piece + to, from, OF(side, WIDTH) * OF(side, BYTES), p.exists);
+        start_copy(piece + to, from, OF(side, WIDTH) * OF(side, BYTES), p.exists, BYPASS_L1);
     }
 }
 

@@ -27,11 +27,12 @@ INLINE uint local_address(__local const void *pointer) {
                  : "memory")
 
 /* Starts a copy of 2, 4, 8 or 16 bytes, or of zeros. */
-INLINE void start_copy(__local uchar *to, __global const uchar *from, int bytes, bool exists) {
+INLINE void start_copy(__local uchar *to, __global const uchar *from, int bytes, bool exists,
+                       bool bypasses_l1) {
     if (bytes == 4) COPY_ASYNC(ca, 4);
     if (bytes == 8) COPY_ASYNC(ca, 8);
-    if (bytes == 16 && !BYPASS_L1) COPY_ASYNC(ca, 16);
-    if (bytes == 16 && BYPASS_L1) COPY_ASYNC(cg, 16);
+    if (bytes == 16 && !bypasses_l1) COPY_ASYNC(ca, 16);
+    if (bytes == 16 && bypasses_l1) COPY_ASYNC(cg, 16);
     if (bytes == 2) COPY_NOW(ushort);
 }
 
@@ -79,7 +80,8 @@ INLINE uint round_to_tf32(uint bits) {
 
 #else
 
-INLINE void start_copy(__local uchar *to, __global const uchar *from, int bytes, bool exists) {
+INLINE void start_copy(__local uchar *to, __global const uchar *from, int bytes, bool exists,
+                       bool bypasses_l1) {
     if (bytes == 2) COPY_NOW(ushort);
     if (bytes == 4) COPY_NOW(uint);
     if (bytes == 8) COPY_NOW(uint2);

@@ -28,7 +28,11 @@ typedef struct {
 #define LINE_CHUNKS(side) (LINE_LENGTH(side) / OF(side, WIDTH))
 #define LINES_AT_ONCE(side) (GROUP_SIZE / LINE_CHUNKS(side))
 #define TURNS(side) CEIL_DIV(LINES(side), LINES_AT_ONCE(side))
+#if PACKED /* the shared operand is then not cut into chunks */
+#define MOST_TURNS TURNS(1 - SHARED)
+#else
 #define MOST_TURNS MAX(TURNS(SIDE_A), TURNS(SIDE_B))
+#endif
 
 typedef struct {
     uint index, k; /* of its first element, within the tile and the step */

@@ -42,6 +42,9 @@ INLINE void start_product(uint4 block, __local const uchar *cores, float *sums) 
 #define AWAIT_PRODUCTS(batches_left)                                                                         \
     asm volatile(HIDDEN("wgmma.wait_group.sync.aligned " #batches_left ";")::: "memory")
 
+/* Holds the assembler to so few registers that `groups` fit a compute unit. OpenCL has no word for that. */
+#define LEAVE_ROOM_FOR(groups) asm volatile("/*.minnctapersm " STRING(groups) "*/")
+
 /* Keeps the compiler from moving a use of the sum across the instructions above. */
 #define PIN(sum) asm volatile("" : "+f"(sum)::"memory")
 /* Before a barrier: shows this work-item's stores in local memory to the tensor cores. */

@@ -91,6 +91,7 @@ INLINE void pin_sums(sums *s) {
 }
 
 INLINE void multiply_tile(PARAMS, tile t, __local float *memory, sums *s) {
+    LEAVE_ROOM_FOR(RESIDENT_GROUPS);
     __local uchar *stages = (__local uchar *)memory;
     GPU_UNROLL for (int step = 0; step < MAX(STAGES - 1, 1); step++) {
         fetch_whole_step(ARGS, t, step, stages + step * STAGE_BYTES);

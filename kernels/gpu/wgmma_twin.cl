@@ -36,6 +36,7 @@ INLINE void start_product(operand_block block, __local const uchar *cores, float
 #define BEGIN_BATCH_OF_PRODUCTS()
 #define END_BATCH_OF_PRODUCTS()
 #define AWAIT_PRODUCTS(batches_left)
+#define LEAVE_ROOM_FOR(groups)
 #define PIN(sum)
 #define PUBLISH_STORES()
 

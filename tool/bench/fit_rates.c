@@ -11,6 +11,7 @@
 #define EVENT_MICROSECONDS 2.0
 /* Planning needs the order of one GEMM's tilings much more than their times. */
 #define WEIGHT_OF_LEVEL 0.15
+#define ROUNDS 24000
 
 static const char *const rate_names[RATE_COUNT] = {"registers",
                                                    "registers_per_sum",
@@ -35,7 +36,11 @@ static const char *const rate_names[RATE_COUNT] = {"registers",
                                                    "wait",
                                                    "serial",
                                                    "drain",
-                                                   "memory_byte"};
+                                                   "staged_wait",
+                                                   "memory_byte",
+                                                   "excess_register",
+                                                   "overlap",
+                                                   "bound"};
 
 typedef struct sample {
     const timing *row;
@@ -43,6 +48,7 @@ typedef struct sample {
     hk_gpu_footprint footprint;
     hk_gpu_engine engine;
     double measured, modelled; /* microseconds, with the launches around it */
+    double error;              /* the logarithm of their ratio */
     double weight;             /* slow tilings matter less */
 } sample;
 
@@ -95,17 +101,18 @@ static bool make_samples(const timing *rows, int count, fitting *f) {
     return f->count > 0;
 }
 
-static void model(fitting *f, hk_gpu_engine engine) {
+/* False if the engine has no samples. */
+static bool model(fitting *f, hk_gpu_engine engine) {
+    bool any = false;
     for (sample *s = f->samples; s < f->samples + f->count; s++) {
         if (s->engine != engine) continue;
         s->modelled =
             hk_gpu_kernel_time(&f->rates[engine], &s->problem, &s->row->tiling, &h100_limits, &s->footprint) +
             hk_gpu_extra_time(&s->problem, &s->row->tiling);
+        s->error = log(s->modelled / s->measured);
+        any = true;
     }
-}
-
-static double error_of(const sample *s) {
-    return log(s->modelled / s->measured);
+    return any;
 }
 
 /* Like the magnitude, but smooth near zero. */
@@ -119,13 +126,13 @@ static double loss_of(const fitting *f) {
         double level = 0, weights = 0;
         end = end_of_case(f, first);
         for (const sample *s = f->samples + first; s < f->samples + end; s++) {
-            level += s->weight * error_of(s);
+            level += s->weight * s->error;
             weights += s->weight;
         }
         level /= weights;
         for (const sample *s = f->samples + first; s < f->samples + end; s++) {
             /* A slow tiling that looks fast does harm however slow it is. */
-            double error = error_of(s) - level;
+            double error = s->error - level;
             loss += (error < 0 ? sqrt(s->weight) : s->weight) * penalty(error);
         }
         loss += WEIGHT_OF_LEVEL * weights * penalty(level);
@@ -133,30 +140,45 @@ static double loss_of(const fitting *f) {
     return loss;
 }
 
-static bool improves(fitting *f, hk_gpu_engine engine, int index, double factor, double *loss) {
-    hk_gpu_rates before = f->rates[engine];
-    double rates[RATE_COUNT];
-    memcpy(rates, &before, sizeof rates);
-    rates[index] *= factor;
-    memcpy(&f->rates[engine], rates, sizeof rates);
-    model(f, engine);
-    double now = loss_of(f);
-    bool is_better = now < *loss * (1 - 1e-5);
-    if (is_better) *loss = now;
-    if (!is_better) f->rates[engine] = before;
-    if (!is_better) model(f, engine);
-    return is_better;
+static double random_fraction(uint64_t *state) {
+    *state = *state * 6364136223846793005u + 1442695040888963407u;
+    return (double)(*state >> 11) * 0x1p-53;
 }
 
-/* Coordinate descent on the logarithms, in ever smaller steps. */
+/* Changes a few rates at once, since they trade off against each other, and by factors of any size. */
+static void disturb(hk_gpu_rates *own, uint64_t *random) {
+    double rates[RATE_COUNT], reach = 2 * pow(0.02, random_fraction(random));
+    memcpy(rates, own, sizeof rates);
+    for (int count = 1 + (int)(3 * random_fraction(random)); count > 0; count--)
+        rates[(int)(RATE_COUNT * random_fraction(random))] *= exp(reach * (2 * random_fraction(random) - 1));
+    memcpy(own, rates, sizeof rates);
+}
+
+/* Rates that the timings say little about must not drift off. */
+static bool is_plausible(const hk_gpu_rates *r) {
+    return r->overlap >= 1 && r->overlap <= 8 && r->bound >= 1 && r->bound <= 8 && r->registers >= 16 &&
+           r->registers_per_sum >= 1 && r->multiplied_byte >= 1e-4 && r->uneven <= 2 &&
+           r->excess_register >= 1e-3 && r->staged_wait <= 3000;
+}
+
+/* Simulated annealing: the groups that fit a compute unit make the loss a staircase. */
 static void fit(fitting *f) {
+    uint64_t random = 1;
     double loss = loss_of(f);
-    for (int round = 0; round < 36; round++) {
-        double factor = pow(2, pow(0.5, round % 6));
-        for (int i = 0; i < HK_GPU_ENGINES * RATE_COUNT; i++) {
-            hk_gpu_engine engine = (hk_gpu_engine)(i / RATE_COUNT);
-            if (!improves(f, engine, i % RATE_COUNT, factor, &loss))
-                improves(f, engine, i % RATE_COUNT, 1 / factor, &loss);
+    for (int round = 0; round < ROUNDS; round++) {
+        hk_gpu_engine engine = (hk_gpu_engine)(round % HK_GPU_ENGINES);
+        hk_gpu_rates before = f->rates[engine];
+        disturb(&f->rates[engine], &random);
+        if (!model(f, engine)) {
+            f->rates[engine] = before;
+            continue;
+        }
+        double now = loss_of(f), temperature = 1e-3 * loss * pow(1 - (double)round / ROUNDS, 3);
+        if (now < loss - temperature * log(random_fraction(&random)) && is_plausible(&f->rates[engine])) {
+            loss = now;
+        } else {
+            f->rates[engine] = before;
+            model(f, engine);
         }
     }
 }
@@ -169,8 +191,17 @@ static void report(const fitting *f, const char *when) {
         end = end_of_case(f, first);
         for (const sample *s = chosen; s < f->samples + end; s++) {
             if (s->modelled < chosen->modelled) chosen = s;
-            errors += fabs(error_of(s));
+            errors += fabs(s->error);
         }
+        if (getenv("V"))
+            for (const sample *s = f->samples + first; s < f->samples + end; s++) {
+                if (when[0] == 'a') {
+                    for (int j = 0; j < 21; j++) fprintf(stderr, "%ld ", ((int64_t *)s->row)[j]);
+                    fprintf(stderr, "%.1f %.1f %ld %ld %ld %ld %ld\n", s->measured, s->modelled,
+                            s->footprint.group_size, s->footprint.sums, s->footprint.turns,
+                            s->footprint.local_bytes, s->footprint.groups);
+                }
+            } // TEMP
         regrets += log(chosen->measured / least_measured(f, first, end));
     }
     fprintf(

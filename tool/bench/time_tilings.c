@@ -179,7 +179,7 @@ static int list_cases(tries *all) {
             l->images * l->size * l->size * l->channels * l->filters * l->taps * l->taps < 2000000000;
         for (int64_t precision = HUSK_PRECISION_FP32; precision <= HUSK_PRECISION_BF16; precision++) {
             for (int64_t kind = HK_GEMM_CONV; kind <= HK_GEMM_WEIGHT_GRAD; kind++) {
-                if (kind == HK_GEMM_DATA_GRAD && l->channels < 4) continue;
+                if (kind == HK_GEMM_DATA_GRAD && l->channels <= 4) continue;
                 bool x = l->channels % 2 == 0, dy = l->filters % 2 == 0, weights = x && !is_small;
                 int narrow = kind == HK_GEMM_CONV ? x + 2 * weights
                                                   : dy + 2 * (kind == HK_GEMM_DATA_GRAD ? weights : x);

@@ -11,8 +11,7 @@ int64_t hk_cl_state_bytes(const hk_fusion_group *fusion, int width);
 /* `state<width>`, with `close<width>`, which ends a block of terms, and `merge<width>`, which joins two
  * closed states. */
 void hk_cl_emit_state(hk_cl_builder *builder, int width);
-/* Within `function`: starts or continues the block in `s` with the terms at its place. `action` is "start" or
- * "add". */
+/* Within `function`: puts the terms at its place into the state `s`. `action` is "start", "add" or "take". */
 void hk_cl_emit_terms(hk_cl_function *function, const char *action);
 /* `lane_of(t, lane)`: one lane of a `state<width>`. */
 void hk_cl_emit_lane_of(hk_cl_builder *builder, int width);

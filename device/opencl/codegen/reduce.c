@@ -26,6 +26,8 @@
 #define GPU_STEPS_PER_WORKER 4
 /* A worker adds this many terms in less time than a second phase takes. */
 #define GPU_MIN_SPLIT_STEPS 24
+/* With more maps than this, arithmetic sets the pace, and more groups are needed to keep it busy. */
+#define GPU_FEW_MAPS 8
 #define GPU_LINE_FLOATS 32
 /* The steps of a row that is too short to be worth sharing a cache line for. */
 #define GPU_SHORT_ROW 16
@@ -135,8 +137,11 @@ static void split_for_gpu(reduction_plan *plan) {
     plan->group_size = hk_cl_power_of_two(
         hk_min(hk_cl_group_size(hardware), (hardware->local_bytes - GPU_RESERVED_BYTES) / state_bytes(plan)));
 
-    /* Neighbouring work-items read neighbouring memory: at least a cache line of results, or of terms. */
-    int64_t line = GPU_LINE_FLOATS / plan->width, target_groups = hk_max(2 * hardware->compute_units, 256);
+    /* Neighbouring work-items read neighbouring memory: at least a cache line of results, or of terms. A
+     * tile's state nearly fills one by itself. */
+    int64_t line = plan->tiles ? 1 : GPU_LINE_FLOATS / plan->width,
+            groups_a_unit = plan->job->fusion->maps.count > GPU_FEW_MAPS ? 6 : 2;
+    int64_t target_groups = hk_max(groups_a_unit * hardware->compute_units, 256);
     int64_t workers = plan->along_lanes
                           ? hk_max(steps / 4, hk_min(steps, line))
                           : hk_min(plan->group_size / hk_cl_power_of_two(hk_min(2 * outputs - 1, line)),

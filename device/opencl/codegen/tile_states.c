@@ -6,6 +6,9 @@
 #define MOST_REDUCTIONS 4
 /* A work-item merges this many states in less time than a launch takes. */
 #define MOST_MERGES 16
+/* Each group waits for its stores before it counts itself in, which delays any group that waits for its
+ * place. */
+#define MOST_GROUPS_A_UNIT 4
 
 int hk_cl_room_for_reductions(const husk_tensor *node, int64_t local_bytes, int64_t group_size) {
     if (node->shape.rank != 4 || hk_is_open(hk_dim(node, 1))) return 0;
@@ -25,6 +28,7 @@ static bool last_group_can_merge(const hk_cl_job *job, const hk_cl_tile_states *
         job->node->op->flops(job->node) / (double)hk_count(job->node) * (double)hk_nominal_count(job->node);
     return (hardware->nvidia_sm > 0 || hardware->is_cpu) &&
            flops < hardware->unit_work * hardware->compute_units &&
+           tiles->count.nominal * tiles->channel_tiles <= MOST_GROUPS_A_UNIT * hardware->compute_units &&
            tiles->count.nominal <= (int64_t)MOST_MERGES * (tiles->group_size / tiles->lanes);
 }
 
@@ -63,14 +67,7 @@ void hk_cl_reducing_epilogue(hk_cl_builder *builder, const hk_cl_coordinates *co
 
     hk_cl_function function;
     hk_cl_begin_epilogue(&function, builder, "epilogue", coordinates, tiles->width, ", tile_state *s");
-    for (int i = 0; i < reductions->count; i++)
-        hk_cl_function_value(&function, reductions->nodes[i]->inputs[0]);
-    if (reductions->count > 0) {
-        hk_text_printf(out, "    if (s->count == 0.0f) {\n");
-        hk_cl_emit_terms(&function, "start");
-        hk_text_printf(out, "    } else {\n");
-        hk_cl_emit_terms(&function, "add");
-        hk_text_printf(out, "    }\n    s->count += 1.0f;\n");
-    }
+    hk_cl_emit_terms(&function, "take");
+    if (reductions->count > 0) hk_text_printf(out, "    s->count += 1.0f;\n");
     hk_cl_function_end(&function);
 }

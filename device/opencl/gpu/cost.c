@@ -4,9 +4,21 @@
 
 #include "device/opencl/gpu/tiling.h"
 
+static double smooth_maximum(double a, double b, double exponent) {
+    return exponent <= 1 ? a + b : pow(pow(a, exponent) + pow(b, exponent), 1 / exponent);
+}
+
+static double wanted_registers(const hk_gpu_rates *r, const hk_gpu_footprint *f) {
+    return r->registers + r->registers_per_sum * (double)f->sums + r->registers_per_turn * (double)f->turns;
+}
+
+static double register_limit(const hk_gpu_footprint *f) {
+    return fmin(255, 65536 / (double)(f->group_size * hk_max(f->resident, 1)));
+}
+
 static double resident_groups(const hk_gpu_rates *r, const hk_gpu_limits *limits, const hk_gpu_footprint *f) {
-    double registers = fmin(255, r->registers + r->registers_per_sum * (double)f->sums +
-                                     r->registers_per_turn * (double)f->turns);
+    if (f->resident > 0) return (double)f->resident;
+    double registers = fmin(wanted_registers(r, f), register_limit(f));
     int64_t by_registers = (int64_t)(65536 / registers) / f->group_size;
     int64_t by_memory = limits->unit_local_bytes / (f->local_bytes + 1024);
     return (double)hk_max(1, hk_min(hk_min(by_registers, by_memory), 2048 / f->group_size));
@@ -30,11 +42,13 @@ static double step_time(const hk_gpu_rates *r, const hk_gemm_problem *problem, c
                         const hk_gpu_footprint *f, bool crowded) {
     int64_t multiplied_bytes = t->m * t->n * t->k * (problem->precision == HUSK_PRECISION_BF16 ? 2 : 4);
     double turn = r->turn + (problem->kind == HK_GEMM_WEIGHT_GRAD ? r->pixel_turn : 0);
-    return r->multiplied_byte * (double)multiplied_bytes + r->read_byte * (double)f->read_bytes +
-           r->fetched_byte * (double)f->fetched_bytes + r->transposed * (double)f->transposed +
-           r->staged * (double)f->staged +
-           (r->cache_line + (crowded ? r->crowded_line : 0)) * (double)f->cache_lines +
-           (turn * (double)f->turns + r->work_item) * (double)f->group_size;
+    double moving = r->read_byte * (double)f->read_bytes + r->fetched_byte * (double)f->fetched_bytes +
+                    r->transposed * (double)f->transposed + r->staged * (double)f->staged +
+                    (r->cache_line + (crowded ? r->crowded_line : 0)) * (double)f->cache_lines +
+                    (turn * (double)f->turns + r->work_item) * (double)f->group_size;
+    double excess = fmax(wanted_registers(r, f) - register_limit(f), 0);
+    return smooth_maximum(r->multiplied_byte * (double)multiplied_bytes, moving, r->overlap) *
+           (1 + r->excess_register * excess);
 }
 
 double hk_gpu_kernel_time(const hk_gpu_rates *r, const hk_gemm_problem *problem, const hk_gpu_tiling *tiling,
@@ -51,11 +65,12 @@ double hk_gpu_kernel_time(const hk_gpu_rates *r, const hk_gemm_problem *problem,
     double waste = r->uneven * (ceil(warps_each) / warps_each - 1) + (room == 1 ? r->alone : 0);
     double throughput = groups * (steps * step * (1 + waste) + leave);
     double step_latency = r->step + r->wait / (double)hk_max(1, f->stages - 1) + r->serial * step / size;
+    if (f->staged > 0) step_latency = fmax(step_latency, r->staged_wait);
     double latency = ceil(groups / room) * (r->start + r->fill_byte * (double)f->fetched_bytes +
                                             steps * step_latency + r->drain * leave / size);
     double memory =
         r->memory_byte * (operand_bytes(problem) + result_bytes(problem) * (double)tiling->splits);
-    return 1.5 + sqrt(throughput * throughput + latency * latency + memory * memory) / 1000;
+    return 1.5 + smooth_maximum(smooth_maximum(throughput, latency, r->bound), memory, r->bound) / 1000;
 }
 
 static double summing_time(const hk_gemm_problem *problem, int64_t splits) {
@@ -72,5 +87,10 @@ static double packing_time(const hk_gemm_problem *p, const hk_gpu_tiling *tiling
 }
 
 double hk_gpu_extra_time(const hk_gemm_problem *problem, const hk_gpu_tiling *tiling) {
-    return summing_time(problem, tiling->splits) + (tiling->packed ? packing_time(problem, tiling) : 0);
+    /* Unless they are packed, weights in bf16 need a cast, which two GEMMs share. */
+    bool casts = (problem->kind == HK_GEMM_CONV || problem->kind == HK_GEMM_DATA_GRAD) &&
+                 problem->operands[1].bytes == 2;
+    return summing_time(problem, tiling->splits) + (tiling->packed ? packing_time(problem, tiling)
+                                                    : casts        ? HK_GPU_LAUNCH_TIME / 2
+                                                                   : 0);
 }

@@ -5,6 +5,8 @@
 #define LARGEST_TILE 4096
 #define WARPGROUP 4
 #define WIDEST_WGMMA 256
+/* A few more than the 255 that there are, since a few spills cost less than a smaller tile. */
+#define MOST_WANTED_REGISTERS 280
 
 /* A tiling's sizes on the side of one operand. */
 typedef struct side_sizes {
@@ -149,6 +151,12 @@ static int64_t most_sums(const hk_gpu_tiling *t, int64_t group_size) {
     return group_size > 256 ? 96 : 144;
 }
 
+/* Beside its sums, a work-item holds addresses, its next blocks, and what it stages. */
+static int64_t wgmma_registers(const hk_gpu_footprint *f) {
+    int64_t staged = hk_min(f->staged / f->group_size, 24);
+    return hk_round_up(f->sums + 32 + 8 * (2 * f->sums / f->wgmma_columns) + staged + f->turns, 8);
+}
+
 bool hk_gpu_footprint_with(const hk_gemm_problem *problem, const hk_gpu_tiling *t,
                            const hk_gpu_limits *limits, int64_t halo_pixels, hk_gpu_footprint *f) {
     int64_t tiles = problem->batches * hk_ceil_div(problem->rows, t->m) * hk_ceil_div(problem->columns, t->n);
@@ -167,6 +175,12 @@ bool hk_gpu_footprint_with(const hk_gemm_problem *problem, const hk_gpu_tiling *
     if (t->splits > 1 && f->groups * t->m * t->n > INT32_MAX) return false;
     if (!add_operand(problem, t, 0, f) || !add_operand(problem, t, 1, f)) return false;
     add_slabs(problem, t, limits, f);
+    if (t->wgmma) {
+        if (wgmma_registers(f) > MOST_WANTED_REGISTERS) return false;
+        int64_t by_registers = 65536 / wgmma_registers(f) / f->group_size;
+        f->resident =
+            hk_max(hk_min(by_registers, (limits->unit_local_bytes + 1024) / (f->local_bytes + 1024)), 1);
+    }
     return f->turns <= MOST_TURNS && f->local_bytes <= limits->local_bytes;
 }
 

@@ -2,7 +2,6 @@
  * macros, which the head of kernels/gpu/gemm.cl explains: the problem, the tiling, and where a matmul's
  * operands lie. */
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "device/opencl/codegen/builder.h"
 #include "device/opencl/gpu/operands.h"
@@ -91,11 +90,11 @@ static void declare_halo(hk_cl_builder *builder, const gemm_launch *launch) {
 
     /* The L1 cache serves overlapping windows, and weights that all groups read at once. Halo tiles read
      * nothing twice, and in a long launch the little cache that they leave only limits the copies in flight.
+     * Beside wgmma, a copy that bypasses it is slow unless it writes whole lines.
      */
     double fetched = (double)footprint->groups * (double)(footprint->steps * footprint->fetched_bytes);
     hk_cl_define(builder, "BYPASS_L1",
-                 (launch->tiling.wgmma && !getenv("X_L1")) ||
-                     (launch->tiling.halo && !of_b && fetched > LONG_LAUNCH_BYTES));
+                 !launch->tiling.wgmma && launch->tiling.halo && !of_b && fetched > LONG_LAUNCH_BYTES);
 
     hk_gpu_canvas canvas;
     if (!launch->tiling.halo || !hk_gpu_canvas_of(&launch->problem, &canvas)) return;
@@ -117,12 +116,10 @@ static void declare_tiling(hk_cl_builder *builder, const gemm_launch *launch) {
     hk_cl_define(builder, "WARPS_N", tiling->warps_n);
     hk_cl_define(builder, "WARPS_K", tiling->warps_k);
     hk_cl_define(builder, "STAGES", launch->footprint.stages);
+    hk_cl_define(builder, "RESIDENT_GROUPS", launch->footprint.resident);
     hk_cl_define(builder, "PACKED", tiling->packed);
     hk_cl_define(builder, "SLAB_ROWS", launch->footprint.slab_rows);
     declare_halo(builder, launch);
-    if (builder && tiling->wgmma)
-        hk_gpu_define_wgmma(builder->job->target->hardware, launch->footprint.wgmma_columns,
-                            &builder->macros);
 }
 
 /* --- Where a matmul's operands lie ---------------------------------------------------------------------- */
@@ -220,6 +217,8 @@ husk_status hk_gpu_emit_gemm(const hk_cl_job *job, const hk_gpu_limits *limits) 
     hk_cl_define(builder, "KEEPS_TAPS", taps != NULL);
     if (taps) hk_cl_writes(builder, "winning_taps", taps);
     declare_all(builder, job, &launch);
+    if (builder && launch.tiling.wgmma)
+        hk_gpu_define_wgmma(job->target->hardware, launch.footprint.wgmma_columns, &builder->macros);
 
     /* One work-group for each split of each tile of the real result. */
     const hk_gemm_sizes *sizes = launch.sizes;

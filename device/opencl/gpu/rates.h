@@ -23,7 +23,13 @@ typedef struct hk_gpu_rates {
 
     double spilled, stored;                             /* a result */
     double start, fill_byte, step, wait, serial, drain; /* one group's latency */
+    double staged_wait; /* the least that a step takes if its loads pass through registers */
     double memory_byte;
+
+    double excess_register; /* a share lost for each register that a work-item wants beyond its limit */
+    double
+        overlap;  /* the exponent of the smooth maximum of multiplying and all else in a step; 1 for a sum */
+    double bound; /* the same for throughput, latency and memory */
 } hk_gpu_rates;
 
 extern const hk_gpu_rates hk_gpu_fitted_rates[HK_GPU_ENGINES];

@@ -46,6 +46,7 @@ static void try_splits_and_stages(search *s, hk_gpu_tiling tiling) {
 }
 
 /* One to four warpgroups. A halo of columns is what they share out; otherwise they lie in one or two columns.
+ * Packing never pays for a weight gradient, whose operands are both large.
  */
 static void try_warpgroup_layouts(search *s, hk_gpu_tiling tiling) {
     bool holds_columns = tiling.halo && hk_gpu_halo_side(s->problem) == 1;
@@ -55,7 +56,8 @@ static void try_warpgroup_layouts(search *s, hk_gpu_tiling tiling) {
         for (int64_t warps = 4; warps * beside <= 16; warps += 4) {
             tiling.warps_m = holds_columns ? beside : warps;
             tiling.warps_n = holds_columns ? warps : beside;
-            for (tiling.packed = 0; tiling.packed <= 1; tiling.packed++) {
+            for (tiling.packed = 0; tiling.packed <= (s->problem->kind != HK_GEMM_WEIGHT_GRAD);
+                 tiling.packed++) {
                 if (hk_gpu_divides(s->problem, &tiling)) try_splits_and_stages(s, tiling);
             }
         }

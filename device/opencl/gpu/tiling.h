@@ -40,6 +40,7 @@ typedef struct hk_gpu_footprint {
     int64_t halo_pixels, halo_channels;
     int64_t slab_rows, local_bytes;
     int64_t wgmma_columns; /* of one instruction */
+    int64_t resident; /* the groups that share a compute unit under wgmma; 0 where the compiler decides */
 
     /* For one step. */
     int64_t turns;         /* accesses to global memory by each work-item */

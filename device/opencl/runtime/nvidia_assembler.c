@@ -7,6 +7,7 @@
 #include "device/opencl/runtime/nvidia.h"
 
 enum { INPUT_PTX = 1, ATTRIBUTE_MAJOR = 75, ATTRIBUTE_MINOR = 76 };
+enum { OPTION_LOG = 5, OPTION_LOG_BYTES = 6, OPTION_TARGET = 9, ARCHITECTURE_SPECIFIC = 0x10000 };
 
 /* Each call returns 0 or the number of an error. */
 typedef struct driver {
@@ -54,15 +55,21 @@ static int enter_context(const driver *calls, int sm) {
     return error ? error : calls->push_context(context);
 }
 
-static husk_status failed(int error) {
-    return hk_fail(HUSK_ERR_DEVICE, "NVIDIA's driver cannot assemble a kernel (CUDA error %d)", error);
+static husk_status failed(int error, const char *log) {
+    return hk_fail(HUSK_ERR_DEVICE, "NVIDIA's driver cannot assemble a kernel (CUDA error %d) %s", error,
+                   log);
 }
 
-static husk_status assemble(const driver *calls, unsigned char **binary, size_t *bytes) {
+static husk_status assemble(const driver *calls, int sm, unsigned char **binary, size_t *bytes) {
     void *link = NULL, *code = NULL;
     size_t code_bytes = 0;
-    int error = calls->begin(0, NULL, NULL, &link);
-    if (error) return failed(error);
+    char log[256] = "";
+    /* Only under sm_90a does the linker admit wgmma, or more than 48 KB of local memory. */
+    uintptr_t target = (uintptr_t)sm + (sm == 90 ? ARCHITECTURE_SPECIFIC : 0);
+    int options[] = {OPTION_LOG, OPTION_LOG_BYTES, OPTION_TARGET};
+    void *values[] = {log, (void *)sizeof log, (void *)target}; /* NOLINT(performance-no-int-to-ptr) */
+    int error = calls->begin(HK_COUNT(options), options, values, &link);
+    if (error) return failed(error, log);
     error = calls->add(link, INPUT_PTX, *binary, strlen((const char *)*binary) + 1, "kernel", 0, NULL, NULL);
     if (!error) error = calls->complete(link, &code, &code_bytes);
     unsigned char *copy = error ? NULL : hk_alloc(code_bytes + 1, 1);
@@ -72,15 +79,15 @@ static husk_status assemble(const driver *calls, unsigned char **binary, size_t 
         *bytes = code_bytes;
     }
     calls->end(link);
-    return error ? failed(error) : copy ? HUSK_OK : HUSK_ERR_MEMORY;
+    return error ? failed(error, log) : copy ? HUSK_OK : HUSK_ERR_MEMORY;
 }
 
 husk_status hk_nvidia_assemble(int sm, unsigned char **binary, size_t *bytes) {
     driver calls;
     if (!find_driver(&calls)) return hk_fail(HUSK_ERR_DEVICE, "libcuda.so.1 of NVIDIA's driver is missing");
     int error = enter_context(&calls, sm);
-    if (error) return failed(error);
-    husk_status status = assemble(&calls, binary, bytes);
+    if (error) return failed(error, "");
+    husk_status status = assemble(&calls, sm, binary, bytes);
     void *context = NULL;
     calls.pop_context(&context);
     return status;

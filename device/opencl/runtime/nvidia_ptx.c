@@ -15,20 +15,30 @@ static void blank_out(char *text, const char *mark) {
     while ((text = strstr(text, mark)) != NULL) memset(text, ' ', strlen(mark));
 }
 
+/* Copies `text` up to `end` and then `added`, and returns where it has got to. */
+static char *copy_and_add(char *to, const char *text, const char *end, const char *added,
+                          size_t added_bytes) {
+    memcpy(to, text, (size_t)(end - text));
+    memcpy(to + (end - text), added, added_bytes);
+    return to + (end - text) + added_bytes;
+}
+
 bool hk_nvidia_unwrap(unsigned char **ptx, size_t *bytes) {
     const char *text = (const char *)*ptx;
     if (!text || !hk_nvidia_is_ptx(*ptx, *bytes) || !strstr(text, "/*@")) return false;
-    const char *target = strstr(text, TARGET);
-    char *edited = target ? hk_alloc(*bytes + 2, 1) : NULL;
+    const char *target = strstr(text, TARGET), *head = target ? strstr(target, "\n.reqntid") : NULL;
+    const char *directive = strstr(text, "/*.");
+    size_t length = directive ? strcspn(directive + 2, "*") : 0;
+    char *edited = head ? hk_alloc(*bytes + length + 3, 1) : NULL;
     if (!edited) return false;
-    size_t head = (size_t)(target - text) + strlen(TARGET);
-    memcpy(edited, text, head);
-    edited[head] = 'a';
-    memcpy(edited + head + 1, text + head, *bytes - head);
+    char *to = copy_and_add(edited, text, target + strlen(TARGET), "a", 1);
+    to = copy_and_add(to, target + strlen(TARGET), head, "\n", 1);
+    to = copy_and_add(to, head, head, directive ? directive + 2 : "", length);
+    copy_and_add(to, head, text + *bytes, "", 0);
     blank_out(edited, "/*@");
     blank_out(edited, "@*/");
     free(*ptx);
     *ptx = (unsigned char *)edited;
-    ++*bytes;
+    *bytes += length + 2;
     return true;
 }

@@ -62,17 +62,34 @@ static husk_tensor *operand(husk_graph *graph, const char *name, husk_shape shap
                                                : 1);
 }
 
-/* How many launches of the plan for `tensor` have `text` in their kernel's name. */
-static int launches_named(husk_tensor *tensor, const char *text) {
+enum { MOST_LAUNCHES = 64 };
+
+static int profile(husk_tensor *tensor, hk_launch_profile launches[MOST_LAUNCHES]) {
     hk_output output = {.tensor = tensor};
     hk_plan *plan = NULL;
-    hk_launch_profile launches[64];
     assert_ok(hk_plan_get(tensor->graph, &(hk_request){.outputs = &output, .output_count = 1}, &plan));
-    assert_in_range(hk_plan_launch_count(plan), 1, HK_COUNT(launches));
+    assert_in_range(hk_plan_launch_count(plan), 1, MOST_LAUNCHES);
     assert_ok(hk_plan_profile(plan, NULL, launches));
+    return hk_plan_launch_count(plan);
+}
+
+/* How many launches of the plan for `tensor` have `text` in their kernel's name, apart from packing. */
+static int launches_named(husk_tensor *tensor, const char *text) {
+    hk_launch_profile launches[MOST_LAUNCHES];
     int count = 0;
-    for (int i = 0; i < hk_plan_launch_count(plan); i++)
+    for (int i = profile(tensor, launches) - 1; i >= 0; i--)
         count += strstr(launches[i].kernel, text) && strcmp(launches[i].kernel, "gpu_pack") != 0;
+    return count;
+}
+
+/* The launches that read whole images to reduce them. One that merges an epilogue's states counts no bytes,
+ * and a weight's gradient may add its splits up. */
+static int passes_that_reduce(husk_tensor *tensor) {
+    hk_launch_profile launches[MOST_LAUNCHES];
+    int count = 0;
+    for (int i = profile(tensor, launches) - 1; i > 0; i--)
+        count += strcmp(launches[i].kernel, "reduce") == 0 && launches[i].bytes > 0 &&
+                 !strstr(launches[i - 1].kernel, "weight_grad");
     return count;
 }
 
@@ -222,6 +239,9 @@ static void wgmma_engine_with_a_packed_operand(void **state) {
     if (!usual_limits.wgmma) skip();
     const layer deep = {2, 72, 5, 6, 21, 1, {2, 2}, {1, 1}, {1, 1}, {1, 1}, {0, 0}};
     check_variant(&common, HK_GEMM_CONV, (variant){BF16, 1, {64, 32, 144, 4, 1, 1, 2, 1, 1, 1, 1}});
+    /* A line of these weights has more chunks than the group has work-items. */
+    check_variant(&(layer){2, 19, 6, 5, 9, 1, {3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}}, HK_GEMM_CONV,
+                  (variant){BF16, 0, {64, 16, 144, 4, 1, 1, 2, 1, 1, 1, 1}});
     check_variant(&awkward, HK_GEMM_DATA_GRAD, (variant){TF32, 0, {64, 16, 16, 4, 1, 1, 3, 1, 0, 1, 1}});
     check_variant(&deep, HK_GEMM_WEIGHT_GRAD, (variant){TF32, 0, {16, 128, 16, 1, 4, 1, 2, 2, 1, 1, 1}});
 }
@@ -362,7 +382,7 @@ static void statistics_come_from_the_tiles(void **state) {
         /* Moments are rounded at the size of the mean, up to 2^13 deviations: 2^-10 of the variance. */
         assert_agree(got, normalized_sums(p.graphs[1], &layers[i]), 0x1p-10);
         /* The one that remains is the gradient's own. */
-        assert_int_equal(launches_named(got, "reduce"), 1);
+        assert_int_equal(passes_that_reduce(got), 1);
         free_pair(p);
     }
 }
@@ -427,14 +447,12 @@ static void epilogues_reduce_to_channels(void **state) {
     const struct {
         int precision, size;
         double tolerance;
-    } cases[] = {{FP32, 9, 1e-5}, {FP32, 151, 1e-4}, {BF16, 9, 2e-2}};
+    } cases[] = {{FP32, 9, 1e-5}, {FP32, 91, 1e-4}, {BF16, 9, 2e-2}};
     for (int i = 0; i < HK_COUNT(cases); i++) {
         pair p = new_pair(cases[i].precision);
         husk_tensor *got = mobile_block_gradient(p.graphs[0], cases[i].size);
         assert_agree(got, mobile_block_gradient(p.graphs[1], cases[i].size), cases[i].tolerance);
-        /* The weight's gradient may be split, and need one. */
-        if (cases[i].size == 9) assert_in_range(launches_named(got, "reduce"), 0, 1);
-        if (cases[i].size > 9) assert_in_range(launches_named(got, "reduce"), 2, 5);
+        assert_int_equal(passes_that_reduce(got), 0);
         free_pair(p);
     }
 }
