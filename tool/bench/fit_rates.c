@@ -40,7 +40,10 @@ static const char *const rate_names[RATE_COUNT] = {"registers",
                                                    "memory_byte",
                                                    "excess_register",
                                                    "overlap",
-                                                   "bound"};
+                                                   "bound",
+                                                   "turned",
+                                                   "packed_byte",
+                                                   "bunched"};
 
 typedef struct sample {
     const timing *row;
@@ -157,7 +160,7 @@ static void disturb(hk_gpu_rates *own, uint64_t *random) {
 /* Rates that the timings say little about must not drift off. */
 static bool is_plausible(const hk_gpu_rates *r) {
     return r->overlap >= 1 && r->overlap <= 8 && r->bound >= 1 && r->bound <= 8 && r->registers >= 16 &&
-           r->registers_per_sum >= 1 && r->multiplied_byte >= 1e-4 && r->uneven <= 2 &&
+           r->registers_per_sum >= 1 && r->multiplied_byte >= 1e-4 && r->bunched <= 1 && r->uneven <= 2 &&
            r->excess_register >= 1e-3 && r->staged_wait <= 3000;
 }
 

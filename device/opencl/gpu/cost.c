@@ -44,6 +44,7 @@ static double step_time(const hk_gpu_rates *r, const hk_gemm_problem *problem, c
     double turn = r->turn + (problem->kind == HK_GEMM_WEIGHT_GRAD ? r->pixel_turn : 0);
     double moving = r->read_byte * (double)f->read_bytes + r->fetched_byte * (double)f->fetched_bytes +
                     r->transposed * (double)f->transposed + r->staged * (double)f->staged +
+                    r->turned * (double)f->turned + r->packed_byte * (double)f->packed_bytes +
                     (r->cache_line + (crowded ? r->crowded_line : 0)) * (double)f->cache_lines +
                     (turn * (double)f->turns + r->work_item) * (double)f->group_size;
     double excess = fmax(wanted_registers(r, f) - register_limit(f), 0);
@@ -63,7 +64,8 @@ double hk_gpu_kernel_time(const hk_gpu_rates *r, const hk_gemm_problem *problem,
                    (r->spilled * (double)tiling->warps_k + r->stored / (double)problem->result_width);
 
     double waste = r->uneven * (ceil(warps_each) / warps_each - 1) + (room == 1 ? r->alone : 0);
-    double throughput = groups * (steps * step * (1 + waste) + leave);
+    double idle_places = groups > room ? ceil(groups / room) * room - groups : 0;
+    double throughput = (groups + r->bunched * idle_places) * (steps * step * (1 + waste) + leave);
     double step_latency = r->step + r->wait / (double)hk_max(1, f->stages - 1) + r->serial * step / size;
     if (f->staged > 0) step_latency = fmax(step_latency, r->staged_wait);
     double latency = ceil(groups / room) * (r->start + r->fill_byte * (double)f->fetched_bytes +

@@ -80,7 +80,7 @@ static void add_wgmma_reads(const hk_gemm_problem *problem, const hk_gpu_tiling 
 static void add_packed_operand(const hk_gemm_problem *problem, const hk_gpu_tiling *t, int side,
                                hk_gpu_footprint *f) {
     int64_t bytes = sizes_on(t, side).extent * t->k * (32 / hk_gpu_block_k(problem));
-    f->cache_lines += bytes / 128;
+    f->packed_bytes += bytes;
     f->fetched_bytes += bytes;
     f->local_bytes += f->stages * bytes;
 }
@@ -90,7 +90,9 @@ static void add_shared_operand(const hk_gemm_problem *problem, const hk_gpu_tili
     const hk_gemm_operand *operand = &problem->operands[side];
     int64_t extent = sizes_on(t, side).extent;
     int64_t turn_lines = problem->precision == HUSK_PRECISION_TF32 && !operand->along_k ? 4 : 1;
-    f->turns += hk_ceil_div(operand->along_k ? extent : t->k, lines_at_once * turn_lines) * turn_lines;
+    int64_t turns = hk_ceil_div(operand->along_k ? extent : t->k, lines_at_once * turn_lines) * turn_lines;
+    f->turns += turns;
+    f->turned += turn_lines > 1 ? turns * f->group_size : 0;
     f->local_bytes += f->stages * shared_piece_bytes(problem, t, side);
     f->staged += operand->bytes == 4 ? extent * t->k : 0;
 }

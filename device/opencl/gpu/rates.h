@@ -30,6 +30,8 @@ typedef struct hk_gpu_rates {
     double
         overlap;  /* the exponent of the smooth maximum of multiplying and all else in a step; 1 for a sum */
     double bound; /* the same for throughput, latency and memory */
+    double turned, packed_byte; /* more of a step under wgmma */
+    double bunched;             /* how far a last, partial wave of groups costs as much as a full one */
 } hk_gpu_rates;
 
 extern const hk_gpu_rates hk_gpu_fitted_rates[HK_GPU_ENGINES];

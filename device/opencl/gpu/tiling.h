@@ -49,6 +49,8 @@ typedef struct hk_gpu_footprint {
     int64_t read_bytes;    /* out of it */
     int64_t transposed;    /* elements that move singly, to change their order */
     int64_t staged;        /* elements that pass through registers on their way in */
+    int64_t turned;        /* turns of all work-items that transpose what they stage */
+    int64_t packed_bytes;  /* of those fetched, the ones that come from a packed operand */
 } hk_gpu_footprint;
 
 /* False if the kernels cannot run the problem that way within the limits. Any numbers are safe to pass. */
