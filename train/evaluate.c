@@ -30,13 +30,38 @@ typedef struct pass {
     void *measured[HK_MOST_MEASURED]; /* one batch, on the host */
 } pass;
 
-static husk_status start_pass(pass *p) {
+static husk_status list_outputs(pass *p) {
     hk_task *task = p->task;
     hk_loss_parts parts;
     HK_TRY(hk_loss_parts_of(task->loss, &parts));
     for (int i = 0; i < task->measured_count; i++) p->outputs[p->output_count++].tensor = task->measured[i];
     p->outputs[p->output_count++].tensor = parts.weight ? parts.sum : task->loss;
     if (parts.weight) p->outputs[p->output_count++].tensor = parts.weight;
+    return HUSK_OK;
+}
+
+static hk_request request_of(const pass *p) {
+    return (hk_request){
+        .outputs = p->outputs, .output_count = p->output_count, .nominal_batch = p->task->nominal_rows};
+}
+
+husk_status hk_build_evaluation(hk_task *task, bool waits) {
+    pass p = {.task = task};
+    hk_batch batch = {0};
+    HK_TRY(list_outputs(&p));
+    HK_TRY(hk_feed_start(task->feed, 0, 0, 0));
+    HK_TRY(hk_task_next(task, &batch));
+    hk_request request = request_of(&p);
+    hk_plan *plan = NULL;
+    if (batch.share.count == 0) return HUSK_OK;
+    if (waits) return hk_plan_get(task->graph, &request, &plan);
+    hk_plan_build_ahead(task->graph, &request);
+    return HUSK_OK;
+}
+
+static husk_status start_pass(pass *p) {
+    hk_task *task = p->task;
+    HK_TRY(list_outputs(p));
     p->losses = hk_pool_alloc(&p->pool, p->scoring->ranks->size, sizeof *p->losses);
     if (!p->losses) return hk_failure();
     return task->measured_count > 0 ? task->type->start(p->scoring, task) : HUSK_OK;
@@ -59,8 +84,7 @@ static husk_status add_loss(pass *p, hk_plan *plan, const hk_batch *batch) {
 
 static husk_status measure_batch(pass *p, const hk_batch *batch) {
     hk_task *task = p->task;
-    hk_request request = {
-        .outputs = p->outputs, .output_count = p->output_count, .nominal_batch = task->nominal_rows};
+    hk_request request = request_of(p);
     hk_plan *plan = NULL;
     HK_TRY(hk_plan_get(task->graph, &request, &plan));
     HK_TRY(hk_plan_run(plan, &(hk_run_args){.first_row = (int32_t)batch->share.first,

@@ -229,9 +229,8 @@ static husk_status take_update(hk_run *run, husk_status failure) {
         HK_TRY(hk_trainer_advance(run->trainer, &step));
         HK_TRY(hk_meter_step(run));
     }
-    /* The exchange brought the ranks' stop_reasons along. Ask again where the callback is known to have run
-     * since.
-     */
+    /* The exchange brought the other ranks' reasons along. Ask again where the callback is known to have run
+     * since. */
     run->stop_reasons = step.stop_reasons;
     return run->ranks.size == 1 || hk_meter_is_fixed_step(run) ? pool_stop_reasons(run) : HUSK_OK;
 }
@@ -242,6 +241,15 @@ static husk_status save_within_epoch(hk_run *run) {
     HK_TRY(hk_run_save(run));
     hk_meter_resume(run);
     return HUSK_OK;
+}
+
+/* A run that has had to build kernels for its steps will need some for validation too. Whatever fails here
+ * fails again then. */
+static void build_validation_ahead(hk_run *run) {
+    bool has_built = atomic_load(&run->model->device->programs_built) > run->programs_at_start;
+    if (has_built && run->validation.graph && !is_interrupted(run))
+        hk_build_evaluation(&run->validation, false);
+    run->programs_at_start = INT64_MAX;
 }
 
 static husk_status take_steps(hk_run *run) {
@@ -259,6 +267,7 @@ static husk_status take_steps(hk_run *run) {
     while (place->position < count && !is_interrupted(run)) {
         int64_t before = husk_trainer_steps(run->trainer);
         HK_TRY(take_update(run, status));
+        build_validation_ahead(run);
         bool due = interval > 0 && husk_trainer_steps(run->trainer) / interval > before / interval;
         if (due && place->position < count && !is_interrupted(run)) HK_TRY(save_within_epoch(run));
     }
@@ -384,6 +393,7 @@ static husk_status prepare(hk_run *run, husk_dataset *data) {
 
 static husk_status fit(hk_run *run, husk_dataset *data) {
     HK_TRY(prepare(run, data));
+    run->programs_at_start = atomic_load(&run->model->device->programs_built);
     husk_metrics metrics;
     HK_TRY(hk_ranks_agree(&run->ranks, husk_trainer_metrics(run->trainer, &metrics)));
     /* Between epochs the trainer still has the metrics of the last. */

@@ -22,9 +22,9 @@ typedef struct hk_run_place {
 typedef struct hk_meter {
     double start;
     int64_t stride; /* steps between waits */
-    double look_time;
+    double look_time, look_build_seconds;
     int64_t look_step, look_position;
-    bool warm;               /* the first steps, which build the kernels, are over */
+    bool warm;               /* the first steps, which plan and fill the caches, are over */
     double samples, seconds; /* recent ones weigh more */
     double event_time;
     husk_metrics event_metrics;
@@ -40,6 +40,7 @@ typedef struct hk_run {
     husk_trainer *trainer;
     hk_run_place place;
     hk_meter meter;
+    int64_t programs_at_start;
     hk_stop_reasons stop_reasons; /* of all ranks */
     bool callback_is_done;        /* it returned false */
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "core/base/clock.h"
+#include "core/runtime/kernel_stats.h"
 #include "train/fit.h"
 
 /* The host runs about this far ahead of the device, which is also how long a stop request takes. */
@@ -15,6 +16,7 @@ void hk_meter_resume(hk_run *run) {
     hk_meter *meter = &run->meter;
     meter->stride = hk_max(meter->stride, 1);
     meter->look_time = hk_seconds();
+    meter->look_build_seconds = hk_build_seconds(run->model->device);
     meter->look_step = husk_trainer_steps(run->trainer);
     meter->look_position = run->place.position;
 }
@@ -22,7 +24,8 @@ void hk_meter_resume(hk_run *run) {
 husk_status hk_meter_look(hk_run *run, husk_metrics *metrics) {
     hk_meter *meter = &run->meter;
     HK_TRY(husk_trainer_metrics(run->trainer, metrics));
-    double seconds = fmax(hk_seconds() - meter->look_time, 1e-9);
+    double building = hk_build_seconds(run->model->device) - meter->look_build_seconds;
+    double seconds = fmax(hk_seconds() - meter->look_time - building, 1e-9);
     int64_t steps = husk_trainer_steps(run->trainer) - meter->look_step;
     run->place.epoch_seconds += seconds;
     if (steps > 0) {

@@ -18,6 +18,7 @@ enum { BUILD, DEVICE, DRIVER, KERNELS, PRECISION, TUNING, RANKS, CONDITION_COUNT
 static const char *const condition_names[CONDITION_COUNT] = {
     "build", "device", "driver", "kernels", "precision", "tuning", "number of ranks"};
 #define CONDITION_BYTES 128
+#define KEPT_SYMBOLS 8
 
 typedef struct trainer_record {
     int64_t optimizer_kind;
@@ -26,6 +27,7 @@ typedef struct trainer_record {
     double device_totals[HK_TOTAL_COUNT];
     char conditions[CONDITION_COUNT][CONDITION_BYTES];
     double weight_sum;
+    int64_t nominal_sizes[KEPT_SYMBOLS]; /* they decide the kernels of steps whose batches vary */
 } trainer_record;
 
 static void code_record(hk_codec *codec, trainer_record *record) {
@@ -56,6 +58,8 @@ static void code_record(hk_codec *codec, trainer_record *record) {
     hk_code_real(codec, &counters->totals[HK_TOTAL_WEIGHT]);
     hk_code_real(codec, &record->device_totals[HK_TOTAL_WEIGHT]);
     hk_code_real(codec, &record->weight_sum);
+    for (int i = 0; i < KEPT_SYMBOLS; i++)
+        hk_code_count(codec, &record->nominal_sizes[i], 2 * HK_MAX_ELEMENTS);
 }
 
 static bool is_count(double value) {
@@ -128,6 +132,8 @@ static husk_status write_file(husk_trainer *trainer, const char *path, const hk_
                              .weight_sum = weight_sum};
     HK_TRY(hk_check_weights(trainer->graph));
     for (int i = 0; i < HK_TOTAL_COUNT; i++) record.device_totals[i] = totals[i];
+    for (int i = 0; i < hk_min(trainer->graph->symbol_count, KEPT_SYMBOLS); i++)
+        record.nominal_sizes[i] = trainer->graph->symbols[i].nominal[true];
     describe_conditions(trainer, record.conditions);
 
     hk_codec codec = {0};
@@ -256,6 +262,8 @@ husk_status hk_snapshot_restore(const hk_snapshot *snapshot, husk_trainer *train
 
     trainer->counters = record.counters;
     trainer->sums_are_spoilt = false;
+    for (int i = 0; i < hk_min(trainer->graph->symbol_count, KEPT_SYMBOLS); i++)
+        trainer->graph->symbols[i].nominal[true] = record.nominal_sizes[i];
     trainer->graph->opts.seed = record.seed;
     trainer->graph->random_counter = record.random_counter;
     float totals[HK_TOTAL_COUNT] = {0};

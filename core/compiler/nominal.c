@@ -27,10 +27,12 @@ static int64_t next_power_of_two(int64_t size) {
 
 static int64_t nominal_size(husk_graph *source, const hk_request *request, int index, int64_t size) {
     bool batch = is_batch(source, request, index, size);
-    if (batch && serves(request->nominal_batch, size)) return request->nominal_batch;
+    bool is_announced = batch && serves(request->nominal_batch, size);
+    int64_t needed = is_announced ? request->nominal_batch : size;
     /* One sample at a time is how models are deployed, and it gains most from kernels of its own. */
-    if (size == 1 && !request->is_step) return 1;
-    if (batch && serves(source->device->prepared_batch, size)) return source->device->prepared_batch;
+    if (needed == 1 && (is_announced || !request->is_step)) return 1;
+    if (batch && serves(source->device->prepared_batch, needed)) return source->device->prepared_batch;
+    if (is_announced) return next_power_of_two(needed);
     int64_t *largest = &source->symbols[index].nominal[request->is_step];
     *largest = hk_max(*largest, next_power_of_two(size));
     return serves(*largest, size) ? *largest : next_power_of_two(size);
@@ -43,7 +45,7 @@ hk_size hk_open_symbol(husk_graph *planned, husk_graph *source, const hk_request
     int64_t nominal = nominal_size(source, request, index, size);
     hk_open_symbols *open = &planned->open_symbols;
     /* A model that was copied into another graph may call the batch by a second name. */
-    for (int i = 0; i < open->count && request->nominal_batch == nominal; i++) {
+    for (int i = 0; i < open->count && request->nominal_batch > 0; i++) {
         if (open->sizes[i].real == size && open->sizes[i].nominal == nominal) return open->sizes[i];
     }
     if (nominal == 1 || open->count == HK_MAX_OPEN_SYMBOLS) return hk_fixed_size(size);

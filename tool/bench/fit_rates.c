@@ -196,15 +196,6 @@ static void report(const fitting *f, const char *when) {
             if (s->modelled < chosen->modelled) chosen = s;
             errors += fabs(s->error);
         }
-        if (getenv("V"))
-            for (const sample *s = f->samples + first; s < f->samples + end; s++) {
-                if (when[0] == 'a') {
-                    for (int j = 0; j < 21; j++) fprintf(stderr, "%ld ", ((int64_t *)s->row)[j]);
-                    fprintf(stderr, "%.1f %.1f %ld %ld %ld %ld %ld\n", s->measured, s->modelled,
-                            s->footprint.group_size, s->footprint.sums, s->footprint.turns,
-                            s->footprint.local_bytes, s->footprint.groups);
-                }
-            } // TEMP
         regrets += log(chosen->measured / least_measured(f, first, end));
     }
     fprintf(

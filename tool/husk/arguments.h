@@ -25,7 +25,7 @@ typedef struct arguments {
     int operand_count;
 
     bool help, json, check;
-    const char *device;
+    const char *device, *kernels;
     int precision;
 
     const char *weights, *class_names;
@@ -51,7 +51,7 @@ typedef struct arguments {
     text_list group_rates;
 
     int top, store, quantize, candidates;
-    bool dot, infer, profile, bare, keep_held_out;
+    bool dot, infer, train, profile, bare, keep_held_out;
     const char *trace;
     double seconds, min_score;
 } arguments;
@@ -64,7 +64,8 @@ typedef enum command_id {
     CONVERT = 1 << 4,
     INSPECT = 1 << 5,
     BENCH = 1 << 6,
-    TUNE = 1 << 7
+    TUNE = 1 << 7,
+    PREPARE = 1 << 8
 } command_id;
 
 #define ANY_COUNT INT32_MAX

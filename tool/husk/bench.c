@@ -78,14 +78,12 @@ static bool prepare(const session *s, workload *w) {
     if (!output || !write_inputs(s, w)) return false;
     if (s->args.infer) {
         w->inference = inference_request(w->graph);
-        w->inference.nominal_batch = w->batch;
         return is_made(w->inference.outputs);
     }
     husk_tensor *loss = add_loss(output);
     if (!loss) return false;
     /* A rate so low that thousands of steps on one batch neither diverge nor end in denormals. */
     w->trainer = husk_trainer_new(loss, &(husk_trainer_opts){.optimizer = husk_sgd(1e-4, 0.9)});
-    if (w->trainer) hk_trainer_set_nominal_batch(w->trainer, w->batch);
     return is_made(w->trainer);
 }
 
@@ -166,6 +164,7 @@ static int64_t process_peak_bytes(void) {
 }
 
 static bool benchmark(const session *s, workload *w, double start) {
+    setenv("HUSK_STRICT", "1", 0); /* a stand-in's time would pass for its kernel's */
     double step_seconds;
     if (!time_run(w, 1, &step_seconds)) return false;
     double first_seconds = hk_seconds() - start;
@@ -234,18 +233,30 @@ static bool tune(const session *s, workload *w, double start) {
     return true;
 }
 
+static void free_workload(workload *w) {
+    husk_trainer_free(w->trainer);
+    free((void *)w->inference.outputs);
+}
+
 static bool with_workload(session *s, bool (*action)(const session *s, workload *w, double start)) {
     double start = hk_seconds();
     if (!open_device(s) || !open_model(s)) return false;
     workload w = {.graph = s->model};
     bool ok = prepare(s, &w) && action(s, &w, start);
-    husk_trainer_free(w.trainer);
-    free((void *)w.inference.outputs);
+    free_workload(&w);
+    return ok;
+}
+
+bool rehearse_bench(session *s, bool trains) {
+    s->args.infer = !trains;
+    workload w = {.graph = s->model};
+    hk_plan *plan;
+    bool ok = prepare(s, &w) && is_ok(plan_of(&w, &plan));
+    free_workload(&w);
     return ok;
 }
 
 bool run_bench(session *s) {
-    setenv("HUSK_STRICT", "1", 0); /* a stand-in's time would pass for its kernel's */
     return with_workload(s, benchmark);
 }
 

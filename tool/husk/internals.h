@@ -11,8 +11,8 @@
 #include "io/data/statistics.h"
 #include "io/file.h"
 #include "train/fit.h"
+#include "train/prepare.h"
 #include "train/profile.h"
-#include "train/trainer.h"
 
 /* Asks for every output of the graph, in evaluation mode. Free `outputs` with free(); it is NULL on
  * failure. */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "tool/husk/internals.h"
+#include "tool/husk/progress.h"
 #include "tool/husk/session.h"
 
 const command commands[] = {
@@ -15,6 +16,8 @@ const command commands[] = {
      run_convert},
     {INSPECT, "inspect", "MODEL", "List layers, tensors, FLOPs and preprocessing", 1, 1, run_inspect},
     {BENCH, "bench", "MODEL", "Time a training step or inference", 1, 1, run_bench},
+    {PREPARE, "prepare", "MODEL --out FILE.kernels", "Build a model's kernels ahead, to ship them with it", 1,
+     1, run_prepare},
     {TUNE, "tune", "MODEL", "Find and store the fastest kernels for a model", 1, 1, run_tune},
     {0}};
 
@@ -77,7 +80,8 @@ static bool run_command(session *s, int count, char **words) {
         return true;
     }
     husk_set_notice_handler(print_notice, NULL);
-    bool ok = cmd->run(s);
+    bool ok = is_ok(husk_set_build_opts(&(husk_build_opts){.progress = display_builds})) &&
+              (!s->args.kernels || is_ok(husk_use_kernels(s->args.kernels))) && cmd->run(s);
     if (!(cmd->id & (CONVERT | INSPECT))) put_kernel_stats(s->device);
     return ok;
 }

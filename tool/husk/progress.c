@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "core/base/clock.h"
 #include "tool/husk/output.h"
 
 enum { WIDEST_BAR = 30, NARROWEST_BAR = 5, SECONDS_BETWEEN_LINES = 10 };
@@ -72,4 +73,18 @@ static void display_epoch(progress_display *display, const husk_progress *p) {
 void display_progress(progress_display *display, const husk_progress *progress) {
     if (progress->event == HUSK_FIT_PROGRESS) display_step(display, progress);
     if (progress->event == HUSK_FIT_EPOCH) display_epoch(display, progress);
+}
+
+void display_builds(int built, int total, void *user) {
+    (void)user;
+    static double last_line_time;
+    char line[64];
+    snprintf(line, sizeof line, "building kernels %d/%d", built, total);
+    if (built == 0) last_line_time = hk_seconds();
+    if (terminal_columns() > 0) {
+        say_for_now(built < total ? line : "");
+    } else if (total > 1 && (built == 0 || hk_seconds() >= last_line_time + SECONDS_BETWEEN_LINES)) {
+        say("%s", line);
+        last_line_time = hk_seconds();
+    }
 }

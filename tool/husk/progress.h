@@ -10,5 +10,7 @@ typedef struct progress_display {
 } progress_display;
 
 void display_progress(progress_display *display, const husk_progress *progress);
+/* A husk_build_progress_fn. */
+void display_builds(int built, int total, void *user);
 
 #endif

@@ -99,6 +99,26 @@ static bool write_picture(husk_tensor *input, const char *path) {
     return ok;
 }
 
+bool rehearse_run(const session *s, int64_t batch) {
+    husk_tensor *input = husk_graph_tensor(s->model, HUSK_INPUTS, 0);
+    husk_shape shape = input ? input_shape(s, input, batch) : HUSK_SCALAR;
+    if (shape.rank < 2 || husk_shape_count(shape) <= 0 || !hk_is_float(input->dtype)) return true;
+    void *zeros = hk_alloc((size_t)husk_shape_count(shape), sizeof(float));
+    husk_dataset_source source = {
+        .count = shape.dims[0], .shape = husk_shape_of(shape.rank - 1, shape.dims + 1), .samples = zeros};
+    const husk_dtype dtypes[] = {HUSK_F32, HUSK_U8};
+    bool ok = is_made(zeros);
+    for (int i = 0; ok && i < COUNT_OF(dtypes); i++) {
+        source.dtype = dtypes[i];
+        husk_dataset *data = husk_dataset_new(&source, NULL);
+        /* A model that takes only one of the two kinds refuses the other. */
+        ok = is_made(data) && (write_preprocessed(input, data) != HUSK_ERR_DEVICE || is_made(NULL));
+        husk_dataset_free(data);
+    }
+    free(zeros);
+    return ok;
+}
+
 /* --- The outputs of any model, from one file for each input -------------------------------------------- */
 
 static json_t *values_json(const husk_array *array) {

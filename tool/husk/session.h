@@ -29,6 +29,11 @@ bool run_convert(session *s);
 bool run_inspect(session *s);
 bool run_bench(session *s);
 bool run_tune(session *s);
+bool run_prepare(session *s);
+
+/* Builds the kernels that `bench` or `run` record around the model. */
+bool rehearse_bench(session *s, bool trains);
+bool rehearse_run(const session *s, int64_t batch);
 
 /* Opens --device for computing: says if it is slow, and puts its name in the result. */
 bool open_device(session *s);

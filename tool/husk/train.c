@@ -84,6 +84,8 @@ static void handle_signals(void (*handler)(int)) {
 
 static bool fail_as_interrupted(const char *out, hk_pool *pool) {
     if (!out) return fail("interrupted; nothing is saved without --out");
+    if (!strstr(husk_last_error(), "resumed"))
+        return fail("interrupted while building kernels; %s is as it was", out);
     const char *unfinished = hk_unfinished_path(out, pool);
     if (unfinished && strstr(husk_last_error(), unfinished))
         return fail("interrupted; %s is as it was, %s is saved, and the same command with --resume goes on",

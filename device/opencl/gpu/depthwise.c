@@ -10,11 +10,6 @@
 /* A weight's gradient is split so as to give each compute unit this many groups. */
 #define GROUPS_A_UNIT 8
 
-#include <stdlib.h> // TEMP
-static int X(const char *n, int d) {
-    return getenv(n) ? atoi(getenv(n)) : d;
-} // TEMP
-
 typedef struct arrangement {
     int64_t width, lanes, blocks_at_once, channel_groups;
     int64_t block[2];
@@ -34,9 +29,8 @@ static int64_t block_side(int64_t size, int64_t least, int64_t most, int64_t ste
 static int64_t vector_width(const hk_gemm_problem *problem) {
     int64_t taps = problem->conv.window.kernel[0] * problem->conv.window.kernel[1];
     bool is_bf16 = problem->operands[0].bytes == 2;
-    int64_t width = is_bf16 && taps <= 9 ? X("X_W", 4) : 2;
-    if (taps > 49 || (problem->kind == HK_GEMM_WEIGHT_GRAD && !is_bf16)) width = 1;
-    return hk_gcd(width, problem->conv.c);
+    bool needs_registers = taps > 49 || (problem->kind == HK_GEMM_WEIGHT_GRAD && !is_bf16);
+    return hk_gcd(needs_registers ? 1 : 2, problem->conv.c);
 }
 
 static arrangement arrange(const hk_gemm_problem *problem, const hk_cl_hardware *hardware) {
@@ -44,13 +38,13 @@ static arrangement arrange(const hk_gemm_problem *problem, const hk_cl_hardware 
     int64_t group_size = hk_min(hardware->max_group_size, GROUP_SIZE);
     arrangement a = {.width = vector_width(problem)};
     int64_t vectors = g->c / a.width;
-    a.channel_groups = hk_ceil_div(vectors, hk_min(group_size, 64 / hk_max(a.width, 2)));
+    a.channel_groups = hk_ceil_div(vectors, hk_min(group_size, 32));
     a.lanes = hk_ceil_div(vectors, a.channel_groups);
     a.blocks_at_once = group_size / a.lanes;
 
     bool of_inputs = problem->kind == HK_GEMM_DATA_GRAD;
     const int64_t *step = of_inputs ? g->window.stride : (const int64_t[]){1, 1};
-    int64_t pixels = X("X_P", BLOCK_SUMS) / hk_max(a.width, 2);
+    int64_t pixels = BLOCK_SUMS / 2;
     a.block[1] = block_side(of_inputs ? g->w : g->q, 4, 7, step[1]);
     a.block[0] = hk_round_up(hk_max(pixels / a.block[1], 1), step[0]);
     return a;

@@ -45,7 +45,7 @@ static void load(const hk_cl_device *device, hk_cl_program *program, const unsig
 unsigned char *hk_cl_program_binary(const hk_cl_device *device, const hk_cl_program *program, size_t *bytes) {
     if (program->binary.failed) return NULL;
     if (program->binary.length == 0) return hk_cl_binary_of(program->built, device->id, bytes);
-    unsigned char *copy = hk_resize(NULL, *bytes = program->binary.length, 1);
+    unsigned char *copy = hk_alloc((*bytes = program->binary.length) + 1, 1);
     return copy ? memcpy(copy, program->binary.chars, *bytes) : NULL;
 }
 
