@@ -19,6 +19,7 @@
 static void assert_pixels(husk_image *image, const char *want, size_t size) {
     if (!image && husk_last_status() == HUSK_ERR_UNSUPPORTED) skip();
     assert_ok(status_of(image));
+    if (!image) return;
     assert_true(image->width == 2 && image->height == 2);
     assert_int_equal(image->format, size == 4 ? HUSK_PIXELS_GREY : HUSK_PIXELS_RGB);
     assert_memory_equal(image->pixels, want, size);

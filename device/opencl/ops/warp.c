@@ -3,6 +3,8 @@
 #include "device/opencl/codegen/kernel.h"
 #include "kernels/ops/warp.cl.h"
 
+#define CPU_RUN 32 /* pixels that share the work of finding their line */
+
 static husk_status emit_warp(const hk_cl_job *job) {
     const husk_tensor *node = job->node, *pictures = node->inputs[0], *maps = node->inputs[1];
     const hk_warp_attrs *attrs = node->attrs;
@@ -19,8 +21,10 @@ static husk_status emit_warp(const hk_cl_job *job) {
     hk_cl_float(builder, "fill", (float)attrs->fill);
     hk_cl_define(builder, "NEAREST", attrs->nearest != 0);
     hk_cl_epilogue(builder, "epilogue", &(hk_cl_coordinates){3, {1, 2, 1}, {{0}, {2, 3}, {1}}}, 1);
-    return hk_cl_launch_items(builder, node->shape.dims[0] * attrs->height * attrs->width,
-                              20 + 16 * node->shape.dims[1]);
+    int64_t run = job->target->hardware->family == HK_CL_CPU ? CPU_RUN : 1;
+    hk_cl_define(builder, "RUN", run);
+    return hk_cl_launch_items(builder, node->shape.dims[0] * attrs->height * hk_ceil_div(attrs->width, run),
+                              run * (20 + 16 * node->shape.dims[1]));
 }
 
 static const hk_cl_kernel kernels[] = {
