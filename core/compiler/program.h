@@ -36,8 +36,8 @@ typedef struct hk_request {
     bool updates_state;
     /* Whether HUSK_PRECISION_AUTO may mean TF32. */
     bool is_step;
-    /* The batch size for which kernels are chosen. They then serve every smaller batch. 0 leaves it to
-     * planning. */
+    /* The largest batch to come, or 0 if that is not known. Kernels are chosen for the next power of two, or
+     * for a prepared file's batch, and serve every smaller one. */
     int64_t nominal_batch;
 } hk_request;
 

@@ -1,4 +1,4 @@
-/* What the core knows about an op. docs/architecture.md says how to add one. */
+/* What the core knows about an op. docs/adding-an-op.md says how to add one. */
 #ifndef HK_OP_H
 #define HK_OP_H
 

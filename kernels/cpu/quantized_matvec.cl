@@ -1,4 +1,4 @@
-/* A few rows of floats times repacked blocks (common/repack_blocks.cl, with a PANEL of 16 and a RUN of 1).
+/* A few rows of floats times repacked blocks (ops/repack_blocks.cl, with a PANEL of 16 and a RUN of 1).
  * A vector's lanes are 16 outputs, so weights are read in one stream and nothing is summed across lanes.
  *
  * With CONVOLVES, a row is the window of one output pixel in row-major images that need no padding. Each

@@ -1,4 +1,4 @@
-/* A few rows of floats times repacked blocks (common/repack_blocks.cl, with a PANEL of 4 and a RUN of 4).
+/* A few rows of floats times repacked blocks (ops/repack_blocks.cl, with a PANEL of 4 and a RUN of 4).
  * A work-group computes a panel for TILE_ROWS rows. Each 16-byte load holds four codes of each of the panel's
  * outputs, so that one float4 of a row serves all of it, and both loads are coalesced. */
 #include "codegen/subgroup.cl"

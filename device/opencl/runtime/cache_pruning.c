@@ -18,11 +18,11 @@ typedef struct entry {
     uint64_t bytes;
 } entry;
 
-typedef struct survey {
+typedef struct listing {
     entry *entries;
     int count, capacity;
     uint64_t bytes;
-} survey;
+} listing;
 
 /* An entry, or what a killed process left of one. */
 static bool is_our_name(const char *name) {
@@ -31,7 +31,7 @@ static bool is_our_name(const char *name) {
            (length == HASH_DIGITS || (length == TEMPORARY_NAME_LENGTH && name[HASH_DIGITS] == '.'));
 }
 
-static void list_entries(DIR *folder, survey *found) {
+static void list_entries(DIR *folder, listing *found) {
     for (const struct dirent *next; (next = readdir(folder)) != NULL;) {
         struct stat about;
         if (!is_our_name(next->d_name) ||
@@ -64,7 +64,7 @@ void hk_binary_cache_prune(uint64_t most_bytes, const char *spared_keys) {
     path[strlen(path) - HASH_DIGITS] = '\0';
     DIR *folder = opendir(path);
     if (!folder) return;
-    survey found = {0};
+    listing found = {0};
     list_entries(folder, &found);
     if (found.bytes > most_bytes) qsort(found.entries, (size_t)found.count, sizeof(entry), compare_ages);
     for (int i = 0; i < found.count && found.bytes > most_bytes; i++) {

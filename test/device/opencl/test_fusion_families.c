@@ -110,7 +110,7 @@ static void long_reductions_are_cut_into_parts(void **state) {
     assert_in_range(compare(statistics, HUSK_SHAPE(3, 2, 33335), HUSK_AXES(0, 2), false), 1, 2);
 }
 
-/* The lengths leave a remainder after the parts, the strands and the vectors. */
+/* The lengths leave a remainder after the parts, the interleaved streams and the vectors. */
 static void very_long_reductions_lose_no_term(void **state) {
     (void)state;
     compare(statistics, HUSK_SHAPE(13111, 20), HUSK_AXES(0), false);
