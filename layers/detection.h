@@ -2,14 +2,8 @@
 #ifndef HK_LAYERS_DETECTION_H
 #define HK_LAYERS_DETECTION_H
 
+#include "core/ops/boxes.h"
 #include "husk/detect.h"
-
-/* The first columns of a labelled box, and the first channels of a detector's output. */
-enum { HK_LEFT, HK_TOP, HK_RIGHT, HK_BOTTOM, HK_BOX_SIDES };
-/* The other columns of a labelled box. */
-enum { HK_BOX_CLASS = HK_BOX_SIDES, HK_BOX_CROWD, HK_BOX_COLUMNS };
-/* A box that was found has its score in the last. */
-enum { HK_BOX_SCORE = HK_BOX_CROWD };
 
 #define HK_MOST_FOUND_BOXES 100
 #define HK_USUAL_OVERLAP 0.5f

@@ -3,15 +3,7 @@
 #ifndef HK_TRAIN_AUGMENT_H
 #define HK_TRAIN_AUGMENT_H
 
-#include "core/graph/graph.h"
-
-/* How much of each kind; 0 is none. */
-typedef struct hk_augment {
-    double flip, vflip, erase, mixup, mosaic; /* the chance for each sample */
-    double crop;                              /* the smallest share of the area that is kept */
-    double rotate;                            /* in degrees, either way */
-    double zoom, shift, colour;               /* as shares, either way */
-} hk_augment;
+#include "core/ops/augment.h"
 
 /* "flip,rotate=10", or "none". */
 husk_status hk_augment_parse(const char *list, hk_augment *augment);
@@ -28,8 +20,8 @@ typedef struct hk_augment_frame {
 
 /* What was done to a batch, for its targets to follow. */
 typedef struct hk_moves {
-    husk_tensor *draws; /* f32 [n, ...], which start with the maps of hk_op_warp; NULL if nothing was done */
-    int64_t from_height, from_width, height, width;
+    husk_tensor *draws; /* from hk_op_draw_augmentation; NULL if nothing was done */
+    hk_view_sizes sizes;
     bool has_mosaics, mixes;
 } hk_moves;
 

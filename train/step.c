@@ -1,4 +1,6 @@
 /* Running a trainer's plans: gradients, exchange, update. */
+#include <stdlib.h>
+
 #include "train/optimizer.h"
 #include "train/profile.h"
 #include "train/trainer.h"
@@ -66,6 +68,20 @@ husk_status hk_trainer_plan(husk_trainer *trainer, hk_plan **plan) {
                        plan);
 }
 
+void hk_trainer_order_profile(husk_trainer *trainer, hk_profile_order order) {
+    trainer->profile_order = order;
+}
+
+static husk_status run_as_ordered(const husk_trainer *trainer, hk_plan *plan, const hk_run_args *args) {
+    if (trainer->profile_order.step != trainer->counters.steps + 1) return hk_plan_run(plan, args);
+    int count = hk_plan_launch_count(plan);
+    hk_launch_profile *launches = hk_alloc((size_t)count, sizeof *launches);
+    husk_status status = launches ? hk_plan_profile(plan, args, launches) : HUSK_ERR_MEMORY;
+    if (status == HUSK_OK) trainer->profile_order.show(launches, count);
+    free(launches);
+    return status;
+}
+
 static husk_status run_gradients(husk_trainer *trainer, const hk_step *step, hk_launch_profile *profile) {
     hk_trainer_counters *counters = &trainer->counters;
     if (step->rows == 0) return HUSK_OK;
@@ -81,7 +97,7 @@ static husk_status run_gradients(husk_trainer *trainer, const hk_step *step, hk_
         args.output_ready = hk_exchange_output_ready;
         args.context = trainer->exchange;
     }
-    HK_TRY(profile ? hk_plan_profile(plan, &args, profile) : hk_plan_run(plan, &args));
+    HK_TRY(profile ? hk_plan_profile(plan, &args, profile) : run_as_ordered(trainer, plan, &args));
     trainer->has_stepped = true;
     counters->pending_rows += step->rows;
     counters->recent_rows += step->rows;

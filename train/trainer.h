@@ -8,6 +8,7 @@
 #include "core/runtime/plan.h"
 #include "io/checkpoint/checkpoint.h"
 #include "train/exchange.h"
+#include "train/profile.h"
 #include "train/selection.h"
 #include "train/update_log.h"
 
@@ -39,6 +40,7 @@ struct husk_trainer {
     husk_collective ranks;
     hk_selection selection;
     hk_trainer_counters counters;
+    hk_profile_order profile_order;
 
     hk_request step;     /* the whole step, or with sums the one that overwrites them */
     hk_request add_step; /* adds to the sums */

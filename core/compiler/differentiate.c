@@ -5,6 +5,7 @@
 #include "core/ops/autodiff.h"
 #include "core/ops/elementwise.h"
 #include "core/ops/leaf.h"
+#include "core/ops/pad.h"
 
 typedef struct adjoint {
     bool varies;           /* changes with one of the targets */
@@ -42,7 +43,7 @@ static husk_tensor *gradient_for(husk_tensor *node, const adjoint *own, int inde
 }
 
 static bool accumulate(husk_tensor **sum, husk_tensor *part) {
-    *sum = *sum ? hk_node(&hk_op_add, NULL, *sum, part) : part;
+    *sum = *sum && part ? hk_add_padded(*sum, part) : part;
     return *sum != NULL;
 }
 

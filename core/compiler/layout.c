@@ -7,8 +7,9 @@
 #include "core/ops/leaf.h"
 #include "core/ops/reduce.h"
 
-/* Per-channel arithmetic on weights is kept between runs; whole tensors are not. */
-#define LARGEST_KEPT_MAP 8192
+/* Per-channel arithmetic on weights and small grids of places are kept between runs; whole tensors are not.
+ */
+#define LARGEST_KEPT_MAP 16384
 
 typedef struct chooser {
     hk_schedule *schedule;
@@ -64,7 +65,7 @@ static hk_order order_for(hk_layout_rule rule, int rank) {
 
 static husk_status conform_input(chooser *pass, husk_tensor *node, int index, hk_layout_rule rule) {
     husk_tensor *input = node->inputs[index];
-    if (rule == HK_STRIDED && input->op->op_class != HK_SOURCE) return HUSK_OK;
+    if (rule == HK_LOADED || (rule == HK_STRIDED && input->op->op_class != HK_SOURCE)) return HUSK_OK;
     input = conform(pass, input, order_for(rule, input->shape.rank));
     if (!input) return hk_failure();
     node->inputs[index] = input;
@@ -139,8 +140,9 @@ static hk_order map_order(const chooser *pass, const husk_tensor *node) {
 static void lay_out_map(chooser *pass, husk_tensor *node) {
     bool narrows =
         node->op == &hk_op_cast && husk_dtype_size(node->dtype) < husk_dtype_size(node->inputs[0]->dtype);
-    bool worth_keeping = hk_is_float(node->dtype) && node->op != &hk_op_check_finite &&
-                         (narrows || hk_nominal_count(node) <= LARGEST_KEPT_MAP);
+    bool can_fault =
+        node->op == &hk_op_check_finite || (!hk_is_float(node->dtype) && node->dtype != HUSK_BOOL);
+    bool worth_keeping = !can_fault && (narrows || hk_nominal_count(node) <= LARGEST_KEPT_MAP);
     settle(pass, node, map_order(pass, node))->invariant = worth_keeping && inputs_are_invariant(pass, node);
 }
 
@@ -179,7 +181,8 @@ static husk_status lay_out(chooser *pass, husk_tensor *node) {
             node->op != &hk_op_input && !pass->written[node->id];
         return HUSK_OK;
     case HK_SOURCE:
-        settle(pass, node, hk_order_row_major())->invariant = node->op == &hk_op_fill;
+        settle(pass, node, hk_order_row_major())->invariant =
+            node->op == &hk_op_fill || node->op == &hk_op_iota;
         return HUSK_OK;
     case HK_MAP: lay_out_map(pass, node); return HUSK_OK;
     case HK_REDUCE: settle(pass, node, reduction_order(pass, node)); return HUSK_OK;

@@ -10,7 +10,8 @@
 typedef enum hk_layout_rule {
     HK_ROW_MAJOR,
     HK_CHANNELS_LAST,
-    HK_STRIDED /* any strides and offset, negative and zero strides too; as a result, input 0's order */
+    HK_STRIDED, /* any strides and offset, negative and zero strides too; as a result, input 0's order */
+    HK_LOADED   /* the same, but read only through a loader, which computes a source such as random numbers */
 } hk_layout_rule;
 
 #define HK_TRAIT_INPUTS 6

@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 
+#include "core/ops/elementwise.h"
 #include "core/ops/gather.h"
+#include "core/ops/join.h"
 #include "core/ops/leaf.h"
 #include "core/ops/promote.h"
 #include "husk/shape.h"
@@ -82,6 +84,48 @@ const hk_op hk_op_pad = {.name = "pad",
                          .gradient = pad_gradient};
 
 hk_op_list hk_pad_ops = {&hk_op_pad, NULL};
+
+/* Each further part makes a new node with all the earlier ones, so their number needs a bound. */
+#define MOST_JOINED_PARTS 32
+
+/* The one axis along which `node` only puts zeros around its input, or -1. */
+static int zero_padded_axis(const husk_tensor *node) {
+    const hk_pad_attrs *pad = node->attrs;
+    if (node->op != &hk_op_pad || pad->border != HUSK_BORDER_CONSTANT || pad->value != 0) return -1;
+    int found = -1;
+    for (int axis = 0; axis < node->shape.rank; axis++) {
+        if (!pads_axis(pad, axis)) continue;
+        if (found >= 0 || pad->between[axis] != 0) return -1;
+        found = axis;
+    }
+    return found;
+}
+
+static int append_parts(husk_tensor **parts, int count, husk_tensor *x, int axis) {
+    bool is_joined = x->op == &hk_op_concat && ((const hk_concat_attrs *)x->attrs)->axis == axis &&
+                     x->input_count <= MOST_JOINED_PARTS;
+    if (!is_joined) parts[count++] = x;
+    for (int i = 0; is_joined && i < x->input_count; i++) parts[count++] = x->inputs[i];
+    return count;
+}
+
+husk_tensor *hk_add_padded(husk_tensor *a, husk_tensor *b) {
+    int axis = zero_padded_axis(a);
+    if (axis < 0 || zero_padded_axis(b) != axis) return hk_node(&hk_op_add, NULL, a, b);
+    bool is_a_first =
+        ((const hk_pad_attrs *)a->attrs)->before[axis] < ((const hk_pad_attrs *)b->attrs)->before[axis];
+    const husk_tensor *first = is_a_first ? a : b, *second = is_a_first ? b : a;
+    hk_pad_attrs around = *(const hk_pad_attrs *)first->attrs;
+    const hk_pad_attrs *later = second->attrs;
+    if (around.after[axis] + later->before[axis] != a->shape.dims[axis])
+        return hk_node(&hk_op_add, NULL, a, b);
+
+    husk_tensor *parts[2 * MOST_JOINED_PARTS];
+    int count = append_parts(parts, append_parts(parts, 0, first->inputs[0], axis), second->inputs[0], axis);
+    around.after[axis] = later->after[axis];
+    husk_tensor *joined = husk_concat(count, parts, axis), *sum = hk_node(&hk_op_pad, &around, joined);
+    return !sum || hk_adopt_open_dims(sum, a) == HUSK_OK ? sum : hk_graph_failed(a->graph);
+}
 
 /* Removes what the negative amounts of one axis ask for. */
 static husk_tensor *crop(husk_tensor *x, int axis, int64_t before, int64_t after) {

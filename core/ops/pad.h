@@ -17,4 +17,8 @@ extern const hk_op hk_op_pad;
 /* The constant, converted to the node's type as husk_full() would. */
 hk_scalar hk_pad_value(const husk_tensor *node);
 
+/* a + b, of one shape and type. The gradients of neighbouring slices, such as the parts of a split, are
+ * joined instead, which spares a pass over the whole tensor for each. */
+husk_tensor *hk_add_padded(husk_tensor *a, husk_tensor *b);
+
 #endif

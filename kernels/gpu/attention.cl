@@ -30,37 +30,66 @@ typedef union {
     float each[LOAD_WIDTH];
 } piece;
 
-/* Copies `count` rows from `first` on, with zeros from row `limit` on and after the width. */
-#define STAGE(to, rows, width, first, count, limit)                                                          \
-    for (int i = (int)get_local_id(0) * LOAD_WIDTH; i < (count)*BLOCKS(width) * 8;                           \
-         i += GROUP_SIZE * LOAD_WIDTH) {                                                                     \
-        const int row = i / (BLOCKS(width) * 8), column = i % (BLOCKS(width) * 8);                           \
-        piece values = {0};                                                                                  \
+/* A work-item's share of `count` rows passes through its registers, so that all its loads are under way at
+ * once.
+ */
+#define TURNS(width, count) CEIL_DIV((count)*BLOCKS(width) * 8, GROUP_SIZE * LOAD_WIDTH)
+#define EACH_PIECE(width, count)                                                                             \
+    UNROLL for (int turn = 0; turn < TURNS(width, count);                                                    \
+                turn++) for (int at = (turn * GROUP_SIZE + (int)get_local_id(0)) * LOAD_WIDTH,               \
+                             row = at / (BLOCKS(width) * 8), column = at % (BLOCKS(width) * 8),              \
+                             once = row < (count);                                                           \
+                             once; once = 0)
+
+/* Takes the rows from `first` on, with zeros from row `limit` on and after the width. */
+#define FETCH(pieces, rows, width, first, count, limit)                                                      \
+    EACH_PIECE(width, count) {                                                                               \
+        pieces[turn].all = 0;                                                                                \
         if ((first) + row < (limit) && column < (width))                                                     \
-            values.all = PIECE_OF(rows, head, (first) + row, column);                                        \
+            pieces[turn].all = PIECE_OF(rows, head, (first) + row, column);                                  \
+    }
+#define PUT(to, pieces, width, count)                                                                        \
+    EACH_PIECE(width, count) {                                                                               \
+        piece values = pieces[turn];                                                                         \
         UNROLL for (int j = 0; j < LOAD_WIDTH; j++) values.each[j] = operand(values.each[j]);                \
         *(__local VECTOR(float, LOAD_WIDTH) *)((to) + row * PITCH(width) + column) = values.all;             \
     }
+#define STAGE(to, rows, width, first, count, limit)                                                          \
+    {                                                                                                        \
+        piece staged[TURNS(width, count)];                                                                   \
+        FETCH(staged, rows, width, first, count, limit);                                                     \
+        PUT(to, staged, width, count);                                                                       \
+    }
+
+/* NVIDIA's quick exponential errs far less than TF32 does. Its products have no barriers, so there a warp
+ * whose rows all lie past the end can skip them. */
+#if TENSOR_CORES && NVIDIA_SM >= 80
+#define EXP native_exp
+#define HAS_ROWS (own_start + WARP_ROW < OWN_COUNT)
+#else
+#define EXP exp
+#define HAS_ROWS true
+#endif
 
 #if TENSOR_CORES
-/* The rows reach the registers by way of a tile, a few warps at a time. */
-#define LOAD_OWN(name, tile, rows, width)                                                                    \
-    _Pragma("nounroll") for (int done = 0; done < GROUP_ROWS; done += TILE) {                                \
-        STAGE(tile, rows, width, own_start + done, TILE, OWN_COUNT);                                         \
-        barrier(CLK_LOCAL_MEM_FENCE);                                                                        \
-        const int upper = WARP_ROW + LANE_ROW - done, lower = upper + 8;                                     \
-        EACH_BLOCK(b, width) {                                                                               \
-            __local const float *block = (tile) + 8 * b + LANE % 4;                                          \
-            if (upper >= 0 && upper < TILE)                                                                  \
-                name[b].lo = (float2)(block[upper * PITCH(width)], block[upper * PITCH(width) + 4]);         \
-            if (lower >= 0 && lower < TILE)                                                                  \
-                name[b].hi = (float2)(block[lower * PITCH(width)], block[lower * PITCH(width) + 4]);         \
-        }                                                                                                    \
-        barrier(CLK_LOCAL_MEM_FENCE);                                                                        \
+INLINE float4 rounded(float4 x) {
+    return (float4)(operand(x.x), operand(x.y), operand(x.z), operand(x.w));
+}
+
+#define OWN_VALUE(rows, width, row, column)                                                                  \
+    ((row) < OWN_COUNT && (column) < (width)                                                                 \
+         ? ROWS_OF(rows, head)[(row)*PASTE(rows, _position) + (column)*PASTE(rows, _column)]                 \
+         : 0.0f)
+#define LOAD_OWN(name, rows, width)                                                                          \
+    EACH_BLOCK(b, width) {                                                                                   \
+        const int column = 8 * b + LANE % 4;                                                                 \
+        name[b] = rounded(                                                                                   \
+            (float4)(OWN_VALUE(rows, width, own, column), OWN_VALUE(rows, width, own, column + 4),           \
+                     OWN_VALUE(rows, width, own + 8, column), OWN_VALUE(rows, width, own + 8, column + 4))); \
     }
 #define OWN_ROWS(name, width) float4 name[BLOCKS(width)]
 #else
-#define LOAD_OWN(name, tile, rows, width) STAGE(name, rows, width, own_start, GROUP_ROWS, OWN_COUNT)
+#define LOAD_OWN(name, rows, width) STAGE(name, rows, width, own_start, GROUP_ROWS, OWN_COUNT)
 #define OWN_ROWS(name, width) LOCAL_FLOATS(name, GROUP_ROWS *PITCH(width))
 #endif
 
@@ -107,7 +136,7 @@ INLINE float4 facts_of(PARAMS, idx head, idx query) {
     return query < QUERIES ? (float4)(statistics[2 * row], statistics[2 * row + 1], offsets[row], 0)
                            : (float4)0;
 }
-#define SPREAD(a, b) (OWNS_KEYS ? (float4)(a, b, a, b) : (float4)(a, a, b, b))
+#define BY_QUERY(a, b) (OWNS_KEYS ? (float4)(a, b, a, b) : (float4)(a, a, b, b))
 #endif
 
 KERNEL {
@@ -118,12 +147,12 @@ KERNEL {
     OWN_ROWS(own_scoring, KEY_WIDTH);
     const idx spans = CEIL_DIV(OWN_COUNT, GROUP_ROWS), head = (idx)GROUP_ID / spans;
     const idx own_start = (idx)GROUP_ID % spans * GROUP_ROWS, own = own_start + WARP_ROW + LANE_ROW;
-    LOAD_OWN(own_scoring, scoring, OWN_SCORING, KEY_WIDTH);
+    LOAD_OWN(own_scoring, OWN_SCORING, KEY_WIDTH);
     float4 value_sums[BLOCKS(VALUE_WIDTH)], weights[BLOCKS(TILE)];
     EACH_BLOCK(j, VALUE_WIDTH) value_sums[j] = 0;
 #if GRADIENT
     OWN_ROWS(own_sloping, VALUE_WIDTH);
-    LOAD_OWN(own_sloping, sloping, OWN_SLOPING, VALUE_WIDTH);
+    LOAD_OWN(own_sloping, OWN_SLOPING, VALUE_WIDTH);
     float4 key_sums[BLOCKS(KEY_WIDTH)], slopes[BLOCKS(TILE)];
     EACH_BLOCK(j, KEY_WIDTH) key_sums[j] = 0;
     float4 first = facts_of(ARGS, head, own), second = facts_of(ARGS, head, own + 8);
@@ -134,22 +163,38 @@ KERNEL {
 
     const idx end = CAUSAL && !OWNS_KEYS ? min(KEYS, own_start + GROUP_ROWS) : OTHER_COUNT;
     idx start = CAUSAL && OWNS_KEYS ? own_start : 0;
+    piece next_scoring[TURNS(KEY_WIDTH, TILE)], next_sloping[TURNS(VALUE_WIDTH, TILE)];
+    FETCH(next_scoring, OTHER_SCORING, KEY_WIDTH, start, TILE, OTHER_COUNT);
+    FETCH(next_sloping, OTHER_SLOPING, VALUE_WIDTH, start, TILE, OTHER_COUNT);
+#if OWNS_KEYS
+    __local float4 facts[TILE];
+    const int fact = (int)get_local_id(0) % TILE;
+    float4 next_facts = facts_of(ARGS, head, start + fact);
+#endif
     do {
         barrier(CLK_LOCAL_MEM_FENCE);
-        STAGE(scoring, OTHER_SCORING, KEY_WIDTH, start, TILE, OTHER_COUNT);
-        STAGE(sloping, OTHER_SLOPING, VALUE_WIDTH, start, TILE, OTHER_COUNT);
+        PUT(scoring, next_scoring, KEY_WIDTH, TILE);
+        PUT(sloping, next_sloping, VALUE_WIDTH, TILE);
+#if OWNS_KEYS
+        if (get_local_id(0) < TILE) facts[fact] = next_facts;
+        next_facts = facts_of(ARGS, head, start + TILE + fact);
+#endif
+        /* The next tile is on its way while this one is multiplied. */
+        FETCH(next_scoring, OTHER_SCORING, KEY_WIDTH, start + TILE, TILE, end);
+        FETCH(next_sloping, OTHER_SLOPING, VALUE_WIDTH, start + TILE, TILE, end);
         barrier(CLK_LOCAL_MEM_FENCE);
+        if (!HAS_ROWS) continue;
         dot_rows(exchange, weights, own_scoring, scoring, KEY_WIDTH);
         EACH_BLOCK(j, TILE) weights[j] = scores_of(ARGS, weights[j], head, own, start + 8 * j + LANE_COLUMN);
 #if GRADIENT
         dot_rows(exchange, slopes, own_sloping, sloping, VALUE_WIDTH);
         EACH_BLOCK(j, TILE) {
-            if (OWNS_KEYS) {
-                first = facts_of(ARGS, head, start + 8 * j + LANE_COLUMN);
-                second = facts_of(ARGS, head, start + 8 * j + LANE_COLUMN + 1);
-            }
-            weights[j] = exp(weights[j] - SPREAD(first.x, second.x)) * SPREAD(first.y, second.y);
-            slopes[j] = weights[j] * (slopes[j] - SPREAD(first.z, second.z));
+#if OWNS_KEYS
+            first = facts[8 * j + LANE_COLUMN];
+            second = facts[8 * j + LANE_COLUMN + 1];
+#endif
+            weights[j] = EXP(weights[j] - BY_QUERY(first.x, second.x)) * BY_QUERY(first.y, second.y);
+            slopes[j] = weights[j] * (slopes[j] - BY_QUERY(first.z, second.z));
         }
         mix_rows(exchange, key_sums, slopes, scoring, KEY_WIDTH);
 #if OWNS_KEYS
@@ -161,18 +206,17 @@ KERNEL {
         EACH_BLOCK(j, TILE) peak = fmax(peak, fmax(weights[j].even, weights[j].odd));
         peak = fmax(peak, from_neighbour(scratch, peak, 1));
         peak = fmax(peak, from_neighbour(scratch, peak, 2));
-        const float2 shift = SHIFT(peak), shrink = exp(largest - shift);
+        const float2 shift = SHIFT(peak), shrink = EXP(largest - shift);
         largest = peak;
         total *= shrink;
         EACH_BLOCK(j, VALUE_WIDTH) value_sums[j] *= shrink.xxyy;
         EACH_BLOCK(j, TILE) {
-            weights[j] = exp(weights[j] - shift.xxyy);
+            weights[j] = EXP(weights[j] - shift.xxyy);
             total += weights[j].even + weights[j].odd;
         }
         mix_rows(exchange, value_sums, weights, sloping, VALUE_WIDTH);
 #endif
-        start += TILE;
-    } while (start < end);
+    } while ((start += TILE) < end);
 
 #if !GRADIENT
     total += from_neighbour(scratch, total, 1);

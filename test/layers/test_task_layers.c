@@ -34,10 +34,12 @@ static void log_mel_follows_its_definition(void **state) {
         for (int i = 0; i < BANDS * FRAMES; i++) {
             int band = i / FRAMES;
             double step = mel_of(RATE / 2.0) / (BANDS + 1), sum = 1e-6;
-            double left = hertz_of(band * step), peak = hertz_of((band + 1) * step), right = hertz_of((band + 2) * step);
+            double left = hertz_of(band * step), peak = hertz_of((band + 1) * step),
+                   right = hertz_of((band + 2) * step);
             for (int bin = 0; bin <= WINDOW / 2; bin++) {
                 double hertz = (double)bin * RATE / WINDOW;
-                double share = hertz < peak ? (hertz - left) / (peak - left) : (right - hertz) / (right - peak);
+                double share =
+                    hertz < peak ? (hertz - left) / (peak - left) : (right - hertz) / (right - peak);
                 sum += fmax(share, 0) * power_at(samples + i % FRAMES * HOP, WINDOW, bin);
             }
             want[i] = (float)log(sum);
@@ -46,7 +48,8 @@ static void log_mel_follows_its_definition(void **state) {
         free(samples);
         free(got);
     }
-    assert_refused(*state, husk_log_mel(husk_find(*state, "a"), NULL), HUSK_ERR_SHAPE, "at least 400 samples");
+    assert_refused(*state, husk_log_mel(husk_find(*state, "a"), NULL), HUSK_ERR_SHAPE,
+                   "at least 400 samples");
 }
 
 /* The first class has the probabilities 1/2, 3/4, and something that is ignored. */
@@ -59,17 +62,20 @@ static void pixel_losses_ignore_what_is_no_class(void **state) {
     assert_refused(*state, husk_dice_loss(logits, logits), HUSK_ERR_SHAPE, "need a mask [n, h, w]");
 }
 
-/* Of two cells, at x = 4 and 12, only the first is near the box. It predicts one with an IoU of 1/2 that leaves
- * no gap in the hull. A crowd lies on the second cell, and the last box is padding. */
+/* Of two cells, at x = 4 and 12, only the first is near the box. It predicts one with an IoU of 1/2 that
+ * leaves no gap in the hull. A crowd lies on the second cell, and the last box is padding. */
 static void the_detection_loss_has_its_worked_value(void **state) {
-    husk_tensor *output = input_of(*state, HUSK_F32, HUSK_SHAPE(1, 5, 1, 2), 0, 8, 0, 0, 4, 16, 8, 8, log(3), 0);
-    husk_tensor *boxes = input_of(*state, HUSK_F32, HUSK_SHAPE(1, 3, 6), 8, 0, 16, 8, 0, 1, 0, 0, 8, 8, 0, 0, 0, 0, 0, 0, 0, 0);
+    husk_tensor *output =
+        input_of(*state, HUSK_F32, HUSK_SHAPE(1, 5, 1, 2), 0, 8, 0, 0, 4, 16, 8, 8, log(3), 0);
+    husk_tensor *boxes = input_of(*state, HUSK_F32, HUSK_SHAPE(1, 3, 6), 8, 0, 16, 8, 0, 1, 0, 0, 8, 8, 0, 0,
+                                  0, 0, 0, 0, 0, 0);
     double near = -(log(0.75) + log(0.25)) / 2 * 0.25 * 0.25, far = log(2) * 0.5 * 0.5;
     assert_reads(husk_detection_loss(output, boxes, 8, 16), 1e-5, (near + far + 2 * 0.5) / (1 + 1));
 }
 
 static void an_untrained_head_has_a_box_around_each_cell(void **state) {
-    husk_tensor *head = husk_detection_head(input_of(*state, HUSK_F32, HUSK_SHAPE(1, 1, 1, 2), 0, 0), 1, 4, 16);
+    husk_tensor *head =
+        husk_detection_head(input_of(*state, HUSK_F32, HUSK_SHAPE(1, 1, 1, 2), 0, 0), 1, 4, 16);
     double x = 8 * expm1(1), y = 4 * expm1(1);
     assert_reads(head, 1e-6, 4 - x, 12 - x, 2 - y, 2 - y, 4 + x, 12 + x, 2 + y, 2 + y, -4, -4);
 }
@@ -77,7 +83,9 @@ static void an_untrained_head_has_a_box_around_each_cell(void **state) {
 static void unet_takes_any_size(void **state) {
     husk_graph *graph = *state;
     husk_tensor *fixed = seeded_input(graph, "fixed", HUSK_F32, HUSK_SHAPE(1, 1, 5, 7), 1);
-    husk_tensor *open = husk_input(graph, "open", HUSK_F32, HUSK_SHAPE(HUSK_ANY, 1, husk_symbol(graph, "height"), husk_symbol(graph, "width")));
+    husk_tensor *open =
+        husk_input(graph, "open", HUSK_F32,
+                   HUSK_SHAPE(HUSK_ANY, 1, husk_symbol(graph, "height"), husk_symbol(graph, "width")));
     float *pixels = read_all(fixed, NULL);
     assert_ok(husk_write_shaped(open, HUSK_SHAPE(1, 1, 5, 7), pixels, 35 * sizeof *pixels));
     free(pixels);
@@ -90,7 +98,8 @@ static void the_detectors_have_a_cell_for_every_eight_pixels(void **state) {
     const char *const names[] = {"detector", "detector18"};
     for (int i = 0; i < 2; i++) {
         husk_graph *graph = husk_graph_new(husk_graph_device(*state), NULL);
-        assert_shape(husk_network(husk_input(graph, "x", HUSK_F32, HUSK_SHAPE(2, 3, 72, 50)), names[i], 3), HUSK_SHAPE(2, 7, 9, 7));
+        assert_shape(husk_network(husk_input(graph, "x", HUSK_F32, HUSK_SHAPE(2, 3, 72, 50)), names[i], 3),
+                     HUSK_SHAPE(2, 7, 9, 7));
         husk_graph_free(graph);
     }
 }

@@ -1,6 +1,7 @@
-"""Husk's built-in networks, in PyTorch. compare.py checks that both sides have as many parameters."""
+"""The networks of the benchmarks, in PyTorch. compare.py checks that both sides have as many parameters."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import NamedTuple
 
 from torch import Tensor, nn
@@ -44,16 +45,16 @@ def pooled_head(inputs: int, classes: int) -> nn.Module:
     return nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(inputs, classes))
 
 
+def basic_block(inputs: int, width: int) -> nn.Module:
+    stride = 1 if width == inputs else 2
+    body = nn.Sequential(cbr(inputs, width, stride=stride), conv_norm(width, width))
+    shortcut = conv_norm(inputs, width, 1, stride) if stride > 1 else None
+    return nn.Sequential(Residual(body, shortcut), nn.ReLU(inplace=True))
+
+
 def stages(widths: list[int], blocks: int) -> nn.Module:
-    layers, inputs = [], widths[0]
-    for width in widths:
-        for _ in range(blocks):
-            stride = 1 if width == inputs else 2
-            body = nn.Sequential(cbr(inputs, width, stride=stride), conv_norm(width, width))
-            shortcut = conv_norm(inputs, width, 1, stride) if stride > 1 else None
-            layers += [Residual(body, shortcut), nn.ReLU(inplace=True)]
-            inputs = width
-    return nn.Sequential(*layers)
+    each = [width for width in widths for _ in range(blocks)]
+    return nn.Sequential(*(basic_block(inputs, width) for inputs, width in pairwise([widths[0], *each])))
 
 
 def lenet() -> nn.Module:
@@ -100,6 +101,72 @@ def mlp() -> nn.Module:
     return nn.Sequential(hidden(784, 256), hidden(256, 128), nn.Linear(128, 10))
 
 
+class Lstm(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.lstm, self.fc = nn.LSTM(40, 128, 2, batch_first=True), nn.Linear(128, 10)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.fc(self.lstm(x)[0][:, -1])
+
+
+class Merge(nn.Module):
+    """Brings coarse features to the filters and the size of finer ones, and adds the two."""
+
+    def __init__(self, coarse: int, fine: int) -> None:
+        super().__init__()
+        self.lateral = nn.Sequential(cbr(coarse, fine, 1), nn.Upsample(scale_factor=2))
+
+    def forward(self, coarse: Tensor, fine: Tensor) -> Tensor:
+        return self.lateral(coarse) + fine
+
+
+class Unet(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        levels = list(pairwise([16, 32, 64, 64, 128]))
+        self.stem, self.fc = cbr(3, 16), nn.Conv2d(16, 2, 1)
+        self.downs = nn.ModuleList(nn.Sequential(cbr(a, b, stride=2), cbr(b, b)) for a, b in levels)
+        self.merges = nn.ModuleList(Merge(b, a) for a, b in reversed(levels))
+        self.ups = nn.ModuleList(cbr(a, a) for a, _ in reversed(levels))
+
+    def forward(self, x: Tensor) -> Tensor:
+        x, skips = self.stem(x), []
+        for down in self.downs:
+            skips.append(x)
+            x = down(x)
+        for merge, up in zip(self.merges, self.ups, strict=True):
+            x = up(merge(x, skips.pop()))
+        return self.fc(x)
+
+
+class Detector(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        stem = [cbr(3, 16, stride=2), cbr(16, 32, stride=2), cbr(32, 32)]
+        self.fine = nn.Sequential(*stem, basic_block(32, 64))
+        self.middle, self.coarse = basic_block(64, 96), basic_block(96, 128)
+        self.to_middle, self.to_fine = Merge(128, 96), Merge(96, 64)
+        self.head = nn.Sequential(cbr(64, 64), cbr(64, 64), nn.Conv2d(64, 4 + 3, 1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        fine = self.fine(x)
+        middle = self.middle(fine)
+        return self.head(self.to_fine(self.to_middle(self.coarse(middle), middle), fine))
+
+
+def from_timm(name: str, classes: int) -> nn.Module:
+    import timm
+
+    return timm.create_model(name, num_classes=classes)
+
+
+def network_named(name: str) -> Network:
+    if name.startswith("timm/"):
+        return Network(lambda: from_timm(name.removeprefix("timm/"), 10), 64, (3, 224, 224))
+    return NETWORKS[name]
+
+
 NETWORKS = {
     "mlp": Network(mlp, 128, (1, 28, 28)),
     "lenet": Network(lenet, 64, (1, 28, 28)),
@@ -109,4 +176,8 @@ NETWORKS = {
     "resnet18": Network(resnet18, 32, (3, 224, 224), 1000),
     "mobilenet": Network(mobilenet, 128, (3, 32, 32)),
     "oddnet": Network(oddnet, 100, (3, 37, 53), 11),
+    "vit": Network(lambda: from_timm("vit_tiny_patch16_224", 1000), 64, (3, 224, 224), 1000),
+    "lstm": Network(Lstm, 64, (100, 40)),
+    "unet": Network(Unet, 8, (3, 256, 256), 2),
+    "detector": Network(Detector, 8, (3, 320, 320), 3),
 }

@@ -14,7 +14,8 @@ import time
 from collections.abc import Callable
 
 import torch
-from networks import NETWORKS
+from networks import network_named
+from peer_tasks import LOSSES
 
 Step = Callable[[], object]
 
@@ -61,18 +62,29 @@ def torch_step(args: argparse.Namespace, model: torch.nn.Module, x: torch.Tensor
     tuned = args.mode != "eager"
     torch.backends.cudnn.benchmark = tuned
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = args.mode != "fp32"
-    layout = torch.channels_last if tuned and not args.channels_first else torch.contiguous_format
+    is_last = tuned and not args.channels_first and x.dim() == 4
+    layout = torch.channels_last if is_last else torch.contiguous_format
     model = model.to(args.device, memory_format=layout).train(not args.infer)
     x = x.to(args.device, memory_format=layout)
     labels = torch.randint(classes, (len(x),), device=args.device)
-    optimizer = torch.optim.SGD(model.parameters(), lr=1e-4, momentum=0.9, fused=tuned or None)
+    task = (
+        LOSSES[args.network](model, (255 * x).byte()) if args.network in LOSSES and not args.infer else None
+    )
+    if task:
+        optimizer = torch.optim.AdamW(model.parameters(), fused=tuned or None, capturable=tuned and x.is_cuda)
+    else:
+        optimizer = torch.optim.SGD(model.parameters(), lr=1e-4, momentum=0.9, fused=tuned or None)
 
     def forward() -> torch.Tensor:
         with torch.autocast(args.device, torch.bfloat16, enabled=args.mode == "bf16", cache_enabled=False):
+            if task:
+                return task()
             logits = model(x)
             return logits if args.infer else torch.nn.functional.cross_entropy(logits, labels)
 
-    compute = torch.compile(forward) if args.mode in ("tf32", "bf16") and not args.no_compile else forward
+    # torch.compile leaves an LSTM to cuDNN anyway.
+    compiles = args.mode in ("tf32", "bf16") and not args.no_compile and args.network != "lstm"
+    compute = torch.compile(forward) if compiles else forward
 
     def train() -> None:
         optimizer.zero_grad(set_to_none=True)
@@ -101,20 +113,23 @@ def onnxruntime_step(model: torch.nn.Module, x: torch.Tensor) -> Step:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("network", choices=NETWORKS)
+    parser.add_argument("network")
     parser.add_argument("mode", choices=["eager", "fp32", "tf32", "bf16", "onnxruntime"])
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     parser.add_argument("--batch", type=int)
     parser.add_argument("--seconds", type=float, default=2)
     for flag in ("--infer", "--no-compile", "--channels-first"):
         parser.add_argument(flag, action="store_true")
+    parser.add_argument(
+        "--wait", action="store_true", help="print a line when ready, and time after input ends"
+    )
     args = parser.parse_args()
 
     # PoCL uses every hardware thread, so the peer gets them too.
     threads = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     torch.set_num_threads(int(os.environ.get("OMP_NUM_THREADS") or threads or 1))
     torch.manual_seed(0)
-    network = NETWORKS[args.network]
+    network = network_named(args.network)
     model = network.build()
     x = torch.rand(args.batch or network.batch, *network.sample)
     if args.mode == "onnxruntime":
@@ -123,6 +138,10 @@ def main() -> None:
         step = torch_step(args, model, x, network.classes)
 
     on_gpu = args.device == "cuda"
+    if args.wait:
+        step()
+        print("ready", flush=True)
+        sys.stdin.read()
     step_ms = time_steps(step, torch.cuda.synchronize if on_gpu else lambda: None, args.seconds)
     resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     result = {

@@ -61,9 +61,11 @@ def first_samples(data: Path, count: int, folder: Path) -> Path:
 def commands_of(args: argparse.Namespace, job: str, scratch: Path) -> tuple[list[str], list[str]]:
     """Husk's arguments, and PyTorch's command or nothing."""
     if job not in TRAINED:
-        from export_timm import export
+        model = (args.models or scratch) / f"{job}.onnx"
+        if not model.exists():
+            from export_timm import export
 
-        model = export(job, args.models or scratch)
+            export(job, model.parent)
         return ["bench", str(model), "--batch", "64" if args.device == "gpu" else "8"], []
     data = first_samples(args.data, args.samples, scratch / "data") if args.samples else args.data
     epochs = ["--epochs", str(args.epochs)]

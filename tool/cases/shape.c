@@ -1,6 +1,7 @@
 /* Rows for ops that move elements. Their values must agree exactly; only gradients that add may round. */
 #include "husk/shape.h"
 
+#include "core/base/memory.h"
 #include "husk/math.h"
 #include "tool/cases/cases.h"
 
@@ -51,6 +52,14 @@ static void slices(case_graph *c) {
     husk_tensor *x = values(c, block_shape(c));
     case_output(c, husk_slice(husk_slice(x, 2, 1, HUSK_END, 3), 1, -1, 0, -2));
     case_output(c, husk_slice(x, 0, 5, 2, 1));
+}
+
+/* The gradients of those that touch are joined; the others leave a gap or overlap. */
+static void neighbouring_slices(case_graph *c) {
+    static const int64_t ranges[][2] = {{1, 4}, {8, 9}, {0, 2}, {5, 7}, {2, 3}, {3, 5}};
+    husk_tensor *x = values(c, HUSK_SHAPE(case_size(c, 2, 5, 0), 9, case_size(c, 1, 12, 0)));
+    for (int i = 0; i < HK_COUNT(ranges); i++)
+        case_output(c, husk_slice(x, 1, ranges[i][0], ranges[i][1], 1));
 }
 
 static void split(case_graph *c) {
@@ -169,6 +178,7 @@ const op_case shape_cases[] = {
     FLOATS("reversed_axes", reversed_axes, 0, 0),
     FLOATS("reshaped_views", reshaped_views, 0, 0),
     FLOATS("slices", slices, 0, 0),
+    FLOATS("slices_side_by_side", neighbouring_slices, 0, 0),
     FLOATS("split", split, 0, 0),
     FLOATS("concat", concat, 1, CASE_TIMED),
     TYPED("concat_first_i64", concat, HUSK_I64, 0, 0),

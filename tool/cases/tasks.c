@@ -41,6 +41,17 @@ static void augmentation(case_graph *c) {
     husk_tensor *pictures = case_values(c, HUSK_F32, HUSK_SHAPE(2, 3, 16, 24), 0, 255);
     case_output(c, hk_augment_batch(pictures, &all, (hk_augment_frame){.white = 255}, &moves));
     case_output(c, hk_move_boxes(two_pictures_boxes(c), &moves));
+    case_output(c, moves.draws);
+}
+
+static void sound_augmentation(case_graph *c) {
+    const hk_augment all = {.erase = 0.5, .mixup = 0.5, .zoom = 0.1, .shift = 0.2, .colour = 0.3};
+    hk_moves moves;
+    husk_set_symbol(c->graph, HUSK_ANY, 5);
+    hk_augment_frame frame = {.is_sound = true,
+                              .extents = case_values(c, HUSK_F32, HUSK_SHAPE(5, 2), 20, 40)};
+    case_output(c, hk_augment_batch(case_values(c, HUSK_F32, HUSK_SHAPE(5, 40), -1, 1), &all, frame, &moves));
+    case_output(c, moves.draws);
 }
 
 static void log_mel(case_graph *c) {
@@ -66,7 +77,8 @@ static void detection(case_graph *c) {
 const op_case task_cases[] = {
     {"warp", warp, &(const bool){false}, CASE_NO_GRADIENT, 0},
     {"warp_nearest", warp, &(const bool){true}, CASE_NO_GRADIENT, CASE_EXACT},
-    {"task_augmentation", augmentation, NULL, CASE_NO_GRADIENT | CASE_WIDE_ONLY, 1e-4},
+    {"task_augmentation", augmentation, NULL, CASE_NO_GRADIENT, 1e-4},
+    {"task_sound_augmentation", sound_augmentation, NULL, CASE_NO_GRADIENT | CASE_WIDE_ONLY, 1e-4},
     {"task_log_mel", log_mel, NULL, CASE_WIDE_ONLY, 0},
     {"task_pixel_losses", pixel_losses, NULL, CASE_WIDE_ONLY, 0},
     {"task_detection", detection, NULL, CASE_NO_GRADIENT | CASE_WIDE_ONLY, 0},

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Compares the mAP of `husk eval` with that of pycocotools on the boxes that `husk run` gives.
 
-    coco_map.py HUSK MODEL VOC_FOLDER     the folder has ImageSets/Main/test.txt
+coco_map.py HUSK MODEL VOC_FOLDER     the folder has ImageSets/Main/test.txt
 """
 
 import json
@@ -18,7 +18,9 @@ TOLERANCE = 1e-4
 
 
 def husk(*arguments: str) -> Any:
-    return json.loads(subprocess.run([sys.argv[1], *arguments, "--json"], stdout=subprocess.PIPE, check=True).stdout)
+    return json.loads(
+        subprocess.run([sys.argv[1], *arguments, "--json"], stdout=subprocess.PIPE, check=True).stdout
+    )
 
 
 def ground_truth(folder: Path, stems: list[str], names: list[str]) -> COCO:
@@ -56,7 +58,9 @@ def main() -> int:
     stems = sorted((folder / "ImageSets/Main/test.txt").read_text().split())
     figures = husk("eval", model, "--data", str(folder))
     names = [each["name"] for each in figures["classes"]]
-    pictures = husk("run", model, *(str(folder / "JPEGImages" / f"{stem}.jpg") for stem in stems), "--min-score", "0")
+    pictures = husk(
+        "run", model, *(str(folder / "JPEGImages" / f"{stem}.jpg") for stem in stems), "--min-score", "0"
+    )
     found = [
         {
             "image_id": i,

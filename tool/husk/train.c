@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "tool/husk/internals.h"
+#include "tool/husk/profile.h"
 #include "tool/husk/progress.h"
 #include "tool/husk/recipe.h"
 #include "tool/husk/session.h"
@@ -33,6 +34,10 @@ static void announce(const session *s, const husk_progress *p) {
     if (p->step > 0)
         say("resuming %s at step %lld of %lld", s->args.out, (long long)p->step, (long long)p->steps);
     put("precision", text_json(husk_precision_name(p->precision)));
+    /* The first steps still fill the device's caches. */
+    if (s->args.profile)
+        hk_trainer_order_profile((husk_trainer *)p->trainer,
+                                 (hk_profile_order){hk_min(p->step + 3, p->steps), show_profile});
 }
 
 static void conclude(const session *s, const husk_progress *p) {

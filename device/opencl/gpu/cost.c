@@ -85,7 +85,8 @@ static double summing_time(const hk_gemm_problem *problem, int64_t splits) {
 static double packing_time(const hk_gemm_problem *p, const hk_gpu_tiling *tiling) {
     int side = hk_gpu_shared_side(p, tiling);
     double elements = (double)(p->batches * (side == 0 ? p->rows : p->columns)) * (double)p->depth;
-    return HK_GPU_LAUNCH_TIME + elements * (double)(p->operands[side].bytes + 32 / hk_gpu_block_k(p)) / 2e6;
+    int64_t packed_bytes = p->precision == HUSK_PRECISION_BF16 ? 2 : 4;
+    return HK_GPU_LAUNCH_TIME + elements * (double)(p->operands[side].bytes + packed_bytes) / 2e6;
 }
 
 double hk_gpu_extra_time(const hk_gemm_problem *problem, const hk_gpu_tiling *tiling) {

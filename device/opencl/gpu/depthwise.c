@@ -37,7 +37,7 @@ static arrangement arrange(const hk_gemm_problem *problem, const hk_cl_hardware 
     const hk_conv_geometry *g = &problem->conv;
     int64_t group_size = hk_min(hardware->max_group_size, GROUP_SIZE);
     arrangement a = {.width = vector_width(problem)};
-    int64_t vectors = g->c / a.width;
+    int64_t vectors = hk_max(g->c / a.width, 1);
     a.channel_groups = hk_ceil_div(vectors, hk_min(group_size, 32));
     a.lanes = hk_ceil_div(vectors, a.channel_groups);
     a.blocks_at_once = group_size / a.lanes;

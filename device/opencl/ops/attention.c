@@ -140,7 +140,7 @@ static tiling tiling_for(const hk_cl_target *target, problem p) {
         tiling t = choices[i];
         int64_t own = key_pitch + (p.is_gradient ? value_pitch : 0) + t.tile + 4;
         int64_t for_warp = WARP + (uses_tensor_cores(target) ? 6 * WARP : WARP_ROWS * own);
-        int64_t bytes = 4 * (t.tile * (key_pitch + value_pitch) + t.warps * for_warp);
+        int64_t bytes = 4 * (t.tile * (key_pitch + value_pitch + 4) + t.warps * for_warp);
         if (bytes <= hk_min(target->hardware->local_bytes - 1024, MOST_LOCAL_BYTES) &&
             t.warps * WARP <= target->hardware->max_group_size)
             return t;

@@ -11,6 +11,8 @@ idx_data digits
 exits 0 husk train mlp --data digits --batch 12 --precision fp32 --out model.husk --json
 json '.accuracy == 1 and .device != "reference"'
 loss=$(jq .loss out)
+exits 0 husk train mlp --data digits --batch 12 --precision fp32 --profile --json
+json ".loss == $loss and .profile[-1].kernel == \"update\" and all(.profile[]; .ms > 0)"
 exits 0 husk eval model.husk --data digits --device reference --json
 json "(.loss - $loss | fabs) < 1e-5"
 

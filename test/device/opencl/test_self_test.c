@@ -79,7 +79,8 @@ static void start(int wrong_probe, int wrong_runs, const char *kernels) {
     memset(&driver, 0, sizeof driver);
     driver.wrong_probe = wrong_probe;
     driver.wrong_runs = wrong_runs;
-    self_tests = notice[0] = 0;
+    self_tests = 0;
+    notice[0] = '\0';
     setenv("HUSK_KERNELS", kernels, 1);
     setenv("HUSK_SUBGROUPS", "local", 1);
     setenv("HUSK_STRICT", "0", 1);
