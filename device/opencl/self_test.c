@@ -6,6 +6,7 @@
 #include "core/runtime/kernel_stats.h"
 #include "device/opencl/gpu/gemm.h"
 #include "device/opencl/runtime/binary_cache.h"
+#include "device/opencl/runtime/build_queue.h"
 #include "device/opencl/runtime/prepared.h"
 #include "device/opencl/runtime/programs.h"
 #include "kernels/gpu/wgmma_test.cl.h"
@@ -155,6 +156,9 @@ static husk_status recall_or_test(hk_cl_device *device, const char *key, verdict
     if (known) *found = *stored;
     free(stored);
     if (known) return HUSK_OK;
+    /* So the cache holds nothing for this device. A GPU's helpers take a second to start, which can pass now.
+     */
+    if (device->caches_on_disk && !device->hardware.is_cpu) hk_cl_expect_builds(device);
     husk_status status = reach_verdict(device, found);
     if (status == HUSK_OK && device->hardware.nvidia_sm == 90) status = probe_wgmma(device, found);
     if (status == HUSK_OK && device->caches_on_disk) hk_binary_cache_store(key, found, sizeof *found);

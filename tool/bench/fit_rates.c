@@ -1,7 +1,7 @@
 /* Fits the constants of the gpu family's cost model to timed tilings, starting from the present ones. It
  * needs no GPU.
  *
- *     fit_rates <tool/bench/h100_tilings.txt >device/opencl/gpu/rates.c */
+ *     fit_rates <TABLE >rates.c */
 #include <math.h>
 
 #include "tool/bench/timings.h"

@@ -4,6 +4,10 @@
 
 #include "device/opencl/gpu/tiling.h"
 
+/* Microseconds that wgmma must gain to be chosen. The model is least sure of its few, large groups on a small
+ * GEMM, and its kernels take longer to build. */
+#define WGMMA_MARGIN 4
+
 static double smooth_maximum(double a, double b, double exponent) {
     return exponent <= 1 ? a + b : pow(pow(a, exponent) + pow(b, exponent), 1 / exponent);
 }
@@ -93,7 +97,6 @@ double hk_gpu_extra_time(const hk_gemm_problem *problem, const hk_gpu_tiling *ti
     /* Unless they are packed, weights in bf16 need a cast, which two GEMMs share. */
     bool casts = (problem->kind == HK_GEMM_CONV || problem->kind == HK_GEMM_DATA_GRAD) &&
                  problem->operands[1].bytes == 2;
-    return summing_time(problem, tiling->splits) + (tiling->packed ? packing_time(problem, tiling)
-                                                    : casts        ? HK_GPU_LAUNCH_TIME / 2
-                                                                   : 0);
+    double preparing = tiling->packed ? packing_time(problem, tiling) : casts ? HK_GPU_LAUNCH_TIME / 2 : 0;
+    return summing_time(problem, tiling->splits) + preparing + (tiling->wgmma ? WGMMA_MARGIN : 0);
 }

@@ -66,7 +66,7 @@ bool hk_gpu_footprint_with(const hk_gemm_problem *problem, const hk_gpu_tiling *
 /* Microseconds on an H100 with the limits' number of compute units. Elsewhere only their order counts. */
 double hk_gpu_kernel_time(const hk_gpu_rates *r, const hk_gemm_problem *problem, const hk_gpu_tiling *tiling,
                           const hk_gpu_limits *limits, const hk_gpu_footprint *footprint);
-/* The same for the launches around it, which pack an operand or add the splits up. */
+/* The same for the launches around it, which pack an operand or add the splits up, and a margin for wgmma. */
 double hk_gpu_extra_time(const hk_gemm_problem *problem, const hk_gpu_tiling *tiling);
 
 /* The host's time for a launch, which bounds small networks. */

@@ -132,11 +132,11 @@ static bool uses_tensor_cores(const hk_cl_target *target) {
     return target->precision != HUSK_PRECISION_FP32;
 }
 
-/* The largest that fits, or no warps. */
+/* The largest that fits, or no warps. On tensor cores a shorter tile leaves registers for more groups. */
 static tiling tiling_for(const hk_cl_target *target, problem p) {
     static const tiling choices[] = {{4, 32}, {4, 16}, {2, 32}, {2, 16}, {1, 16}, {1, 8}};
     int64_t key_pitch = hk_round_up(p.key_width, 8) + 4, value_pitch = hk_round_up(p.value_width, 8) + 4;
-    for (int i = 0; i < HK_COUNT(choices); i++) {
+    for (int i = uses_tensor_cores(target); i < HK_COUNT(choices); i++) {
         tiling t = choices[i];
         int64_t own = key_pitch + (p.is_gradient ? value_pitch : 0) + t.tile + 4;
         int64_t for_warp = WARP + (uses_tensor_cores(target) ? 6 * WARP : WARP_ROWS * own);

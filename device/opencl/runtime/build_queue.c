@@ -127,6 +127,21 @@ static int allowed_helpers(const hk_cl_device *device) {
     return hk_cl_room_for_helpers(&device->base.info);
 }
 
+static void start_feeders(hk_cl_device *device, int64_t wanted) {
+    hk_cl_build_queue *queue = device->builds;
+    if (queue->feeder_limit < 0) {
+        queue->feeder_limit = hk_cl_find_helper(queue->helper_path) ? allowed_helpers(device) : 0;
+        queue->address = hk_cl_address_of(device->id);
+    }
+    while (queue->feeder_count < hk_min(wanted, queue->feeder_limit)) start_feeder(device);
+}
+
+void hk_cl_expect_builds(hk_cl_device *device) {
+    pthread_mutex_lock(&device->program_lock);
+    start_feeders(device, HK_CL_MOST_HELPERS);
+    pthread_mutex_unlock(&device->program_lock);
+}
+
 bool hk_cl_employ_helpers(hk_cl_device *device, bool caller_is_free) {
     hk_cl_build_queue *queue = device->builds;
     int queued = 0, building = 0;
@@ -135,14 +150,9 @@ bool hk_cl_employ_helpers(hk_cl_device *device, bool caller_is_free) {
         building += queue->programs[i]->state == HK_CL_BUILDING;
     }
     if (queued == 0) return true;
-    if (queue->feeder_limit < 0) {
-        queue->feeder_limit = hk_cl_find_helper(queue->helper_path) ? allowed_helpers(device) : 0;
-        queue->address = hk_cl_address_of(device->id);
-    }
-    /* While PoCL compiles, no other thread of the process can launch a kernel. */
-    bool is_done_sooner_here = caller_is_free && queued == 1 && !hk_pocl_is_known(&device->base.info);
-    int64_t wanted = is_done_sooner_here ? 0 : hk_ceil_div(queued + building, PROGRAMS_FOR_A_HELPER);
-    while (queue->feeder_count < hk_min(wanted, queue->feeder_limit)) start_feeder(device);
+    /* A lone program is done sooner here. But while PoCL compiles, no other thread can launch a kernel. */
+    if (caller_is_free && queued == 1 && building == 0 && !hk_pocl_is_known(&device->base.info)) return false;
+    start_feeders(device, hk_ceil_div(queued + building, PROGRAMS_FOR_A_HELPER));
     return queue->feeder_count > 0;
 }
 

@@ -33,6 +33,8 @@ hk_cl_program *hk_cl_next_in_queue(const hk_cl_build_queue *queue);
 /* Starts as many helpers as the queued programs are worth. False if the callers must build them. With
  * `caller_is_free`, a helper has to save more time than it takes to start. */
 bool hk_cl_employ_helpers(hk_cl_device *device, bool caller_is_free);
+/* Starts all helpers before anything is queued. Call it without the lock. */
+void hk_cl_expect_builds(hk_cl_device *device);
 /* Waits for a change, or for `seconds` to pass. */
 void hk_cl_await_change(hk_cl_device *device, double seconds);
 /* Ends all helpers, also in the middle of a build. Call it without the lock. */
