@@ -79,11 +79,11 @@ static husk_status prepare_input(husk_classifier *self) {
 
     const hk_model_info *info = hk_info_of(self->graph);
     if (info->task == HUSK_TASK_SEGMENT || info->task == HUSK_TASK_DETECT)
-        return hk_fail(HUSK_ERR_ARGUMENT, "the model is no classifier; husk_%s_new() runs it",
+        return hk_fail(HUSK_ERR_ARGUMENT, "the model is not a classifier; husk_%s_new() runs it",
                        info->task == HUSK_TASK_SEGMENT ? "segmenter" : "detector");
     if (info->task > HUSK_TASK_CLASSIFY || (info->features.count > 0 && !info->scales_in_graph))
         return hk_fail(HUSK_ERR_ARGUMENT,
-                       "the model is no classifier of pictures; husk_predictor_new() runs it");
+                       "the model is not a classifier of pictures; husk_predictor_new() runs it");
     if (info->sample_rate > 0) return prepare_sound_input(self, info);
     husk_preprocess to;
     HK_TRY(husk_get_preprocess(self->graph, &to));

@@ -113,7 +113,7 @@ husk_status hk_preprocess_check(const husk_preprocess *preprocess) {
         return hk_fail(HUSK_ERR_ARGUMENT, "unknown fit %d or filter %d for pictures", (int)preprocess->fit,
                        (int)preprocess->filter);
     if ((unsigned)preprocess->alpha > HUSK_ALPHA_IGNORE)
-        return hk_fail(HUSK_ERR_ARGUMENT, "%d is no treatment of alpha", (int)preprocess->alpha);
+        return hk_fail(HUSK_ERR_ARGUMENT, "%d is not a treatment of alpha", (int)preprocess->alpha);
     float fraction = preprocess->crop_fraction;
     if (fraction != 0 && !(fraction >= MIN_CROP_FRACTION && fraction <= 1))
         return hk_fail(HUSK_ERR_ARGUMENT, "the crop fraction must be from 0.01 to 1");

@@ -80,7 +80,7 @@ static husk_status set_up(husk_predictor *self, const husk_predictor_opts *opts)
         return hk_fail(HUSK_ERR_ARGUMENT, "a predictor needs a model with one input, not %d", inputs);
     husk_shape input = husk_graph_tensor(self->model, HUSK_INPUTS, 0)->shape;
     if (input.rank < 2 || input.dims[0] == 0)
-        return hk_fail(HUSK_ERR_SHAPE, "the model's input %s is no batch of samples",
+        return hk_fail(HUSK_ERR_SHAPE, "the model's input %s is not a batch of samples",
                        hk_shape_text(input).chars);
     if (opts->batch < 0) return hk_fail(HUSK_ERR_ARGUMENT, "a batch cannot have %d samples", opts->batch);
     self->batch = input.dims[0] > 0 ? input.dims[0] : opts->batch ? opts->batch : HK_DEFAULT_BATCH;
@@ -156,7 +156,7 @@ static husk_status record_pipeline(const husk_predictor *self, pipeline *own) {
     int64_t width = own->decoded->shape.rank == 2 ? own->decoded->shape.dims[1] : 0;
     own->width = width > 0 && width <= INT32_MAX ? (int)width : 0;
     if (own->width > 0) return HUSK_OK;
-    return hk_fail(HUSK_ERR_SHAPE, "the model's output %s is no row of values for each sample",
+    return hk_fail(HUSK_ERR_SHAPE, "the model's output %s is not a row of values for each sample",
                    hk_shape_text(output->shape).chars);
 }
 

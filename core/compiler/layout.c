@@ -114,7 +114,7 @@ static husk_status lay_out_view(chooser *pass, husk_tensor *node) {
     if (!node->op->view(node, &value_of(pass, node->inputs[0])->layout, &layout)) {
         HK_TRY(conform_input(pass, node, 0, HK_ROW_MAJOR));
         if (!node->op->view(node, &value_of(pass, node->inputs[0])->layout, &layout))
-            return hk_fail(HUSK_ERR_UNSUPPORTED, "%s is no view of a row-major tensor", node->op->name);
+            return hk_fail(HUSK_ERR_UNSUPPORTED, "%s is not a view of a row-major tensor", node->op->name);
     }
     const hk_value *input = value_of(pass, node->inputs[0]);
     hk_value *value = settle(pass, node, hk_order_row_major());

@@ -33,7 +33,8 @@ const hk_mark *hk_find_mark(const husk_graph *graph, int64_t number) {
     while (index >= 0 && graph->marks[index].number > number) index--;
     if (index < 0 || graph->marks[index].number != number) {
         hk_set_error(HUSK_ERR_ARGUMENT,
-                     "%" PRId64 " is no mark of this graph, or the graph has gone back to before it", number);
+                     "%" PRId64 " is not a mark of this graph, or the graph has gone back to before it",
+                     number);
         return NULL;
     }
     for (int id = graph->marks[index].node_count; id < graph->node_count; id++) {

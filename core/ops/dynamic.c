@@ -101,7 +101,7 @@ static husk_status shape_from(const hk_numbers *target, int64_t lowest, husk_sha
     for (int i = 0; i < target->count; i++) {
         shape->dims[i] = target->scalars[i].i;
         if (!target->open[i] && shape->dims[i] < lowest)
-            return hk_fail(HUSK_ERR_SHAPE, "%lld is no dimension", (long long)shape->dims[i]);
+            return hk_fail(HUSK_ERR_SHAPE, "%lld is not a dimension", (long long)shape->dims[i]);
     }
     return HUSK_OK;
 }

@@ -45,7 +45,8 @@ static SNDFILE *open_sound(const char *path, husk_sound *sound) {
     pthread_mutex_lock(&opening_lock);
     SNDFILE *file = sf_open_fd(descriptor, SFM_READ, &info, SF_TRUE);
     if (!file)
-        hk_set_error(HUSK_ERR_FORMAT, "%s: is no sound file, or a damaged one: %s", path, sf_strerror(NULL));
+        hk_set_error(HUSK_ERR_FORMAT, "%s: is not a sound file, or a damaged one: %s", path,
+                     sf_strerror(NULL));
     pthread_mutex_unlock(&opening_lock);
     *sound = (husk_sound){.frames = info.frames, .rate = info.samplerate, .channels = info.channels};
     if (!file || check_header(path, &info) == HUSK_OK) return file;

@@ -89,7 +89,8 @@ static husk_status decode_operands(decoder *d, size_t position, hk_node_spec *sp
     void *attrs = hk_pool_alloc(&d->pool, op->attr_bytes, 1);
     if (!inputs || !attrs) return hk_failure();
     for (size_t i = 0; i < message->n_inputs; i++) {
-        if (message->inputs[i] >= position) return hk_fail(HUSK_ERR_FORMAT, "an input is no earlier node");
+        if (message->inputs[i] >= position)
+            return hk_fail(HUSK_ERR_FORMAT, "an input is not an earlier node");
         inputs[i] = d->nodes[message->inputs[i]];
     }
     if (message->attributes.len > 0) memcpy(attrs, message->attributes.data, message->attributes.len);

@@ -133,7 +133,7 @@ static husk_status load_labels(husk_dataset *dataset, const hk_array_file *store
     void *values = are_strings ? hk_alloc(size, 1) : hk_array_file_load(stored, HUSK_I64);
     if (!values && husk_last_status() == HUSK_ERR_FORMAT)
         return hk_fail(HUSK_ERR_FORMAT,
-                       "%s, so it is no class label; numbers to predict need the task regress",
+                       "%s, so it is not a class label; numbers to predict need the task regress",
                        husk_last_error());
     if (!values) return hk_failure();
     husk_status status = are_strings ? hk_input_read(&stored->input, stored->offset, values, size) : HUSK_OK;

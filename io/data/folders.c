@@ -114,7 +114,7 @@ static void notice_omissions(const scan *found, const hk_read_request *request) 
         if (label < found->class_count && found->classes[label] == request->entries[i].name)
             label++;
         else
-            hk_notice("%s: is no class, as it holds no %s", request->entries[i].path, kind_of(found));
+            hk_notice("%s: is not a class, as it holds no %s", request->entries[i].path, kind_of(found));
     }
     if (found->passed_sounds > 0) hk_notice("left out %d sounds among the pictures", found->passed_sounds);
     if (found->foreign_count > 0)

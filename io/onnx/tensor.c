@@ -21,7 +21,7 @@ static husk_status external_number(const Hk__Onnx__Tensor *message, const char *
     if (!text) return HUSK_OK;
     size_t digits = strspn(text, "0123456789");
     if (digits == 0 || digits > 18 || text[digits])
-        return hk_fail(HUSK_ERR_FORMAT, "its external %s is no number of bytes", key);
+        return hk_fail(HUSK_ERR_FORMAT, "its external %s is not a number of bytes", key);
     *number = strtoull(text, NULL, 10);
     return HUSK_OK;
 }

@@ -49,7 +49,8 @@ static void pascal_voc_is_read(void **state) {
         {"<annotation>\n\n" OBJECT("cat", 1, x, 2, 2) "</annotation>", "c.xml:3: <ymin> holds \"x\""},
         {"<annotation>\n" OBJECT("cat", 3, 1, 2, 2) "</annotation>", "c.xml:2: the box has a negative width"},
         {"<annotation><object><name>a</name>\n</object></annotation>", "c.xml:2: the object has no <xmin>"},
-        {"<annotation>\n<object>", "c.xml:2: is no sound XML"},
+        {"", "c.xml: is empty"},
+        {"<annotation>\n<object>", "c.xml:2: is not valid XML"},
         {"<annotation><size><width>16</width><height>32</height></size></annotation>",
          "labels one of 16 x 32"}};
     for (int i = 0; i < HK_COUNT(faults); i++) {
@@ -80,9 +81,9 @@ static void yolo_is_read(void **state) {
     assert_pets("d", HUSK_TRAIN, 0);
 #endif
     static const char *const faults[][2] = {{"\n2 .5 .5 .1 .1", "b.txt:2: the class 2 is none of 0 to 1"},
-                                            {"0 16 8 4 4", "b.txt:1: 16 is no share of the picture"},
+                                            {"0 16 8 4 4", "b.txt:1: 16 is not a share of the picture"},
                                             {"0 .5 .5 .1", "b.txt:1: has 4 numbers"},
-                                            {"cat .5 .5 .1 .1", "b.txt:1: \"cat\" is no number"}};
+                                            {"cat .5 .5 .1 .1", "b.txt:1: \"cat\" is not a number"}};
     for (int i = 0; i < HK_COUNT(faults); i++) {
         put_text("d/labels/train/b.txt", faults[i][0]);
         assert_not_opened("d", NULL, HUSK_ERR_FORMAT, faults[i][1]);
@@ -104,7 +105,7 @@ static void put_coco(const char *path, const char *annotations) {
 static void coco_is_read(void **state) {
     (void)state;
     const char *pets = "{\"image_id\":7,\"category_id\":90,\"bbox\":[48,0,32,16],\"iscrowd\":1},{\"image_"
-                       "id\":7,\"category_id\":3,\"bbox\":[8,8,16.0,16]}";
+                       "id\":7,\"category_id\":3,\"bbox\":[8,\"8.0\",16.0,16]}";
     put_pictures("d/train2017");
     put_pictures("d/val2017");
     put_coco("d/annotations/instances_train2017.json", "");
@@ -117,11 +118,13 @@ static void coco_is_read(void **state) {
     static const char *const faults[][2] = {
         {"{\"image_id\":8}", "coco.json: annotations[0]: its image_id, 8, is not listed"},
         {"{\"image_id\":7,\"category_id\":3,\"bbox\":[1,2]}", "bbox is not four numbers"},
-        {"{", "coco.json:2: is no sound JSON"}};
+        {"{", "coco.json:2: is not valid JSON"}};
     for (int i = 0; i < HK_COUNT(faults); i++) {
         put_coco("e/train/_annotations.coco.json", faults[i][0]);
         assert_not_opened("e", NULL, HUSK_ERR_FORMAT, faults[i][1]);
     }
+    put_text("e/train/_annotations.coco.json", "");
+    assert_not_opened("e", NULL, HUSK_ERR_FORMAT, "coco.json:1: is not valid JSON");
 }
 
 static void labels_follow_a_model(void **state) {

@@ -119,7 +119,7 @@ static void npy_floats_and_targets_are_checked(void **state) {
     put_npy("d/x.npy", "{'descr': '|i1', 'fortran_order': True, 'shape': (2, 2)}", "\1\2\3\xfc", 4);
     put_array("d/y.npy", HUSK_F32, HUSK_SHAPE(2), (float[]){1, 0.5f});
     assert_not_opened("d", OPTS(.task = HUSK_TASK_CLASSIFY), HUSK_ERR_FORMAT,
-                      "0.5 does not fit the type i64, so it is no class label");
+                      "0.5 does not fit the type i64, so it is not a class label");
     husk_dataset *dataset = must_open("d", NULL);
     float samples[4], targets[2];
     assert_ok(husk_dataset_read(dataset, 0, 2, samples, targets));

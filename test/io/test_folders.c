@@ -48,7 +48,7 @@ static void a_tenth_is_held_out_and_clutter_is_ignored(void **state) {
     check_classes(must_open("d", OPTS(.split = HUSK_TEST)), 5, 2, 4);
     check_classes(must_open("d", OPTS(.val_split = -1, .memory_limit = 1, .height = 9, .width = 9)), 50, 2,
                   9);
-    assert_contains(notices(), "d/docs: is no class");
+    assert_contains(notices(), "d/docs: is not a class");
     assert_contains(notices(), "such as d/bus/old.gif");
     assert_not_opened("d/bus", NULL, HUSK_ERR_FORMAT, "without classes");
 }

@@ -91,7 +91,7 @@ static void sounds_are_fitted(void **state) {
     assert_close(got + 100, want + 100, 50, 1e-3);
     husk_sound_free(sound);
     put_text("a.wav", "RIFF");
-    assert_fails(status_of(husk_sound_load("a.wav")), HUSK_ERR_FORMAT, "a.wav: is no sound file");
+    assert_fails(status_of(husk_sound_load("a.wav")), HUSK_ERR_FORMAT, "a.wav: is not a sound file");
 }
 
 static void tones_are_told_apart_at_any_rate(void **state) {

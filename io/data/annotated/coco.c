@@ -2,6 +2,7 @@
 #include "io/data/annotated/annotated.h"
 
 #include <jansson.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -94,16 +95,26 @@ static husk_status read_category(reader *self, const json_t *item) {
     return remember(self->classes, item, index);
 }
 
+/* Some tools write numbers as strings. */
+static bool read_number(const json_t *number, double *value) {
+    *value = json_number_value(number);
+    if (!json_is_string(number)) return json_is_number(number);
+    return hk_parse_double(json_string_value(number), json_string_length(number), '.', value) &&
+           isfinite(*value);
+}
+
 static husk_status read_box(reader *self, const json_t *item) {
     const json_t *numbers = json_object_get(item, "bbox"), *crowd = json_object_get(item, "iscrowd");
-    hk_labelled_box box = {.is_crowd = json_is_true(crowd) || json_number_value(crowd) != 0};
+    double is_crowd;
+    hk_labelled_box box = {.is_crowd =
+                               json_is_true(crowd) || (read_number(crowd, &is_crowd) && is_crowd != 0)};
     HK_TRY(recall(self->examples, item, "image_id", &box.example));
     HK_TRY(recall(self->classes, item, "category_id", &box.class_index));
     for (size_t i = 0; i < HK_BOX_SIDES; i++) {
-        if (json_array_size(numbers) != HK_BOX_SIDES || !json_is_number(json_array_get(numbers, i)))
+        if (json_array_size(numbers) != HK_BOX_SIDES ||
+            !read_number(json_array_get(numbers, i), &box.sides[i]))
             return hk_fail(HUSK_ERR_FORMAT, "its bbox is not four numbers: x, y, width and height");
-        box.sides[i] =
-            json_number_value(json_array_get(numbers, i)) + (i < HK_RIGHT ? 0 : box.sides[i - HK_RIGHT]);
+        if (i >= HK_RIGHT) box.sides[i] += box.sides[i - HK_RIGHT];
     }
     return hk_annotated_add_pixel_box(self->data, box);
 }
@@ -137,7 +148,7 @@ static husk_status read_file(hk_annotated *data, named_example *by_name, const c
     json_error_t error;
     json_t *root = json_loadb((const char *)file.data + mark, file.size - mark, 0, &error);
     hk_bytes_free(&file);
-    if (!root) return hk_fail(HUSK_ERR_FORMAT, "%s:%d: is no sound JSON: %s", path, error.line, error.text);
+    if (!root) return hk_fail(HUSK_ERR_FORMAT, "%s:%d: is not valid JSON: %s", path, error.line, error.text);
     reader self = {data,          by_name,      path, hk_split_in_path(path + strlen(data->root)),
                    json_object(), json_object()};
     husk_status status = read_root(&self, root);

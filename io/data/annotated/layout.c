@@ -112,7 +112,9 @@ static bool holds_coco_file(const hk_listing *folder) {
         hk_bytes file;
         if (!is_coco_name(folder->entries[i].name) || hk_file_map(folder->entries[i].path, &file) != HUSK_OK)
             continue;
-        found = holds_word(&file, "\"annotations\"") && holds_word(&file, "\"file_name\"");
+        /* A failed export is to be reported as one. */
+        found = file.size == 0 ? strstr(folder->entries[i].name, "annotation") != NULL
+                               : holds_word(&file, "\"annotations\"") && holds_word(&file, "\"file_name\"");
         hk_bytes_free(&file);
     }
     return found;

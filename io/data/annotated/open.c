@@ -41,7 +41,7 @@ static husk_status survey(hk_annotated *data, const char *path, const husk_datas
                           hk_split_choice *choice) {
     husk_task trained = hk_info_of(opts->model)->task;
     if (opts->label_column || opts->ignore_columns || opts->unlabelled)
-        return hk_fail(HUSK_ERR_ARGUMENT, "%s: is no CSV file, so it has no columns to choose from", path);
+        return hk_fail(HUSK_ERR_ARGUMENT, "%s: is not a CSV file, so it has no columns to choose from", path);
     HK_TRY(hk_annotated_find(data, path, opts->task ? opts->task : trained));
     if (opts->ignore_value && data->format != HK_MASKS)
         return hk_fail(HUSK_ERR_ARGUMENT, "%s: has no masks, so it has no value to ignore", path);

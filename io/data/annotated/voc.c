@@ -62,8 +62,8 @@ static husk_status read_number(reader *self, double *value) {
     const char *text = trimmed_text(self);
     if (hk_parse_double(text, strlen(text), strchr(text, ',') ? ',' : '.', value) && isfinite(*value))
         return HUSK_OK;
-    return hk_fail(HUSK_ERR_FORMAT, "<%s> holds \"%.40s\", which is no number", strrchr(self->path, '/') + 1,
-                   text);
+    return hk_fail(HUSK_ERR_FORMAT, "<%s> holds \"%.40s\", which is not a number",
+                   strrchr(self->path, '/') + 1, text);
 }
 
 static husk_status read_side(reader *self, int *side) {
@@ -119,14 +119,16 @@ static void on_text(void *user, const XML_Char *chars, int length) {
 
 static husk_status parse(reader *self, const char *path, const hk_bytes *file) {
     if (file->size > INT_MAX) return hk_fail(HUSK_ERR_FORMAT, "%s: is larger than 2 GiB", path);
+    if (file->size == 0)
+        return hk_fail(HUSK_ERR_FORMAT, "%s: is empty; a picture without objects needs no file", path);
     XML_SetUserData(self->parser, self);
     XML_SetElementHandler(self->parser, on_start, on_end);
     XML_SetCharacterDataHandler(self->parser, on_text);
-    bool is_whole = file->size == 0 || XML_Parse(self->parser, (const char *)file->data, (int)file->size,
-                                                 XML_TRUE) == XML_STATUS_OK;
+    bool is_whole =
+        XML_Parse(self->parser, (const char *)file->data, (int)file->size, XML_TRUE) == XML_STATUS_OK;
     HK_TRY(self->status);
     if (!is_whole)
-        return hk_fail(HUSK_ERR_FORMAT, "%s:%d: is no sound XML: %s", path, line_of(self),
+        return hk_fail(HUSK_ERR_FORMAT, "%s:%d: is not valid XML: %s", path, line_of(self),
                        XML_ErrorString(XML_GetErrorCode(self->parser)));
     for (int i = 0; i < self->count; i++) HK_TRY(hk_annotated_add_pixel_box(self->data, self->boxes[i]));
     return HUSK_OK;

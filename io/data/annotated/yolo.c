@@ -73,7 +73,7 @@ static husk_status read_yaml(hk_annotated *data, char *text) {
     bool is_whole = yaml_parser_load(&parser, &document);
     husk_status status =
         is_whole ? read_name_node(data, &document)
-                 : hk_fail(HUSK_ERR_FORMAT, "line %zu is no sound YAML: %s", parser.problem_mark.line + 1,
+                 : hk_fail(HUSK_ERR_FORMAT, "line %zu is not valid YAML: %s", parser.problem_mark.line + 1,
                            parser.problem ? parser.problem : "out of memory");
     if (is_whole) yaml_document_delete(&document);
     yaml_parser_delete(&parser);
@@ -110,7 +110,7 @@ static husk_status next_number(const char **at, bool has_decimal_commas, double 
     const char *separators = has_decimal_commas ? " \t;" : " \t;,";
     size_t length = strcspn(*at, separators);
     if (!hk_parse_double(*at, length, has_decimal_commas ? ',' : '.', value) || !isfinite(*value))
-        return hk_fail(HUSK_ERR_FORMAT, "\"%.*s\" is no number", (int)hk_min((int64_t)length, 40), *at);
+        return hk_fail(HUSK_ERR_FORMAT, "\"%.*s\" is not a number", (int)hk_min((int64_t)length, 40), *at);
     *at += length;
     *at += strspn(*at, separators);
     return HUSK_OK;
@@ -136,9 +136,10 @@ static husk_status read_line(hk_annotated *data, const char *line, hk_labelled_b
     for (; *line; count++) {
         HK_TRY(next_number(&line, has_decimal_commas, &number));
         if (fabs(number) > LARGEST_SHARE)
-            return hk_fail(HUSK_ERR_FORMAT,
-                           "%s is no share of the picture; YOLO labels run from 0 to 1, and are not pixels",
-                           hk_number_text(number, 9).chars);
+            return hk_fail(
+                HUSK_ERR_FORMAT,
+                "%s is not a share of the picture; YOLO labels run from 0 to 1, and are not pixels",
+                hk_number_text(number, 9).chars);
         if (count < HK_BOX_SIDES) first[count] = number;
         hull[HK_LEFT + count % 2] = fmin(hull[HK_LEFT + count % 2], number);
         hull[HK_RIGHT + count % 2] = fmax(hull[HK_RIGHT + count % 2], number);

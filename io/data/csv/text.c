@@ -36,10 +36,11 @@ husk_status hk_csv_open_text(hk_input *input, const char *path, uint64_t memory_
         return hk_fail(HUSK_ERR_FORMAT, "%s: is a zip archive or a workbook; unpack it, or save it as CSV",
                        path);
     if (!is_utf16 && memchr(head, 0, size))
-        return hk_fail(HUSK_ERR_FORMAT,
-                       "%s: holds zero bytes, so it is no CSV file; for IDX, CIFAR, .npy and pictures, name "
-                       "their folder",
-                       path);
+        return hk_fail(
+            HUSK_ERR_FORMAT,
+            "%s: holds zero bytes, so it is not a CSV file; for IDX, CIFAR, .npy and pictures, name "
+            "their folder",
+            path);
     HK_TRY(hk_input_open(input, path, UINT64_MAX, memory_limit));
     return is_utf16 ? decode_utf16(input, memory_limit) : HUSK_OK;
 }

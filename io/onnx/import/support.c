@@ -85,7 +85,7 @@ static void check_node(findings *found, const hk_onnx_step *step, int64_t opset)
 
 static void check_input(findings *found, const Hk__Onnx__ValueInfo *input) {
     if (!input->type || !input->type->tensor_type)
-        note(found, "inputs", " ", "that are no tensors");
+        note(found, "inputs", " ", "that are not tensors");
     else
         check_type(found, input->type->tensor_type->elem_type);
 }
