@@ -32,10 +32,10 @@ static hk_recipe recipe(const husk_dataset *data) {
         hk_min(fitted->height, fitted->width) < SMALLEST_SIDE)
         return (hk_recipe){0};
     return (hk_recipe){.batch = BATCH,
-                       .updates = UPDATES,
+                       .updates = 2 * UPDATES,
                        .least_epochs = 10,
-                       .most_epochs = 60,
-                       .rate = 3e-3,
+                       .most_epochs = 100,
+                       .rate = 6e-3,
                        .augment =
                            hk_names_forbid_mirrors(data) ? "shift,zoom=0.15" : "flip,crop=0.4,colour=0.15",
                        .is_advice = true};
