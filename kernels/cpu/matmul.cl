@@ -74,14 +74,19 @@ INLINE idx find_rows(PARAMS, source from, idx row, idx block_rows, idx steps, ta
     return ROW_GROUP;
 }
 
+/* Only the last panel has vectors that move back, or that lie past the end. */
 INLINE void finish_tile(PARAMS, idx matrix, idx row, idx first_slot, source totals) {
     idx rows = min((idx)TILE_ROWS, ROWS - row);
-    ROLLED for (idx i = 0; i < rows; i++) {
-        EACH_VECTOR(j) {
-            if (first_slot + j < slot_count(COLUMNS))
-                epilogue(ARGS, matrix, row + i, slot_start(first_slot + j, COLUMNS),
-                         load(totals + i * PANEL + j * WIDTH));
+    if ((first_slot + TILE_VECTORS) * WIDTH <= COLUMNS) {
+        ROLLED for (idx i = 0; i < rows; i++) {
+            EACH_VECTOR(j)
+            epilogue(ARGS, matrix, row + i, (first_slot + j) * WIDTH, load(totals + i * PANEL + j * WIDTH));
         }
+        return;
+    }
+    ROLLED for (idx slot = first_slot; slot < slot_count(COLUMNS); slot++, totals += WIDTH) {
+        ROLLED for (idx i = 0; i < rows; i++)
+            epilogue(ARGS, matrix, row + i, slot_start(slot, COLUMNS), load(totals + i * PANEL));
     }
 }
 

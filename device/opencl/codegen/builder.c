@@ -89,6 +89,10 @@ void hk_cl_tracks_open_sizes(hk_cl_builder *builder) {
     if (builder) builder->constant_sizes = builder->specialized;
 }
 
+void hk_cl_take_any_strides(hk_cl_builder *builder) {
+    if (builder) builder->specialized = false;
+}
+
 void hk_cl_promise_aligned(hk_cl_builder *builder) {
     if (builder) builder->aligned = true;
 }

@@ -100,6 +100,9 @@ void hk_cl_open_size(hk_cl_builder *builder, const char *name, hk_size size);
 void hk_cl_tracks_open_sizes(hk_cl_builder *builder);
 /* Overrides the choice between macros and arguments; call it first. */
 void hk_cl_specialize(hk_cl_builder *builder, bool specialize);
+/* Makes the strides in generated code arguments, and leaves the kernel's own sizes as they are. A kernel that
+ * takes its width as an argument too then serves layers of any width. */
+void hk_cl_take_any_strides(hk_cl_builder *builder);
 
 /* Always arguments. */
 void hk_cl_index(hk_cl_builder *builder, const char *name, int64_t value);

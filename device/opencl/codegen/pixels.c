@@ -20,8 +20,14 @@ hk_cl_builder *hk_cl_begin_pixels(const hk_cl_job *job, const char *source) {
     int lanes = lanes_of(job);
     hk_cl_builder *builder = hk_cl_begin(job, job->node->op->name, source);
     hk_cl_define(builder, "LANES", lanes);
-    hk_cl_size(builder, "CHANNELS", dims[1]);
-    hk_cl_size(builder, "VECTORS", hk_ceil_div(dims[1], lanes));
+    /* A CPU loops over the channels, and a GPU divides by them. */
+    if (job->target->hardware->family == HK_CL_CPU) {
+        hk_cl_take_any_strides(builder);
+        hk_cl_index(builder, "CHANNELS", dims[1]);
+    } else {
+        hk_cl_size(builder, "CHANNELS", dims[1]);
+        hk_cl_size(builder, "VECTORS", hk_ceil_div(dims[1], lanes));
+    }
     hk_cl_size(builder, "ROWS", dims[2]);
     hk_cl_size(builder, "COLUMNS", dims[3]);
     hk_cl_reads(builder, "source", job->node->inputs[0]);

@@ -191,6 +191,9 @@ static husk_status launch_phase(const reduction_plan *plan, int phase) {
     hk_cl_builder *builder =
         hk_cl_begin(plan->job, "reduce", cpu ? kernel_codegen_reduce_cpu : kernel_codegen_reduce_gpu);
     if (!builder) return HUSK_ERR_MEMORY;
+    /* Memory bounds these, so the batch norms and biases of all layers can share a program. */
+    if (cpu && !plan->along_lanes && hk_reduces_to_channels(plan->job->fusion->reductions.nodes[0]))
+        hk_cl_specialize(builder, false);
     hk_cl_tracks_open_sizes(builder);
     if (!cpu) hk_cl_promise_aligned(builder);
     hk_cl_define(builder, "WIDTH", plan->width);

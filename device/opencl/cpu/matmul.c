@@ -46,6 +46,14 @@ static block block_for(const hk_cl_hardware *hardware, matmul_shape p, hk_cpu_ti
     }
 }
 
+/* A stride or count of 0 or 1 spares whole loops. Any other is an argument, so that layers share programs. */
+static void declare_size(hk_cl_builder *builder, const char *name, hk_size size) {
+    if (!hk_is_open(size) && (size.real == 0 || size.real == 1))
+        hk_cl_size(builder, name, size.real);
+    else
+        hk_cl_index(builder, name, size.real);
+}
+
 /* Matrix i of an operand starts at i / INNER_BATCH * outer + i % INNER_BATCH * inner. */
 static void declare_operand(const hk_cl_job *job, hk_cl_builder *builder, int index,
                             const char *const names[5]) {
@@ -60,7 +68,7 @@ static void declare_operand(const hk_cl_job *job, hk_cl_builder *builder, int in
     hk_cl_reads(builder, names[0], operand);
     const int64_t values[] = {outer, inner, strides[rank - 2], strides[rank - 1]};
     for (int i = 0; i < HK_COUNT(values); i++)
-        hk_cl_open_size(builder, names[1 + i], hk_stride_size(job->schedule, operand, values[i]));
+        declare_size(builder, names[1 + i], hk_stride_size(job->schedule, operand, values[i]));
 }
 
 static husk_status emit(const hk_cl_job *job) {
@@ -78,13 +86,14 @@ static husk_status emit(const hk_cl_job *job) {
 
     hk_cl_builder *builder = hk_cpu_begin(job, job->kernel->name, kernel_cpu_matmul, tile);
     hk_cl_tracks_open_sizes(builder);
+    hk_cl_take_any_strides(builder);
     hk_cl_define(builder, "DEPTH_BLOCK", DEPTH_BLOCK);
-    hk_cl_open_size(builder, "ROWS", sizes.rows);
-    hk_cl_open_size(builder, "COLUMNS", sizes.columns);
-    hk_cl_open_size(builder, "DEPTH", sizes.depth);
-    hk_cl_open_size(builder, "INNER_BATCH", rank > 2 ? hk_dim(job->node, rank - 3) : hk_fixed_size(1));
-    hk_cl_size(builder, "BLOCK_ROWS", b.rows);
-    hk_cl_size(builder, "BLOCK_PANELS", b.panels);
+    hk_cl_index(builder, "ROWS", sizes.rows.real);
+    hk_cl_index(builder, "COLUMNS", sizes.columns.real);
+    hk_cl_index(builder, "DEPTH", sizes.depth.real);
+    declare_size(builder, "INNER_BATCH", rank > 2 ? hk_dim(job->node, rank - 3) : hk_fixed_size(1));
+    hk_cl_index(builder, "BLOCK_ROWS", b.rows);
+    hk_cl_index(builder, "BLOCK_PANELS", b.panels);
     declare_operand(job, builder, 0, (const char *const[]){"a", "A_OUTER", "A_INNER", "A_ROW", "A_STEP"});
     declare_operand(job, builder, 1, (const char *const[]){"b", "B_OUTER", "B_INNER", "B_STEP", "B_COLUMN"});
     hk_cl_epilogue(builder, "epilogue", &coordinates, (int)tile.width);
