@@ -51,6 +51,7 @@ typedef struct hk_model_info {
     float val_split; /* as in husk_dataset_opts */
     uint64_t split_seed;
     bool splits_by_position; /* a file of format 1, whose held-out samples follow from those two alone */
+    uint64_t trained_on;     /* for such a file, the fingerprint of its training data; 0 if it has none */
 } hk_model_info;
 
 /* The graph's record, made on first use. NULL on failure. */

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "io/data/dataset.h"
 #include "io/file.h"
 #include "train/codec.h"
 #include "train/fit.h"
@@ -231,7 +232,7 @@ static husk_status prepare_saving(hk_run *run) {
     hk_writer trial;
     HK_TRY(hk_writer_open(&trial, run->opts.checkpoint));
     hk_writer_abandon(&trial);
-    return hk_task_fingerprint(&run->training, false, &run->data_fingerprint);
+    return hk_dataset_fingerprint(run->training.data, false, &run->data_fingerprint);
 }
 
 husk_status hk_run_open_checkpoint(hk_run *run) {

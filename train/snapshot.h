@@ -15,8 +15,6 @@ typedef struct hk_companions {
 husk_status hk_snapshot_save(husk_trainer *trainer, const char *path, const hk_companions *companions,
                              hk_record run);
 
-#define HK_RUN_RECORD "fit"
-
 /* A checkpoint that is open for resuming. */
 typedef struct hk_snapshot {
     const char *path;

@@ -11,8 +11,6 @@
 #include "io/data/statistics.h"
 #include "train/optimizer.h"
 
-#define FINGERPRINT_SAMPLES 16
-
 husk_tensor *hk_task_output(const husk_graph *model, const char *name) {
     if (husk_graph_status(model) != HUSK_OK) return NULL;
     if (name) return husk_find(model, name);
@@ -187,32 +185,6 @@ void hk_task_free(hk_task *task) {
     husk_graph_free(task->graph);
 }
 
-static husk_status hash_selection(const husk_dataset *data, uint64_t *hash) {
-    void *sample = hk_alloc(data->sample_bytes, 1);
-    if (!sample) return hk_failure();
-    husk_status status = HUSK_OK;
-    int64_t stride = hk_ceil_div(data->info.count, FINGERPRINT_SAMPLES);
-    for (int64_t i = 0; i < data->info.count && status == HUSK_OK; i += stride) {
-        status = husk_dataset_read(data, i, 1, sample, NULL);
-        *hash = hk_hash(*hash, sample, data->sample_bytes);
-    }
-    free(sample);
-    return status;
-}
-
-husk_status hk_task_fingerprint(const hk_task *task, bool thorough, uint64_t *hash) {
-    const husk_dataset *data = task->data;
-    const uint64_t sizes[] = {data->info.count, data->sample_bytes, data->target_bytes,
-                              data->info.class_count};
-    *hash = hk_hash(HK_HASH_START, sizes, sizeof sizes);
-    if (data->targets) *hash = hk_hash(*hash, data->targets, data->info.count * data->target_bytes);
-    /* A callback may give other values each time that it is asked. */
-    if (!data->samples && !data->targets) return HUSK_OK;
-    if (!thorough || !data->samples) return hash_selection(data, hash);
-    *hash = hk_hash(*hash, data->samples, data->info.count * data->sample_bytes);
-    return HUSK_OK;
-}
-
 uint64_t hk_task_identity(const hk_task *task) {
     const husk_dataset *data = task->data;
     size_t count = (size_t)data->info.count;
@@ -226,7 +198,7 @@ uint64_t hk_task_identity(const hk_task *task) {
 husk_status hk_task_compare(const hk_task *task, const husk_collective *ranks, uint64_t options) {
     if (ranks->size == 1) return HUSK_OK;
     uint64_t data = 0;
-    HK_TRY(hk_ranks_agree(ranks, hk_task_fingerprint(task, true, &data)));
+    HK_TRY(hk_ranks_agree(ranks, hk_dataset_fingerprint(task->data, true, &data)));
     HK_TRY(hk_ranks_compare(ranks, data, "data is"));
     const uint64_t rest[] = {options, task->batch, task->scores ? task->scores->shape.dims[1] : 0};
     return hk_ranks_compare(ranks, hk_hash(HK_HASH_START, rest, sizeof rest), "options or seed are");

@@ -64,9 +64,6 @@ husk_status hk_task_init_unseen(hk_task *task, husk_graph *model, husk_dataset *
                                 const hk_task_opts *opts, bool *flatters);
 void hk_task_free(hk_task *task);
 
-/* A hash of the data: of all that is in memory if `thorough`, and otherwise quick, of a selection. */
-husk_status hk_task_fingerprint(const hk_task *task, bool thorough, uint64_t *hash);
-
 /* A hash of which samples the data has, in which order and with which targets, however they are fitted. */
 uint64_t hk_task_identity(const hk_task *task);
 

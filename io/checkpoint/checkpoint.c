@@ -1,6 +1,7 @@
 #include "io/checkpoint/checkpoint.h"
 
 #include "io/checkpoint/stored.h"
+#include "io/model_info.h"
 #include "io/protobuf.h"
 
 #include <stdlib.h>
@@ -231,13 +232,26 @@ static husk_status verified_tensor(const void *container, uint32_t index, hk_sto
     return HUSK_OK;
 }
 
+/* In format 1, only the run's record can tell the training data from other data. */
+static void note_training_data(const hk_checkpoint *checkpoint, husk_graph *graph) {
+    hk_record run = hk_checkpoint_record(checkpoint, HK_RUN_RECORD);
+    uint64_t words[2];
+    if (!hk_info_of(graph)->splits_by_position || run.bytes < sizeof words) return;
+    memcpy(words, run.data, sizeof words);
+    graph->model_info->trained_on = words[1];
+}
+
 husk_status hk_checkpoint_build(const hk_checkpoint *checkpoint, husk_graph *graph) {
-    return hk_in_file(checkpoint->path,
-                      hk_graph_decode(checkpoint->header->graph, verified_tensor, checkpoint, graph));
+    HK_TRY(hk_in_file(checkpoint->path,
+                      hk_graph_decode(checkpoint->header->graph, verified_tensor, checkpoint, graph)));
+    note_training_data(checkpoint, graph);
+    return HUSK_OK;
 }
 
 husk_status hk_checkpoint_read_info(const hk_checkpoint *checkpoint, husk_graph *graph) {
-    return hk_in_file(checkpoint->path, hk_model_info_decode(checkpoint->header->graph->info, graph));
+    HK_TRY(hk_in_file(checkpoint->path, hk_model_info_decode(checkpoint->header->graph->info, graph)));
+    note_training_data(checkpoint, graph);
+    return HUSK_OK;
 }
 
 husk_status hk_checkpoint_load(husk_graph *graph, const char *path, hk_bytes file) {

@@ -64,6 +64,7 @@ static husk_status encode_learned(hk_model_info *info, hk_pool *pool, Hk__ModelI
     stored->sample_kind = info->sample_kind;
     stored->scales_in_graph = info->scales_in_graph;
     stored->splits_by_position = info->splits_by_position;
+    stored->trained_on = info->splits_by_position ? info->trained_on : 0;
     stored->sample_rate = info->sample_rate;
     stored->sound_length = info->sound_length;
     HK_TRY(encode_legend(&info->legend, pool, stored));
@@ -158,6 +159,7 @@ static husk_status decode_learned(const Hk__ModelInfo *message, hk_model_info *i
     info->sample_kind = (hk_sample_kind)message->sample_kind;
     info->scales_in_graph = message->scales_in_graph;
     info->splits_by_position = message->splits_by_position;
+    info->trained_on = message->trained_on;
     HK_TRY(hk_table_from_message(message, info));
     HK_TRY(decode_scaling(message->features, &info->features));
     HK_TRY(decode_scaling(message->targets, &info->targets));

@@ -104,6 +104,9 @@ husk_dataset *hk_dataset_unseen_by(husk_dataset *dataset, const husk_graph *mode
 /* Notes in the model's history that this is its test split, if the dataset is one with files of its own. */
 husk_status hk_note_stored_test(husk_graph *model, const husk_dataset *dataset);
 
+/* A hash of the data: of all that is in memory if `thorough`, and otherwise quick, of a selection. */
+husk_status hk_dataset_fingerprint(const husk_dataset *data, bool thorough, uint64_t *hash);
+
 /* Parts training data in two, by the ids of its samples. Both parts are NULL after a failure. */
 husk_status hk_dataset_divide(husk_dataset *dataset, float fraction, husk_dataset **rest,
                               husk_dataset **part);

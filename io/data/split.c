@@ -5,6 +5,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Keeps the part that husk_fit() sets aside unrelated to the one that was held out before. */
 #define DIVIDING_SEED 0x9e3779b97f4a7c15u
@@ -161,14 +162,35 @@ static int64_t flag_unknown(const husk_dataset *dataset, const hk_history *histo
     return count_flags(flags, dataset->info.count);
 }
 
-static husk_status flag_by_position(plan *p) {
+/* Whether the samples that are not flagged have the fingerprint. */
+static husk_status is_rest_alike(plan *p, uint64_t fingerprint, bool *is_alike) {
+    husk_dataset *rest = hk_dataset_select_flagged(hk_dataset_retain(p->dataset), p->held, false);
+    uint64_t own = 0;
+    husk_status status = rest ? hk_dataset_fingerprint(rest, false, &own) : hk_failure();
+    husk_dataset_free(rest);
+    *is_alike = own == fingerprint;
+    return status;
+}
+
+/* Positions mean something only in the very data that was trained on. Class folders can be checked for that.
+ */
+static husk_status flag_by_position(plan *p, bool *applies) {
     husk_dataset *dataset = p->dataset;
-    if (dataset->val_split == 0) dataset->val_split = p->model->val_split;
-    if (p->opts->split != HUSK_TRAIN)
+    float share = dataset->val_split > 0 ? dataset->val_split : p->model->val_split;
+    bool can_check = p->model->trained_on != 0 && dataset->sample_names && !p->opts->skip_broken;
+    HK_TRY(hold_by_position(dataset, share, dataset->split_seed, p->held));
+    *applies = true;
+    if (can_check) HK_TRY(is_rest_alike(p, p->model->trained_on, applies));
+    if (!*applies) {
+        memset(p->held, 0, (size_t)dataset->info.count * sizeof *p->held);
+        return HUSK_OK;
+    }
+    dataset->val_split = share;
+    if (!can_check && p->opts->split != HUSK_TRAIN)
         hk_notice(
             "the model's file is of format 1, so its held-out samples go by position, which is right only "
             "for the very data that it was trained on; --val-split 0 scores all samples");
-    return hold_by_position(dataset, dataset->val_split, dataset->split_seed, p->held);
+    return HUSK_OK;
 }
 
 static husk_status flag_samples(plan *p) {
@@ -176,7 +198,10 @@ static husk_status flag_samples(plan *p) {
     bool is_alone = p->choice.available == 1u << HUSK_TRAIN;
     float asked = p->opts->val_split, usual = is_alone ? p->choice.usual_share : 0;
     if (asked < 0 || (asked == 0 && !is_alone)) return HUSK_OK;
-    if (p->model->splits_by_position && (asked > 0 || usual > 0)) return flag_by_position(p);
+    bool goes_by_position = false;
+    if (p->model->splits_by_position && (asked > 0 || usual > 0))
+        HK_TRY(flag_by_position(p, &goes_by_position));
+    if (goes_by_position) return HUSK_OK;
     if (p->was_trained_on && !has_split(p->choice, HUSK_TEST)) {
         if (dataset->val_split == 0) dataset->val_split = p->model->val_split;
         if (flag_held_out(dataset, &p->model->history, p->held) > 0 || asked == 0) return HUSK_OK;

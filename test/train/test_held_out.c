@@ -209,9 +209,29 @@ static void a_run_that_is_cut_short_leaves_the_earlier_model(void **state) {
     husk_graph_free(whole);
 }
 
+static void a_file_of_format_1_keeps_its_split_only_on_its_own_data(void **state) {
+    (void)state;
+    put_pictures("d", 0, 40);
+    put_pictures("fresh", 500, 40);
+    husk_device *device = open_reference_device();
+    const char *const paths[] = {HUSK_TEST_DATA "/models/folders_version1.husk", "again.husk"};
+    for (int i = 0; i < HK_COUNT(paths); i++) {
+        husk_graph *model = husk_load(device, paths[i], NULL);
+        assert_ok(husk_save(model, "again.husk", NULL));
+        bool held[MOST];
+        assert_int_equal(members("d", OPTS(.split = HUSK_TEST, .model = model), held), 4);
+        assert_true(held[0] && held[22] && held[25] && held[27]);
+        assert_int_equal(members("fresh", OPTS(.split = HUSK_TEST, .model = model), held), 40);
+        assert_contains(notices(), "does not record which samples");
+        husk_graph_free(model);
+    }
+    husk_device_free(device);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(new_data_is_scored_whole_and_old_data_by_what_was_held_out),
+        scratch_test(a_file_of_format_1_keeps_its_split_only_on_its_own_data),
         scratch_test(a_file_that_moves_to_the_test_split_is_not_scored),
         scratch_test(doubtful_layouts_are_unwrapped_or_refused),
         scratch_test(classes_need_names_unless_they_are_as_many_as_the_outputs),
