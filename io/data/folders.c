@@ -47,14 +47,6 @@ static bool is_picture(const hk_entry *entry) {
            hk_input_peek(entry->path, head, &size) == HUSK_OK && hk_is_picture_head(head, size);
 }
 
-static bool is_foreign(const char *name) {
-    static const char *const endings[] = {".gif", ".heic", ".avif", ".jp2", ".jxl", ".m4a", ".aac", ".wma"};
-    for (int i = 0; i < HK_COUNT(endings); i++) {
-        if (hk_ends_with_ignoring_case(name, endings[i])) return true;
-    }
-    return false;
-}
-
 /* A link back to a folder above is not followed. */
 static husk_status add_folder(scan *found, const char *path, int parent) {
     struct stat status;
@@ -83,7 +75,7 @@ static husk_status add_entry(scan *found, const hk_entry *entry, int parent) {
         if (!path || !hk_reserve(&found->pictures, &found->capacity, found->count + 1LL, sizeof(picture)))
             return HUSK_ERR_MEMORY;
         found->pictures[found->count++] = (picture){path, found->class_count};
-    } else if (is_foreign(entry->name) && found->foreign_count++ == 0) {
+    } else if (hk_is_unreadable_name(entry->name) && found->foreign_count++ == 0) {
         found->first_foreign = hk_pool_strdup(found->pool, entry->path);
         if (!found->first_foreign) return HUSK_ERR_MEMORY;
     }

@@ -64,6 +64,15 @@ static inline bool hk_is_sample_name(const char *name) {
     return hk_is_picture_name(name) || hk_is_sound_name(name);
 }
 
+/* The name of a picture or a sound in a format that Husk does not read. */
+static inline bool hk_is_unreadable_name(const char *name) {
+    static const char *const endings[] = {".gif", ".heic", ".avif", ".jp2", ".jxl", ".m4a", ".aac", ".wma"};
+    for (int i = 0; i < HK_COUNT(endings); i++) {
+        if (hk_ends_with_ignoring_case(name, endings[i])) return true;
+    }
+    return false;
+}
+
 /* For a dataset whose `sample_names` are those of `count` sounds: chooses their rate and length, and how they
  * are read. */
 husk_status hk_describe_sounds(husk_dataset *dataset, int64_t count, const husk_dataset_opts *opts,

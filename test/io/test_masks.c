@@ -152,6 +152,8 @@ static void what_does_not_pair_up_is_named(void **state) {
     assert_not_opened("d", NULL, HUSK_ERR_FORMAT, "d/images/b.png: has no mask");
     put_mask("d/masks/c.png", GREY, 8, "\0\1\0\0", NULL);
     assert_not_opened("d", NULL, HUSK_ERR_FORMAT, "d/masks/c.png: has no picture");
+    put_text("d/masks/b.gif", "GIF89a");
+    assert_not_opened("d", NULL, HUSK_ERR_UNSUPPORTED, "d/masks/b.gif: its format cannot be read");
 }
 
 static void class_folders_with_notes_beside_them_stay_classes(void **state) {

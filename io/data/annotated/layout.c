@@ -230,6 +230,8 @@ static husk_status add_entry(walk *w, found_file folder, const hk_entry *entry) 
         file.key = hk_pool_strdup(pool, key);
         return add_file(&w->folders, file);
     }
+    if (file.role != PLAIN && hk_is_unreadable_name(name))
+        return hk_fail(HUSK_ERR_UNSUPPORTED, "%s: its format cannot be read; convert it to PNG", entry->path);
     if (holds_class_names(name)) return add_path(&w->data->name_files, file.path);
     if (is_coco_name(name)) return add_path(&w->data->coco_files, file.path);
     snprintf(key, sizeof key, "%s%.*s", folder.key, (int)stem_length(name), name);
