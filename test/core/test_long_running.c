@@ -94,8 +94,8 @@ static void rewinding_refuses_what_is_in_use(void **state) {
     assert_reads(twice, 0, 0.5);
     assert_ok(husk_graph_rewind(graph, outer));
     assert_int_equal(graph->node_count, loss->id + 1);
-    assert_fails(husk_graph_rewind(graph, inner), HUSK_ERR_ARGUMENT, "no mark of this graph");
-    assert_fails(husk_graph_rewind(graph, 0), HUSK_ERR_ARGUMENT, "no mark of this graph");
+    assert_fails(husk_graph_rewind(graph, inner), HUSK_ERR_ARGUMENT, "not a mark of this graph");
+    assert_fails(husk_graph_rewind(graph, 0), HUSK_ERR_ARGUMENT, "not a mark of this graph");
 }
 
 static void a_freed_trainer_leaves_nothing(void **state) {
