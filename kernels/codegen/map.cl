@@ -1,5 +1,9 @@
 /* Runs the generated `compute` over ROWS x COLUMNS in vectors of WIDTH, and `compute_one` over a row's tail.
- */
+ *
+ * HAS_TAIL              whether WIDTH may fail to divide COLUMNS
+ * ONE_ROW               whether ROWS is always 1
+ * ROW_RUN, COLUMN_RUN   a work-item's share, on a CPU
+ * STREAMS               whether results are stored past the caches */
 
 INLINE void compute_tail(PARAMS, const idx row, idx column, const idx end) {
 #if HAS_TAIL

@@ -1,6 +1,10 @@
 /* Maps of which one operand is contiguous along the rows, while the results are along the columns. A
  * work-group reads a TILE x TILE piece of it one way and computes it the other way. `load` takes (batch,
- * column, row), and `compute` takes (batch, row, column) and that operand's value. */
+ * column, row), and `compute` takes (batch, row, column) and that operand's value.
+ *
+ * ROWS, COLUMNS   the sizes of one batch
+ * TYPE, WIDTH     that operand's type in a register, and the elements of a vector
+ * STREAMS         whether results are stored past the caches */
 
 typedef struct {
     idx batch, top, left;

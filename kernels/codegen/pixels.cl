@@ -1,5 +1,7 @@
 /* Walks a channels-last result [n, CHANNELS, ROWS, COLUMNS], and calls visit() for LANES channels at a time.
- * The host's side is hk_cl_begin_pixels(). */
+ * The host's side is hk_cl_begin_pixels().
+ *
+ * VECTORS   the vectors of one pixel, in the gpu family */
 #ifndef PIXELS_CL
 #define PIXELS_CL
 

@@ -1,7 +1,9 @@
 /* The kinds of reduction. Reduction K of a fusion group keeps its fields in the generated `state`, over
  * vectors of N of register type T. A block of at most BLOCK terms is started, added to and closed; closed
  * states are merged. Short blocks keep long sums accurate. `s` is the state being changed, `t` the later one.
- * A sum or a variance can also `take` terms into a state that starts as zeros and counts them. */
+ * A sum or a variance can also `take` terms into a state that starts as zeros and counts them.
+ *
+ * WIDTH, ALONG_LANES   the elements of a vector, and whether they are terms of one result */
 #ifndef REDUCE_CL
 #define REDUCE_CL
 

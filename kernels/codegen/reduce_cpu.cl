@@ -1,5 +1,11 @@
 /* Reductions on a CPU: a work-item streams through OUTPUT_RUN of the outer results, or through one split of
- * one. device/opencl/codegen/reduce.c explains the coordinates. */
+ * one. device/opencl/codegen/reduce.c explains the coordinates.
+ *
+ * OUTER, STEPS, INNER   their extents
+ * VECTOR_RUN            the vectors of results that an item sums side by side; at most MAX_VECTOR_RUN
+ * INTERLEAVE            the streams in which it reads its terms
+ * IN_SPLITS, SPLITS     whether several items share a result, and how many
+ * LAST_MERGES           whether the last of those to end also merges the splits */
 
 #if IN_SPLITS
 #define PARTIALS ((__global TOTAL(state) *)partial_memory)

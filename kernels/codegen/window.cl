@@ -1,5 +1,9 @@
 /* A window that slides over INPUT_H x INPUT_W and has OUTPUT_H x OUTPUT_W positions. `axis` is H or W.
- * The host's side is hk_cl_window(). */
+ * The host's side is hk_cl_window().
+ *
+ * KERNEL_H, STRIDE_H, DILATION_H, PAD_H   the window; likewise _W
+ * REACH_H, REACH_W                        the most windows over one position
+ * OVERHANGS                               whether some window leaves the input */
 #ifndef WINDOW_CL
 #define WINDOW_CL
 

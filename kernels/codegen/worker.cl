@@ -1,5 +1,8 @@
 /* One work-item per core, which draws tasks from a queue and owns a piece of scratch memory that stays in
- * that core's cache. What a task computes never depends on who runs it. */
+ * that core's cache. What a task computes never depends on who runs it.
+ *
+ * TASKS, queue     how many tasks there are, and the counter that hands them out
+ * SCRATCH_FLOATS   the size of a worker's piece of `scratch` */
 #ifndef CPU_WORKER_CL
 #define CPU_WORKER_CL
 

@@ -2,7 +2,12 @@
  * are output channels. The weights come as [group][panel][tap][input channel][PANEL].
  *
  * With a POOL of 2, the result is max-pooled in windows of 2 x 2: a tile's rows are then windows, and a tile
- * is computed for each of their corners. */
+ * is computed for each of their corners.
+ *
+ * BLOCK_ROWS, BLOCK_PANELS   the pixels and the panels of one task
+ * PADDED                     whether some tap falls into the padding, and so reads `zeros`
+ * KEEPS_WINNERS              whether each maximum's corner is stored
+ * and all that cpu/pass.cl and cpu/tile.cl take */
 #include "codegen/worker.cl"
 #include "cpu/pass.cl"
 #include "cpu/tile.cl"

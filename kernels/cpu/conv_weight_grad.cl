@@ -3,7 +3,14 @@
  * block of the weights; the result is [split][filter][tap][input channel].
  *
  * With a POOL of 2, dy is the gradient of a max-pooled result: each of its pixels stands for the four corners
- * of a window, and `winners` says to which of them each value belongs. */
+ * of a window, and `winners` says to which of them each value belongs.
+ *
+ * BLOCK_ROWS, BLOCK_PANELS   the rows and the panels of one task
+ * SPLIT_SIZE                 the pixels of a split
+ * TERM_BLOCK                 the terms that are packed at a time
+ * STAGES_X, X_WIDTH          whether cpu/stage.cl computes x into scratch, and its vectors' width
+ * STAGED_STRIDE              the floats between the pixels of that copy
+ * and all that cpu/pass.cl and cpu/tile.cl take */
 #include "codegen/worker.cl"
 #include "cpu/stage.cl"
 #include "cpu/tile.cl"

@@ -1,5 +1,10 @@
 /* Depthwise convolution, and its data gradient. A task is a run of output rows. A tile's rows are
- * neighbouring pixels of one phase, and its vectors are channels. The weights come as [panel][tap][PANEL]. */
+ * neighbouring pixels of one phase, and its vectors are channels. The weights come as [panel][tap][PANEL].
+ *
+ * BLOCK_ROWS                the output rows of a task
+ * LEAST_SHIFT, MOST_SHIFT   how far the first and the last input row of a window lie from its start
+ * REQUESTS                  whether to prefetch the next rows
+ * and all that cpu/line_ring.cl, cpu/pass.cl and cpu/tile.cl take */
 #include "codegen/worker.cl"
 #include "cpu/line_ring.cl"
 #include "cpu/pass.cl"

@@ -1,6 +1,10 @@
 /* The weight gradient of a depthwise convolution. A task sums one split of the output rows; the result is
  * [split][channel][tap]. A tile's rows are neighbouring taps of one filter row, and its vectors are channels.
- */
+ *
+ * SPLIT_SIZE                the output rows of a split
+ * LEAST_SHIFT, MOST_SHIFT   how far the first and the last input row of a window lie from its start
+ * REQUESTS                  whether to prefetch the next rows
+ * and all that cpu/line_ring.cl, cpu/pass.cl and cpu/tile.cl take */
 #include "codegen/worker.cl"
 #include "cpu/line_ring.cl"
 #include "cpu/tile.cl"

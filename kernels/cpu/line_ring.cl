@@ -1,6 +1,8 @@
 /* The input rows that a depthwise kernel is working on, in a worker's scratch: a ring of RING_ROWS rows of
  * RING_PIXELS pixels, of which the first RING_LEFT and those past the image are zeros. Rows are numbered
- * through the batch, and a task asks for them in rising order. */
+ * through the batch, and a task asks for them in rising order.
+ *
+ * It also takes the sizes of cpu/pass.cl. */
 #ifndef CPU_LINE_RING_CL
 #define CPU_LINE_RING_CL
 

@@ -1,7 +1,14 @@
 /* The matrix product, on operands with any strides.
  *
  * A task is a block of the result. For each DEPTH_BLOCK steps of the sum it packs its columns of b into
- * panels, which stay in the second-level cache, and passes each tile's rows of a along them. */
+ * panels, which stay in the second-level cache, and passes each tile's rows of a along them.
+ *
+ * ROWS, COLUMNS, DEPTH       the sizes of one product
+ * BLOCK_ROWS, BLOCK_PANELS   the rows and the panels of one task
+ * A_ROW, A_STEP              the strides of a, along its rows and along the sum; B_COLUMN and B_STEP for b
+ * A_OUTER, A_INNER           its strides between matrices, which count in two dimensions; likewise B_
+ * INNER_BATCH                the size of the inner one
+ * and all that cpu/tile.cl takes */
 #include "codegen/worker.cl"
 #include "cpu/tile.cl"
 

@@ -1,5 +1,9 @@
 /* Rearranges weights of any layout into [group][panel][tap][input channel][PANEL]. An item is one tap of one
- * panel. */
+ * panel.
+ *
+ * INPUTS, OUTPUTS, KERNEL_H, KERNEL_W   as in cpu/pass.cl
+ * OUTPUT_STRIDE, INPUT_STRIDE           the layout of `weights`, with ROW_STRIDE and COLUMN_STRIDE
+ * GROUP_STRIDE                          the same between groups */
 #include "cpu/tile.cl"
 
 KERNEL {

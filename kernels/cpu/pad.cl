@@ -1,5 +1,8 @@
 /* Copies channels-last images into a frame of zeros, cutting off what does not fit. An item is one row of
- * the result, and lengths along a row are in floats. */
+ * the result, and lengths along a row are in floats.
+ *
+ * IN_H, OUT_H, TOP              the rows of an image and of its frame, and the rows of zeros above it
+ * IN_LENGTH, OUT_LENGTH, LEFT   the same along a row */
 #include "cpu/vector.cl"
 
 KERNEL {

@@ -3,7 +3,12 @@
  * Along each axis, output position i * PHASES + phase reads input position
  *     i * STEP + (phase + ORIGIN + tap * DILATION) / PHASES
  * for the taps where that division is exact. A convolution has one phase. Its data gradient has a phase for
- * each remainder by the stride, so no product with an inserted zero is ever made. */
+ * each remainder by the stride, so no product with an inserted zero is ever made.
+ *
+ * BATCH, GROUPS           the images, and the groups of channels
+ * INPUTS, OUTPUTS         the channels of one group
+ * IN_H, OUT_H, KERNEL_H   the height of the input, the output and the window; likewise _W here and below
+ * STEP_H, PHASES_H        as above, with ORIGIN_H and DILATION_H */
 #ifndef CPU_PASS_CL
 #define CPU_PASS_CL
 

@@ -1,6 +1,10 @@
 /* A convolution of 1 x 1 without stride, padding or groups, and its data gradient: a matrix product over
  * pixels. Such a layer does little work for each byte, so every tile asks for a share of the memory of the
- * tiles to come. The weights come as [panel][input channel][PANEL]. */
+ * tiles to come. The weights come as [panel][input channel][PANEL].
+ *
+ * BLOCK_ROWS, BLOCK_PANELS   the pixels and the panels of one task
+ * STAGES_X, X_WIDTH          whether cpu/stage.cl computes x into scratch, and its vectors' width
+ * and all that cpu/pass.cl and cpu/tile.cl take */
 #include "codegen/worker.cl"
 #include "cpu/stage.cl"
 #include "cpu/tile.cl"

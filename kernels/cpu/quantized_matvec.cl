@@ -2,7 +2,12 @@
  * A vector's lanes are 16 outputs, so weights are read in one stream and nothing is summed across lanes.
  *
  * With CONVOLVES, a row is the window of one output pixel in row-major images that need no padding. Each
- * worker lists in its scratch where the window's values lie. */
+ * worker lists in its scratch where the window's values lie.
+ *
+ * ROWS, OUTPUTS, BLOCKS    the sizes: BLOCKS make up an output's weights
+ * TILE_ROWS                the rows that are summed at once
+ * TASK_ROWS, TASK_PANELS   one task's share
+ * CHANNELS, IN_H, OUT_H    a convolution's sizes, with KERNEL_H, STRIDE_H and DILATION_H; likewise _W */
 #define WIDTH 16
 #include "codegen/worker.cl"
 #include "cpu/vector.cl"

@@ -1,6 +1,11 @@
 /* Winograd convolution, and its data gradient. For a block of image tiles, a worker transforms the inputs,
  * makes a matrix product for each point and transforms the results back, all in its own scratch memory. A
- * tile's rows are image tiles, and its vectors are output channels. */
+ * tile's rows are image tiles, and its vectors are output channels.
+ *
+ * BLOCK_ROWS, BLOCK_PANELS   the image tiles that are transformed at a time, and the panels of a task
+ * RUN_SIZE                   the image tiles of a task
+ * WEIGHTS_STRIDE             the floats between the points of the weights
+ * and all that cpu/winograd_tiles.cl and cpu/tile.cl take */
 #include "codegen/worker.cl"
 #include "cpu/tile.cl"
 #include "cpu/winograd_tiles.cl"

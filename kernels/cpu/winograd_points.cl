@@ -4,7 +4,9 @@
  *     y  = collect_m(scale * evaluate_r(g)  * spread(d))
  *     dg = collect_r(scale * evaluate_m(dy) * spread(d))
  * where collect is the transpose of evaluate. In two dimensions each applies along both axes, so 16 outputs
- * take 36 products in place of 144 for a 3x3 filter, and 64 in place of 400 for a 5x5 one. */
+ * take 36 products in place of 144 for a 3x3 filter, and 64 in place of 400 for a 5x5 one.
+ *
+ * TAPS_H, TAPS_W   the filter's size: r along each axis */
 #ifndef CPU_WINOGRAD_POINTS_CL
 #define CPU_WINOGRAD_POINTS_CL
 

@@ -1,5 +1,8 @@
 /* Cutting images into image tiles of IMAGE_TILE_H x IMAGE_TILE_W outputs, and transforming the inputs of
- * each. */
+ * each.
+ *
+ * INPUTS_STRIDE, OUTPUTS_STRIDE   the floats between the points of the two halves of scratch
+ * and the sizes of cpu/pass.cl and cpu/winograd_points.cl */
 #ifndef CPU_WINOGRAD_IMAGE_TILE_CL
 #define CPU_WINOGRAD_IMAGE_TILE_CL
 

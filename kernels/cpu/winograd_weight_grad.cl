@@ -1,6 +1,11 @@
 /* The weight gradient by Winograd's method. A task sums one split of the image tiles for a block of the
  * weights: at each point, a tile's rows are filters and its vectors are input channels. It transforms the
- * totals back once, into [split][filter][tap][input channel]. */
+ * totals back once, into [split][filter][tap][input channel].
+ *
+ * SPLIT_SIZE, IMAGE_TILE_BLOCK   the image tiles of a split, and those that are transformed at a time
+ * BLOCK_SLOTS, BLOCK_PANELS      a block's vectors of filters, and its panels of input channels
+ * TOTALS_STRIDE                  the floats between the points of its totals
+ * and all that cpu/winograd_tiles.cl and cpu/tile.cl take */
 #include "codegen/worker.cl"
 #include "cpu/tile.cl"
 #include "cpu/winograd_tiles.cl"

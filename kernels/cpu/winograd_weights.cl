@@ -1,5 +1,10 @@
 /* Transforms weights of any layout into [point][panel][input channel][PANEL]. An item is one input channel of
- * one panel. */
+ * one panel.
+ *
+ * INPUTS, OUTPUTS               the channels
+ * OUTPUT_STRIDE, INPUT_STRIDE   the layout of `weights`, with ROW_STRIDE and COLUMN_STRIDE
+ * FLIPPED                       whether the taps are reversed, for a data gradient
+ * WEIGHTS_STRIDE                the floats between the points of the result */
 #include "cpu/tile.cl"
 #include "cpu/winograd_points.cl"
 

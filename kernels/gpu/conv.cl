@@ -1,4 +1,6 @@
-/* Convolution: rows are output pixels, columns are filters, k runs over a window, and batches are groups. */
+/* Convolution: rows are output pixels, columns are filters, k runs over a window, and batches are groups.
+ *
+ * It takes the macros of gpu/window.cl and gpu/gemm.cl. */
 #include "gpu/window.cl"
 
 #define PHASES 1

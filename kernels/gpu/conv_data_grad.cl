@@ -1,6 +1,8 @@
 /* A convolution's data gradient: rows are input pixels, columns are channels, and k runs over filters and
  * then taps. Under a stride, which taps reach a pixel depends on its position modulo the stride: its phase.
- * Each phase of each group is a batch of its own that sums over those taps only, which lie TAP_STEP apart. */
+ * Each phase of each group is a batch of its own that sums over those taps only, which lie TAP_STEP apart.
+ *
+ * It takes the macros of gpu/window.cl and gpu/gemm.cl. */
 #include "gpu/window.cl"
 
 #define PHASES (STRIDE_H * STRIDE_W)

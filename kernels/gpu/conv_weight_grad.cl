@@ -1,5 +1,7 @@
 /* A convolution's weight gradient: rows are filters, columns run over a window, k over the output pixels, and
- * batches are groups. */
+ * batches are groups.
+ *
+ * It takes the macros of gpu/window.cl and gpu/gemm.cl. */
 #include "gpu/window.cl"
 
 #define window_pixel(k) pixel_at(k, OUT_H, OUT_W)

@@ -1,4 +1,7 @@
-/* The GEMM of strided matrices. The host defines A_BATCH_OFFSET and B_BATCH_OFFSET in terms of `batch`. */
+/* The GEMM of strided matrices. The host defines A_BATCH_OFFSET and B_BATCH_OFFSET in terms of `batch`.
+ *
+ * A_INDEX_STRIDE, A_K_STRIDE   the strides of a, along its rows and along k; likewise B_
+ * and all that gpu/gemm.cl takes */
 #include "gpu/terms.cl"
 
 INLINE place locate_a(PARAMS, uint batch, uint row, uint k) {

@@ -1,6 +1,10 @@
 /* A few rows of floats times repacked blocks (ops/repack_blocks.cl, with a PANEL of 4 and a RUN of 4).
  * A work-group computes a panel for TILE_ROWS rows. Each 16-byte load holds four codes of each of the panel's
- * outputs, so that one float4 of a row serves all of it, and both loads are coalesced. */
+ * outputs, so that one float4 of a row serves all of it, and both loads are coalesced.
+ *
+ * ROWS, OUTPUTS, BLOCKS   the sizes: BLOCKS make up an output's weights
+ * PANELS                  the panels of all outputs
+ * IN_FLIGHT               the loads that a work-item starts at once */
 #include "codegen/subgroup.cl"
 #include "ops/blocks.cl"
 

@@ -1,4 +1,8 @@
-/* The element of each window that is largest once it is multiplied by its channel's scale, and its tap. */
+/* The element of each window that is largest once it is multiplied by its channel's scale, and its tap.
+ *
+ * SOURCE_BF16   whether the input is stored in bf16
+ * KEEPS_TAPS    whether the taps are stored
+ * and all that codegen/pixels.cl and codegen/window.cl take */
 #include "codegen/elementwise.cl"
 #include "codegen/pixels.cl"
 #include "codegen/window.cl"

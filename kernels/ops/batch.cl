@@ -1,5 +1,9 @@
 /* A batch of samples and their targets, by the picks that start at the first run scalar (core/ops/batch.h).
- * An item is one element of a sample, and the first items of each also copy its target. */
+ * An item is one element of a sample, and the first items of each also copy its target.
+ *
+ * sample_size, target_size   their elements; there are targets if HAS_TARGETS
+ * PICK_COLUMNS               the numbers of a pick: its row, and then any mirroring and shift
+ * height, width              of a sample that is moved so */
 KERNEL {
     BIND_ARGS;
     FOR_EACH_ITEM(item) {

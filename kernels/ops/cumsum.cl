@@ -1,6 +1,9 @@
 /* Running sums over x [outer, LENGTH, INNER], in chunks. With TOTALS it writes each chunk's sum; once those
  * have been summed up in turn, they tell each chunk where to start. The rounding error so grows with the
- * logarithm of the length. */
+ * logarithm of the length.
+ *
+ * CHUNK      the elements of a chunk
+ * IS_FLOAT   whether x holds floats */
 
 /* Integers are added without their sign, so that they wrap. */
 #if IS_FLOAT

@@ -1,4 +1,6 @@
-/* Runs an op that a program defined. The host appends its shapes, its attributes and then its source. */
+/* Runs an op that a program defined. The host appends its shapes, its attributes and then its source.
+ *
+ * INPUT_PARAMETERS, INPUT_ARGUMENTS   its inputs, as `compute` declares them and as they are passed */
 #ifndef CUSTOM_ITEMS_CL
 #define CUSTOM_ITEMS_CL
 

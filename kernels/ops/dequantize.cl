@@ -1,5 +1,8 @@
 /* Rows of BLOCKS blocks into rows of LENGTH floats: every row, or with GATHERS those that indices name. An
- * item is a piece of a row, of up to PIECE values. */
+ * item is a piece of a row, of up to PIECE values.
+ *
+ * WIDTH                  the floats that are stored at once
+ * TABLE_ROWS, FROM_END   the rows that an index may name, and whether a negative one counts from the end */
 #include "codegen/fault.cl"
 #include "ops/blocks.cl"
 

@@ -1,5 +1,9 @@
 /* A stable counting sort of COUNT choices into padded tiles, in three launches without atomics. The choices
- * are cut into CHUNKS, and an item has one expert's share of one chunk. */
+ * are cut into CHUNKS, and an item has one expert's share of one chunk.
+ *
+ * EXPERTS, K    the experts, and the choices of each token
+ * TILE, TILES   the slots of a tile, and the most tiles that there can be
+ * CHUNK         the choices of a chunk */
 #include "codegen/fault.cl"
 
 #define TOKENS_AT COUNT

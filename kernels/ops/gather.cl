@@ -1,5 +1,9 @@
 /* Selecting along the axis of x [outer, LENGTH, COLUMNS] into [outer, PICKS, COLUMNS]. A long row is many
- * spans, so it is spread over work-groups. */
+ * spans, so it is spread over work-groups.
+ *
+ * FROM_END   whether a negative index counts from the end
+ * AHEAD      how many picks ahead a CPU prefetches; 0 for none
+ * STREAMS    whether results are stored past the caches */
 #include "codegen/fault.cl"
 #include "ops/spans.cl"
 

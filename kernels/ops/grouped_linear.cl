@@ -1,5 +1,9 @@
 /* Rows [slots, LENGTH] times the transposed weights of each tile's expert. An item has a tile's sums for
- * COLUMNS outputs, and takes ROWS rows at a time, in vectors of WIDTH along the rows. */
+ * COLUMNS outputs, and takes ROWS rows at a time, in vectors of WIDTH along the rows.
+ *
+ * EXPERTS, OUTPUTS   the weights are [EXPERTS, OUTPUTS, LENGTH]
+ * QUANTIZED, Q4      whether they are blocks, as in ops/blocks.cl
+ * TILE               the slots of a tile */
 #include "codegen/fault.cl"
 
 typedef VECTOR(float, WIDTH) lanes;

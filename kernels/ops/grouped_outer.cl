@@ -1,5 +1,7 @@
 /* The sums of a [slots, M] transposed times b [slots, N] over each expert's tiles. An item has ROWS by WIDTH
- * results, and WIDTH divides N. */
+ * results, and WIDTH divides N.
+ *
+ * TILE, TILES   the slots of a tile, and the number of tiles */
 typedef VECTOR(float, WIDTH) lanes;
 
 /* As unsigned numbers, the unused tiles at the end are the largest. */

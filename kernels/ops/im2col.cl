@@ -1,5 +1,8 @@
 /* hk_op_im2col, or with COL2IM its adjoint, over row-major tensors. An item is SPAN neighbours in one row of
- * the result: the whole row in the cpu family, and one element in the gpu family. */
+ * the result: the whole row in the cpu family, and one element in the gpu family.
+ *
+ * SPANS   the items of a row
+ * and all that codegen/window.cl takes */
 #ifndef IM2COL_CL
 #define IM2COL_CL
 

@@ -1,5 +1,7 @@
 /* The Kronecker product with a 2 by 2 right factor, which stays in registers. Two floats of a row of `a`, be
- * they two numbers or one complex one, make four floats in each of two rows. COLUMNS counts floats. */
+ * they two numbers or one complex one, make four floats in each of two rows. COLUMNS counts floats.
+ *
+ * IS_COMPLEX   whether pairs of floats are complex numbers */
 #include "ops/spans.cl"
 
 KERNEL {

@@ -1,5 +1,9 @@
 /* Padding. Columns are the axis that is innermost in memory; ROW_AXES lists the others from the inside out,
- * each as AXIS(its padded size, its size, the padding before, the spacing). */
+ * each as AXIS(its padded size, its size, the padding before, the spacing).
+ *
+ * LENGTH, BEFORE, SPACING   the same for the columns
+ * BORDER, CONSTANT          a husk_border, and the value that the first kind pads with
+ * NEGATES_VECTORS           whether the elements are bools in vectors, where true is -1 */
 #include "ops/spans.cl"
 
 /* As in husk_border. */

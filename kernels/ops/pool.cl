@@ -1,5 +1,10 @@
 /* The ops of core/ops/pool.h; the host defines the one it wants. Gradients gather from the windows over each
- * input, so they need neither atomics nor a pass that zeroes. */
+ * input, so they need neither atomics nor a pass that zeroes.
+ *
+ * MAX_POOL, AVG_POOL, PICK   the op; or UNPOOL, AVG_UNPOOL or SAMPLE_TAP
+ * TAP                        the type of `taps`, if there are any
+ * FIRST_H, END_H             the positions that an average counts; likewise _W
+ * and all that codegen/pixels.cl and codegen/window.cl take */
 #ifndef POOL_CL
 #define POOL_CL
 

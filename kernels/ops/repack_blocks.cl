@@ -1,7 +1,9 @@
 /* Interleaves the blocks of PANEL rows, RUN bytes at a time, and puts the scales behind all codes:
  *     codes  [panel][block][CODE_BYTES / RUN][PANEL][RUN]
  *     scales [panel][block][PANEL]
- * Rows that only fill the last panel repeat the last row. An item is one block of one panel. */
+ * Rows that only fill the last panel repeat the last row. An item is one block of one panel.
+ *
+ * OUTPUTS, BLOCKS   the rows, and the blocks of each */
 #include "ops/blocks.cl"
 
 KERNEL {

@@ -1,4 +1,7 @@
-/* hk_op_resample: each result is a weighted sum over a span of input rows and a span of input columns. */
+/* hk_op_resample: each result is a weighted sum over a span of input rows and a span of input columns.
+ *
+ * INPUT_H, INPUT_W   the input's size
+ * TAPS               the weights that each span has room for */
 #ifndef RESAMPLE_CL
 #define RESAMPLE_CL
 

@@ -1,6 +1,8 @@
 /* hk_op_softmax_loss and, with SLOPE, its extra output. LANES neighbouring work-items share a row, and a
  * work-group takes GROUP_ROWS rows: one part, or with PER_ROW that many. In the cpu family it is one
- * work-item. */
+ * work-item.
+ *
+ * ROWS, CLASSES   the shape of the logits */
 #ifndef SOFTMAX_LOSS_CL
 #define SOFTMAX_LOSS_CL
 

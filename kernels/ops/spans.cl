@@ -1,5 +1,8 @@
 /* For kernels that see their result as rows of COLUMNS elements: an item is a span of one row, which it walks
- * in vectors of WIDTH and then element by element. The host's side is hk_cl_spans. */
+ * in vectors of WIDTH and then element by element. The host's side is hk_cl_spans.
+ *
+ * SPAN    the elements of an item
+ * VALUE   their type in a register */
 #ifndef SPANS_CL
 #define SPANS_CL
 

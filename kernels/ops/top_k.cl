@@ -1,7 +1,12 @@
 /* A stable merge sort of each lane, in which every entry works out its own place, and only the first K of a
  * run are kept. The first pass sorts runs of SPAN elements: by counting, or for a small K by selecting. Each
  * later one merges WAYS runs, which cover SPAN elements each, by bisection. A pass has no barriers and no
- * order among its items. */
+ * order among its items.
+ *
+ * LENGTH, INNER        x is [outer, LENGTH, INNER]
+ * IS_FLOAT, SMALLEST   whether it holds floats, and whether the order rises
+ * FIRST_PASS, KEPT     whether this is that pass, and K if it selects or else 0
+ * COVERED              the elements that a merged run covers */
 
 /* The entries that a lane has in runs that cover `covered` elements each; the last run may be shorter. */
 INLINE idx lane_entries(PARAMS, idx covered) {

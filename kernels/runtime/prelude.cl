@@ -78,7 +78,8 @@ typedef ushort ushort1;
 
 #define CEIL_DIV(a, b) (((a) + (b)-1) / (b))
 
-/* Runs its body for this work-item's share of what hk_cl_launch_items() was given. */
+/* Runs its body for this work-item's share of the ITEM_COUNT that hk_cl_launch_items() was given. On a CPU
+ * that share is ITEM_RUN. */
 #if FAMILY_CPU
 #define FOR_EACH_ITEM(i)                                                                                     \
     for (idx i = (idx)get_group_id(0) * ITEM_RUN, i##_end = min(i + ITEM_RUN, (idx)ITEM_COUNT); i < i##_end; \
