@@ -24,6 +24,9 @@ INLINE vec madd(vec a, vec b, vec c) {
     return a * b + c;
 }
 
+/* A comparison gives -1 in a lane of a vector, but 1 for a scalar. */
+#define any_lane(comparison) any(WIDTH == 1 ? -(comparison) : (comparison))
+
 INLINE vec gather(source from, idx stride) {
     if (stride == 1) return load(from);
     union {

@@ -5,6 +5,7 @@
  * BLOCK_ROWS, BLOCK_PANELS   the image tiles that are transformed at a time, and the panels of a task
  * RUN_SIZE                   the image tiles of a task
  * WEIGHTS_STRIDE             the floats between the points of the weights
+ * FLIPPED, OUTPUT_STRIDE     the layout of `plain_weights`, as in cpu/winograd_weights.cl
  * and all that cpu/winograd_tiles.cl and cpu/tile.cl take */
 #include "codegen/worker.cl"
 #include "cpu/tile.cl"
@@ -50,9 +51,42 @@ INLINE void request_results(PARAMS, idx first, idx end, int point) {
     }
 }
 
+/* The transforms spread an infinity or a NaN over its image tile, so such a tile is summed directly. Every
+ * input reaches one of the four corner points, in every output channel. */
+INLINE bool is_finite(PARAMS, source products) {
+    source last_row = products + (POINTS - 1) * POINTS * OUTPUTS_STRIDE;
+    idx last = (POINTS - 1) * OUTPUTS_STRIDE;
+    return isfinite(products[0] + products[last] + last_row[0] + last_row[last]);
+}
+
+INLINE vec direct_sum(PARAMS, idx image, idx out_y, idx out_x, idx channel) {
+    vec sum = 0.0f;
+    ROLLED for (int tap = 0; tap < TAPS_H * TAPS_W; tap++) {
+        idx row = out_y + ORIGIN_H + tap / TAPS_W, column = out_x + ORIGIN_W + tap % TAPS_W;
+        if (!within(row, IN_H) || !within(column, IN_W)) continue;
+        source pixel = x + ((image * IN_H + row) * IN_W + column) * INPUTS;
+        int stored = FLIPPED ? TAPS_H * TAPS_W - 1 - tap : tap;
+        source filters = plain_weights + channel * OUTPUT_STRIDE + stored / TAPS_W * ROW_STRIDE +
+                         stored % TAPS_W * COLUMN_STRIDE;
+        ROLLED for (idx c = 0; c < INPUTS; c++) {
+            /* This keeps a run that has diverged from crawling. */
+            if (isnan(pixel[c])) return NAN;
+            sum = madd(pixel[c], gather(filters + c * INPUT_STRIDE, OUTPUT_STRIDE), sum);
+        }
+    }
+    return sum;
+}
+
 INLINE void finish_image_tile(PARAMS, image_tile p, idx channel, source products) {
     vec results[POINTS][POINTS];
-    collect_both(products, OUTPUTS_STRIDE, IMAGE_TILE_H, IMAGE_TILE_W, false, results);
+    if (is_finite(ARGS, products)) {
+        collect_both(products, OUTPUTS_STRIDE, IMAGE_TILE_H, IMAGE_TILE_W, false, results);
+    } else {
+        ROLLED for (int at = 0; at < IMAGE_TILE_H * IMAGE_TILE_W; at++) {
+            int i = at / IMAGE_TILE_W, j = at % IMAGE_TILE_W;
+            results[i][j] = direct_sum(ARGS, p.image, p.y + i, p.x + j, channel);
+        }
+    }
     idx height = min((idx)IMAGE_TILE_H, OUT_H - p.y);
     ROLLED for (idx i = 0; i < height; i++) {
         EACH(j, IMAGE_TILE_W) {

@@ -65,7 +65,25 @@ INLINE void multiply(PARAMS, block b, source inputs, source gradients, idx count
     }
 }
 
-INLINE void finish_block(PARAMS, block b, idx split, source totals) {
+/* The transforms spread an infinity or a NaN over all taps, so such a filter is summed directly. */
+INLINE vec direct_sum(PARAMS, idx first, idx end, idx filter, int tap, idx channel) {
+    vec sum = 0.0f;
+    /* Ending early keeps a run that has diverged from crawling. */
+    ROLLED for (idx index = first; index < end && any_lane(sum == sum); index++) {
+        image_tile p = image_tile_at(ARGS, index);
+        ROLLED for (int at = 0; at < IMAGE_TILE_H * IMAGE_TILE_W; at++) {
+            idx out_y = p.y + at / IMAGE_TILE_W, out_x = p.x + at % IMAGE_TILE_W;
+            idx row = out_y + ORIGIN_H + tap / TAPS_W, column = out_x + ORIGIN_W + tap % TAPS_W;
+            if (out_y >= OUT_H || out_x >= OUT_W || !within(row, IN_H) || !within(column, IN_W)) continue;
+            sum = madd(dy[((p.image * OUT_H + out_y) * OUT_W + out_x) * OUTPUTS + filter],
+                       load(x + ((p.image * IN_H + row) * IN_W + column) * INPUTS + channel), sum);
+        }
+    }
+    return sum;
+}
+
+/* The split sums the image tiles [first, end). */
+INLINE void finish_block(PARAMS, block b, idx split, idx first, idx end, source totals) {
     idx slots = min(b.panels * TILE_VECTORS, slot_count(INPUTS) - b.first_input);
     for (idx row = 0; row < b.output_slots * WIDTH; row++) {
         idx filter = slot_start(b.first_output + row / WIDTH, OUTPUTS) + row % WIDTH;
@@ -73,8 +91,15 @@ INLINE void finish_block(PARAMS, block b, idx split, source totals) {
             vec taps[POINTS][POINTS];
             collect_both(totals + row * INPUT_ROW + slot * WIDTH, TOTALS_STRIDE, TAPS_H, TAPS_W, true, taps);
             idx channel = slot_start(b.first_input + slot, INPUTS);
-            ROLLED for (int tap = 0; tap < TAPS_H * TAPS_W; tap++)
-                epilogue(ARGS, split, filter, tap * INPUTS + channel, taps[tap / TAPS_W][tap % TAPS_W]);
+            vec corners =
+                taps[0][0] + taps[0][TAPS_W - 1] + taps[TAPS_H - 1][0] + taps[TAPS_H - 1][TAPS_W - 1];
+            bool finite = !any_lane(corners - corners != 0.0f);
+            ROLLED for (int tap = 0; tap < TAPS_H * TAPS_W; tap++) {
+                vec sum = taps[tap / TAPS_W][tap % TAPS_W];
+                if (!finite)
+                    sum = sum - sum == 0.0f ? sum : direct_sum(ARGS, first, end, filter, tap, channel);
+                epilogue(ARGS, split, filter, tap * INPUTS + channel, sum);
+            }
         }
     }
 }
@@ -110,6 +135,6 @@ KERNEL {
                          totals + point * TOTALS_STRIDE, first == first_image_tile);
             }
         }
-        finish_block(ARGS, b, split, totals);
+        finish_block(ARGS, b, split, first_image_tile, end_image_tile, totals);
     }
 }

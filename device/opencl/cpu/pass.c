@@ -207,16 +207,20 @@ hk_cl_builder *hk_cpu_begin_weight_grad(const hk_cl_job *job, const char *source
 }
 
 hk_cl_builder *hk_cpu_begin_pack(const hk_cl_job *job, const char *source) {
-    const hk_cpu_pass *pass = &((const hk_cpu_conv *)job->node->attrs)->pass;
     const husk_tensor *weights = job->node->inputs[0];
-    const int64_t *strides = hk_cl_layout(job, weights)->strides;
     hk_cl_builder *builder = begin(job, source);
+    hk_cpu_declare_weight_strides(job, builder, weights);
+    hk_cl_reads(builder, "weights", weights);
+    hk_cl_writes(builder, "packed", job->node);
+    return builder;
+}
+
+void hk_cpu_declare_weight_strides(const hk_cl_job *job, hk_cl_builder *builder, const husk_tensor *weights) {
+    const hk_cpu_pass *pass = &((const hk_cpu_conv *)job->node->attrs)->pass;
+    const int64_t *strides = hk_cl_layout(job, weights)->strides;
     hk_cl_size(builder, "GROUP_STRIDE", weights->shape.dims[0] / pass->groups * strides[0]);
     hk_cl_size(builder, "OUTPUT_STRIDE", strides[pass->transposed ? 1 : 0]);
     hk_cl_size(builder, "INPUT_STRIDE", strides[pass->transposed ? 0 : 1]);
     hk_cl_size(builder, "ROW_STRIDE", strides[2]);
     hk_cl_size(builder, "COLUMN_STRIDE", strides[3]);
-    hk_cl_reads(builder, "weights", weights);
-    hk_cl_writes(builder, "packed", job->node);
-    return builder;
 }

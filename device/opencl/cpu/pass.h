@@ -113,5 +113,7 @@ void hk_cpu_load_pixels(const hk_cl_job *job, hk_cl_builder *builder, int input,
 void hk_cpu_request_results(hk_cl_builder *builder);
 /* Begins the kernel of a packing op, with `weights`, their strides as the pass sees them, and `packed`. */
 hk_cl_builder *hk_cpu_begin_pack(const hk_cl_job *job, const char *source);
+/* The layout of weights that are not packed: GROUP_STRIDE, OUTPUT_, INPUT_, ROW_ and COLUMN_STRIDE. */
+void hk_cpu_declare_weight_strides(const hk_cl_job *job, hk_cl_builder *builder, const husk_tensor *weights);
 
 #endif

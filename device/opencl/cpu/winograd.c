@@ -11,7 +11,8 @@
 #define BLOCK_INPUTS 64
 
 static const hk_op weights_op = HK_CPU_PACK_OP("cpu_winograd_weights");
-static const hk_op conv_op = HK_CPU_CONV_OP("cpu_winograd", 2);
+/* Its inputs are x, the transformed weights and the plain ones. */
+static const hk_op conv_op = HK_CPU_CONV_OP("cpu_winograd", 3);
 static const hk_op weight_grad_op = HK_CPU_CONV_OP("cpu_winograd_weight_grad", 2);
 
 static int64_t points(const hk_cpu_conv *conv) {
@@ -135,6 +136,9 @@ static husk_status emit_conv(const hk_cl_job *job) {
     int64_t scratch = declare_image_tiles(
         builder, conv, block_rows, hk_round_up(pass->inputs, conv->tile.width), block_panels * panel_floats);
     hk_cl_size(builder, "WEIGHTS_STRIDE", job->node->inputs[1]->shape.dims[1]);
+    hk_cl_reads(builder, "plain_weights", job->node->inputs[2]);
+    hk_cpu_declare_weight_strides(job, builder, job->node->inputs[2]);
+    hk_cl_size(builder, "FLIPPED", pass->transposed);
     hk_cl_size(builder, "BLOCK_ROWS", block_rows);
     hk_cl_size(builder, "BLOCK_PANELS", block_panels);
     hk_cl_index(builder, "RUN_SIZE", run_size);
@@ -182,7 +186,16 @@ static husk_status emit_weight_grad(const hk_cl_job *job) {
 
 static const hk_cl_kernel kernels[] = {
     {"cpu_winograd_weights", &weights_op, HK_CL_CPU, true, HK_CPU_PACK_TRAITS, NULL, emit_weights},
-    {"cpu_winograd", &conv_op, HK_CL_CPU, true, HK_CPU_CONV_TRAITS, NULL, emit_conv},
+    {"cpu_winograd",
+     &conv_op,
+     HK_CL_CPU,
+     true,
+     {.inputs = {HK_CHANNELS_LAST, [2] = HK_STRIDED},
+      .result = HK_CHANNELS_LAST,
+      .extra_outputs = HK_CHANNELS_LAST,
+      .epilogue = true},
+     NULL,
+     emit_conv},
     {"cpu_winograd_weight_grad", &weight_grad_op, HK_CL_CPU, true, HK_CPU_WEIGHT_GRAD_TRAITS, NULL,
      emit_weight_grad},
     {0},
@@ -209,7 +222,7 @@ static husk_tensor *rewrite(hk_rewriter *rewriter, husk_tensor *node, const husk
     husk_shape packed = HUSK_SHAPE(points(&conv), hk_cpu_spread_stride(point_floats));
     husk_tensor *weights = hk_cpu_node(&weights_op, &conv, packed, NULL, &node->inputs[1]);
     return hk_cpu_node(&conv_op, &conv, node->shape, node->open_dims,
-                       HK_CPU_INPUTS(node->inputs[0], weights));
+                       HK_CPU_INPUTS(node->inputs[0], weights, node->inputs[1]));
 }
 
 const hk_cl_kernel_group hk_cpu_winograd_group = {.kernels = kernels, .rewrite = rewrite};

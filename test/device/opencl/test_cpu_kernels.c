@@ -178,6 +178,43 @@ static void winograd_convolution_agrees(void **state) {
     check_convs(cases, HK_COUNT(cases), winograd_kernels);
 }
 
+static void overwrite(husk_tensor *input, int64_t index, float value) {
+    size_t bytes = (size_t)husk_shape_count(input->shape) * sizeof(float);
+    float *values = malloc(bytes);
+    assert_non_null(values);
+    assert_ok(husk_read(input, values, bytes));
+    values[index] = value;
+    assert_ok(husk_write(input, values, bytes));
+    free(values);
+}
+
+static void winograd_keeps_nan_and_infinity_in_their_windows(void **state) {
+    (void)state;
+    static const conv_case cases[] = {
+        {3, 17, 15, 19, 19, {3, 3}, {.padding = {1, 1}}, false},
+        {3, 19, 15, 11, 17, {5, 5}, {.padding = {2, 2}}, false},
+    };
+    for (int c = 0; c < HK_COUNT(cases); c++) {
+        graphs pair = new_graphs(tested_device);
+        husk_tensor *results[2][PASSES];
+        for (int i = 0; i < 2; i++) {
+            husk_graph *graph = i == 0 ? pair.tested : pair.reference;
+            build_conv(graph, &cases[c], results[i]);
+            husk_tensor *x = husk_find(graph, "x"), *dy = husk_find(graph, "dy");
+            /* These lie far apart, and at many places of their image tiles. */
+            for (int64_t at = 0; at < husk_shape_count(x->shape); at += 1201)
+                overwrite(x, at, at % 2 ? INFINITY : NAN);
+            overwrite(dy, husk_shape_count(dy->shape) / 2, -INFINITY);
+            overwrite(dy, husk_shape_count(dy->shape) - 1, NAN);
+        }
+        for (int pass = 0; pass < PASSES; pass++) {
+            assert_true(launches(results[0][pass], winograd_kernels[pass == WEIGHT_GRAD]));
+            assert_agree(results[0][pass], results[1][pass], WINOGRAD_TOLERANCE);
+        }
+        free_graphs(pair);
+    }
+}
+
 /* Small integers make the sums exact, so that both devices see the same ties. */
 static husk_tensor *small_integers(husk_graph *graph, const char *name, husk_shape shape, uint64_t seed,
                                    bool with_nan) {
@@ -356,6 +393,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(pointwise_convolution_agrees),
         cmocka_unit_test(depthwise_convolution_agrees),
         cmocka_unit_test(winograd_convolution_agrees),
+        cmocka_unit_test(winograd_keeps_nan_and_infinity_in_their_windows),
         cmocka_unit_test(pooling_fuses_with_its_convolution),
         cmocka_unit_test(specialized_convolution_agrees),
         cmocka_unit_test(matmul_agrees_in_every_layout),
