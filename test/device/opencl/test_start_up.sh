@@ -52,7 +52,7 @@ json ".programs_built == $all and [.loss, .history[].loss] == $losses"
 
 # A run that is killed in its second epoch or later has kept all of its programs.
 from killed exec "$build/husk" "${train[@]}" --batch 16 --epochs 1000000 >out 2>err &
-await grep -q '^epoch 1/' err
+await grep -q '^epoch 1/1000000' err
 kill -KILL $!
 wait $! || true
 await no_helper_is_left
