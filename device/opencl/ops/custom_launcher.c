@@ -3,15 +3,16 @@
  * A tensor is a buffer and an offset, which a plain pointer cannot take. So the kernel that is launched gets
  * Husk's signature, and its own parameters become its first variables:
  *
- *     __kernel void scale(__global float *y, int n) {        KERNEL { BIND_ARGS;
- *                                                               __global float *y = (__global void
- * *)husk_arg0; int n = husk_arg1;
+ *     __kernel void scale(__global float *y, int n) {
+ * becomes
+ *     KERNEL { BIND_ARGS; __global float *y = (__global void *)husk_arg0; int n = husk_arg1;
  *
  * Its body stays that of a kernel, as local arrays require, and every line keeps its number. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "core/ops/custom_launcher.h"
 #include "device/opencl/ops/custom.h"
 #include "device/opencl/ops/custom_signature.h"
 #include "kernels/ops/custom_kernels.cl.h"
@@ -20,7 +21,7 @@
 #define LOCAL_UNIT_BYTES 64 /* a uint16, which is aligned for any vector of floats */
 
 typedef struct launch_list {
-    husk_launcher limits; /* first, so that the program's pointer leads here */
+    hk_launcher launcher; /* first, so that the program's pointer leads here */
     const hk_cl_job *job;
     const hk_custom *custom;
     husk_status status;
@@ -39,7 +40,7 @@ static void note(launch_list *list, husk_status status) {
 }
 
 static bool can_go_on(const husk_launcher *launcher) {
-    return launcher && ((const launch_list *)launcher)->status == HUSK_OK;
+    return ((const launch_list *)launcher)->status == HUSK_OK;
 }
 
 /* --- Arguments ----------------------------------------------------------------------------------------- */
@@ -93,10 +94,10 @@ static husk_status check_arg(launch_list *list, const hk_cl_parameter *parameter
                        husk_dtype_name(memory.scratch.dtype), hk_cl_storage_type(memory.scratch.dtype));
     }
     case HK_CL_PARAMETER_LOCAL:
-        if (arg.kind == HUSK_ARG_LOCAL && arg.integer > 0 && arg.integer <= list->limits.local_bytes)
+        if (arg.kind == HUSK_ARG_LOCAL && arg.integer > 0 && arg.integer <= list->launcher.limits.local_bytes)
             return HUSK_OK;
         return hk_fail(HUSK_ERR_ARGUMENT, "it takes husk_local_arg() of 1 to %" PRId64 " bytes",
-                       list->limits.local_bytes);
+                       list->launcher.limits.local_bytes);
     case HK_CL_PARAMETER_RANDOM:
         if (arg.kind == HUSK_ARG_RANDOM && list->custom->op.random) return HUSK_OK;
         return hk_fail(HUSK_ERR_ARGUMENT, "it takes husk_random_arg(), in an op that is `random`");
@@ -209,9 +210,9 @@ static husk_status read_grid(const launch_list *list, const husk_launch_opts *la
     if (size > 1 && list->job->target->hardware->barriers_fail)
         return hk_fail(HUSK_ERR_UNSUPPORTED,
                        "this driver gets barriers wrong, so a work-group must be one work-item");
-    if (size <= list->limits.max_group_size) return HUSK_OK;
+    if (size <= list->launcher.limits.max_group_size) return HUSK_OK;
     return hk_fail(HUSK_ERR_UNSUPPORTED, "its work-group is larger than the %d that the device allows",
-                   list->limits.max_group_size);
+                   list->launcher.limits.max_group_size);
 }
 
 static husk_status launch_source(launch_list *list, const husk_launch_opts *launch, hk_cl_grid grid,
@@ -244,7 +245,7 @@ static husk_status add_launch(launch_list *list, const husk_launch_opts *given, 
     return status;
 }
 
-void husk_launch_sized(husk_launcher *launcher, const husk_launch_opts *opts, size_t size) {
+static void launch_kernel(husk_launcher *launcher, const husk_launch_opts *opts, size_t size) {
     if (can_go_on(launcher)) note((launch_list *)launcher, add_launch((launch_list *)launcher, opts, size));
 }
 
@@ -256,7 +257,7 @@ static husk_status add_zeros(launch_list *list, husk_arg arg) {
     return hk_cl_zero_operand(list->job, memory);
 }
 
-void husk_launch_zero(husk_launcher *launcher, husk_arg memory) {
+static void launch_zero(husk_launcher *launcher, husk_arg memory) {
     if (can_go_on(launcher)) note((launch_list *)launcher, add_zeros((launch_list *)launcher, memory));
 }
 
@@ -271,13 +272,13 @@ static husk_status add_scratch(launch_list *list, husk_dtype dtype, int64_t coun
     return HUSK_OK;
 }
 
-husk_arg husk_scratch_arg(husk_launcher *launcher, husk_dtype dtype, int64_t count) {
+static husk_arg scratch_arg(husk_launcher *launcher, husk_dtype dtype, int64_t count) {
     launch_list *list = (launch_list *)launcher;
     if (can_go_on(launcher)) note(list, add_scratch(list, dtype, count));
-    return husk_arg_of(HUSK_ARG_SCRATCH, 0, list ? list->scratch_count - 1 : 0);
+    return husk_arg_of(HUSK_ARG_SCRATCH, 0, list->scratch_count - 1);
 }
 
-void husk_define(husk_launcher *launcher, const char *name, int64_t value) {
+static void define_macro(husk_launcher *launcher, const char *name, int64_t value) {
     launch_list *list = (launch_list *)launcher;
     if (!can_go_on(launcher)) return;
     if (hk_is_identifier(name))
@@ -307,14 +308,15 @@ static husk_status list_results(launch_list *list) {
 husk_status hk_cl_emit_custom_kernels(const hk_cl_job *job) {
     const hk_cl_hardware *hardware = job->target->hardware;
     bool cpu = hardware->family == HK_CL_CPU;
-    launch_list list = {.limits = {cpu, cpu ? hardware->vector_width : 4, hardware->compute_units,
-                                   hardware->max_group_size, hardware->local_bytes},
+    husk_launcher limits = {cpu, cpu ? hardware->vector_width : 4, hardware->compute_units,
+                            hardware->max_group_size, hardware->local_bytes};
+    launch_list list = {.launcher = {limits, launch_kernel, launch_zero, scratch_arg, define_macro},
                         .job = job,
                         .custom = job->node->op->custom};
     HK_TRY(hk_cl_input_operands(job, list.inputs));
     HK_TRY(list_results(&list));
     husk_op_call call = hk_custom_call(job->node);
-    list.custom->kernels.launch(&call, &list.limits);
+    list.custom->kernels.launch(&call, &list.launcher.limits);
     hk_text_free(&list.macros);
     if (list.status != HUSK_OK) {
         hk_restore_error(&list.cause);
