@@ -94,7 +94,7 @@ static void put_coco(const char *path, const char *annotations) {
     char text[1024];
     snprintf(
         text, sizeof text,
-        "{\"images\":[{\"id\":7,\"file_name\":\"a.png\",\"width\":64,\"height\":32},{\"id\":\"x\",\"file_"
+        "{\"images\":[{\"id\":7,\"file_name\":\"a.png\",\"width\":64,\"height\":\"32\"},{\"id\":\"x\",\"file_"
         "name\":\"b.png\"}],\n"
         "\"categories\":[{\"id\":3,\"name\":\"cat\"},{\"id\":90,\"name\":\"dog\"}],\"annotations\":[%s]}",
         annotations);

@@ -69,9 +69,19 @@ static husk_status find_picture(const reader *self, const char *file_name, int *
     return ties == 0 ? HUSK_OK : hk_fail(HUSK_ERR_FORMAT, "several pictures are called %.200s", file_name);
 }
 
+/* Some tools write numbers as strings. */
+static bool read_number(const json_t *number, double *value) {
+    *value = json_number_value(number);
+    if (!json_is_string(number)) return json_is_number(number);
+    return hk_parse_double(json_string_value(number), json_string_length(number), '.', value) &&
+           isfinite(*value);
+}
+
 static int side_of(const json_t *item, const char *key) {
-    double side = json_number_value(json_object_get(item, key));
-    return side >= 1 && side <= HK_MAX_IMAGE_SIDE ? (int)side : 0;
+    double side;
+    return read_number(json_object_get(item, key), &side) && side >= 1 && side <= HK_MAX_IMAGE_SIDE
+               ? (int)side
+               : 0;
 }
 
 static husk_status read_picture(reader *self, const json_t *item) {
@@ -93,14 +103,6 @@ static husk_status read_category(reader *self, const json_t *item) {
     int index;
     HK_TRY(hk_annotated_class(self->data, name ? name : "", &index));
     return remember(self->classes, item, index);
-}
-
-/* Some tools write numbers as strings. */
-static bool read_number(const json_t *number, double *value) {
-    *value = json_number_value(number);
-    if (!json_is_string(number)) return json_is_number(number);
-    return hk_parse_double(json_string_value(number), json_string_length(number), '.', value) &&
-           isfinite(*value);
 }
 
 static husk_status read_box(reader *self, const json_t *item) {
