@@ -2,7 +2,9 @@
 
 #include <stdio.h>
 
+#include "core/graph/graph.h"
 #include "husk/math.h"
+#include "husk/shape.h"
 
 hk_layer_name hk_member(const char *prefix, const char *suffix) {
     hk_layer_name result;
@@ -50,4 +52,15 @@ husk_tensor *hk_residual_stage(husk_tensor *x, int number, int blocks, int64_t f
 husk_tensor *hk_resnet18_stem(husk_tensor *x) {
     x = husk_relu(hk_conv_norm(x, "conv1", "bn1", 64, 7, 2));
     return husk_max_pool2d(x, &(husk_pool2d_opts){.kernel = {3, 3}, .stride = {2, 2}, .padding = {1, 1}});
+}
+
+husk_tensor *hk_largest_of_each_channel(husk_tensor *x) {
+    if (!x) return NULL;
+    if (x->shape.dims[2] < 0 || x->shape.dims[3] < 0) return husk_flatten(husk_global_max_pool(x));
+    husk_pool2d_opts whole_image = {.kernel = {x->shape.dims[2], x->shape.dims[3]}};
+    return husk_flatten(husk_max_pool2d(x, &whole_image));
+}
+
+husk_tensor *hk_name_features(husk_tensor *x) {
+    return !x || hk_lookup(x->graph, "features") ? x : husk_name(x, "features");
 }

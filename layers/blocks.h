@@ -22,6 +22,13 @@ husk_tensor *hk_residual_stage(husk_tensor *x, int number, int blocks, int64_t f
 /* What ResNet-18 has before its stages. */
 husk_tensor *hk_resnet18_stem(husk_tensor *x);
 
+/* Images [n, c, h, w] to [n, c]. */
+husk_tensor *hk_largest_of_each_channel(husk_tensor *x);
+/* Calls the input of a network's last layer "features", unless an earlier use of it has taken that name. */
+husk_tensor *hk_name_features(husk_tensor *x);
+
+/* The logits of speedrun. */
+husk_tensor *hk_speedrun(husk_tensor *x, int64_t classes);
 /* The features of the vision transformer. */
 husk_tensor *hk_vit(husk_tensor *x);
 

@@ -173,8 +173,9 @@ static husk_tensor *normalize(hk_layer *self, norm_kind kind, husk_tensor *x, co
     if ((affine || kind == BATCH_NORM) && !hk_accepts(x, hk_known_dims(x, first, dimensions, &shape)))
         return NULL;
 
-    husk_tensor *weight =
-        affine ? hk_layer_parameter(self, "weight", shape, opts->weight_init, HUSK_ONES) : husk_scalar(x, 1);
+    husk_tensor *weight = affine && !opts->no_weight
+                              ? hk_layer_parameter(self, "weight", shape, opts->weight_init, HUSK_ONES)
+                              : husk_scalar(x, 1);
     husk_normalize_opts how = {.epsilon = opts->epsilon, .momentum = opts->momentum, .eval = opts->eval};
     if (kind == RMS_NORM) return husk_rms_normalize(x, dimensions, weight, &how);
     husk_tensor *bias =

@@ -65,10 +65,7 @@ static husk_tensor *resnet9(husk_tensor *x) {
     x = pool(hk_conv_unit(x, "layer2", 256, 3, 1));
     x = pool(hk_conv_unit(x, "layer3", 512, 3, 1));
     x = husk_add(x, hk_conv_unit(hk_conv_unit(x, "res3.0", 512, 3, 1), "res3.1", 512, 3, 1));
-    if (!x) return NULL;
-    if (x->shape.dims[2] < 0 || x->shape.dims[3] < 0) return husk_flatten(husk_global_max_pool(x));
-    husk_pool2d_opts whole_image = {.kernel = {x->shape.dims[2], x->shape.dims[3]}};
-    return husk_flatten(husk_max_pool2d(x, &whole_image));
+    return hk_largest_of_each_channel(x);
 }
 
 static husk_tensor *resnet18(husk_tensor *x) {
@@ -142,6 +139,8 @@ static const struct network {
     {{"resnet20", "the narrow residual network for small images", IMAGES(3, 32, 32), 10, 128},
      .features = resnet20},
     {{"resnet9", "a wide, shallow residual network", IMAGES(3, 32, 32), 10, 512}, .features = resnet9},
+    {{"speedrun", "airbench's network, which its own recipe trains in seconds", IMAGES(3, 32, 32), 10, 2000},
+     .whole = hk_speedrun},
     {{"resnet18", "the residual network for photographs", IMAGES(3, 224, 224), 1000, 32},
      .features = resnet18},
     {{"mobilenet", "six depthwise-separable blocks", IMAGES(3, 32, 32), 10, 128}, .features = mobilenet},
@@ -186,7 +185,5 @@ husk_tensor *husk_network(husk_tensor *x, const char *name, int64_t classes) {
     const struct network *network = find(name);
     if (!network) return hk_graph_failed(x->graph);
     if (network->whole) return network->whole(x, classes);
-    husk_tensor *features = network->features(x);
-    if (!hk_lookup(x->graph, "features")) features = husk_name(features, "features");
-    return dense(features, "fc", classes);
+    return dense(hk_name_features(network->features(x)), "fc", classes);
 }

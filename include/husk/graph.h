@@ -75,7 +75,14 @@ typedef enum husk_init_kind {
     HUSK_INIT_XAVIER_UNIFORM = 4, /* variance a^2 * 2 / (fan in + fan out); a gain a of 0 means 1 */
     HUSK_INIT_XAVIER_NORMAL = 5,
     HUSK_INIT_HE_UNIFORM = 6, /* variance 2 / ((1 + a^2) * fan in), for a leaky slope a */
-    HUSK_INIT_HE_NORMAL = 7
+    HUSK_INIT_HE_NORMAL = 7,
+    /* For convolutions. Filter i of each of a groups (0 means 1) passes channel i on unchanged. Filters for
+     * which no channel is left are uniform within 1 / sqrt(fan in). */
+    HUSK_INIT_DIRAC = 8,
+    /* For a convolution of images: filters that whiten the patches of its input, from the first batches of
+     * the first husk_fit(), or from husk_whiten(). a * the mean variance is added to each eigenvalue; 0 means
+     * 5e-4. Until then the filters are uniform within 1 / sqrt(fan in). */
+    HUSK_INIT_WHITENING = 9
 } husk_init_kind;
 
 /* A variable's first value, drawn once. Fans are PyTorch's: dimension 1 is in, dimension 0 is out, and both

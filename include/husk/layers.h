@@ -79,6 +79,7 @@ typedef struct husk_norm_opts {
     bool no_affine;                   /* no weight and no bias */
     bool affine;                      /* instance norm has them only if this is set */
     husk_init weight_init, bias_init; /* ones and zeros by default */
+    bool no_weight;                   /* only a bias */
 } husk_norm_opts;
 
 /* husk_batch_normalize() with the variables "running_mean" and "running_var". */

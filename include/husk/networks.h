@@ -1,7 +1,7 @@
-/* Built-in networks. The classifiers are mlp, lenet, convnet, resnet20, resnet9, resnet18, mobilenet, oddnet,
- * vit, lstm and, for sound, keywords. unet segments, and detector and detector18 find objects. resnet18, and
- * the backbone of detector18, have the parameter names of torchvision and timm, and vit those of timm's
- * vit_tiny_patch16_224. Every network's last layer is called "fc". */
+/* Built-in networks. The classifiers are mlp, lenet, convnet, resnet20, resnet9, speedrun, resnet18,
+ * mobilenet, oddnet, vit, lstm and, for sound, keywords. unet segments, and detector and detector18 find
+ * objects. resnet18, and the backbone of detector18, have the parameter names of torchvision and timm, and
+ * vit those of timm's vit_tiny_patch16_224. Every network's last layer is called "fc". */
 #ifndef HUSK_NETWORKS_H
 #define HUSK_NETWORKS_H
 

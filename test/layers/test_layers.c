@@ -128,7 +128,7 @@ static void mistakes_name_their_layer(void **state) {
 
 /* The counts are worked out from the layers; torchvision gives the same for resnet18, and timm for vit. */
 static void networks_have_their_sizes(void **state) {
-    static const int64_t weights[] = {235146,   431080, 3274634, 272474,  6573130,
+    static const int64_t weights[] = {235146,   431080, 3274634, 272474,  6573130, 1971640,
                                       11689512, 274250, 298908,  5717416, 220426};
     husk_device *device = husk_graph_device(*state);
     for (int i = 0; i < HK_COUNT(weights); i++) {

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
+import torch
 from torch import Tensor, nn
 
 
@@ -77,6 +78,45 @@ def resnet9() -> nn.Module:
     first = [cbr(3, 64), cbr(64, 128), nn.MaxPool2d(2), twice(128)]
     second = [cbr(128, 256), nn.MaxPool2d(2), cbr(256, 512), nn.MaxPool2d(2), twice(512)]
     return nn.Sequential(*first, *second, nn.MaxPool2d(4), nn.Flatten(), nn.Linear(512, 10))
+
+
+class ShiftedNorm(nn.Module):
+    """Batch norm with a bias but no weight. cuDNN wants one, so it gets ones."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.bias = nn.Parameter(torch.zeros(channels))
+        self.ones, self.running_var = nn.Buffer(torch.ones(channels)), nn.Buffer(torch.ones(channels))
+        self.running_mean = nn.Buffer(torch.zeros(channels))
+
+    def forward(self, x: Tensor) -> Tensor:
+        statistics = self.running_mean, self.running_var
+        return nn.functional.batch_norm(x, *statistics, self.ones, self.bias, self.training, 0.4, 1e-12)
+
+
+def dirac_conv(inputs: int, filters: int) -> nn.Module:
+    conv = nn.Conv2d(inputs, filters, 3, padding=1, bias=False)
+    nn.init.dirac_(conv.weight.data[:inputs])
+    return conv
+
+
+def speedrun_block(inputs: int, filters: int) -> nn.Module:
+    first = [dirac_conv(inputs, filters), nn.MaxPool2d(2), ShiftedNorm(filters), nn.GELU()]
+    return nn.Sequential(*first, dirac_conv(filters, filters), ShiftedNorm(filters), nn.GELU())
+
+
+class Speedrun(nn.Module):
+    def __init__(self, channels: int = 3, classes: int = 10) -> None:
+        super().__init__()
+        self.whiten = nn.Conv2d(channels, 8 * channels, 2)
+        self.whiten.weight.requires_grad = False
+        blocks = (speedrun_block(a, b) for a, b in pairwise([8 * channels, 64, 256, 256]))
+        self.blocks = nn.Sequential(nn.GELU(), *blocks, nn.MaxPool2d(3), nn.Flatten())
+        self.fc = nn.Linear(256, classes, bias=False)
+        nn.init.uniform_(self.fc.weight, -(3**0.5), 3**0.5)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.fc(self.blocks(self.whiten(x))) / 256
 
 
 def resnet18() -> nn.Module:
@@ -173,6 +213,7 @@ NETWORKS = {
     "convnet": Network(convnet, 128, (1, 28, 28)),
     "resnet20": Network(resnet20, 128, (3, 32, 32)),
     "resnet9": Network(resnet9, 512, (3, 32, 32)),
+    "speedrun": Network(Speedrun, 2000, (3, 32, 32)),
     "resnet18": Network(resnet18, 32, (3, 224, 224), 1000),
     "mobilenet": Network(mobilenet, 128, (3, 32, 32)),
     "oddnet": Network(oddnet, 100, (3, 37, 53), 11),
