@@ -65,7 +65,7 @@ launches=$(jq .launches out)
 cp trace.json out
 json "[.traceEvents[] | select(.ph == \"X\" and .ts >= 0 and .dur >= 0)] | length == $launches"
 exits 0 husk bench model.onnx --infer --seconds 0.02 --json
-json '.mode == "inference" and .batch == 1 and .launches > 0'
+json '.mode == "inference" and .batch == 1 and .launches > 0 and 0 < .median_ms and .median_ms <= .p99_ms'
 exits 0 husk bench model.onnx --batch 3 --seconds 0.02 --profile
 contains out GFLOP/s
 contains out 'training at batch 3'

@@ -1,18 +1,29 @@
 #!/usr/bin/env python3
-"""Times Husk and PyTorch side by side, and prints PyTorch's time over Husk's: above 1, Husk is faster.
+"""Times Husk and a peer side by side, and prints the peer's time over Husk's: above 1, Husk is faster.
 
-Run it with a Python that has PyTorch and timm. The networks:
+Run it with a Python that has PyTorch and timm, and for their modes onnx, onnxruntime and openvino.
+The networks:
   a built-in one   `husk bench` of it
   timm/NAME        `husk bench` of its ONNX export, with ten classes
-  unet, detector   a step of `husk train`, with its augmentation, its loss and AdamW
+  unet, detector   in training, a step of `husk train`, with its augmentation, its loss and AdamW
+  minilm           Xenova/all-MiniLM-L6-v2 on 128 tokens, against the runtimes; it needs huggingface_hub
 
 The peer's modes:
   eager        PyTorch as it comes, with TF32 on a GPU; Husk runs in its default precision
   fp32         CPU: channels-last, fused SGD, malloc told to keep its memory
                GPU: strict fp32, the whole step in a CUDA graph, cudnn.benchmark, fused SGD; the faster layout
   tf32, bf16   GPU: a CUDA graph as above, channels-last, with torch.compile
-  onnxruntime  CPU inference in ONNX Runtime
+and with --infer:
+  fp16         GPU: like bf16, with the whole model in fp16
+  onnxruntime  CPU: ONNX Runtime in fp32
+  openvino     CPU: OpenVINO in fp32
+  runtimes     CPU: the faster of those two
+  int8         Husk runs what `husk convert --quantize int8` gives
+               CPU: the faster runtime, on ONNX Runtime's static QDQ file with a scale for each filter
+               GPU: PyTorch as in fp16
 
+A step's time is from runs of many steps, with one wait at the end. Inference is also timed run by run: the
+table gives the median and the 99th percentile of each side, and the ratio of the medians.
 Memory is that of the whole process on a CPU, and what is allocated on the device on a GPU.
 """
 
@@ -27,10 +38,14 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from model_files import calibration_pictures, facts_of, fixed_file, qdq_file, timm_file
+
 HERE = Path(__file__).resolve().parent
 KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(1 << 32), "MALLOC_MMAP_THRESHOLD_": str(1 << 32)}
 TASKS = ("unet", "detector")
+RUNTIMES = ("onnxruntime", "openvino")
 ROW = "{:<27} {:<12} {:>6} {:>10} {:>10} {:>6} {:>9} {:>9} {:>9}"
+SINGLE_RUNS = " {:>9} {:>9} {:>9} {:>9} {:>6}  {}"
 
 Result = dict[str, Any]
 
@@ -68,26 +83,26 @@ def husk(args: argparse.Namespace, *words: str) -> Result:
     return Process([*shlex.split(args.husk), *words, "--json"], {"HUSK_STRICT": "1"}).finish()
 
 
+def batch_of(args: argparse.Namespace, network: str) -> int:
+    return int(args.batch or facts_of(network, args.models)["batch"])
+
+
 def model_of(args: argparse.Namespace, network: str) -> str:
-    if not network.startswith("timm/"):
-        return network
-    path = args.models / f"{network.removeprefix('timm/')}.onnx"
-    if not path.exists():
-        from export_timm import export
-
-        export(path.stem, args.models)
-    return str(path)
+    if network == "minilm":
+        return str(fixed_file(network, batch_of(args, network), args.models))
+    is_timm = network.startswith("timm/")
+    return str(timm_file(network.removeprefix("timm/"), args.models)) if is_timm else network
 
 
-def shared_options(args: argparse.Namespace) -> list[str]:
-    batch = ["--batch", str(args.batch)] if args.batch else []
-    return ["--seconds", str(args.seconds), *batch, *["--infer"] * args.infer]
+def shared_options(args: argparse.Namespace, network: str) -> list[str]:
+    options = ["--seconds", str(args.seconds), "--batch", str(batch_of(args, network))]
+    return options + ["--infer"] * args.infer
 
 
 def time_task(args: argparse.Namespace, network: str, options: list[str]) -> Result:
     from task_data import write_folder
 
-    batch, steps = args.batch or 8, 64 if args.device == "gpu" else 8
+    batch, steps = batch_of(args, network), 64 if args.device == "gpu" else 8
     with tempfile.TemporaryDirectory() as folder:
         data = str(write_folder(network, Path(folder), batch * steps))
         result = husk(
@@ -97,49 +112,92 @@ def time_task(args: argparse.Namespace, network: str, options: list[str]) -> Res
     return {"step_ms": 1e3 * seconds / steps, "batch": batch, "device": result["device"]}
 
 
-def time_husk(args: argparse.Namespace, network: str, mode: str, batch: int) -> Result:
-    options = ["--device", args.husk_device or args.device]
-    options += ["--precision", mode] if mode in ("fp32", "tf32", "bf16") else []
-    if network in TASKS and not args.infer:
-        return time_task(args, network, options)
-    words = ["bench", model_of(args, network), *options, *shared_options(args), "--batch", str(batch)]
+def time_model(args: argparse.Namespace, model: str, options: list[str]) -> Result:
     if args.device == "gpu":
-        return husk(args, *words)
+        return husk(args, "bench", model, *options)
     # A first run fills the program cache, so that the compiler's memory is not counted.
-    husk(args, *words, "--seconds", "0.01")
-    result = husk(args, *words)
+    husk(args, "bench", model, *options, "--seconds", "0.01")
+    result = husk(args, "bench", model, *options)
     return result | {"peak_bytes": result["process_peak_bytes"]}
 
 
-def start_peers(args: argparse.Namespace, network: str, mode: str) -> list[Process]:
-    """One process for each layout that is worth trying. They get ready, and then wait to be timed."""
+def time_husk(args: argparse.Namespace, network: str, mode: str) -> Result:
+    device = ["--device", args.husk_device or args.device]
+    options = device + ["--precision", mode] * (mode in ("fp32", "tf32", "bf16", "fp16"))
+    if network in TASKS and not args.infer:
+        return time_task(args, network, options)
+    options += shared_options(args, network)
+    if mode != "int8":
+        return time_model(args, model_of(args, network), options)
+    with tempfile.TemporaryDirectory() as folder:
+        quantized, data = str(Path(folder, "int8.husk")), str(calibration_pictures(network, args.models))
+        calibration = ["--quantize", "int8", "--data", data]
+        husk(args, "convert", model_of(args, network), quantized, *calibration, *device)
+        return time_model(args, quantized, options)
+
+
+def peer_commands(args: argparse.Namespace, network: str, mode: str) -> list[list[str]]:
+    """One for each runtime or layout that is worth trying."""
+    if args.device == "cpu" and mode in (*RUNTIMES, "runtimes", "int8"):
+        model = (qdq_file if mode == "int8" else fixed_file)(network, batch_of(args, network), args.models)
+        names = [mode] if mode in RUNTIMES else RUNTIMES
+        return [["runtime_peer.py", name, str(model), "--seconds", str(args.seconds)] for name in names]
     device = "cuda" if args.device == "gpu" else "cpu"
-    command = [sys.executable, str(HERE / "peer.py"), network, mode, "--device", device, "--wait"]
-    command += shared_options(args) + ["--no-compile"] * args.no_compile
-    layouts = [[], ["--channels-first"]] if (mode, device) == ("fp32", "cuda") else [[]]
+    command = ["peer.py", network, "fp16" if mode == "int8" else mode, "--device", device]
+    command += shared_options(args, network) + ["--no-compile"] * args.no_compile
+    return [command, [*command, "--channels-first"]] if (mode, device) == ("fp32", "cuda") else [command]
+
+
+def start_peers(args: argparse.Namespace, network: str, mode: str) -> list[Process]:
+    """They get ready, and then wait to be timed."""
     peers = []
-    for layout in layouts:
-        peers.append(Process(command + layout, {} if mode == "eager" else KEEP_MEMORY))
+    for script, *words in peer_commands(args, network, mode):
+        command = [sys.executable, str(HERE / script), *words, "--wait"]
+        peers.append(Process(command, {} if mode == "eager" else KEEP_MEMORY))
         if not args.together:
             peers[-1].await_line()
     return peers
 
 
 def compare(args: argparse.Namespace, network: str, mode: str, peers: list[Process]) -> Result:
-    peer = min((process.finish() for process in peers), key=lambda result: result["step_ms"])
-    own = time_husk(args, network, mode, peer["batch"])
-    if husk(args, "inspect", model_of(args, network))["parameters"] != peer["parameters"]:
+    tried = [process.finish() for process in peers]
+    best = min(tried, key=lambda result: result.get("median_ms", result["step_ms"]))
+    # Each figure is the best of any peer.
+    peer = best | {key: min(result[key] for result in tried) for key in best if key.endswith("_ms")}
+    own = time_husk(args, network, mode)
+    parameters = facts_of(network, args.models).get("parameters")
+    if parameters and husk(args, "inspect", model_of(args, network))["parameters"] != parameters:
         raise Failure(f"{network} has other parameters in networks.py than in Husk")
     ratio = peer["step_ms"] / own["step_ms"]
-    return {"network": network, "mode": mode, "ratio": ratio, "husk": own, "peer": peer}
+    return {"network": network, "mode": mode, "ratio": ratio, "husk": own, "peer": peer, "tried": tried}
+
+
+def compare_in_turns(args: argparse.Namespace, network: str, mode: str, peers: list[Process]) -> Result:
+    """The turn with the median ratio. `peers` are those of the first turn, if they have been started."""
+    turns = []
+    for _ in range(args.turns):
+        turns.append(compare(args, network, mode, peers or start_peers(args, network, mode)))
+        peers = []
+    turns.sort(key=lambda turn: turn["ratio"])
+    return turns[(len(turns) - 1) // 2] | {"ratios": [turn["ratio"] for turn in turns]}
+
+
+def print_titles(infers: bool) -> None:
+    titles = ["network", "mode", "batch", "Husk ms", "peer ms", "ratio", "launches", "Husk MiB", "peer MiB"]
+    more = ["Husk 50%", "Husk 99%", "peer 50%", "peer 99%", "ratio", "peer"]
+    print(ROW.format(*titles) + SINGLE_RUNS.format(*more) * infers)
 
 
 def print_row(row: Result) -> None:
-    sides = row["husk"], row["peer"]
+    own, peer = sides = row["husk"], row["peer"]
     times = [f"{side['step_ms']:.4g}" for side in sides]
     memory = [f"{side['peak_bytes'] / 2**20:.0f}" if "peak_bytes" in side else "" for side in sides]
-    job = row["network"], row["mode"], row["husk"]["batch"]
-    print(ROW.format(*job, *times, f"{row['ratio']:.2f}", row["husk"].get("launches", ""), *memory))
+    job = row["network"], row["mode"], own["batch"]
+    line = ROW.format(*job, *times, f"{row['ratio']:.2f}", own.get("launches", ""), *memory)
+    if "median_ms" in peer:
+        singles = [f"{side[key]:.4g}" for side in sides for key in ("median_ms", "p99_ms")]
+        line += SINGLE_RUNS.format(*singles, f"{peer['median_ms'] / own['median_ms']:.2f}", peer["name"])
+    print(line)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -151,6 +209,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--infer", action="store_true", help="time inference, not training")
     add("--batch", type=int, help="instead of each network's own")
     add("--seconds", type=float, default=2, help="about how long to measure each figure (2)")
+    add("--turns", type=int, default=1, help="compare so many times, and show the median turn (1)")
     add("--no-compile", action="store_true", help="skip torch.compile: quicker, but not the peer's best")
     add("--together", action="store_true", help="let all peers compile at once; they are still timed in turn")
     add("--models", type=Path, default=HERE.parent.parent / "build/timm", help="where exports are kept")
@@ -159,10 +218,16 @@ def parse_arguments() -> argparse.Namespace:
     add("--json", type=Path, metavar="FILE", help="also write all figures there")
     args = parser.parse_args()
 
+    if args.turns < 1:
+        parser.error("--turns must be at least 1")
     on_gpu = args.device == "gpu"
     args.networks = args.networks or ["lenet", "convnet", "resnet20", *["resnet9"] * on_gpu]
     args.modes = (args.modes or ("fp32,tf32,bf16" if on_gpu else "fp32")).split(",")
-    known = ["eager", "fp32", *(["tf32", "bf16"] if on_gpu else ["onnxruntime"] * args.infer)]
+    known = ["eager", "fp32", *["tf32", "bf16"] * on_gpu]
+    if args.infer:
+        known += ["fp16", "int8"] if on_gpu else [*RUNTIMES, "runtimes", "int8"]
+    if "minilm" in args.networks and not set(args.modes) <= {*RUNTIMES, "runtimes"}:
+        parser.error("minilm is timed only with --infer, in the modes onnxruntime, openvino and runtimes")
     for mode in args.modes:
         if mode not in known:
             parser.error(f"the modes for this device and task are {', '.join(known)}, not {mode}")
@@ -172,8 +237,7 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> int:
     args = parse_arguments()
     rows: list[Result] = []
-    titles = ["network", "mode", "batch", "Husk ms", "peer ms", "ratio", "launches", "Husk MiB", "peer MiB"]
-    print(ROW.format(*titles))
+    print_titles(args.infer)
     jobs = [(network, mode) for mode in args.modes for network in args.networks]
     started = {job: start_peers(args, *job) for job in jobs if args.together}
     for peers in started.values():
@@ -182,7 +246,7 @@ def main() -> int:
     for job in jobs:
         sys.stdout.flush()
         try:
-            rows.append(compare(args, *job, started.get(job) or start_peers(args, *job)))
+            rows.append(compare_in_turns(args, *job, started.get(job, [])))
         except Failure as failure:
             print(failure, file=sys.stderr)
             continue
@@ -191,7 +255,7 @@ def main() -> int:
             args.json.write_text(json.dumps(rows, indent=1) + "\n")
     if rows:
         own, peer = rows[0]["husk"], rows[0]["peer"]
-        print(f"Husk on {own['device']}; PyTorch {peer['version']} on {peer['device']}")
+        print(f"Husk on {own['device']}; {peer['name']} on {peer['device']}")
     return 0 if len(rows) == len(jobs) else 1
 
 

@@ -3,27 +3,7 @@
 import argparse
 from pathlib import Path
 
-import timm
-import torch
-
-
-def export(name: str, folder: Path) -> Path:
-    path = folder / f"{name}.onnx"
-    if not path.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        model = timm.create_model(name, num_classes=10).eval()
-        open_batch = {"image": {0: "batch"}, "logits": {0: "batch"}}
-        torch.onnx.export(
-            model,
-            (torch.rand(2, 3, 224, 224),),
-            str(path),
-            input_names=["image"],
-            output_names=["logits"],
-            dynamic_axes=open_batch,
-            do_constant_folding=False,
-            dynamo=False,
-        )
-    return path
+from model_files import timm_file
 
 
 def main() -> None:
@@ -32,7 +12,7 @@ def main() -> None:
     parser.add_argument("names", nargs="+")
     args = parser.parse_args()
     for name in args.names:
-        print(export(name, args.folder))
+        print(timm_file(name, args.folder))
 
 
 if __name__ == "__main__":

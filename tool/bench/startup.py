@@ -26,6 +26,8 @@ import time
 from pathlib import Path
 from typing import Any
 
+from model_files import timm_file
+
 HERE = Path(__file__).resolve().parent
 TRAINED = ("convnet", "resnet20")
 RUNS = ("cold", "warm", "alone", "before", "pytorch")
@@ -61,11 +63,7 @@ def first_samples(data: Path, count: int, folder: Path) -> Path:
 def commands_of(args: argparse.Namespace, job: str, scratch: Path) -> tuple[list[str], list[str]]:
     """Husk's arguments, and PyTorch's command or nothing."""
     if job not in TRAINED:
-        model = (args.models or scratch) / f"{job}.onnx"
-        if not model.exists():
-            from export_timm import export
-
-            export(job, model.parent)
+        model = timm_file(job, args.models or scratch)
         return ["bench", str(model), "--batch", "64" if args.device == "gpu" else "8"], []
     data = first_samples(args.data, args.samples, scratch / "data") if args.samples else args.data
     epochs = ["--epochs", str(args.epochs)]

@@ -7,7 +7,7 @@
 #include "tool/husk/profile.h"
 #include "tool/husk/session.h"
 
-enum { LEAST_RUNS = 3, MOST_RUNS = 11, PROFILED_STEPS = 5 };
+enum { LEAST_RUNS = 3, MOST_RUNS = 11, MOST_SINGLE_RUNS = 10000, PROFILED_STEPS = 5 };
 
 typedef struct workload {
     husk_graph *graph;
@@ -118,6 +118,15 @@ static double median(double *values, int count) {
     return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 
+/* Times runs until `seconds` are over or there are `most`. Returns their count, or 0 on failure. */
+static int time_runs(workload *w, int64_t steps, double seconds, double *times, int most) {
+    int runs = 0;
+    for (double end = hk_seconds() + seconds; runs < most && (runs < LEAST_RUNS || hk_seconds() < end);
+         runs++)
+        if (!time_run(w, steps, &times[runs])) return 0;
+    return runs;
+}
+
 /* The warm-up doubles the length of a run until it is a good share of the time allowed. */
 static bool measure(workload *w, double seconds, double *step_seconds) {
     double times[MOST_RUNS];
@@ -126,14 +135,28 @@ static bool measure(workload *w, double seconds, double *step_seconds) {
         if (!time_run(w, steps, &times[0])) return false;
         if (times[0] * (double)steps >= seconds / (1.5 * MOST_RUNS)) break;
     }
-    int runs = 0;
-    for (double end = hk_seconds() + seconds; runs < MOST_RUNS && (runs < LEAST_RUNS || hk_seconds() < end);
-         runs++)
-        if (!time_run(w, steps, &times[runs])) return false;
+    int runs = time_runs(w, steps, seconds, times, MOST_RUNS);
+    if (runs == 0) return false;
     *step_seconds = median(times, runs);
     put("fastest_ms", real_json(times[0] * 1e3));
     put("slowest_ms", real_json(times[runs - 1] * 1e3));
     return true;
+}
+
+/* What a caller sees who waits for each result. */
+static bool report_single_runs(workload *w, double seconds) {
+    double *times = calloc(MOST_SINGLE_RUNS, sizeof *times);
+    if (!times) return fail("out of memory");
+    int runs = time_runs(w, 1, seconds, times, MOST_SINGLE_RUNS);
+    if (runs > 0) {
+        double middle = median(times, runs) * 1e3, tail = times[(99 * runs + 99) / 100 - 1] * 1e3;
+        show("%d single runs: the median takes %.4g ms, and the 99th percentile %.4g ms\n", runs, middle,
+             tail);
+        put("median_ms", real_json(middle));
+        put("p99_ms", real_json(tail));
+    }
+    free(times);
+    return runs > 0;
 }
 
 /* The trace is one step as it ran; the table has each launch's median. */
@@ -190,7 +213,7 @@ static bool benchmark(const session *s, workload *w, double start) {
     put("peak_bytes", json_integer((json_int_t)peak));
     put("process_peak_bytes", json_integer(process_peak_bytes()));
     put("first_step_seconds", real_json(first_seconds));
-    return true;
+    return w->trainer || report_single_runs(w, given_or(s->args.seconds, 2));
 }
 
 static void show_tuning(const hk_tuning_result *result, void *products) {
