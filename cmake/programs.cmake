@@ -52,5 +52,13 @@ if(HUSK_BUILD_EXAMPLES)
       husk_program(bench bench ${source})
       target_link_libraries(${program} PRIVATE husk_cases)
     endforeach()
+
+    # It opens a model as the command does.
+    file(GLOB planner_sources CONFIGURE_DEPENDS tool/offline/*.c)
+    list(FILTER command_sources EXCLUDE REGEX "/(main|help)[.]c$")
+    add_library(husk_command_parts STATIC EXCLUDE_FROM_ALL ${command_sources})
+    target_link_libraries(husk_command_parts PUBLIC husk_cases)
+    add_executable(offline_plan ${planner_sources})
+    target_link_libraries(offline_plan PRIVATE husk_command_parts)
   endif()
 endif()

@@ -112,18 +112,11 @@ static husk_status build_kernels(const hk_cl_executable *self) {
     return status;
 }
 
-static husk_status compile(hk_cl_executable *self, hk_program *program) {
-    HK_TRY(emit_commands(self, program));
-    HK_TRY(hk_cl_dump_sources(self));
-    HK_TRY(place_memory(self));
-    return build_kernels(self);
-}
-
-husk_status hk_cl_compile(husk_device *device, hk_program *program, hk_executable **executable) {
+husk_status hk_cl_emit(husk_device *device, hk_program *program, hk_executable **executable) {
     hk_cl_executable *self = hk_alloc(1, sizeof *self);
     if (!self) return HUSK_ERR_MEMORY;
     self->device = hk_cl_device_of(device);
-    husk_status status = compile(self, program);
+    husk_status status = emit_commands(self, program);
     if (status == HUSK_OK)
         *executable = &self->base;
     else
@@ -131,15 +124,32 @@ husk_status hk_cl_compile(husk_device *device, hk_program *program, hk_executabl
     return status;
 }
 
+static husk_status finish(hk_cl_executable *self) {
+    HK_TRY(hk_cl_dump_sources(self));
+    HK_TRY(place_memory(self));
+    return build_kernels(self);
+}
+
+husk_status hk_cl_compile(husk_device *device, hk_program *program, hk_executable **executable) {
+    hk_executable *emitted;
+    HK_TRY(hk_cl_emit(device, program, &emitted));
+    husk_status status = finish((hk_cl_executable *)emitted);
+    if (status == HUSK_OK)
+        *executable = emitted;
+    else
+        hk_cl_destroy(emitted);
+    return status;
+}
+
 husk_status hk_cl_compile_ahead(husk_device *device, hk_program *program) {
-    hk_cl_executable *self = hk_alloc(1, sizeof *self);
-    if (!self) return HUSK_ERR_MEMORY;
-    self->device = hk_cl_device_of(device);
-    hk_cl_source *sources = emit_commands(self, program) == HUSK_OK ? list_sources(self) : NULL;
+    hk_executable *emitted;
+    HK_TRY(hk_cl_emit(device, program, &emitted));
+    const hk_cl_executable *self = (const hk_cl_executable *)emitted;
+    hk_cl_source *sources = list_sources(self);
     husk_status status =
-        sources ? hk_cl_build_ahead(self->device, sources, self->command_count) : hk_failure();
+        sources ? hk_cl_build_ahead(self->device, sources, self->command_count) : HUSK_ERR_MEMORY;
     free(sources);
-    hk_cl_destroy(&self->base);
+    hk_cl_destroy(emitted);
     return status;
 }
 

@@ -4,6 +4,9 @@
 
 #include "core/runtime/executor.h"
 
+/* The first part of compiling, which needs no driver: launches with their sources. They cannot run. */
+husk_status hk_cl_emit(husk_device *device, hk_program *program, hk_executable **executable);
+
 /* The executor's functions of the same names. */
 husk_status hk_cl_compile(husk_device *device, hk_program *program, hk_executable **executable);
 husk_status hk_cl_compile_ahead(husk_device *device, hk_program *program);

@@ -78,5 +78,5 @@ hk_buffer *hk_cl_own_buffer(hk_cl_executable *executable, size_t bytes) {
     hk_buffer *buffer = hk_buffer_new(&executable->device->base, bytes);
     if (!buffer) return NULL;
     executable->buffers[executable->buffer_count++] = buffer;
-    return hk_cl_fill(buffer, 0, buffer->bytes, "", 1) == HUSK_OK ? buffer : NULL;
+    return buffer->device->backend->fill(buffer, 0, buffer->bytes, "", 1) == HUSK_OK ? buffer : NULL;
 }

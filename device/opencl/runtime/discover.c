@@ -1,23 +1,14 @@
-/* Finding OpenCL devices, and what kernels need to know about them. */
-#include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
+/* Finding OpenCL devices, and asking their drivers about them. */
 #include <string.h>
 
 #include "device/opencl/runtime/context.h"
 #include "device/opencl/runtime/pocl.h"
+#include "device/opencl/runtime/report.h"
 
 #define MAX_PLATFORMS 16
 #define MAX_DIMENSIONS 16
 /* The room for a kernel's arguments that OpenCL's full profile promises. */
 #define LEAST_ARGUMENT_BYTES 1024
-/* Some drivers report one core's cache, and a server's whole cache is shared with other programs. */
-#define LEAST_CACHE_BYTES ((int64_t)16 << 20)
-#define MOST_CACHE_BYTES ((int64_t)64 << 20)
-/* A system that draws its display on the GPU may kill a launch after two seconds. This is a quarter of a
- * second at 4 GFLOP/s, for the small units of integrated GPUs, and at 64 GFLOP/s for NVIDIA's. */
-#define GPU_UNIT_WORK 1e9
-#define NVIDIA_UNIT_WORK 16e9
 /* From cl_nv_device_attribute_query, which not every set of headers has. */
 #define NVIDIA_CAPABILITY_MAJOR 0x4000
 #define NVIDIA_CAPABILITY_MINOR 0x4001
@@ -53,14 +44,6 @@ static void copy_trimmed(char *to, size_t size, const char *from) {
     while (length > 0 && from[length - 1] == ' ') length--;
     memcpy(to, from, length);
     to[length] = '\0';
-}
-
-static bool has_extension(const long_text *extensions, const char *name) {
-    size_t length = strlen(name);
-    for (const char *at = extensions->chars; (at = strstr(at, name)) != NULL; at += length) {
-        if (at[length] == ' ' || at[length] == '\0') return true;
-    }
-    return false;
 }
 
 static husk_device_kind kind_of(cl_device_id id) {
@@ -160,106 +143,33 @@ static int largest_group(cl_device_id id) {
     return (int)hk_max(size, 1);
 }
 
-static void describe_hardware(cl_device_id id, const husk_device_info *info, hk_cl_hardware *hardware) {
-    long_text extensions = text(id, CL_DEVICE_EXTENSIONS);
-    uint64_t width = number(id, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT);
-    *hardware = (hk_cl_hardware){
-        .is_cpu = info->kind == HUSK_DEVICE_CPU,
-        .family = info->kind == HUSK_DEVICE_CPU ? HK_CL_CPU : HK_CL_GPU,
-        .compute_units = (int)hk_max(info->compute_units, 1),
-        .vector_width = width >= 16  ? 16
-                        : width >= 8 ? 8
-                                     : 4,
-        .max_group_size = largest_group(id),
-        .local_bytes = (int64_t)number(id, CL_DEVICE_LOCAL_MEM_SIZE),
-        .cache_bytes = hk_min(hk_max((int64_t)number(id, CL_DEVICE_GLOBAL_MEM_CACHE_SIZE), LEAST_CACHE_BYTES),
-                              MOST_CACHE_BYTES),
-    };
-    if (has_extension(&extensions, "cl_nv_device_attribute_query") && strstr(info->platform, "NVIDIA"))
-        hardware->nvidia_sm =
-            (int)(10 * number(id, NVIDIA_CAPABILITY_MAJOR) + number(id, NVIDIA_CAPABILITY_MINOR));
-    hardware->subgroups = hardware->nvidia_sm >= 50                          ? HK_CL_SUBGROUPS_PTX
-                          : has_extension(&extensions, "cl_intel_subgroups") ? HK_CL_SUBGROUPS_INTEL
-                          : has_extension(&extensions, "cl_khr_subgroups")   ? HK_CL_SUBGROUPS_KHRONOS
-                                                                             : HK_CL_SUBGROUPS_LOCAL;
-}
-
-/* Which of the space-separated `choices` the variable holds: from 1, or 0 if it is not set. */
-static husk_status setting(const char *variable, const char *choices, int *choice) {
-    const char *value = getenv(variable);
-    *choice = 0;
-    if (!value || !*value) return HUSK_OK;
-    for (const char *at = choices; *at; at += strspn(at, " ")) {
-        size_t length = strcspn(at, " ");
-        ++*choice;
-        if (length == strlen(value) && strncmp(at, value, length) == 0) return HUSK_OK;
-        at += length;
-    }
-    return hk_fail(HUSK_ERR_ARGUMENT, "%s is '%s', but takes one of: %s", variable, value, choices);
-}
-
-static husk_status apply_environment(hk_cl_device *device) {
-    hk_cl_hardware *hardware = &device->hardware;
-    int choice;
-    HK_TRY(setting("HUSK_KERNELS", "cpu gpu clblast", &choice));
-    if (choice == 1 || choice == 2) hardware->family = choice == 1 ? HK_CL_CPU : HK_CL_GPU;
-    device->baseline_only = choice == 3;
-    HK_TRY(setting("HUSK_VECTOR_WIDTH", "4 8 16", &choice));
-    if (choice) hardware->vector_width = 2 << choice;
-    HK_TRY(setting("HUSK_SUBGROUPS", "local khronos intel", &choice));
-    if (choice) hardware->subgroups = (hk_cl_subgroups)(choice - 1);
-    HK_TRY(setting("HUSK_GUARD", "0 1", &choice));
-    device->base.guarded = choice == 2;
-    HK_TRY(setting("HUSK_DISK_CACHE", "0 1", &choice));
-    device->caches_on_disk = choice != 1;
-    HK_TRY(setting("HUSK_TENSOR_CORES", "emulate", &choice));
-    device->base.info.tensor_cores =
-        hardware->family == HK_CL_GPU && !device->baseline_only && (choice || hardware->nvidia_sm >= 80);
-    hardware->wgmma =
-        device->base.info.tensor_cores && (hardware->nvidia_sm == 90 || hardware->nvidia_sm < 80);
-    return HUSK_OK;
-}
-
 husk_status hk_cl_describe(hk_cl_device *device) {
-    husk_device_info *info = &device->base.info;
-    hk_cl_hardware *hardware = &device->hardware;
-    describe_identity(device->id, info);
-    describe_hardware(device->id, info, hardware);
-    husk_status status = apply_environment(device);
-    snprintf(info->kernels, sizeof info->kernels, "%s",
-             device->baseline_only           ? "clblast"
-             : hardware->family == HK_CL_CPU ? "cpu"
-                                             : "gpu");
-
-    hardware->unit_work = hardware->family == HK_CL_CPU ? INFINITY
-                          : hardware->nvidia_sm > 0     ? NVIDIA_UNIT_WORK
-                                                        : GPU_UNIT_WORK;
-
-    /* OpenCL does not tell. A CPU device is the host's own processor: AVX-512 and arm64 have 32. */
-#if defined(__x86_64__) || defined(__i386__)
-    hardware->vector_registers = hardware->vector_width == 16 ? 32 : 16;
-#else
-    hardware->vector_registers = 32;
-#endif
-    device->max_argument_bytes = (int)number(device->id, CL_DEVICE_MAX_PARAMETER_SIZE);
-
-    /* Denormals, which dying gradients reach, slow a CPU down many times. */
-    bool exact_division =
-        number(device->id, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
-    /* Oclgrind cannot simulate the intrinsics that optimizing and inlining bring in. */
-    bool simulated = strstr(info->platform, "Oclgrind") != NULL;
-    snprintf(device->build_options, sizeof device->build_options, "-w%s%s%s",
-             hardware->is_cpu ? " -cl-denorms-are-zero" : "",
-             exact_division ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
-             simulated ? " -cl-opt-disable -Dalways_inline=unused" : "");
-    return status;
+    cl_device_id id = device->id;
+    describe_identity(id, &device->base.info);
+    long_text extensions = text(id, CL_DEVICE_EXTENSIONS);
+    hk_cl_report report = {
+        .vendor_id = (uint32_t)number(id, CL_DEVICE_VENDOR_ID),
+        .extensions = extensions.chars,
+        .vector_width = (int)number(id, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT),
+        .max_group_size = largest_group(id),
+        .max_argument_bytes = (int)number(id, CL_DEVICE_MAX_PARAMETER_SIZE),
+        .local_bytes = (int64_t)number(id, CL_DEVICE_LOCAL_MEM_SIZE),
+        .cache_bytes = (int64_t)number(id, CL_DEVICE_GLOBAL_MEM_CACHE_SIZE),
+        .exact_division = number(id, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT,
+    };
+    if (hk_cl_has_extension(extensions.chars, "cl_nv_device_attribute_query") &&
+        strstr(device->base.info.platform, "NVIDIA"))
+        report.nvidia_sm =
+            (int)(10 * number(id, NVIDIA_CAPABILITY_MAJOR) + number(id, NVIDIA_CAPABILITY_MINOR));
+    return hk_cl_heed_report(device, &report);
 }
 
 const char *hk_cl_lack_of(const hk_cl_device *device) {
     long_text extensions = text(device->id, CL_DEVICE_EXTENSIONS);
     bool embedded = strcmp(text(device->id, CL_DEVICE_PROFILE).chars, "EMBEDDED_PROFILE") == 0;
     uint64_t floats = number(device->id, CL_DEVICE_SINGLE_FP_CONFIG);
-    if (embedded && !has_extension(&extensions, "cles_khr_int64")) return "it has no 64-bit integers";
+    if (embedded && !hk_cl_has_extension(extensions.chars, "cles_khr_int64"))
+        return "it has no 64-bit integers";
     if (!(floats & CL_FP_INF_NAN)) return "its floats have no infinity and no NaN";
     if (!(floats & CL_FP_ROUND_TO_NEAREST)) return "its floats do not round to the nearest";
     if (device->max_argument_bytes < LEAST_ARGUMENT_BYTES)

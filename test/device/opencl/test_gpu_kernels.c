@@ -4,176 +4,12 @@
  * seed. */
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "core/ops/matmul.h"
-#include "core/ops/pool.h"
 #include "core/ops/reduce.h"
-#include "core/runtime/plan.h"
-#include "device/opencl/compile.h"
-#include "device/opencl/gemm/tuner.h"
-#include "device/opencl/gpu/tiling.h"
-#include "device/opencl/runtime/context.h"
-#include "husk/husk.h"
-#include "test/support/comparing.h"
-#include "test/support/data_files.h"
-
-enum { FP32 = HUSK_PRECISION_FP32, TF32 = HUSK_PRECISION_TF32, BF16 = HUSK_PRECISION_BF16 };
-
-static husk_device *devices[2]; /* the one under test, and the reference */
-
-typedef struct pair {
-    husk_graph *graphs[2];
-} pair;
-
-static pair new_pair(int precision) {
-    husk_graph_opts opts = {.precision = (husk_precision)precision};
-    return (pair){{husk_graph_new(devices[0], &opts), husk_graph_new(devices[1], NULL)}};
-}
-
-static void free_pair(pair p) {
-    husk_graph_free(p.graphs[0]);
-    husk_graph_free(p.graphs[1]);
-}
-
-static husk_tensor *scaled_integers(husk_graph *graph, const char *name, husk_shape shape, float scale) {
-    int64_t count = husk_shape_count(shape);
-    float *data = hk_alloc((size_t)count, sizeof *data);
-    assert_non_null(data);
-    uint64_t state = (uint64_t)name[0];
-    for (int64_t i = 0; i < count; i++) data[i] = scale * ((float)floor(seeded_fraction(&state) * 9) - 4);
-    husk_tensor *input = husk_input(graph, name, HUSK_F32, shape);
-    assert_ok(husk_write(input, data, (size_t)count * sizeof *data));
-    free(data);
-    return input;
-}
-
-static husk_tensor *integers(husk_graph *graph, const char *name, husk_shape shape) {
-    return scaled_integers(graph, name, shape, 1);
-}
-
-/* Integers with an excess that the graph's precision rounds away and a finer one keeps. So a product agrees
- * with the reference, whose graph gets no excess, only if it really ran in that precision. */
-static husk_tensor *operand(husk_graph *graph, const char *name, husk_shape shape) {
-    int precision = graph->opts.precision;
-    return scaled_integers(graph, name, shape,
-                           precision == TF32   ? 1 + 0x1p-12f
-                           : precision == BF16 ? 1 + 0x1p-9f
-                                               : 1);
-}
-
-enum { MOST_LAUNCHES = 64 };
-
-static int profile(husk_tensor *tensor, hk_launch_profile launches[MOST_LAUNCHES]) {
-    hk_output output = {.tensor = tensor};
-    hk_plan *plan = NULL;
-    assert_ok(hk_plan_get(tensor->graph, &(hk_request){.outputs = &output, .output_count = 1}, &plan));
-    assert_in_range(hk_plan_launch_count(plan), 1, MOST_LAUNCHES);
-    assert_ok(hk_plan_profile(plan, NULL, launches));
-    return hk_plan_launch_count(plan);
-}
-
-/* How many launches of the plan for `tensor` have `text` in their kernel's name, apart from packing. */
-static int launches_named(husk_tensor *tensor, const char *text) {
-    hk_launch_profile launches[MOST_LAUNCHES];
-    int count = 0;
-    for (int i = profile(tensor, launches) - 1; i >= 0; i--)
-        count += strstr(launches[i].kernel, text) && strcmp(launches[i].kernel, "gpu_pack") != 0;
-    return count;
-}
-
-/* The launches that read whole images to reduce them. One that merges an epilogue's states counts no bytes,
- * and a weight's gradient may add its splits up. */
-static int passes_that_reduce(husk_tensor *tensor) {
-    hk_launch_profile launches[MOST_LAUNCHES];
-    int count = 0;
-    for (int i = profile(tensor, launches) - 1; i > 0; i--)
-        count += strcmp(launches[i].kernel, "reduce") == 0 && launches[i].bytes > 0 &&
-                 !strstr(launches[i - 1].kernel, "weight_grad");
-    return count;
-}
+#include "test/device/opencl/support/gpu_products.h"
 
 /* --- Convolutions --------------------------------------------------------------------------------------- */
-
-typedef struct layer {
-    int64_t n, c, h, w, k, groups;
-    int64_t kernel[2], stride[2], dilation[2], before[2], after[2];
-} layer;
-
-static husk_tensor *conv_node(husk_graph *graph, const layer *l, hk_gemm_kind kind) {
-    hk_conv_attrs attrs = {.groups = l->groups};
-    int64_t out[2];
-    for (int axis = 0; axis < 2; axis++) {
-        attrs.window.kernel[axis] = l->kernel[axis];
-        attrs.window.stride[axis] = l->stride[axis];
-        attrs.window.dilation[axis] = l->dilation[axis];
-        attrs.window.pad_before[axis] = l->before[axis];
-        attrs.window.pad_after[axis] = l->after[axis];
-        int64_t padded = (axis == 0 ? l->h : l->w) + l->before[axis] + l->after[axis];
-        out[axis] = (padded - (l->kernel[axis] - 1) * l->dilation[axis] - 1) / l->stride[axis] + 1;
-    }
-    /* Depthwise kernels compute in fp32 whatever the precision. */
-    bool is_depthwise = l->groups > 1 && l->c == l->groups && l->k == l->groups;
-    husk_tensor *(*values)(husk_graph *, const char *, husk_shape) = is_depthwise ? integers : operand;
-    husk_tensor *x = values(graph, "x", HUSK_SHAPE(l->n, l->c, l->h, l->w));
-    husk_tensor *weight =
-        values(graph, "weight", HUSK_SHAPE(l->k, l->c / l->groups, l->kernel[0], l->kernel[1]));
-    husk_tensor *dy = values(graph, "dy", HUSK_SHAPE(l->n, l->k, out[0], out[1]));
-    if (kind == HK_GEMM_CONV) return hk_node(&hk_op_conv, &attrs, x, weight);
-    if (kind == HK_GEMM_WEIGHT_GRAD) return hk_node(&hk_op_conv_weight_grad, &attrs, x, dy);
-    attrs.input_size[0] = l->h;
-    attrs.input_size[1] = l->w;
-    return hk_node(&hk_op_conv_data_grad, &attrs, dy, weight);
-}
-
-/* A way to run a product, rather than the one that planning would choose. */
-typedef struct variant {
-    int precision;
-    int narrow; /* a bit for each operand that is bf16 in memory */
-    hk_gpu_tiling tiling;
-} variant;
-
-static hk_gpu_limits usual_limits = {
-    .group_size = 512, .local_bytes = 49000, .compute_units = 6, .unit_local_bytes = 65536};
-
-static hk_gemm_problem problem_of(const husk_tensor *node, const variant *v) {
-    hk_gemm_problem problem;
-    assert_non_null(node);
-    hk_gemm_form form = {.precision = (husk_precision)v->precision, .narrow = {v->narrow & 1, v->narrow & 2}};
-    assert_true(hk_gemm_describe(node, form, &problem));
-    return problem;
-}
-
-static husk_tensor *tiled(const husk_tensor *node, const variant *v, const hk_gpu_limits *limits) {
-    hk_gpu_attrs attrs = {problem_of(node, v), v->tiling, hk_gemm_sizes_of(node, false)};
-    hk_gpu_footprint footprint;
-    assert_true(hk_gpu_footprint_of(&attrs.problem, &attrs.tiling, limits, &footprint));
-    husk_tensor *operands[2];
-    for (int side = 0; side < 2; side++)
-        operands[side] =
-            husk_cast(hk_gemm_operand_of(node, side), v->narrow >> side & 1 ? HUSK_BF16 : HUSK_F32);
-    return hk_gpu_multiply(&hk_gpu_op_gemm, &attrs, operands[0], operands[1], node);
-}
-
-static void check_planned(const layer *l, int precision, const char *kernel) {
-    for (hk_gemm_kind kind = HK_GEMM_CONV; kind <= HK_GEMM_WEIGHT_GRAD; kind++) {
-        pair p = new_pair(precision);
-        husk_tensor *got = conv_node(p.graphs[0], l, kind);
-        assert_agree(got, conv_node(p.graphs[1], l, kind), 0);
-        assert_int_equal(launches_named(got, kernel), 1);
-        free_pair(p);
-    }
-}
-
-static void check_variant(const layer *l, hk_gemm_kind kind, variant v) {
-    pair p = new_pair(v.precision);
-    assert_agree(tiled(conv_node(p.graphs[0], l, kind), &v, &usual_limits), conv_node(p.graphs[1], l, kind),
-                 0);
-    free_pair(p);
-}
-
-static const layer awkward = {2, 10, 11, 13, 14, 2, {3, 2}, {2, 3}, {2, 1}, {2, 0}, {1, 3}};
-static const layer common = {3, 24, 7, 5, 40, 1, {3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}};
 
 static void strides_dilation_padding_and_groups(void **state) {
     (void)state;
@@ -246,25 +82,6 @@ static void wgmma_engine_with_a_packed_operand(void **state) {
     check_variant(&deep, HK_GEMM_WEIGHT_GRAD, (variant){TF32, 0, {16, 128, 16, 1, 4, 1, 2, 2, 1, 1, 1}});
 }
 
-/* Each maximum and its tap, packed into one number. */
-static husk_tensor *pooled_node(husk_graph *graph, const layer *l, bool with_nan) {
-    husk_tensor *conv = conv_node(graph, l, HK_GEMM_CONV);
-    if (with_nan) {
-        int64_t count = 0;
-        float *x = read_all(conv->inputs[0], &count);
-        x[count / 3] = NAN;
-        assert_ok(husk_write(conv->inputs[0], x, (size_t)count * sizeof *x));
-        free(x);
-    }
-    hk_pool_attrs attrs = {.window = {.kernel = {2, 2}, .stride = {2, 2}, .dilation = {1, 1}}};
-    attrs.input_size[0] = conv->shape.dims[2];
-    attrs.input_size[1] = conv->shape.dims[3];
-    husk_tensor *maxima = hk_node(&hk_op_max_pool, &attrs, conv);
-    husk_tensor *taps = husk_cast(hk_node(&hk_op_max_pool_tap, &attrs, conv, maxima), HUSK_F32);
-    husk_tensor *packed = husk_mul(maxima, husk_scalar(maxima, 4));
-    return husk_add(husk_where(husk_eq(maxima, maxima), packed, husk_scalar(maxima, 0.5)), taps);
-}
-
 static void pooling_in_the_epilogue(void **state) {
     (void)state;
     const layer first = {2, 1, 9, 8, 6, 1, {3, 3}, {1, 1}, {1, 1}, {0, 1}, {0, 1}};
@@ -280,23 +97,6 @@ static void pooling_in_the_epilogue(void **state) {
 }
 
 /* --- Matrix products ------------------------------------------------------------------------------------ */
-
-typedef struct matrices {
-    int64_t batches, m, n, k;
-    bool a_transposed, b_transposed;
-} matrices;
-
-static husk_tensor *matrix(husk_graph *graph, const char *name, int64_t batches, int64_t rows,
-                           int64_t columns, bool transposed) {
-    if (!transposed) return operand(graph, name, HUSK_SHAPE(batches, rows, columns));
-    return husk_transpose(operand(graph, name, HUSK_SHAPE(batches, columns, rows)), 1, 2);
-}
-
-static husk_tensor *matmul_node(husk_graph *graph, const matrices *m) {
-    husk_tensor *a = matrix(graph, "a", m->batches, m->m, m->k, m->a_transposed);
-    husk_tensor *b = matrix(graph, "b", m->batches, m->k, m->n, m->b_transposed);
-    return hk_node(&hk_op_matmul, NULL, a, b);
-}
 
 static void matmuls_in_every_order(void **state) {
     (void)state;
@@ -457,63 +257,6 @@ static void epilogues_reduce_to_channels(void **state) {
     }
 }
 
-/* --- Choosing ------------------------------------------------------------------------------------------- */
-
-static void small_devices_get_tilings_that_fit(void **state) {
-    (void)state;
-    const hk_gpu_limits tiny = {
-        .group_size = 32, .local_bytes = 8192, .compute_units = 1, .unit_local_bytes = 8192};
-    for (hk_gemm_kind kind = HK_GEMM_CONV; kind <= HK_GEMM_WEIGHT_GRAD; kind++) {
-        pair p = new_pair(FP32);
-        variant v = {.precision = FP32};
-        husk_tensor *node = conv_node(p.graphs[0], &awkward, kind);
-        hk_gemm_problem problem = problem_of(node, &v);
-        hk_gpu_candidate best;
-        assert_int_equal(hk_gpu_rank_tilings(&problem, &tiny, 0, &best, 1), 1);
-        v.tiling = best.tiling;
-        assert_agree(tiled(node, &v, &tiny), conv_node(p.graphs[1], &awkward, kind), 0);
-        free_pair(p);
-    }
-}
-
-static void count_result(const hk_tuning_result *result, void *context) {
-    assert_int_equal(result->tried, 2);
-    assert_int_equal(result->failed, 0);
-    assert_true(result->best_time > 0 && result->best_time <= result->default_time);
-    ++*(int *)context;
-}
-
-static void tunings_are_checked_stored_and_used(void **state) {
-    (void)state;
-    use_scratch_as_cache();
-    husk_device *device = open_test_device();
-    assert_int_equal(device->tuning, 0);
-    husk_graph *graph = husk_graph_new(device, NULL), *reference = husk_graph_new(devices[1], NULL);
-    husk_tensor *gradient = conv_node(graph, &common, HK_GEMM_WEIGHT_GRAD);
-
-    hk_output output = {.tensor = gradient};
-    hk_program program;
-    hk_executable *executable = NULL;
-    int results = 0;
-    assert_ok(hk_program_lower(graph, &(hk_request){.outputs = &output, .output_count = 1}, &program));
-    assert_ok(device->executor->compile(device, &program, &executable));
-    assert_ok(hk_cl_tune(executable,
-                         &(hk_tuning_opts){.candidates = 2, .report = count_result, .context = &results}));
-    device->executor->destroy(executable);
-    hk_program_free(&program);
-    assert_int_equal(results, 1);
-    assert_agree(gradient, conv_node(reference, &common, HK_GEMM_WEIGHT_GRAD), 0);
-
-    husk_device *reopened = open_test_device();
-    hk_gemm_problem problem = problem_of(gradient, &(variant){.precision = FP32});
-    assert_true(reopened->tuning != 0 && reopened->tuning == device->tuning);
-    assert_non_null(hk_cl_tuned((struct hk_cl_device *)reopened, &problem));
-
-    free_pair((pair){{graph, reference}});
-    husk_device_free(device);
-    husk_device_free(reopened);
-}
-
 /* --- The sweep ------------------------------------------------------------------------------------------ */
 
 static int64_t draw_width(uint64_t *seed) {
@@ -594,10 +337,6 @@ static void random_shapes_and_tilings(void **state) {
 }
 
 int main(int argc, char **argv) {
-    setenv("HUSK_KERNELS", "gpu", 1);
-    setenv("HUSK_TENSOR_CORES", "emulate", 0);
-    devices[0] = open_test_device();
-    devices[1] = open_reference_device();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(strides_dilation_padding_and_groups),
         cmocka_unit_test(first_layers_and_single_elements),
@@ -613,16 +352,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(statistics_come_from_the_tiles),
         cmocka_unit_test(pooling_comes_before_normalizing),
         cmocka_unit_test(epilogues_reduce_to_channels),
-        scratch_test(tunings_are_checked_stored_and_used),
-        cmocka_unit_test(small_devices_get_tilings_that_fit),
         cmocka_unit_test(random_shapes_and_tilings),
     };
-    if (argc > 1) cmocka_set_test_filter(argv[1]);
-    const int skipped = 77;
-    bool has_opencl = devices[0] && devices[0]->info.kind != HUSK_DEVICE_REFERENCE;
-    usual_limits.wgmma = has_opencl && hk_cl_device_of(devices[0])->hardware.wgmma;
-    int result = has_opencl ? cmocka_run_group_tests(tests, NULL, NULL) : skipped;
-    husk_device_free(devices[0]);
-    husk_device_free(devices[1]);
-    return result;
+    return run_gpu_tests(tests, HK_COUNT(tests), argc > 1 ? argv[1] : NULL);
 }
