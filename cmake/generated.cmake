@@ -2,8 +2,14 @@
 
 set(HUSK_GENERATED ${PROJECT_BINARY_DIR}/generated)
 
-if(CMAKE_CROSSCOMPILING AND NOT CMAKE_CROSSCOMPILING_EMULATOR)
-  find_program(HUSK_CLSRC_TO_HEADER clsrc_to_header REQUIRED DOC "clsrc_to_header, built for the build machine")
+if(CMAKE_CROSSCOMPILING)
+  find_program(HUSK_HOST_CC NAMES cc gcc clang REQUIRED NO_CMAKE_FIND_ROOT_PATH DOC "The build machine's own compiler")
+  set(HUSK_CLSRC_TO_HEADER ${PROJECT_BINARY_DIR}/clsrc_to_header${CMAKE_HOST_EXECUTABLE_SUFFIX})
+  add_custom_command(
+    OUTPUT ${HUSK_CLSRC_TO_HEADER}
+    COMMAND ${HUSK_HOST_CC} ${PROJECT_SOURCE_DIR}/tool/clsrc_to_header.c -o ${HUSK_CLSRC_TO_HEADER}
+    DEPENDS tool/clsrc_to_header.c
+    VERBATIM)
 else()
   add_executable(clsrc_to_header tool/clsrc_to_header.c)
   set(HUSK_CLSRC_TO_HEADER clsrc_to_header)

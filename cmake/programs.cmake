@@ -47,11 +47,17 @@ if(HUSK_BUILD_EXAMPLES)
   endif()
 
   file(GLOB benchmarks CONFIGURE_DEPENDS tool/bench/*.c)
-  if(USE_OPENCL)
+  if(NOT HUSK_HAVE_CLBLAST)
+    list(FILTER benchmarks EXCLUDE REGEX "/clblast[.]c$")
+  endif()
+  if(USE_OPENCL AND NOT WIN32)
     foreach(source IN LISTS benchmarks)
       husk_program(bench bench ${source})
       target_link_libraries(${program} PRIVATE husk_cases)
     endforeach()
+    if(HUSK_HAVE_CLBLAST)
+      target_link_libraries(bench_clblast PRIVATE ${CLBlast_LIBRARY})
+    endif()
 
     # It opens a model as the command does.
     file(GLOB planner_sources CONFIGURE_DEPENDS tool/offline/*.c)

@@ -75,7 +75,13 @@ foreach(source IN LISTS test_sources runners)
     husk_test(${name} COMMAND ${name})
   endif()
   target_link_libraries(${name} PRIVATE husk_test_support)
+  if(source MATCHES "/opencl/")
+    target_link_libraries(${name} PRIVATE OpenCL::OpenCL)
+  endif()
 endforeach()
+if(TARGET test_driver_limits)
+  set_target_properties(test_driver_limits PROPERTIES ENABLE_EXPORTS ON) # it stands between CLBlast and the driver
+endif()
 
 # The example of docs/adding-an-op.md. Its tables of ops take the place of the library's.
 if(USE_OPENCL)

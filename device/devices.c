@@ -1,8 +1,8 @@
 /* The list of devices, and choosing from it. */
-#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/base/library.h"
 #include "core/base/text.h"
 #include "core/runtime/kernel_stats.h"
 #include "device/reference/reference.h"
@@ -16,9 +16,11 @@ typedef struct device_list {
 
 #ifdef USE_OPENCL
 #include "device/opencl/opencl.h"
+#include "device/opencl/runtime/loader.h"
 #define HAVE_OPENCL true
 #else
 #define HAVE_OPENCL false
+#define hk_cl_has_loader() false
 #define hk_opencl_list(infos, capacity) 0
 #define hk_opencl_open(index, evaluate) NULL
 #define hk_opencl_pocl_has_no_device() false
@@ -112,14 +114,14 @@ husk_device *husk_device_open(const char *selector) {
     device_list list;
     list_devices(&list);
     if (HAVE_OPENCL && !selector && list.count == 1)
-        hk_set_error(HUSK_ERR_DEVICE,
-                     "no OpenCL device was found, so only the slow reference device is left");
+        hk_set_error(HUSK_ERR_DEVICE, "no OpenCL %s was found, so only the slow reference device is left",
+                     hk_cl_has_loader() ? "device" : "loader");
     return open_first(&list, selector);
 }
 
 static bool nvidia_driver_is_installed(void) {
-    void *library = dlopen("libnvidia-opencl.so.1", RTLD_LAZY | RTLD_LOCAL);
-    if (library) dlclose(library);
+    void *library = hk_library_open(HK_NVIDIA_OPENCL_LIBRARY);
+    hk_library_close(library);
     return library != NULL;
 }
 
@@ -127,6 +129,10 @@ const char *husk_device_advice(void) {
     if (!HAVE_OPENCL)
         return "this build has no OpenCL, so it can only use the slow reference device: configure it with "
                "-DUSE_OPENCL=ON";
+    if (!hk_cl_has_loader())
+        return "no OpenCL loader was found, and the reference device is slow: install your GPU's driver, "
+               "which "
+               "brings one, or PoCL for the CPU (Debian and Ubuntu: pocl-opencl-icd)";
     device_list list;
     list_devices(&list);
     if (list.infos[0].kind != HUSK_DEVICE_GPU && nvidia_driver_is_installed())

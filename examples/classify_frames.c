@@ -3,8 +3,15 @@
 #include <husk/husk.h>
 #include <stdio.h>
 #include <stdlib.h>
+#ifdef _WIN32
+#include <fcntl.h>
+#include <io.h>
+#endif
 
 int main(int argc, char **argv) {
+#ifdef _WIN32
+    _setmode(_fileno(stdin), _O_BINARY);
+#endif
     int width = argc == 4 ? (int)strtol(argv[2], NULL, 10) : 0;
     int height = argc == 4 ? (int)strtol(argv[3], NULL, 10) : 0;
     size_t frame_bytes = (size_t)width * (size_t)height * 3;

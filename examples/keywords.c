@@ -4,10 +4,17 @@
 #include <husk/husk.h>
 #include <stdio.h>
 #include <stdlib.h>
+#ifdef _WIN32
+#include <fcntl.h>
+#include <io.h>
+#endif
 
 enum { RATE = 16000 };
 
 int main(int argc, char **argv) {
+#ifdef _WIN32
+    _setmode(_fileno(stdin), _O_BINARY);
+#endif
     if (argc != 2) {
         fprintf(stderr, "usage: keywords MODEL < SAMPLES\n");
         return 2;

@@ -1,16 +1,12 @@
 #include "io/file.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
+
+#include "core/base/process.h"
 
 #define MAP_THRESHOLD ((uint64_t)16 << 20)
-#define MAX_READ_BYTES ((size_t)1 << 30)
 #define TEMPORARY_SUFFIX_BYTES 48
 #define SWEPT_TEMPORARIES 8
 #define MAX_TEMPORARIES 1024
@@ -18,50 +14,45 @@
 void hk_set_errno_error(const char *path, const char *action) {
     char cause[128];
     int error = errno;
-    if (strerror_r(error, cause, sizeof cause) != 0) snprintf(cause, sizeof cause, "error %d", error);
+    hk_describe_errno(error, cause, sizeof cause);
     cause[0] = hk_lower(cause[0]);
     hk_set_error(HUSK_ERR_IO, "%s: cannot %s: %s%s", path, action, cause,
                  error == EFBIG ? " for the file system, or for 'ulimit -f'" : "");
 }
 
 static husk_status regular_file_size(int descriptor, const char *path, uint64_t *size) {
-    struct stat status;
-    if (fstat(descriptor, &status) != 0) return hk_fail_errno(path, "read");
-    if (S_ISDIR(status.st_mode)) return hk_fail(HUSK_ERR_IO, "%s: is a folder, not a file", path);
-    if (!S_ISREG(status.st_mode)) return hk_fail(HUSK_ERR_IO, "%s: is not a regular file", path);
-    *size = (uint64_t)status.st_size;
+    hk_file_facts facts;
+    if (!hk_facts_of_open(descriptor, &facts)) return hk_fail_errno(path, "read");
+    if (facts.kind == HK_FOLDER) return hk_fail(HUSK_ERR_IO, "%s: is a folder, not a file", path);
+    if (facts.kind != HK_REGULAR_FILE) return hk_fail(HUSK_ERR_IO, "%s: is not a regular file", path);
+    *size = facts.bytes;
     return HUSK_OK;
 }
 
 husk_status hk_file_open(const char *path, int *descriptor, uint64_t *size) {
     if (!path) return hk_fail(HUSK_ERR_ARGUMENT, "the path is NULL");
-    int opened = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int opened = hk_open_to_read(path);
     if (opened < 0) return hk_fail_errno(path, "open");
     husk_status status = regular_file_size(opened, path, size);
     if (status == HUSK_OK)
         *descriptor = opened;
     else
-        close(opened);
+        hk_close(opened);
     return status;
 }
 
 husk_status hk_file_read_at(int descriptor, const char *path, uint64_t offset, void *data, size_t size) {
-    for (size_t done = 0; done < size;) {
-        size_t wanted = size - done < MAX_READ_BYTES ? size - done : MAX_READ_BYTES;
-        ssize_t got = pread(descriptor, (char *)data + done, wanted, (off_t)(offset + done));
-        if (got < 0 && errno == EINTR) continue;
-        if (got < 0) return hk_fail_errno(path, "read");
-        if (got == 0) return hk_fail(HUSK_ERR_IO, "%s: became shorter while it was being read", path);
-        done += (size_t)got;
-    }
+    int64_t got = hk_read_at(descriptor, offset, data, size);
+    if (got < 0) return hk_fail_errno(path, "read");
+    if ((size_t)got < size) return hk_fail(HUSK_ERR_IO, "%s: became shorter while it was being read", path);
     return HUSK_OK;
 }
 
 static husk_status map_open_file(int descriptor, const char *path, uint64_t size, hk_bytes *bytes) {
     if (size > PTRDIFF_MAX) return hk_fail(HUSK_ERR_MEMORY, "%s: is too large for this platform", path);
     if (size >= MAP_THRESHOLD) {
-        void *mapping = mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-        if (mapping == MAP_FAILED) return hk_fail_errno(path, "map");
+        const void *mapping = hk_map(descriptor, (size_t)size);
+        if (!mapping) return hk_fail_errno(path, "map");
         *bytes = (hk_bytes){.data = mapping, .size = (size_t)size, .mapped = true};
         return HUSK_OK;
     }
@@ -81,13 +72,13 @@ husk_status hk_file_map(const char *path, hk_bytes *bytes) {
     uint64_t size;
     HK_TRY(hk_file_open(path, &descriptor, &size));
     husk_status status = map_open_file(descriptor, path, size, bytes);
-    close(descriptor);
+    hk_close(descriptor);
     return status;
 }
 
 void hk_bytes_free(hk_bytes *bytes) {
     if (bytes->mapped)
-        munmap((void *)bytes->data, bytes->size);
+        hk_unmap(bytes->data, bytes->size);
     else if (!bytes->borrowed)
         free((void *)bytes->data);
     *bytes = (hk_bytes){0};
@@ -96,36 +87,10 @@ void hk_bytes_free(hk_bytes *bytes) {
 /* --- Writing ----------------------------------------------------------------------------------------- */
 
 static void release_writer(hk_writer *writer) {
-    if (writer->lock >= 0) close(writer->lock);
+    if (writer->temporary && writer->draft >= 0) hk_close(writer->draft);
     free(writer->path);
     free(writer->temporary);
     *writer = (hk_writer){0};
-}
-
-/* Between opening a file and locking it, another process may have removed it. */
-static bool is_still_at(int descriptor, const char *path) {
-    struct stat opened, named;
-    return fstat(descriptor, &opened) == 0 && lstat(path, &named) == 0 && opened.st_dev == named.st_dev &&
-           opened.st_ino == named.st_ino;
-}
-
-static void remove_if_abandoned(const char *temporary) {
-    int descriptor = open(temporary, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
-    if (descriptor < 0) return;
-    if (flock(descriptor, LOCK_EX | LOCK_NB) == 0 && is_still_at(descriptor, temporary)) unlink(temporary);
-    close(descriptor);
-}
-
-/* A new, locked file, or -1 with errno set. Some file systems have no locks, and then nobody removes it. */
-static int create_locked(const char *temporary) {
-    remove_if_abandoned(temporary);
-    int descriptor = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (descriptor < 0) return -1;
-    bool is_taken = flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-    if (!is_taken && is_still_at(descriptor, temporary)) return descriptor;
-    close(descriptor);
-    errno = EEXIST;
-    return -1;
 }
 
 /* Writers at the same time take the first free of numbered names, so no folder has to be listed. */
@@ -134,49 +99,44 @@ static void name_temporary(hk_writer *writer, int number) {
              number);
 }
 
-static husk_status create_temporary(hk_writer *writer, const struct stat *replaced) {
+static husk_status create_temporary(hk_writer *writer, const char *replaced) {
     writer->temporary = hk_alloc(strlen(writer->path) + TEMPORARY_SUFFIX_BYTES, 1);
     if (!writer->temporary) return HUSK_ERR_MEMORY;
     for (int number = 1; number < SWEPT_TEMPORARIES; number++) {
         name_temporary(writer, number);
-        remove_if_abandoned(writer->temporary);
+        hk_draft_remove_if_abandoned(writer->temporary);
     }
-    for (int number = 0; writer->lock < 0 && number < MAX_TEMPORARIES; number++) {
+    for (int number = 0; writer->draft < 0 && number < MAX_TEMPORARIES; number++) {
         name_temporary(writer, number);
-        writer->lock = create_locked(writer->temporary);
-        if (writer->lock < 0 && errno != EEXIST) break;
+        writer->draft = hk_draft_open(writer->temporary, replaced);
+        if (writer->draft < 0 && errno != EEXIST) break;
     }
-    if (writer->lock < 0) return hk_fail_errno(writer->path, "write");
-    if (replaced) fchmod(writer->lock, replaced->st_mode & 0777); /* some file systems have no modes */
+    if (writer->draft < 0) return hk_fail_errno(writer->path, "write");
     writer->limit = hk_largest_file_bytes();
-
-    int descriptor = fcntl(writer->lock, F_DUPFD_CLOEXEC, 0);
-    writer->stream = descriptor < 0 ? NULL : fdopen(descriptor, "wb");
+    writer->stream = hk_draft_stream(writer->draft);
     if (writer->stream) return HUSK_OK;
     hk_set_errno_error(writer->path, "write");
-    if (descriptor >= 0) close(descriptor);
-    unlink(writer->temporary);
+    hk_draft_discard(writer->draft, writer->temporary);
     return HUSK_ERR_IO;
 }
 
 static husk_status open_stream(hk_writer *writer) {
-    struct stat existing;
-    if (stat(writer->path, &existing) != 0) return create_temporary(writer, NULL);
-    if (S_ISREG(existing.st_mode)) return create_temporary(writer, &existing);
+    hk_file_facts existing;
+    if (!hk_facts_of(writer->path, &existing)) return create_temporary(writer, NULL);
+    if (existing.kind == HK_REGULAR_FILE) return create_temporary(writer, writer->path);
     /* Renaming would replace a device or a pipe, so these are written to directly. */
-    writer->stream = fopen(writer->path, "wb");
+    writer->stream = hk_open_to_write(writer->path);
     return writer->stream ? HUSK_OK : hk_fail_errno(writer->path, "write");
 }
 
 /* A link stays a link: the file that it points to is replaced. */
 static char *link_target(const char *path) {
-    struct stat status;
-    char *target = lstat(path, &status) == 0 && S_ISLNK(status.st_mode) ? realpath(path, NULL) : NULL;
+    char *target = hk_is_link(path) ? hk_real_path(path) : NULL;
     return target ? target : hk_strdup(path);
 }
 
 husk_status hk_writer_open(hk_writer *writer, const char *path) {
-    *writer = (hk_writer){.lock = -1, .limit = UINT64_MAX};
+    *writer = (hk_writer){.draft = -1, .limit = UINT64_MAX};
     if (!path || !*path) return hk_fail(HUSK_ERR_ARGUMENT, "the path to write to is empty");
     writer->path = link_target(path);
     husk_status status = writer->path ? open_stream(writer) : HUSK_ERR_MEMORY;
@@ -186,7 +146,7 @@ husk_status hk_writer_open(hk_writer *writer, const char *path) {
 
 husk_status hk_writer_open_at(hk_writer *writer, hk_destination to) {
     if (!to.memory) return hk_writer_open(writer, to.path);
-    *writer = (hk_writer){.memory = to.memory, .lock = -1, .limit = UINT64_MAX};
+    *writer = (hk_writer){.memory = to.memory, .draft = -1, .limit = UINT64_MAX};
     return HUSK_OK;
 }
 
@@ -206,24 +166,12 @@ void hk_writer_align(hk_writer *writer, size_t alignment) {
     while (writer->offset % alignment != 0) hk_writer_put(writer, "", 1);
 }
 
-/* Makes a rename durable. Not every file system can, and the file is whole either way. Cuts `path`. */
-static void sync_folder_of(char *path) {
-    char *slash = strrchr(path, '/');
-    if (slash) slash[1] = '\0';
-    int descriptor = open(slash ? path : ".", O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0) return;
-    fsync(descriptor);
-    close(descriptor);
-}
-
 husk_status hk_writer_commit(hk_writer *writer) {
     if (writer->memory) return writer->memory->failed ? HUSK_ERR_MEMORY : HUSK_OK;
-    if (fflush(writer->stream) != 0) note_error(writer);
-    if (writer->temporary && !writer->error && fsync(fileno(writer->stream)) != 0 && errno != EINVAL)
-        note_error(writer);
     if (fclose(writer->stream) != 0) note_error(writer);
     writer->stream = NULL;
-    if (writer->temporary && !writer->error && rename(writer->temporary, writer->path) != 0)
+    if (writer->temporary && !writer->error &&
+        !hk_draft_publish(writer->draft, writer->temporary, writer->path))
         note_error(writer);
 
     if (writer->error) {
@@ -232,14 +180,13 @@ husk_status hk_writer_commit(hk_writer *writer) {
         hk_writer_abandon(writer);
         return HUSK_ERR_IO;
     }
-    if (writer->temporary) sync_folder_of(writer->temporary);
     release_writer(writer);
     return HUSK_OK;
 }
 
 void hk_writer_abandon(hk_writer *writer) {
     if (writer->stream) fclose(writer->stream);
-    if (writer->temporary) unlink(writer->temporary);
+    if (writer->temporary) hk_draft_discard(writer->draft, writer->temporary);
     release_writer(writer);
 }
 
@@ -250,13 +197,8 @@ husk_status hk_file_write(const char *path, const void *data, size_t size) {
     return hk_writer_commit(&writer);
 }
 
-bool hk_is_folder(const char *path) {
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-}
-
 static husk_status make_folder(const char *path) {
-    if (mkdir(path, 0777) == 0) return HUSK_OK;
+    if (hk_make_folder(path, false)) return HUSK_OK;
     int error = errno;
     if (hk_is_folder(path)) return HUSK_OK;
     errno = error == EEXIST ? ENOTDIR : error;
@@ -268,10 +210,11 @@ husk_status hk_make_folders(const char *path) {
     char *partial = hk_strdup(path);
     if (!partial) return HUSK_ERR_MEMORY;
     husk_status status = HUSK_OK;
-    for (char *end = strchr(partial + 1, '/'); end && status == HUSK_OK; end = strchr(end + 1, '/')) {
-        *end = '\0';
+    for (size_t end = hk_root_length(path); path[end] && status == HUSK_OK; end++) {
+        if (!hk_is_separator(path[end])) continue;
+        partial[end] = '\0';
         status = make_folder(partial);
-        *end = '/';
+        partial[end] = path[end];
     }
     free(partial);
     return status == HUSK_OK ? make_folder(path) : status;
@@ -282,8 +225,17 @@ husk_status hk_make_folders(const char *path) {
 char *hk_path_join(hk_pool *pool, const char *folder, const char *name) {
     size_t length = strlen(folder), capacity = length + strlen(name) + 2;
     char *path = hk_pool_alloc(pool, capacity, 1);
-    if (path) snprintf(path, capacity, length && folder[length - 1] != '/' ? "%s/%s" : "%s%s", folder, name);
+    if (path)
+        snprintf(path, capacity, length && !hk_is_separator(folder[length - 1]) ? "%s/%s" : "%s%s", folder,
+                 name);
     return path;
+}
+
+char *hk_folder_of(hk_pool *pool, const char *path) {
+    size_t length = (size_t)(hk_file_name(path) - path);
+    char *folder = hk_pool_strdup(pool, length ? path : ".");
+    if (folder && length) folder[length > hk_root_length(path) ? length - 1 : length] = '\0';
+    return folder;
 }
 
 int hk_compare_ignoring_case(const char *a, const char *b) {

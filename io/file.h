@@ -2,6 +2,7 @@
 #ifndef HK_FILE_H
 #define HK_FILE_H
 
+#include "core/base/files.h"
 #include "core/base/memory.h"
 #include "core/base/text.h"
 
@@ -55,14 +56,13 @@ size_t hk_gunzip_head(const uint8_t *data, size_t size, uint8_t *head, size_t wa
 
 /* --- Writing atomically ------------------------------------------------------------------------------ */
 
-/* Writes a temporary file beside `path`, which takes its place only when it is whole and on disk. The
- * writer locks that file, so one without a lock was left by a process that died, and the next writer removes
- * it. */
+/* Writes a draft beside `path`, which takes its place only when it is whole and on disk. It also removes the
+ * drafts that dead processes have left there. */
 typedef struct hk_writer {
     FILE *stream;
     hk_text *memory; /* takes the bytes instead, if it is set */
     char *path, *temporary;
-    int lock;        /* a second descriptor of the temporary file, which outlasts the stream */
+    int draft;       /* the descriptor of the temporary file, which outlasts the stream */
     uint64_t offset; /* bytes written so far */
     uint64_t limit;  /* of `offset`, from `ulimit -f` */
     int error;       /* errno of the first failed write; later ones do nothing */
@@ -93,7 +93,8 @@ husk_status hk_make_folders(const char *path);
 
 /* "folder/name" in `pool`. */
 char *hk_path_join(hk_pool *pool, const char *folder, const char *name);
-bool hk_is_folder(const char *path);
+/* The folder that `path` lies in, in `pool`; "." if it names none. */
+char *hk_folder_of(hk_pool *pool, const char *path);
 
 /* Case is that of ASCII, whatever the locale. */
 static inline char hk_lower(char c) {

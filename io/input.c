@@ -3,10 +3,8 @@
 #include "io/zip.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define PEEK_BYTES 4096 /* room for a gzip header with a long file name, and the first code tables */
 
@@ -16,22 +14,13 @@ typedef struct unpacking {
 } unpacking;
 
 static husk_status write_all(int descriptor, const void *data, size_t size) {
-    for (size_t done = 0; done < size;) {
-        ssize_t written = write(descriptor, (const char *)data + done, size - done);
-        if (written < 0 && errno != EINTR) return hk_fail_errno("temporary file", "write");
-        if (written > 0) done += (size_t)written;
-    }
-    return HUSK_OK;
+    return hk_write_all(descriptor, data, size) ? HUSK_OK : hk_fail_errno("temporary file", "write");
 }
 
 static husk_status move_to_disk(hk_input *input) {
-    const char *folder = getenv("TMPDIR");
-    char path[1024];
-    snprintf(path, sizeof path, "%s/husk-XXXXXX", folder && *folder ? folder : "/tmp");
-    input->descriptor = mkstemp(path);
+    char path[HK_PATH_BYTES];
+    input->descriptor = hk_open_scratch(path);
     if (input->descriptor < 0) return hk_fail_errno(path, "write");
-    unlink(path);
-    fcntl(input->descriptor, F_SETFD, FD_CLOEXEC);
     input->on_disk = true;
     husk_status status = write_all(input->descriptor, input->memory.chars, input->memory.length);
     hk_text_free(&input->memory);
@@ -89,7 +78,7 @@ husk_status hk_input_read(const hk_input *input, uint64_t offset, void *data, si
 }
 
 void hk_input_replace(hk_input *input, hk_text content) {
-    if (input->on_disk) close(input->descriptor);
+    if (input->on_disk) hk_close(input->descriptor);
     hk_text_free(&input->memory);
     *input = (hk_input){.path = input->path, .size = content.length, .memory = content};
 }
@@ -108,7 +97,7 @@ husk_status hk_input_peek(const char *path, uint8_t *head, size_t *size) {
     uint8_t start[PEEK_BYTES];
     size_t length = file_size < sizeof start ? (size_t)file_size : sizeof start;
     husk_status status = hk_file_read_at(descriptor, path, 0, start, length);
-    close(descriptor);
+    hk_close(descriptor);
     HK_TRY(status);
     if (hk_is_gzip(start, length)) {
         *size = hk_gunzip_head(start, length, head, *size);

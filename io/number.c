@@ -1,26 +1,13 @@
-#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): for strtod_l() */
-
 #include "io/file.h"
 
-#include <locale.h>
 #include <math.h>
-#include <pthread.h>
-#include <stdlib.h>
-#ifdef __APPLE__
-#include <xlocale.h>
-#endif
+
+#include "core/base/conversions.h"
 
 #define MAX_NUMBER_CHARS 1100 /* the smallest double, written out in full */
 
-static locale_t c_locale;
-
-static void make_c_locale(void) {
-    c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-}
-
 bool hk_parse_double(const char *chars, size_t length, char point, double *value) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    char text[MAX_NUMBER_CHARS + 1], *end;
+    char text[MAX_NUMBER_CHARS + 1];
     if (length == 0 || length > MAX_NUMBER_CHARS) return false;
     for (size_t i = 0; i < length; i++) {
         char c = chars[i];
@@ -28,10 +15,7 @@ bool hk_parse_double(const char *chars, size_t length, char point, double *value
         text[i] = c == point ? '.' : c;
     }
     text[length] = '\0';
-    pthread_once(&once, make_c_locale);
-    if (!c_locale) return false;
-    *value = strtod_l(text, &end, c_locale);
-    return end == text + length;
+    return hk_read_double(text, value);
 }
 
 /* Replaces the locale's decimal mark, which may take several bytes. */

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define ENDING ".npz"
 #define MAX_MEMBERS 4096
@@ -12,10 +11,11 @@ bool hk_is_archive(const char *path) {
     return hk_ends_with_ignoring_case(path, ENDING) && !hk_is_folder(path);
 }
 
-/* The path up to its last slash, or NULL if that is no archive. free() it. */
+/* The path up to its last separator, or NULL if that is no archive. free() it. */
 static char *archive_of(const char *path) {
-    const char *slash = strrchr(path, '/');
-    char *archive = slash ? strndup(path, (size_t)(slash - path)) : NULL;
+    size_t length = (size_t)(hk_file_name(path) - path);
+    char *archive = length > 0 ? strdup(path) : NULL;
+    if (archive) archive[length - 1] = '\0';
     if (archive && hk_is_archive(archive)) return archive;
     free(archive);
     return NULL;
@@ -43,7 +43,7 @@ static husk_status open_archive(const char *path, zip_t **archive) {
     HK_TRY(hk_file_open(path, &descriptor, &size));
     *archive = zip_fdopen(descriptor, 0, &code);
     if (*archive) return HUSK_OK;
-    close(descriptor);
+    hk_close(descriptor);
     zip_error_t error;
     zip_error_init_with_code(&error, code);
     husk_status status = refuse(path, &error);
@@ -92,7 +92,7 @@ static husk_status open_member(member *self, const char *path) {
                                  : hk_fail(HUSK_ERR_MEMORY, "out of host memory for unpacking");
     free(archive);
     HK_TRY(status);
-    const char *name = strrchr(path, '/') + 1;
+    const char *name = hk_file_name(path);
     zip_stat_t about;
     if (zip_stat(self->archive, name, 0, &about) == 0) self->file = zip_fopen(self->archive, name, 0);
     if (!self->file) return refuse(path, zip_get_error(self->archive));

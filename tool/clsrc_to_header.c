@@ -154,6 +154,21 @@ static bool convert_line(converter *c, char *line, size_t size) {
     return true;
 }
 
+/* getline(), which Windows lacks. */
+static size_t read_line(FILE *file, char **line, size_t *capacity) {
+    size_t size = 0;
+    for (int c = 0; c != '\n' && (c = getc(file)) != EOF;) {
+        if (size + 2 > *capacity) {
+            char *longer = realloc(*line, *capacity = 2 * size + 256);
+            if (!longer) abort();
+            *line = longer;
+        }
+        (*line)[size++] = (char)c;
+        (*line)[size] = '\0';
+    }
+    return size;
+}
+
 static bool convert(converter *c, const char *name) {
     fputs("/* Written by clsrc_to_header. */\n#pragma once\n\nstatic const char ", c->header);
     write_symbol(c->header, name);
@@ -163,8 +178,8 @@ static bool convert(converter *c, const char *name) {
     size_t capacity = 0;
     bool ok = enter(c, name);
     while (ok && c->depth > 0) {
-        ssize_t size = getline(&line, &capacity, c->stack[c->depth - 1].file);
-        ok = size > 0 ? convert_line(c, line, (size_t)size) : leave(c);
+        size_t size = read_line(c->stack[c->depth - 1].file, &line, &capacity);
+        ok = size > 0 ? convert_line(c, line, size) : leave(c);
     }
     while (c->depth > 0) leave(c);
     free(line);

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "core/base/files.h"
 #include "io/data/dataset.h"
 #include "io/file.h"
 #include "train/codec.h"
@@ -251,7 +251,7 @@ char *hk_unfinished_path(const char *checkpoint, hk_pool *pool) {
 }
 
 static bool exists(const char *path) {
-    return access(path, F_OK) == 0;
+    return hk_exists(path);
 }
 
 /* How many samples the run in a file has seen; -1 if it holds none that waits to go on. */
@@ -308,6 +308,6 @@ husk_status hk_run_publish(hk_run *run) {
         run->save_path = checkpoint;
         HK_TRY(hk_run_save(run));
     }
-    if (run->ranks.rank == 0) unlink(unfinished);
+    if (run->ranks.rank == 0) hk_remove_file(unfinished);
     return HUSK_OK;
 }

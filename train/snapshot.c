@@ -4,8 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "core/base/files.h"
 #include "core/ops/leaf.h"
 #include "io/file.h"
 #include "train/codec.h"
@@ -170,7 +170,7 @@ husk_status husk_trainer_save(husk_trainer *trainer, const char *path) {
 /* --- Resuming ---------------------------------------------------------------------------------------- */
 
 static husk_status open_file(hk_snapshot *snapshot, bool optional) {
-    if (optional && access(snapshot->path, F_OK) != 0 && errno == ENOENT) return HUSK_OK;
+    if (optional && !hk_exists(snapshot->path) && errno == ENOENT) return HUSK_OK;
     snapshot->checkpoint = hk_checkpoint_open(snapshot->path);
     if (!snapshot->checkpoint) return hk_failure();
     snapshot->trainer = hk_checkpoint_record(snapshot->checkpoint, TRAINER_RECORD);

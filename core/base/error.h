@@ -4,7 +4,12 @@
 
 #include "husk/base.h"
 
+/* On Windows, GCC would check formats against the system's printf(), and the build uses MinGW's own. */
+#if defined(__MINGW32__) && !defined(__clang__)
+#define HK_PRINTF(format_index, first) __attribute__((format(gnu_printf, format_index, first)))
+#else
 #define HK_PRINTF(format_index, first) __attribute__((format(printf, format_index, first)))
+#endif
 #define HK_MESSAGE_BYTES 2048
 
 /* Sets the thread's cause: one line, lower case, no full stop. Arguments may point into the old cause. */

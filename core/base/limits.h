@@ -11,10 +11,14 @@ size_t hk_host_memory_bytes(void);
 size_t hk_usable_memory_bytes(void);
 /* The machine's cores, or the container's share of them, rounded up. */
 int hk_host_core_count(void);
+/* Those of them on which the process is allowed to run. */
+int hk_allowed_core_count(void);
+/* The most memory that the process has held so far. */
+int64_t hk_peak_memory_bytes(void);
 /* The size of the largest file that the process may write. Beyond it, a write raises a deadly signal. */
 uint64_t hk_largest_file_bytes(void);
 
-/* For tests: the lowest memory limit of a control group and those above it, under the folder `root`. */
+/* For tests on Linux: the lowest memory limit of a control group and those above it, under the folder `root`. */
 int64_t hk_control_group_memory(const char *root, const char *group);
 
 #endif

@@ -51,6 +51,10 @@ void *hk_resize(void *block, size_t count, size_t item_size) {
     return moved ? moved : out_of_memory(count, item_size);
 }
 
+void husk_memory_free(void *data) {
+    free(data);
+}
+
 char *hk_strdup(const char *text) {
     size_t bytes = strlen(text) + 1;
     char *copy = hk_alloc(bytes, 1);

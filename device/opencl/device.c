@@ -98,6 +98,9 @@ husk_device *hk_cl_open(cl_device_id id, cl_command_queue queue, hk_evaluator ev
     if (status == HUSK_OK) status = hk_cl_adopt_prepared(device);
     /* This builds a program unless the verdict or the binary is at hand, so prepared kernels come first. */
     if (status == HUSK_OK) status = hk_cl_self_test(device);
+    if (status == HUSK_OK && device->baseline_only && !device->avoids_clblast && !hk_cl_has_clblast(device))
+        status = hk_fail(HUSK_ERR_ARGUMENT,
+                         "HUSK_KERNELS is 'clblast', but CLBlast is not installed or not built in");
     if (status == HUSK_OK) return &device->base;
     close_device(&device->base);
     return NULL;

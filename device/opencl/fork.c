@@ -1,6 +1,6 @@
 #include "device/opencl/fork.h"
 
-#include <pthread.h>
+#include "core/base/process.h"
 
 static hk_backend *guarded_backend;
 static hk_executor *guarded_executor;
@@ -93,7 +93,7 @@ husk_status hk_cl_guard_against_fork(hk_backend *backend, hk_executor *executor)
     if (!guarded_backend) {
         guarded_backend = backend;
         guarded_executor = executor;
-        pthread_atfork(NULL, NULL, on_fork_in_child); /* fails only without memory */
+        hk_on_fork_in_child(on_fork_in_child);
     }
     pthread_mutex_unlock(&lock);
     return HUSK_OK;

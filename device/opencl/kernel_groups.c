@@ -1,7 +1,7 @@
 #include "device/opencl/kernel_groups.h"
 
 #include "device/opencl/cpu/groups.h"
-#include "device/opencl/gemm/clblast.h"
+#include "device/opencl/gemm/last_resort.h"
 #include "device/opencl/gpu/groups.h"
 #include "device/opencl/ops/blocks.h"
 #include "device/opencl/ops/matrix_rows.h"
@@ -14,7 +14,7 @@ static const hk_cl_kernel_group *const first[] = {&hk_cl_matrix_rows_group, &hk_
 static const hk_cl_kernel_group decomposition = {.decomposes = true};
 
 static const hk_cl_kernel_group *const portable[] = {&decomposition, &hk_cl_conv_as_matmul_group,
-                                                     &hk_cl_clblast_group, NULL};
+                                                     &hk_cl_last_resort_group, NULL};
 
 /* Appends the groups of `list` that are not there yet, and returns the new count. */
 static int append(const hk_cl_kernel_group **groups, int count, const hk_cl_kernel_group *const *list) {

@@ -3,6 +3,8 @@
  * Errors. The library never exits, aborts or prints. A call reports failure by its status or by returning
  * NULL, and husk_last_error() then gives the cause.
  *
+ * Paths are UTF-8, also on Windows.
+ *
  * Options. An `_opts` struct is meant for designated initializers: a NULL pointer, or a zero field, asks for
  * the default. Call the inline wrapper, not its `_sized` twin: it passes the size of the struct that the
  * program was compiled with, which is what lets later releases append fields. */
@@ -13,7 +15,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#ifdef __cplusplus
+/* A Windows DLL lists its exports in husk.def, so the same headers serve it and the static library. */
+#if defined(_WIN32) && defined(__cplusplus)
+#define HUSK_API extern "C"
+#elif defined(_WIN32)
+#define HUSK_API
+#elif defined(__cplusplus)
 #define HUSK_API extern "C" __attribute__((visibility("default")))
 #else
 #define HUSK_API __attribute__((visibility("default")))
@@ -45,6 +52,10 @@ HUSK_API const char *husk_version_string(void);
 HUSK_API const char *husk_last_error(void);
 /* The status that goes with husk_last_error(), for calls that return NULL. */
 HUSK_API husk_status husk_last_status(void);
+
+/* free(), for bytes that Husk has handed over. On Windows, a program's own free() may belong to another C
+ * runtime. */
+HUSK_API void husk_memory_free(void *data);
 
 /* Receives notices that are not failures, such as a kernel that fell back to its portable version.
  * One handler serves the process and may be called from any thread that uses Husk. NULL, the default,

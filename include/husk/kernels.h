@@ -54,7 +54,7 @@ static inline husk_status husk_prepare(husk_graph *model, const char *path, cons
 /* Writes every kernel that the device has built or loaded so far to such a file. So a program that has done
  * its work once, whatever that is, can save all that it needs. */
 HUSK_API husk_status husk_save_kernels(husk_device *device, const char *path);
-/* The same as bytes in memory. Release them with free(). */
+/* The same as bytes in memory. Release them with husk_memory_free(). */
 HUSK_API husk_status husk_save_kernels_memory(husk_device *device, void **data, size_t *bytes);
 
 /* Devices that are opened from now on take their kernels from this file. NULL ends that. A file for another

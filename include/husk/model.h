@@ -49,7 +49,8 @@ static inline husk_status husk_save(husk_graph *graph, const char *path, const h
     return husk_save_sized(graph, path, opts, sizeof *opts);
 }
 
-/* The same into memory, in the format of an `extension` such as ".husk". Release `*data` with free(). */
+/* The same into memory, in the format of an `extension` such as ".husk". Release `*data` with
+ * husk_memory_free(). */
 HUSK_API husk_status husk_save_memory_sized(husk_graph *graph, const char *extension, void **data,
                                             size_t *bytes, const husk_save_opts *opts, size_t size);
 static inline husk_status husk_save_memory(husk_graph *graph, const char *extension, void **data,

@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #define CONVERSION_CHUNK 1024
 
@@ -113,7 +112,7 @@ husk_status hk_check_saved_weights(const husk_graph *graph, const char *path, hu
         if (hk_is_float(dtype)) HK_TRY(check_finite(weight.tensor, dtype, &is_finite));
     }
     if (is_finite) return HUSK_OK;
-    if (access(path, F_OK) == 0)
+    if (hk_exists(path))
         return hk_fail(HUSK_ERR_ARGUMENT, "%s: is left as it was, because '%s' is not finite as %s", path,
                        weight.name, husk_dtype_name(float_type));
     hk_notice("%s: '%s' is not finite as %s", path, weight.name, husk_dtype_name(float_type));

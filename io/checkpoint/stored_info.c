@@ -210,7 +210,8 @@ husk_status hk_model_info_to_text(const husk_graph *graph, hk_pool *pool, char *
     *text = hk_pool_alloc(pool, size + sizeof FORMAT_2_PREFIX, 2);
     if (!bytes || !*text) return hk_failure();
     hk__model_info__pack(message, bytes);
-    char *digits = stpcpy(*text, hk_format_for(message) > 1 ? FORMAT_2_PREFIX : "");
+    char *digits = *text + snprintf(*text, sizeof FORMAT_2_PREFIX, "%s",
+                                    hk_format_for(message) > 1 ? FORMAT_2_PREFIX : "");
     for (size_t i = 0; i < 2 * size; i++) digits[i] = hex_digits[bytes[i / 2] >> (i % 2 ? 0 : 4) & 15];
     return HUSK_OK;
 }

@@ -1,4 +1,5 @@
 /* Datasets that are two stored arrays, samples and labels: IDX files, or x.npy with y.npy. */
+#include "core/base/conversions.h"
 #include "core/base/shape.h"
 #include "io/data/array_file.h"
 #include "io/data/labels.h"
@@ -99,7 +100,8 @@ static husk_status string_label(const hk_array_file *stored, const char *bytes, 
     size_t size = (size_t)stored->element.bytes;
     if (stored->element.kind == 'S') return hk_cell_append(label, bytes, strnlen(bytes, size));
     scratch->length = 0;
-    HK_TRY(hk_append_decoded(scratch, stored->element.big_endian ? "UTF-32BE" : "UTF-32LE", 4, bytes, size));
+    HK_TRY(
+        hk_append_decoded(scratch, stored->element.big_endian ? HK_UTF32_BIG : HK_UTF32_LITTLE, bytes, size));
     return hk_cell_append(label, hk_text_chars(scratch), strlen(hk_text_chars(scratch)));
 }
 

@@ -5,7 +5,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #define PICTURE_BYTES 3072
 #define MAX_BATCHES 256
@@ -54,10 +53,10 @@ static bool has_cifar100_name(const char *name) {
 /* The label bytes of a record, by the file's size, or where that does not decide by its name; 0 if unknown.
  */
 static int label_bytes_of(const hk_entry *entry) {
-    struct stat status;
-    bool has_size = stat(entry->path, &status) == 0 && status.st_size > 0;
-    bool fits_10 = has_size && status.st_size % (PICTURE_BYTES + 1) == 0;
-    bool fits_100 = has_size && status.st_size % (PICTURE_BYTES + 2) == 0;
+    hk_file_facts facts;
+    bool has_size = hk_facts_of(entry->path, &facts) && facts.bytes > 0;
+    bool fits_10 = has_size && facts.bytes % (PICTURE_BYTES + 1) == 0;
+    bool fits_100 = has_size && facts.bytes % (PICTURE_BYTES + 2) == 0;
     if (has_cifar10_name(entry->name)) return 1;
     if (fits_10 != fits_100) return fits_10 ? 1 : 2;
     return has_cifar100_name(entry->name) ? 2 : fits_10;

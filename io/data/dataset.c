@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define MAX_DECODERS 16
 #define SAMPLES_PER_DECODER 4
@@ -239,7 +238,7 @@ static void *decode_samples(void *argument) {
 void hk_dataset_decode(const husk_dataset *dataset, const int64_t *indices, int64_t first, int64_t count,
                        void *samples, uint8_t *statuses) {
     decoding job = {dataset, indices, first, count, samples, statuses, 0};
-    int64_t wanted = hk_min(hk_min(sysconf(_SC_NPROCESSORS_ONLN), MAX_DECODERS), count / SAMPLES_PER_DECODER);
+    int64_t wanted = hk_min(hk_min(hk_host_core_count(), MAX_DECODERS), count / SAMPLES_PER_DECODER);
     pthread_t threads[MAX_DECODERS];
     int started = 0;
     while (started + 1 < wanted && pthread_create(&threads[started], NULL, decode_samples, &job) == 0)

@@ -5,7 +5,6 @@
 #include "io/input.h"
 
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #define MAX_DEPTH 8
 #define MAX_OWN_SIDE 256
@@ -21,8 +20,7 @@ typedef struct picture {
 typedef struct pending_folder {
     const char *path;
     int parent;
-    dev_t device;
-    ino_t inode;
+    hk_file_facts facts;
 } pending_folder;
 
 typedef struct scan {
@@ -49,12 +47,11 @@ static bool is_picture(const hk_entry *entry) {
 
 /* A link back to a folder above is not followed. */
 static husk_status add_folder(scan *found, const char *path, int parent) {
-    struct stat status;
-    if (stat(path, &status) != 0) return hk_fail_errno(path, "list");
+    hk_file_facts facts;
+    if (!hk_facts_of(path, &facts)) return hk_fail_errno(path, "list");
     int depth = 0;
     for (int above = parent; above >= 0; above = found->folders[above].parent, depth++) {
-        if (found->folders[above].device == status.st_dev && found->folders[above].inode == status.st_ino)
-            return HUSK_OK;
+        if (hk_are_one_file(&found->folders[above].facts, &facts)) return HUSK_OK;
     }
     if (depth > MAX_DEPTH)
         return hk_fail(HUSK_ERR_FORMAT, "%s: lies more than %d folders below its class", path, MAX_DEPTH);
@@ -62,7 +59,7 @@ static husk_status add_folder(scan *found, const char *path, int parent) {
     if (!copy || !hk_reserve(&found->folders, &found->folder_capacity, found->folder_count + 1LL,
                              sizeof(pending_folder)))
         return HUSK_ERR_MEMORY;
-    found->folders[found->folder_count++] = (pending_folder){copy, parent, status.st_dev, status.st_ino};
+    found->folders[found->folder_count++] = (pending_folder){copy, parent, facts};
     return HUSK_OK;
 }
 

@@ -1,6 +1,5 @@
 #include "io/data/reader.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,18 +13,17 @@ static bool is_clutter(const char *name) {
     return name[0] == '.';
 }
 
-static husk_status add_entries(hk_listing *listing, DIR *folder) {
+static husk_status add_entries(hk_listing *listing, hk_folder *folder) {
     for (;;) {
-        errno = 0;
-        const struct dirent *found = readdir(folder);
-        if (!found) return errno ? hk_fail_errno(listing->path, "list") : HUSK_OK;
-        if (is_clutter(found->d_name)) continue;
-        const char *path = hk_path_join(&listing->pool, listing->path, found->d_name);
+        const char *name = hk_folder_next(folder);
+        if (!name) return errno ? hk_fail_errno(listing->path, "list") : HUSK_OK;
+        if (is_clutter(name)) continue;
+        const char *path = hk_path_join(&listing->pool, listing->path, name);
         if (!path ||
             !hk_reserve(&listing->entries, &listing->capacity, listing->count + 1LL, sizeof(hk_entry)))
             return HUSK_ERR_MEMORY;
         listing->entries[listing->count++] =
-            (hk_entry){path, path + strlen(path) - strlen(found->d_name), hk_is_folder(path)};
+            (hk_entry){path, path + strlen(path) - strlen(name), hk_is_folder(path)};
     }
 }
 
@@ -68,10 +66,10 @@ static husk_status add_lone_archives(hk_listing *listing) {
 }
 
 static husk_status add_folder(hk_listing *listing) {
-    DIR *folder = opendir(listing->path);
+    hk_folder *folder = hk_folder_open(listing->path);
     if (!folder) return hk_fail_errno(listing->path, "list");
     husk_status status = add_entries(listing, folder);
-    closedir(folder);
+    hk_folder_close(folder);
     return status == HUSK_OK ? add_lone_archives(listing) : status;
 }
 

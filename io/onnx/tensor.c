@@ -4,7 +4,6 @@
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #define EXTERNAL_LOCATION 1
 
@@ -26,17 +25,10 @@ static husk_status external_number(const Hk__Onnx__Tensor *message, const char *
     return HUSK_OK;
 }
 
-static char *folder_of(hk_pool *pool, const char *path) {
-    const char *slash = strrchr(path, '/');
-    char *folder = hk_pool_strdup(pool, slash ? path : ".");
-    if (folder && slash) folder[slash == path ? 1 : slash - path] = '\0';
-    return folder;
-}
-
 /* `path` with its links followed, in the pool. */
 static char *resolved(hk_pool *pool, const char *path) {
     if (!path) return NULL;
-    char *real = realpath(path, NULL);
+    char *real = hk_real_path(path);
     if (!real) hk_set_errno_error(path, "open");
     char *copy = real ? hk_pool_strdup(pool, real) : NULL;
     free(real);
@@ -45,19 +37,21 @@ static char *resolved(hk_pool *pool, const char *path) {
 
 static bool lies_under(const char *path, const char *folder) {
     size_t length = strlen(folder);
-    return strncmp(path, folder, length) == 0 && (path[length] == '/' || length == 1);
+    return strncmp(path, folder, length) == 0 && (path[length] == '/' || length == hk_root_length(folder));
 }
 
 /* A link may lead only into the model's folder, or into the folder that the model itself is a link into, as
  * in a model hub's cache. */
 static husk_status find_external(hk_onnx_source *source, const char *location, const char **path) {
     hk_pool *pool = source->pool;
-    bool climbs = location[0] == '/';
+    bool climbs = hk_root_length(location) > 0;
     for (const char *dots = strstr(location, ".."); dots; dots = strstr(dots + 1, ".."))
-        climbs |= (dots == location || dots[-1] == '/') && (dots[2] == '/' || dots[2] == '\0');
+        climbs |=
+            (dots == location || hk_is_separator(dots[-1])) && (hk_is_separator(dots[2]) || dots[2] == '\0');
     if (!climbs) {
-        char *folder = resolved(pool, folder_of(pool, source->path)), *model = resolved(pool, source->path);
-        char *model_folder = model ? folder_of(pool, model) : NULL;
+        char *folder = resolved(pool, hk_folder_of(pool, source->path)),
+             *model = resolved(pool, source->path);
+        char *model_folder = model ? hk_folder_of(pool, model) : NULL;
         *path = folder && model_folder ? resolved(pool, hk_path_join(pool, folder, location)) : NULL;
         if (!*path) return hk_failure();
         if (lies_under(*path, folder) || lies_under(*path, model_folder)) return HUSK_OK;
@@ -109,7 +103,7 @@ static husk_status read_external(hk_onnx_source *source, const Hk__Onnx__Tensor 
     int descriptor;
     HK_TRY(hk_file_open(path, &descriptor, &file_size));
     husk_status status = read_range(source, descriptor, path, file_size, offset, tensor);
-    close(descriptor);
+    hk_close(descriptor);
     return status;
 }
 

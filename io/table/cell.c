@@ -1,14 +1,10 @@
-#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): for timegm() */
-
 #include "io/table/cell.h"
 
+#include "core/base/conversions.h"
 #include "io/file.h"
 
-#include <errno.h>
-#include <iconv.h>
 #include <math.h>
 #include <string.h>
-#include <time.h>
 
 #define MAX_NUMBER_CHARS 400 /* the largest double, written out */
 #define MAX_DATE_CHARS 48
@@ -18,25 +14,6 @@
 #define SECONDS_A_DAY 86400.0
 
 /* --- Text -------------------------------------------------------------------------------------------- */
-
-husk_status hk_append_decoded(hk_text *text, const char *encoding, size_t unit, const char *bytes,
-                              size_t size) {
-    iconv_t decoder = iconv_open("UTF-8", encoding);
-    if ((intptr_t)decoder == -1)
-        return hk_fail(HUSK_ERR_UNSUPPORTED, "this system cannot decode %s; save the file as UTF-8",
-                       encoding);
-    for (char *from = (char *)bytes; size >= unit;) {
-        char piece[4096], *to = piece;
-        size_t room = sizeof piece;
-        if (iconv(decoder, &from, &size, &to, &room) == (size_t)-1 && errno != E2BIG) {
-            from += unit;
-            size -= unit;
-        }
-        hk_text_append(text, piece, sizeof piece - room);
-    }
-    iconv_close(decoder);
-    return text->failed ? HUSK_ERR_MEMORY : HUSK_OK;
-}
 
 static bool is_utf8(const char *bytes, size_t size) {
     for (size_t length; size > 0; bytes += length, size -= length) {
@@ -66,7 +43,7 @@ husk_status hk_cell_append(hk_text *text, const char *bytes, size_t size) {
     if (plain == size || is_utf8(bytes, size))
         hk_text_append(text, bytes, size);
     else
-        HK_TRY(hk_append_decoded(text, "WINDOWS-1252", 1, bytes, size));
+        HK_TRY(hk_append_decoded(text, HK_WINDOWS_1252, bytes, size));
     if (text->failed) return HUSK_ERR_MEMORY;
     if (plain < size) tidy_blanks(text, start);
     return HUSK_OK;
@@ -203,7 +180,7 @@ static bool read_time(const char *text, double *days) {
     static const char *const formats[] = {"%I:%M:%S %p", "%I:%M %p", "%H:%M:%S", "%H:%M"};
     for (int i = 0; i < HK_COUNT(formats); i++) {
         struct tm time = {0};
-        const char *rest = strptime(text, formats[i], &time);
+        const char *rest = hk_read_time(text, formats[i], &time);
         if (!rest || rest[strspn(rest, "0123456789.,+-: ZUTCGM")]) continue;
         *days = (time.tm_hour * 3600 + time.tm_min * 60 + time.tm_sec) / SECONDS_A_DAY;
         return true;
@@ -219,11 +196,11 @@ static int count_words(const char *text) {
 
 static bool read_day_as(const char *text, const char *format, double *days) {
     struct tm date = {.tm_mday = 1};
-    const char *rest = count_words(text) == count_words(format) ? strptime(text, format, &date) : NULL;
+    const char *rest = count_words(text) == count_words(format) ? hk_read_time(text, format, &date) : NULL;
     if (!rest || rest[strspn(rest, " ")] || date.tm_year + 1900 < 1000) return false;
     if (strchr(format, 'y') && !hk_is_digit(rest[-2])) return false; /* 1.2.3 is no date */
     int day = date.tm_mday;
-    *days = (double)timegm(&date) / SECONDS_A_DAY;
+    *days = hk_days_since_1970(&date);
     return date.tm_mday == day;
 }
 

@@ -8,11 +8,6 @@
  * as one space. Bytes that are not UTF-8 are Windows-1252. The functions below take such text. */
 husk_status hk_cell_append(hk_text *text, const char *bytes, size_t size);
 
-/* Appends `size` bytes in an encoding that iconv knows, as UTF-8. A code unit, of `unit` bytes, that means
- * nothing in that encoding is left out. */
-husk_status hk_append_decoded(hk_text *text, const char *encoding, size_t unit, const char *bytes,
-                              size_t size);
-
 /* Reads a finite number with the decimal mark `mark`. The other mark, a blank or an apostrophe may set
  * thousands apart. A currency sign is ignored, "12%" is 0.12, "(5)" is -5, and "true" and "false" are 1 and
  * 0. */

@@ -2,7 +2,6 @@
  * with one wait at the end of each run. tool/bench/compare.py times PyTorch the same way. */
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 
 #include "tool/husk/profile.h"
 #include "tool/husk/session.h"
@@ -176,18 +175,8 @@ static bool profile(const session *s, workload *w, int count) {
     return ok;
 }
 
-static int64_t process_peak_bytes(void) {
-    struct rusage usage = {0};
-    getrusage(RUSAGE_SELF, &usage);
-#ifdef __APPLE__
-    return usage.ru_maxrss;
-#else
-    return (int64_t)usage.ru_maxrss * 1024;
-#endif
-}
-
 static bool benchmark(const session *s, workload *w, double start) {
-    setenv("HUSK_STRICT", "1", 0); /* a stand-in's time would pass for its kernel's */
+    hk_set_variable("HUSK_STRICT", "1", false); /* a stand-in's time would pass for its kernel's */
     double step_seconds;
     if (!time_run(w, 1, &step_seconds)) return false;
     double first_seconds = hk_seconds() - start;
@@ -211,7 +200,7 @@ static bool benchmark(const session *s, workload *w, double start) {
     put("step_ms", real_json(step_seconds * 1e3));
     put("launches", json_integer(launches));
     put("peak_bytes", json_integer((json_int_t)peak));
-    put("process_peak_bytes", json_integer(process_peak_bytes()));
+    put("hk_peak_memory_bytes", json_integer(hk_peak_memory_bytes()));
     put("first_step_seconds", real_json(first_seconds));
     return w->trainer || report_single_runs(w, given_or(s->args.seconds, 2));
 }

@@ -1,5 +1,4 @@
 /* husk convert */
-#include <sys/stat.h>
 
 #include "tool/husk/internals.h"
 #include "tool/husk/session.h"
@@ -53,10 +52,10 @@ bool run_convert(session *s) {
         say("note: %s holds only weights, which need the preprocessing that 'husk inspect %s' shows", out,
             s->args.model);
 
-    struct stat file = {0};
-    stat(out, &file);
-    show("wrote %s, %s\n", out, bytes_label((double)file.st_size).text);
+    hk_file_facts file = {0};
+    hk_facts_of(out, &file);
+    show("wrote %s, %s\n", out, bytes_label((double)file.bytes).text);
     put("out", text_json(out));
-    put("bytes", json_integer(file.st_size));
+    put("bytes", json_integer((json_int_t)file.bytes));
     return true;
 }

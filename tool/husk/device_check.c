@@ -6,16 +6,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/utsname.h>
-#include <unistd.h>
 
 #include "core/base/clock.h"
+#include "core/base/console.h"
+#include "core/base/process.h"
 #include "tool/cases/cases.h"
 
 /* After the essential rows come every eighth and so on, so that a check cut short has met all kinds of op. */
 #define STRIDE 8
-
-extern char **environ;
 
 typedef struct findings {
     FILE *file; /* NULL if it cannot be written */
@@ -36,10 +34,11 @@ static void note(const findings *found, const char *format, ...) {
 
 static void note_machine(const findings *found) {
     static const char *const settings[] = {"HUSK_", "OCL_ICD_", "POCL_", "RUSTICL_"};
-    struct utsname system;
+    char system[512];
+    hk_describe_system(system, sizeof system);
     note(found, "husk %s\n", husk_version_string());
-    if (uname(&system) >= 0) note(found, "%s %s on %s\n", system.sysname, system.release, system.machine);
-    for (char **variable = environ; *variable; variable++) {
+    note(found, "%s\n", system);
+    for (char *const *variable = hk_variables(); *variable; variable++) {
         for (int i = 0; i < COUNT_OF(settings); i++)
             if (strncmp(*variable, settings[i], strlen(settings[i])) == 0) note(found, "%s\n", *variable);
     }
@@ -58,7 +57,7 @@ static int round_of(int index) {
 static void compare_case(findings *found, const op_case *row, husk_device *device, husk_device *reference) {
     char line[128];
     snprintf(line, sizeof line, "case %d of %d: %s", ++found->compared, found->cases, row->name);
-    if (isatty(STDERR_FILENO)) say_for_now(line);
+    if (hk_is_terminal()) say_for_now(line);
     note(found, "%s: ", line);
     if (case_compare(row, device, reference, CASE_USUAL, 1) == HUSK_OK) {
         note(found, "agrees\n");
@@ -108,11 +107,11 @@ static bool conclude(const findings *found, const husk_device *device) {
 
 bool check_device(session *s, bool (*opened)(session *s)) {
     /* A stand-in would hide the kernel that is to be checked. */
-    setenv("HUSK_STRICT", "1", 0);
+    hk_set_variable("HUSK_STRICT", "1", false);
     /* The self-test runs afresh too, and nothing else would use the check's programs. */
-    setenv("HUSK_DISK_CACHE", "0", 1);
+    hk_set_variable("HUSK_DISK_CACHE", "0", true);
     const char *path = s->args.out ? s->args.out : "husk-check.txt";
-    findings found = {.file = fopen(path, "w")};
+    findings found = {.file = hk_open_to_write(path)};
     if (!found.file && s->args.out) return fail("%s: %s", path, strerror(errno));
     if (!found.file) say("note: %s: %s; --out names another file for the findings", path, strerror(errno));
     for (int index = 0, count = case_count(); index < count; index++) found.cases += round_of(index) >= 0;

@@ -4,6 +4,8 @@
 #define HUSK_TOOL_INTERNALS_H
 
 #include "core/base/clock.h"
+#include "core/base/console.h"
+#include "core/base/process.h"
 #include "core/ops/leaf.h"
 #include "core/runtime/plan.h"
 #include "core/runtime/tuning.h"

@@ -1,5 +1,4 @@
 /* The husk command. docs/command.md is its manual. */
-#include <signal.h>
 #include <string.h>
 
 #include "tool/husk/internals.h"
@@ -87,11 +86,11 @@ static bool run_command(session *s, int count, char **words) {
 }
 
 int main(int argc, char **argv) {
+    hk_console_start(&argc, &argv);
     if (argc < 2) {
         print_overview(stderr);
         return 2;
     }
-    signal(SIGXFSZ, SIG_IGN); /* a write beyond `ulimit -f` fails with a message instead */
     session s = {0};
     bool ok = true;
     if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 || strcmp(argv[1], "help") == 0)

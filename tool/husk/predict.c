@@ -1,9 +1,8 @@
 /* `husk run` on pictures, sounds, folders, tables and arrays: an answer for each sample, in batches. */
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
+#include "core/base/console.h"
 #include "tool/husk/internals.h"
 #include "tool/husk/predictions.h"
 
@@ -31,7 +30,7 @@ bool is_table(const char *path) {
 }
 
 static void show_progress(job *j, int64_t done, int64_t count) {
-    bool is_terminal = isatty(STDERR_FILENO);
+    bool is_terminal = hk_is_terminal();
     double now = hk_seconds();
     if (done == count || now - j->last_progress < (is_terminal ? 0.2 : SECONDS_BETWEEN_LINES)) return;
     j->last_progress = now;
@@ -139,9 +138,8 @@ static bool predict_pictures(job *j) {
 /* --- The job ----------------------------------------------------------------------------------------- */
 
 bool is_same_file(const char *a, const char *b) {
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+    hk_file_facts first, second;
+    return hk_facts_of(a, &first) && hk_facts_of(b, &second) && hk_are_one_file(&first, &second);
 }
 
 static bool check_inputs(const session *s, bool *are_rows) {

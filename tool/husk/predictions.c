@@ -1,6 +1,5 @@
 #include "tool/husk/predictions.h"
 
-#include <csv.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -41,13 +40,12 @@ void put_cell(hk_text *line, const char *prefix, const char *text) {
     hk_text cell = {0};
     hk_text_printf(&cell, "%s%s", *prefix || !looks_like_formula(text) ? prefix : "'", text);
     const char *chars = hk_text_chars(&cell);
-    size_t size = strpbrk(chars, ",;\"\t\r\n") ? csv_write(NULL, 0, chars, cell.length) : 0;
-    char *quoted = size ? hk_alloc(size, 1) : NULL;
-    if (quoted) csv_write(quoted, size, chars, cell.length);
-    hk_text_append(line, quoted ? quoted : chars, quoted ? size : cell.length);
+    size_t quotes = strpbrk(chars, ",;\"\t\r\n") != NULL;
+    hk_text_append(line, "\"", quotes);
+    for (; *chars; chars++) hk_text_append(line, *chars == '"' ? "\"\"" : chars, 1 + (*chars == '"'));
+    hk_text_append(line, "\"", quotes);
     hk_text_append(line, ",", 1);
-    line->failed |= cell.failed || (size && !quoted);
-    free(quoted);
+    line->failed |= cell.failed;
     hk_text_free(&cell);
 }
 

@@ -1,8 +1,9 @@
 #include "tool/husk/profile.h"
 
-#include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "io/file.h"
 #include "tool/husk/output.h"
 
 static double billions_a_second(double amount, double seconds) {
@@ -59,8 +60,9 @@ bool write_trace(const char *path, const char *device, const hk_launch_profile *
                               real_json(launches[i].seconds * 1e6), "args", launch_json(&launches[i])));
     }
     json_t *trace = json_pack("{so}", "traceEvents", events);
-    bool ok = json_dump_file(trace, path, JSON_COMPACT | JSON_REAL_PRECISION(12)) == 0 ||
-              fail("%s: %s", path, strerror(errno));
+    char *text = json_dumps(trace, JSON_COMPACT | JSON_REAL_PRECISION(12));
+    bool ok = text ? is_ok(hk_file_write(path, text, strlen(text))) : fail("out of memory");
+    free(text);
     json_decref(trace);
     return ok;
 }

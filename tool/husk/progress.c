@@ -3,21 +3,12 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 #include "core/base/clock.h"
+#include "core/base/console.h"
 #include "tool/husk/output.h"
 
 enum { WIDEST_BAR = 30, NARROWEST_BAR = 5, SECONDS_BETWEEN_LINES = 10 };
-
-/* 0 where a line cannot be drawn again. */
-static int terminal_columns(void) {
-    const char *term = getenv("TERM");
-    if (!isatty(STDERR_FILENO) || (term && strcmp(term, "dumb") == 0)) return 0;
-    struct winsize size;
-    return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
-}
 
 static label metrics_label(const husk_metrics *metrics) {
     label l;
@@ -52,7 +43,7 @@ static void display_step(progress_display *display, const husk_progress *p) {
                  duration_label(p->seconds_left).text);
     snprintf(figures, sizeof figures, "%s%s", metrics_label(&p->train).text, speed);
 
-    int columns = terminal_columns();
+    int columns = hk_terminal_columns();
     if (columns > 0) {
         draw_bar(epoch, figures, done, columns);
     } else if (p->seconds >= display->last_line_seconds + SECONDS_BETWEEN_LINES) {
@@ -81,7 +72,7 @@ void display_builds(int built, int total, void *user) {
     char line[64];
     snprintf(line, sizeof line, "building kernels %d/%d", built, total);
     if (built == 0) last_line_time = hk_seconds();
-    if (terminal_columns() > 0) {
+    if (hk_terminal_columns() > 0) {
         say_for_now(built < total ? line : "");
     } else if (total > 1 && (built == 0 || hk_seconds() >= last_line_time + SECONDS_BETWEEN_LINES)) {
         say("%s", line);

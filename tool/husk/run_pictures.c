@@ -18,7 +18,7 @@ typedef struct job {
 
 /* "FOLDER/STEM.png" */
 static const char *result_path(job *j, const char *picture) {
-    const char *name = strrchr(picture, '/') ? strrchr(picture, '/') + 1 : picture, *dot = strrchr(name, '.');
+    const char *name = hk_file_name(picture), *dot = strrchr(name, '.');
     char file[512];
     snprintf(file, sizeof file, "%.*s.png", (int)(dot ? (size_t)(dot - name) : strlen(name)), name);
     return hk_path_join(&j->pool, j->folder, file);

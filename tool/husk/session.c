@@ -1,11 +1,8 @@
 #include "tool/husk/session.h"
 
 #include <errno.h>
-#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
-#include <unistd.h>
 
 #include "core/ops/elementwise.h"
 #include "io/data/csv/text.h"
@@ -15,16 +12,16 @@
 
 bool has_extension(const char *path, const char *extension) {
     const char *dot = strrchr(path, '.');
-    return dot && strcasecmp(dot, extension) == 0;
+    return dot && hk_equal_ignoring_case(dot, extension);
 }
 
 bool can_write(const char *path) {
     if (!path) return true;
     if (hk_is_folder(path)) return fail("%s: %s", path, strerror(EISDIR));
-    char *copy = strdup(path);
-    bool ok =
-        (copy && access(dirname(copy), W_OK) == 0) || fail("cannot write %s: %s", path, strerror(errno));
-    free(copy);
+    hk_pool pool = {0};
+    const char *folder = hk_folder_of(&pool, path);
+    bool ok = (folder && hk_can_write_in(folder)) || fail("cannot write %s: %s", path, strerror(errno));
+    hk_pool_free(&pool);
     return ok;
 }
 
@@ -64,7 +61,7 @@ bool is_network(const char *model) {
 static bool load_file(session *s) {
     const arguments *args = &s->args;
     husk_network_info info;
-    bool was_meant_as_network = !strpbrk(args->model, "./") && access(args->model, F_OK) != 0;
+    bool was_meant_as_network = !strpbrk(args->model, "./\\") && !hk_exists(args->model);
     if (was_meant_as_network) return is_ok(husk_network_describe(args->model, &info));
     if (args->classes || args->hidden.count)
         return wrong_usage("--%s is for built-in networks, and %s is a file",
@@ -82,8 +79,7 @@ bool load_companions(session *s) {
     if (!args->resume) return true;
     hk_pool pool = {0};
     const char *path = hk_path_to_resume(args->out, &pool);
-    bool ok =
-        is_made(path) && (access(path, F_OK) != 0 || is_made(s->resumed = husk_load(s->device, path, NULL)));
+    bool ok = is_made(path) && (!hk_exists(path) || is_made(s->resumed = husk_load(s->device, path, NULL)));
     hk_pool_free(&pool);
     return ok;
 }

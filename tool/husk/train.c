@@ -1,8 +1,6 @@
 /* husk train */
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "tool/husk/internals.h"
 #include "tool/husk/profile.h"
@@ -74,19 +72,6 @@ static bool on_progress(const husk_progress *progress, void *user) {
     return !t->logger || husk_log_progress(progress, t->logger);
 }
 
-static void request_stop(int signal_number) {
-    (void)signal_number;
-    husk_request_stop(); /* NOLINT(bugprone-signal-handler): it only sets a flag */
-}
-
-/* The first signal saves; the second finds the default action back in place. */
-static void handle_signals(void (*handler)(int)) {
-    struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESETHAND | SA_RESTART};
-    sigemptyset(&action.sa_mask);
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
-}
-
 static bool fail_as_interrupted(const char *out, hk_pool *pool) {
     if (!out) return fail("interrupted; nothing is saved without --out");
     if (!strstr(husk_last_error(), "resumed"))
@@ -112,9 +97,9 @@ static bool fit(session *s, training *t, hk_pool *pool) {
     opts.user = t;
     opts.collective = husk_mpi_collective(s->job);
     double start = hk_seconds();
-    handle_signals(request_stop);
+    hk_stop_on_interrupt(true);
     husk_status status = husk_fit(s->model, s->data[HUSK_TRAIN], &opts);
-    handle_signals(SIG_DFL);
+    hk_stop_on_interrupt(false);
     put("seconds", real_json(hk_seconds() - start));
 
     return status == HUSK_STOPPED ? fail_as_interrupted(args->out, pool) : is_ok(status);

@@ -5,11 +5,9 @@
 #include "io/file.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
-#include <unistd.h>
 
 #define MAX_TAG_BYTES 1024
 #define MAX_NAME_ATTEMPTS 10000
@@ -146,18 +144,14 @@ husk_status hk_events_open(hk_events *events, const char *folder) {
     events->path = hk_alloc(capacity, 1);
     if (!events->path) return HUSK_ERR_MEMORY;
     /* TensorBoard reads a folder's files in the order of their names. */
-    int descriptor = -1;
-    for (int attempt = 0; descriptor < 0 && attempt < MAX_NAME_ATTEMPTS; attempt++) {
+    for (int attempt = 0; !events->stream && attempt < MAX_NAME_ATTEMPTS; attempt++) {
         snprintf(events->path, capacity, "%s/events.out.tfevents.%010lld.husk.%04d", folder,
                  (long long)time(NULL), attempt);
-        descriptor = open(events->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-        if (descriptor < 0 && errno != EEXIST) break;
+        events->stream = hk_open_new(events->path);
+        if (!events->stream && errno != EEXIST) break;
     }
-    events->stream = descriptor >= 0 ? fdopen(descriptor, "wb") : NULL;
-    if (events->stream) return write_event(events, 0, EVENT_FILE_VERSION, version, sizeof version - 1);
-    hk_set_errno_error(events->path, "write");
-    if (descriptor >= 0) close(descriptor);
-    return HUSK_ERR_IO;
+    if (!events->stream) return hk_fail_errno(events->path, "write");
+    return write_event(events, 0, EVENT_FILE_VERSION, version, sizeof version - 1);
 }
 
 void hk_events_close(hk_events *events) {

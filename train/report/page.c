@@ -56,7 +56,7 @@ void hk_html_text(hk_text *page, const char *text) {
 
 const char *hk_short_name(const char *path) {
     const char *start = path + strlen(path);
-    for (int slashes = 0; start > path && (start[-1] != '/' || ++slashes < 2);) start--;
+    for (int slashes = 0; start > path && (!hk_is_separator(start[-1]) || ++slashes < 2);) start--;
     return start;
 }
 

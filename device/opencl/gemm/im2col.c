@@ -2,7 +2,7 @@
 #include "core/ops/im2col.h"
 #include "core/ops/conv.h"
 #include "core/ops/reduce.h"
-#include "device/opencl/gemm/clblast.h"
+#include "device/opencl/gemm/last_resort.h"
 #include "husk/blas.h"
 #include "husk/shape.h"
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "device/opencl/gemm/clblast.h"
 #include "device/opencl/runtime/binary_cache.h"
 #include "device/opencl/runtime/executable.h"
 
@@ -106,6 +107,7 @@ static double time_of(hk_cl_contest *c, const hk_cl_choice *choice) {
 }
 
 void hk_cl_enter(hk_cl_contest *c, const hk_cl_choice *choice) {
+    if (!choice && !hk_cl_has_clblast(c->target->device)) return;
     double time = time_of(c, choice);
     bool first = ++c->result.tried == 1;
     c->result.failed += isinf(time) != 0;

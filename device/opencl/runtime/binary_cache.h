@@ -1,15 +1,14 @@
-/* Built programs on disk, under $XDG_CACHE_HOME/husk or ~/.cache/husk. The cache is only ever a shortcut: an
+/* Built programs on disk, in the user's folder for caches. The cache is only ever a shortcut: an
  * entry that is missing, damaged or cannot be written is no error, and the folder may be deleted at any time.
  */
 #ifndef HK_BINARY_CACHE_H
 #define HK_BINARY_CACHE_H
 
+#include "core/base/files.h"
 #include "husk/base.h"
 
-#define HK_CACHE_PATH_BYTES 4096
-
 /* The name of the key's file, and `suffix`. False if there is no folder for caches. */
-bool hk_binary_cache_path(const char *key, const char *suffix, char path[HK_CACHE_PATH_BYTES]);
+bool hk_binary_cache_path(const char *key, const char *suffix, char path[HK_PATH_BYTES]);
 
 /* The bytes stored under exactly `key`, to be freed; or NULL. */
 unsigned char *hk_binary_cache_load(const char *key, size_t *bytes);

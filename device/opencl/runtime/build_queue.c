@@ -1,6 +1,5 @@
 #include "device/opencl/runtime/build_queue.h"
 
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -77,40 +76,34 @@ static void *run_feeder(void *argument) {
     hk_cl_feeder *feeder = argument;
     hk_cl_device *device = feeder->device;
     hk_cl_build_queue *queue = device->builds;
-    hk_cl_helper helper;
+    hk_child helper;
     husk_status status = hk_cl_helper_spawn(queue->helper_path, &helper);
 
     pthread_mutex_lock(&device->program_lock);
     feeder->helper = helper;
-    if (queue->is_closing) hk_cl_helper_interrupt(&helper);
+    if (queue->is_closing) hk_child_interrupt(&helper);
     pthread_mutex_unlock(&device->program_lock);
     if (status == HUSK_OK) status = hk_cl_helper_greet(&helper, &queue->address);
 
     pthread_mutex_lock(&device->program_lock);
     if (status == HUSK_OK) status = feed(feeder);
     if (status != HUSK_OK) give_up_one_helper(queue);
-    feeder->helper.pid = 0;
+    feeder->helper.process = 0;
     feeder->is_running = false;
     queue->feeder_count--;
     pthread_cond_broadcast(&queue->changed);
     pthread_mutex_unlock(&device->program_lock);
-    hk_cl_helper_end(helper);
+    hk_child_end(helper);
     return NULL;
 }
 
-/* The host's signals are for the host's threads. */
 static void start_feeder(hk_cl_device *device) {
     hk_cl_build_queue *queue = device->builds;
     hk_cl_feeder *feeder = queue->feeders;
     while (feeder->is_running) feeder++;
     if (feeder->needs_joining) pthread_join(feeder->thread, NULL);
     *feeder = (hk_cl_feeder){.device = device};
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    feeder->is_running = feeder->needs_joining =
-        pthread_create(&feeder->thread, NULL, run_feeder, feeder) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    feeder->is_running = feeder->needs_joining = hk_start_thread(&feeder->thread, run_feeder, feeder);
     queue->feeder_count++;
     if (feeder->is_running) return;
     hk_set_error(HUSK_ERR_DEVICE, "no thread can be started for it");
@@ -160,7 +153,7 @@ void hk_cl_dismiss_helpers(hk_cl_device *device) {
     hk_cl_build_queue *queue = device->builds;
     pthread_mutex_lock(&device->program_lock);
     queue->is_closing = true;
-    for (int i = 0; i < HK_CL_MOST_HELPERS; i++) hk_cl_helper_interrupt(&queue->feeders[i].helper);
+    for (int i = 0; i < HK_CL_MOST_HELPERS; i++) hk_child_interrupt(&queue->feeders[i].helper);
     pthread_cond_broadcast(&queue->changed);
     pthread_mutex_unlock(&device->program_lock);
     for (int i = 0; i < HK_CL_MOST_HELPERS; i++) {

@@ -11,7 +11,7 @@ typedef struct hk_cl_feeder {
     hk_cl_device *device;
     pthread_t thread;
     bool is_running, needs_joining;
-    hk_cl_helper helper;
+    hk_child helper;
 } hk_cl_feeder;
 
 typedef struct hk_cl_build_queue {
@@ -22,7 +22,7 @@ typedef struct hk_cl_build_queue {
     husk_build_opts opts;
     hk_cl_feeder feeders[HK_CL_MOST_HELPERS];
     int feeder_count, feeder_limit; /* the limit is -1 until the first build, and falls when a helper fails */
-    char helper_path[HK_CL_HELPER_PATH_BYTES];
+    char helper_path[HK_PATH_BYTES];
     hk_cl_device_address address;
     char helper_failure[256]; /* why the last helper is gone, until a caller has reported it */
     bool is_closing;

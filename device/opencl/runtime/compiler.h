@@ -3,7 +3,7 @@
 #define HK_CL_COMPILER_H
 
 #include "core/base/memory.h"
-#include "device/opencl/runtime/opencl_api.h"
+#include "device/opencl/runtime/loader.h"
 
 typedef struct hk_cl_compiled {
     cl_int code;

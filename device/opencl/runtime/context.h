@@ -8,7 +8,7 @@
 #include "core/base/text.h"
 #include "core/graph/device.h"
 #include "device/opencl/runtime/hardware.h"
-#include "device/opencl/runtime/opencl_api.h"
+#include "device/opencl/runtime/loader.h"
 
 #define HK_CL_MAX_DEVICES 64
 #define HK_CL_MAX_DISABLED 64
@@ -37,7 +37,8 @@ typedef struct hk_cl_device {
     int max_argument_bytes;
     atomic_int group_limit; /* the least that a kernel of ours has turned out to allow; 0 for none */
     bool long_indices;      /* for tests: small tensors get them too */
-    bool baseline_only;     /* HUSK_KERNELS=clblast */
+    bool baseline_only;     /* HUSK_KERNELS=clblast or plain */
+    bool avoids_clblast;    /* HUSK_KERNELS=plain */
     bool caches_on_disk;
     atomic_bool used_clblast;
     struct hk_cl_prepared *prepared; /* the prepared kernels in use, or NULL */

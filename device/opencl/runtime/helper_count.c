@@ -1,6 +1,4 @@
 /* How many helpers to run: one for each core that this process may really use. */
-#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): for sched_getaffinity */
-#include <sched.h>
 #include <stdlib.h>
 
 #include "device/opencl/runtime/helper.h"
@@ -26,9 +24,6 @@ int hk_cl_room_for_helpers(const husk_device_info *device) {
     if (device->kind != HUSK_DEVICE_CPU)
         count = hk_min(count, (int64_t)device->memory_bytes / GPU_BYTES_EACH);
     count /= local_ranks();
-#ifdef __linux__
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) count = hk_min(count, CPU_COUNT(&allowed));
-#endif
+    count = hk_min(count, hk_allowed_core_count());
     return (int)hk_min(hk_max(count, 1), HK_CL_MOST_HELPERS);
 }

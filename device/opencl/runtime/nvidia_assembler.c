@@ -1,8 +1,8 @@
 /* OpenCL loads NVIDIA's machine code, but never hands it out. The same driver's other interface does. */
-#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/base/library.h"
 #include "core/base/memory.h"
 #include "device/opencl/runtime/nvidia.h"
 
@@ -33,10 +33,11 @@ static bool find_driver(driver *calls) {
                                         "cuLinkAddData_v2",
                                         "cuLinkComplete",
                                         "cuLinkDestroy"};
-    void *library = dlopen("libcuda.so.1", RTLD_LAZY), *found[HK_COUNT(names)];
+    void *library = hk_library_open(HK_CUDA_LIBRARY);
+    hk_function found[HK_COUNT(names)];
     _Static_assert(sizeof found == sizeof *calls, "a name for each call");
     for (int i = 0; i < HK_COUNT(names); i++) {
-        found[i] = library ? dlsym(library, names[i]) : NULL;
+        found[i] = hk_library_function(library, names[i]);
         if (!found[i]) return false;
     }
     memcpy(calls, found, sizeof *calls);
@@ -84,7 +85,8 @@ static husk_status assemble(const driver *calls, int sm, unsigned char **binary,
 
 husk_status hk_nvidia_assemble(int sm, unsigned char **binary, size_t *bytes) {
     driver calls;
-    if (!find_driver(&calls)) return hk_fail(HUSK_ERR_DEVICE, "libcuda.so.1 of NVIDIA's driver is missing");
+    if (!find_driver(&calls))
+        return hk_fail(HUSK_ERR_DEVICE, "the CUDA library of NVIDIA's driver is missing");
     int error = enter_context(&calls, sm);
     if (error) return failed(error, "");
     husk_status status = assemble(&calls, sm, binary, bytes);

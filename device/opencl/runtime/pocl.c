@@ -3,12 +3,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "core/base/memory.h"
+#include "core/base/process.h"
 
-enum { OLDEST_VERSION = 3, NEWEST_VERSION = 7, PATH_BYTES = 4096 };
+enum { OLDEST_VERSION = 3, NEWEST_VERSION = 7 };
 
 bool hk_pocl_is_known(const husk_device_info *info) {
     long version = strtol(info->driver, NULL, 10);
@@ -43,29 +42,22 @@ void hk_pocl_hide_bitcode(unsigned char *binary, size_t bytes) {
 
 /* Whether the folder can be written, or else made. This cuts `path` short. */
 static bool can_write_under(char *path) {
-    struct stat about;
-    while (stat(path, &about) != 0) {
-        char *slash = strrchr(path, '/');
-        if (!slash) return access(".", W_OK) == 0;
-        slash[slash == path] = '\0';
+    while (!hk_exists(path)) {
+        size_t length = (size_t)(hk_file_name(path) - path), root = hk_root_length(path);
+        if (length == 0 || strlen(path) <= root) return hk_can_write_in(".");
+        path[length > root ? length - 1 : root] = '\0';
     }
-    return S_ISDIR(about.st_mode) && access(path, W_OK | X_OK) == 0;
+    return hk_is_folder(path) && hk_can_write_in(path);
 }
 
+/* The folder is found by PoCL's own rule. */
 void hk_pocl_provide_cache(void) {
-    const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME"), *temporary = getenv("TMPDIR");
+    const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
     bool given = cache && *cache;
     if (getenv("POCL_CACHE_DIR") || (!given && !home)) return;
-    char path[PATH_BYTES];
+    char path[HK_PATH_BYTES];
     snprintf(path, sizeof path, "%s%s/pocl/kcache", given ? cache : home, given ? "" : "/.cache");
-    if (can_write_under(path)) return;
-
     /* PoCL loads native code from there, so nobody else may be able to write it. */
-    snprintf(path, sizeof path, "%s/husk-pocl-%lu", temporary && *temporary ? temporary : "/tmp",
-             (unsigned long)geteuid());
-    struct stat about;
-    mkdir(path, 0700);
-    if (lstat(path, &about) == 0 && S_ISDIR(about.st_mode) && about.st_uid == geteuid() &&
-        (about.st_mode & (S_IWGRP | S_IWOTH)) == 0)
-        setenv("POCL_CACHE_DIR", path, 0);
+    if (!can_write_under(path) && hk_private_folder("husk-pocl", path))
+        hk_set_variable("POCL_CACHE_DIR", path, false);
 }

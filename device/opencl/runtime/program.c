@@ -74,7 +74,7 @@ static void store(hk_cl_device *device, const char *source, const hk_cl_compiled
 }
 
 /* Like the two functions after it, false if the helper has died. */
-static bool compile(const hk_cl_device *device, const hk_cl_helper *helper, const char *source,
+static bool compile(const hk_cl_device *device, const hk_child *helper, const char *source,
                     const char *options, hk_cl_compiled *result) {
     if (helper) return hk_cl_helper_compile(helper, source, options, result);
     *result = hk_cl_compile_source(device->context, device->id, source, options,
@@ -82,8 +82,8 @@ static bool compile(const hk_cl_device *device, const hk_cl_helper *helper, cons
     return true;
 }
 
-static bool compile_with_few_builtins(const hk_cl_device *device, const hk_cl_helper *helper,
-                                      const char *source, hk_cl_compiled *result) {
+static bool compile_with_few_builtins(const hk_cl_device *device, const hk_child *helper, const char *source,
+                                      hk_cl_compiled *result) {
     char options[sizeof device->build_options + sizeof HK_POCL_NO_BUILTINS_OPTION];
     snprintf(options, sizeof options, "%s " HK_POCL_NO_BUILTINS_OPTION, device->build_options);
     hk_text whole = {0};
@@ -113,7 +113,7 @@ void hk_cl_program_fail(hk_cl_program *program) {
     program->status = hk_failure();
 }
 
-static bool compile_program(const hk_cl_device *device, const hk_cl_helper *helper, hk_cl_program *program,
+static bool compile_program(const hk_cl_device *device, const hk_child *helper, hk_cl_program *program,
                             hk_cl_compiled *result) {
     /* A program's own op may call any built-in function, and sub-groups need many more declarations. */
     if (hk_pocl_is_known(&device->base.info) && !program->is_custom &&
@@ -136,8 +136,7 @@ static void adopt(const hk_cl_device *device, hk_cl_program *program, hk_cl_comp
     compiled->program = NULL;
 }
 
-hk_cl_build_end hk_cl_program_build(hk_cl_device *device, const hk_cl_helper *helper,
-                                    hk_cl_program *program) {
+hk_cl_build_end hk_cl_program_build(hk_cl_device *device, const hk_child *helper, hk_cl_program *program) {
     hk_cl_compiled compiled;
     if (!compile_program(device, helper, program, &compiled)) return HK_CL_HELPER_DIED;
     bool compiles = compiled.code == CL_SUCCESS;

@@ -42,7 +42,7 @@ typedef enum hk_cl_build_end {
 } hk_cl_build_end;
 
 /* Builds it in `helper`, or with NULL in this process, and stores it on disk at once. */
-hk_cl_build_end hk_cl_program_build(hk_cl_device *device, const hk_cl_helper *helper, hk_cl_program *program);
+hk_cl_build_end hk_cl_program_build(hk_cl_device *device, const hk_child *helper, hk_cl_program *program);
 /* Makes the thread's cause the program's. */
 void hk_cl_program_fail(hk_cl_program *program);
 

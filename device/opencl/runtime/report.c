@@ -61,9 +61,10 @@ static husk_status setting(const char *variable, const char *choices, int *choic
 static husk_status apply_environment(hk_cl_device *device) {
     hk_cl_hardware *hardware = &device->hardware;
     int choice;
-    HK_TRY(setting("HUSK_KERNELS", "cpu gpu clblast", &choice));
+    HK_TRY(setting("HUSK_KERNELS", "cpu gpu clblast plain", &choice));
     if (choice == 1 || choice == 2) hardware->family = choice == 1 ? HK_CL_CPU : HK_CL_GPU;
-    device->baseline_only = choice == 3;
+    device->baseline_only = choice >= 3;
+    device->avoids_clblast = choice == 4;
     HK_TRY(setting("HUSK_VECTOR_WIDTH", "4 8 16", &choice));
     if (choice) hardware->vector_width = 2 << choice;
     HK_TRY(setting("HUSK_SUBGROUPS", "local khronos intel", &choice));
@@ -86,7 +87,8 @@ husk_status hk_cl_heed_report(hk_cl_device *device, const hk_cl_report *report) 
     *hardware = hardware_of(info, report);
     husk_status status = apply_environment(device);
     snprintf(info->kernels, sizeof info->kernels, "%s",
-             device->baseline_only           ? "clblast"
+             device->avoids_clblast          ? "plain"
+             : device->baseline_only         ? "clblast"
              : hardware->family == HK_CL_CPU ? "cpu"
                                              : "gpu");
 

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
+#include "core/base/process.h"
 #include "device/opencl/runtime/executable.h"
 
 enum { LONGEST_NAME_PART = 80 };
@@ -24,26 +24,26 @@ static husk_status cannot_write(const char *path) {
 
 /* The first number that is free, so that neither processes nor runs overwrite each other's plans. */
 static husk_status make_plan_folder(const char *parent, hk_text *folder) {
-    if (mkdir(parent, 0777) != 0 && errno != EEXIST) return cannot_write(parent);
+    if (!hk_make_folder(parent, false) && errno != EEXIST) return cannot_write(parent);
     for (int number = 1;; number++) {
         folder->length = 0;
         hk_text_printf(folder, "%s/plan-%d", parent, number);
         if (folder->failed) return HUSK_ERR_MEMORY;
-        if (mkdir(folder->chars, 0777) == 0) return HUSK_OK;
+        if (hk_make_folder(folder->chars, false)) return HUSK_OK;
         if (errno != EEXIST) return cannot_write(folder->chars);
     }
 }
 
 static husk_status write_text(const char *path, const char *text) {
-    FILE *file = fopen(path, "w");
+    FILE *file = hk_open_to_write(path);
     if (!file) return cannot_write(path);
     bool written = fputs(text, file) >= 0;
     return fclose(file) == 0 && written ? HUSK_OK : cannot_write(path);
 }
 
 husk_status hk_cl_dump_sources(const hk_cl_executable *executable) {
-    const char *parent = getenv("HUSK_DUMP_KERNELS");
-    if (!parent || !*parent) return HUSK_OK;
+    char parent[HK_PATH_BYTES];
+    if (!hk_path_variable("HUSK_DUMP_KERNELS", parent)) return HUSK_OK;
     hk_text folder = {0};
     husk_status status = make_plan_folder(parent, &folder);
     for (int i = 0; i < executable->command_count && status == HUSK_OK; i++) {

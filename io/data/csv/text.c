@@ -1,5 +1,6 @@
 #include "io/data/csv/text.h"
 
+#include "core/base/conversions.h"
 #include "io/table/cell.h"
 
 #include <stdlib.h>
@@ -20,7 +21,7 @@ static husk_status decode_utf16(hk_input *input, uint64_t memory_limit) {
     hk_text text = {0};
     char *bytes = hk_alloc(input->size, 1);
     husk_status status = bytes ? hk_input_read(input, 0, bytes, input->size) : HUSK_ERR_MEMORY;
-    if (status == HUSK_OK) status = hk_append_decoded(&text, "UTF-16", 2, bytes, input->size);
+    if (status == HUSK_OK) status = hk_append_decoded(&text, HK_UTF16, bytes, input->size);
     free(bytes);
     hk_input_replace(input, text);
     return status;
@@ -44,6 +45,8 @@ husk_status hk_csv_open_text(hk_input *input, const char *path, uint64_t memory_
     HK_TRY(hk_input_open(input, path, UINT64_MAX, memory_limit));
     return is_utf16 ? decode_utf16(input, memory_limit) : HUSK_OK;
 }
+
+#ifdef HUSK_HAVE_CSV
 
 /* --- Lines. The buffer holds the record from its start, and places count from there. ------------------- */
 
@@ -193,3 +196,16 @@ void hk_csv_cursor_free(hk_csv_cursor *cursor) {
     free(cursor->buffer);
     *cursor = (hk_csv_cursor){0};
 }
+
+#else
+
+husk_status hk_csv_next_record(hk_csv_cursor *cursor) {
+    return hk_fail(HUSK_ERR_UNSUPPORTED, "%s: this build of Husk reads no CSV files: build it with libcsv",
+                   cursor->input->path);
+}
+
+void hk_csv_cursor_free(hk_csv_cursor *cursor) {
+    *cursor = (hk_csv_cursor){0};
+}
+
+#endif

@@ -4,7 +4,9 @@
 
 #include "io/input.h"
 
+#ifdef HUSK_HAVE_CSV
 #include <csv.h>
+#endif
 
 #define HK_CSV_MAX_RECORD_BYTES ((size_t)64 << 20)
 
@@ -29,7 +31,9 @@ typedef struct hk_csv_cursor {
     int64_t line; /* where it starts, from 1 */
 
     /* For the cursor's own use. */
+#ifdef HUSK_HAVE_CSV
     struct csv_parser parser;
+#endif
     hk_text text;
     int cell_capacity;
     bool record_is_whole;

@@ -84,7 +84,7 @@ static void two_processes_never_see_half_an_entry(void **state) {
 }
 
 static void store_at(const char *key, time_t when) {
-    char path[HK_CACHE_PATH_BYTES];
+    char path[HK_PATH_BYTES];
     store(key, "binary");
     assert_true(hk_binary_cache_path(key, "", path));
     assert_int_equal(utimensat(AT_FDCWD, path, (struct timespec[]){{when, 0}, {when, 0}}, 0), 0);
@@ -94,7 +94,7 @@ static void pruning_takes_the_least_used_and_spares_tunings(void **state) {
     (void)state;
     const uint64_t entry_bytes = 32 + strlen("key 1") + sizeof "binary";
     hk_binary_cache_prune(0, "kept");
-    char stranger[HK_CACHE_PATH_BYTES];
+    char stranger[HK_PATH_BYTES];
     assert_true(hk_binary_cache_path("key 0", ".txt", stranger));
     rewrite(stranger, (const unsigned char *)"notes", 5);
     store_at("kept1", 1000);

@@ -29,7 +29,7 @@ static void *read_slowly(void *argument) {
 
 /* The real helper, which starts only once the test has opened the pipe "gate" and closed it again. */
 static void put_helper_behind_gate(void) {
-    char real[HK_CL_HELPER_PATH_BYTES];
+    char real[HK_PATH_BYTES];
     assert_true(hk_cl_find_helper(real));
     static const char script[] = "#!/bin/sh\ncat gate >/dev/null\nexec \"$REAL_HELPER\" \"$@\"\n";
     put_file("gated", script, strlen(script));

@@ -21,7 +21,7 @@
 
 /* Also makes the entry's folders. */
 static const char *entry_file(const char *key) {
-    static char path[HK_CACHE_PATH_BYTES];
+    static char path[HK_PATH_BYTES];
     setenv("XDG_CACHE_HOME", fuzz_folder(), 1);
     hk_binary_cache_store(key, (const unsigned char *)"binary", 6);
     fuzz_require(hk_binary_cache_path(key, "", path), "the entry has a path");

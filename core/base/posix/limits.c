@@ -1,6 +1,8 @@
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): for sched_getaffinity */
 #include "core/base/limits.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -95,6 +97,25 @@ size_t hk_host_memory_bytes(void) {
 int hk_host_core_count(void) {
     pthread_once(&host_was_read, read_host);
     return (int)host_cores;
+}
+
+int hk_allowed_core_count(void) {
+#ifdef __linux__
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+        return (int)hk_min(hk_host_core_count(), CPU_COUNT(&allowed));
+#endif
+    return hk_host_core_count();
+}
+
+int64_t hk_peak_memory_bytes(void) {
+    struct rusage usage = {0};
+    getrusage(RUSAGE_SELF, &usage);
+#ifdef __APPLE__
+    return usage.ru_maxrss;
+#else
+    return (int64_t)usage.ru_maxrss * 1024;
+#endif
 }
 
 static int64_t process_limit(int resource) {
