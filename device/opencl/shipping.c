@@ -15,10 +15,10 @@ enum { LONGEST_QUOTE = 400 };
 /* All that must be the same where the file is used. The first line is for people. */
 static void identify(const hk_cl_device *device, hk_text *text) {
     const husk_device_info *info = &device->base.info;
-    hk_text_printf(text, "%s (%s, driver %s) with the %s kernels of Husk %s\n%s\n%d %d %d %zu", info->name,
+    hk_text_printf(text, "%s (%s, driver %s) with the %s kernels of Husk %s\n%s\n%d %d %d %d %zu", info->name,
                    info->platform, info->driver, info->kernels, husk_version_string(), device->build_options,
                    device->hardware.vector_width, device->hardware.max_group_size, info->tensor_cores,
-                   sizeof(hk_cl_tuning));
+                   (int)device->hardware.architecture, sizeof(hk_cl_tuning));
 }
 
 static int first_line_length(const char *text, size_t size) {

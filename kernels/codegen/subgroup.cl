@@ -106,8 +106,9 @@ INLINE float group_reduce(volatile __local uint *scratch, int how, float value) 
  * Component i of a lane's vector lies at pointer[i * SUBGROUP_SIZE + SUBGROUP_LANE]. The pointer is to global
  * memory, the same for all lanes, and aligned to 16 bytes. */
 
-#define BLOCK_READ(type, count, pointer) PASTE(block_read_, VECTOR(type, count))(pointer)
-#define BLOCK_WRITE(type, count, pointer, value) PASTE(block_write_, VECTOR(type, count))(pointer, value)
+/* Not through VECTOR, which would drop a count of 1 from the name. */
+#define BLOCK_READ(type, count, pointer) PASTE(PASTE(block_read_, type), count)(pointer)
+#define BLOCK_WRITE(type, count, pointer, value) PASTE(PASTE(block_write_, type), count)(pointer, value)
 
 #define PORTABLE_BLOCKS(type, count, suffix)                                                                 \
     INLINE type##count block_read_##type##count(const __global type *pointer) {                              \

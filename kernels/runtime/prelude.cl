@@ -13,15 +13,16 @@
 #define PASTE_(a, b) a##b
 #define PASTE(a, b) PASTE_(a, b)
 
-/* Width 1 is spelled like the others, so that VECTOR(float, N) and LOAD(N, p) work for every N. */
-typedef float float1;
-typedef int int1;
-typedef uint uint1;
-typedef long long1;
-typedef ulong ulong1;
-typedef char char1;
-typedef uchar uchar1;
-typedef ushort ushort1;
+/* Width 1 is spelled like the others, so that VECTOR(float, N) and LOAD(N, p) work for every N. OpenCL
+ * reserves these names, so they are macros, which the compiler never sees. */
+#define float1 float
+#define int1 int
+#define uint1 uint
+#define long1 long
+#define ulong1 ulong
+#define char1 char
+#define uchar1 uchar
+#define ushort1 ushort
 #define vload1(offset, pointer) ((pointer)[offset])
 #define vstore1(value, offset, pointer) ((pointer)[offset] = (value))
 

@@ -1,6 +1,7 @@
 """The vendors' offline compilers, and what each says that a kernel takes of a GPU."""
 
 import os
+import platform
 import re
 import shutil
 import subprocess
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 LIBCLC = Path(os.environ.get("HUSK_LIBCLC", "/usr/lib/clc"))
+ROCM = Path(os.environ.get("HUSK_ROCM_LIBS", f"/usr/lib/{platform.machine()}-linux-gnu/amdgcn/bitcode"))
 BUILT_INS = Path(__file__).with_name("built_ins.cl")
 
 
@@ -57,19 +59,21 @@ def clang_name() -> str:
     return os.environ.get("HUSK_CLANG") or ("clang-15" if shutil.which("clang-15") else "clang")
 
 
-def clang(job: Job, library: str, *options: str) -> str:
-    """The assembly. OpenCL C 1.2 is what a driver assumes unless it is told otherwise."""
+def libclc(name: str) -> list[object]:
+    return ["-nogpulib", "-Xclang", "-mlink-builtin-bitcode", "-Xclang", LIBCLC / name, "-include", BUILT_INS]
+
+
+def clang(job: Job, *options: object) -> str:
+    """The assembly. A driver assumes OpenCL C 1.2, unless the job's options say otherwise."""
     output = job.source.with_suffix(".s")
-    linked = ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", LIBCLC / library, "-include", BUILT_INS]
-    language = ["-x", "cl", "-cl-std=CL1.2", *job.options]
-    run(clang_name(), *language, *linked, *options, "-O3", "-S", job.source, "-o", output)
+    run(clang_name(), "-x", "cl", "-cl-std=CL1.2", *job.options, *options, "-S", job.source, "-o", output)
     return output.read_text()
 
 
 def nvidia_ptx(job: Job, sm: int) -> str:
     """Clang knows no recent target and leaves the group's size out, but passes inline PTX through."""
     machine = ["-target", "nvptx64-nvidia-nvcl", f"-march=sm_{min(sm, 80)}", "-Dasm=__asm__"]
-    ptx = clang(job, "nvptx64--nvidiacl.bc", *machine, "-Xclang", "-target-feature", "-Xclang", "+ptx70")
+    ptx = clang(job, "-O3", *libclc("nvptx64--nvidiacl.bc"), *machine, "-Xclang", "-target-feature", "-Xclang", "+ptx70")
     ptx = re.sub(r"\.version \S+", ".version 8.7", ptx, count=1)
     ptx = re.sub(r"\.target sm_\d+", f".target {nvidia_target(sm)}", ptx, count=1)
     # What device/opencl/runtime/nvidia_ptx.c does to the driver's PTX.
@@ -99,9 +103,12 @@ def nvidia(job: Job) -> Usage:
 
 
 def amd(job: Job) -> Usage:
-    text = clang(job, "amdgcn--amdhsa.bc", "-target", "amdgcn-amd-amdhsa", f"-mcpu={job.target}", "-nogpulib")
-    if missing := re.search(r"(\w+)@(?:gotpc)?rel32@lo", "".join(re.findall(r".*_Z.*@.*\n", text))):
-        raise BuildError(f"libclc lacks {missing[1]}, or it was not inlined")
+    # Mesa's driver links libclc. That has no sub-groups, so a kernel for AMD's own driver gets its libraries.
+    library = [f"--rocm-device-lib-path={ROCM}"] if "-cl-std=CL2.0" in job.options else libclc("amdgcn--amdhsa.bc")
+    text = clang(job, "-O3", *library, "-target", "amdgcn-amd-amdhsa", f"-mcpu={job.target}")
+    for called in set(re.findall(r"(\w+)@(?:gotpc)?rel32@lo", text)):
+        if f"\n{called}:" not in text:
+            raise BuildError(f"the library of built-in functions lacks {called}")
     registers, local = number(r"\.vgpr_count: +(\d+)", text), number(r"\.group_segment_fixed_size: (\d+)", text)
     wave = number(r"\.wavefront_size: (\d+)", text)
     # Four SIMD units share the local memory of a compute unit, or in RDNA of two.

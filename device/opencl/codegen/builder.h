@@ -62,7 +62,8 @@ static inline int hk_cl_power_of_two(int64_t limit) {
 
 /* The usual work-group size of the gpu family. */
 static inline int hk_cl_group_size(const hk_cl_hardware *hardware) {
-    return hk_cl_power_of_two(hk_min(256, hardware->max_group_size));
+    return hk_cl_power_of_two(
+        hk_min(hk_cl_architecture_of(hardware)->tiles.largest_group, hardware->max_group_size));
 }
 
 #endif

@@ -141,7 +141,7 @@ static void split_for_gpu(reduction_plan *plan) {
      * tile's state nearly fills one by itself. */
     int64_t line = plan->tiles ? 1 : GPU_LINE_FLOATS / plan->width,
             groups_a_unit = plan->job->fusion->maps.count > GPU_FEW_MAPS ? 6 : 2;
-    int64_t target_groups = hk_max(groups_a_unit * hardware->compute_units, 256);
+    int64_t target_groups = hk_max(groups_a_unit * hk_cl_cores(hardware), 256);
     int64_t workers = plan->along_lanes
                           ? hk_max(steps / 4, hk_min(steps, line))
                           : hk_min(plan->group_size / hk_cl_power_of_two(hk_min(2 * outputs - 1, line)),

@@ -13,6 +13,7 @@ typedef struct hk_gpu_tiling {
     int64_t halo;                      /* see kernels/gpu/halo.cl */
     int64_t wgmma;                     /* it runs on kernels/gpu/wgmma_engine.cl */
     int64_t packed;                    /* see kernels/gpu/pack.cl */
+    int64_t subgroups;                 /* their width under kernels/gpu/subgroup_engine.cl, or else 0 */
 } hk_gpu_tiling;
 
 typedef struct hk_cpu_choice {

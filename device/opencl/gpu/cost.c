@@ -16,16 +16,17 @@ static double wanted_registers(const hk_gpu_rates *r, const hk_gpu_footprint *f)
     return r->registers + r->registers_per_sum * (double)f->sums + r->registers_per_turn * (double)f->turns;
 }
 
-static double register_limit(const hk_gpu_footprint *f) {
-    return fmin(255, 65536 / (double)(f->group_size * hk_max(f->resident, 1)));
+static double register_limit(const hk_cl_architecture *gpu, const hk_gpu_footprint *f) {
+    return fmin(gpu->registers, gpu->core.registers / (double)(f->group_size * hk_max(f->resident, 1)));
 }
 
-static double resident_groups(const hk_gpu_rates *r, const hk_gpu_limits *limits, const hk_gpu_footprint *f) {
+static double resident_groups(const hk_gpu_rates *r, const hk_cl_architecture *gpu,
+                              const hk_gpu_limits *limits, const hk_gpu_footprint *f) {
     if (f->resident > 0) return (double)f->resident;
-    double registers = fmin(wanted_registers(r, f), register_limit(f));
-    int64_t by_registers = (int64_t)(65536 / registers) / f->group_size;
+    double registers = fmin(wanted_registers(r, f), register_limit(gpu, f));
+    int64_t by_registers = (int64_t)(gpu->core.registers / registers) / f->group_size;
     int64_t by_memory = limits->unit_local_bytes / (f->local_bytes + 1024);
-    return (double)hk_max(1, hk_min(hk_min(by_registers, by_memory), 2048 / f->group_size));
+    return (double)hk_max(1, hk_min(hk_min(by_registers, by_memory), gpu->core.items / f->group_size));
 }
 
 static double result_bytes(const hk_gemm_problem *p) {
@@ -42,8 +43,8 @@ static double operand_bytes(const hk_gemm_problem *p) {
     return (double)a * (double)p->operands[0].bytes + (double)b * (double)p->operands[1].bytes;
 }
 
-static double step_time(const hk_gpu_rates *r, const hk_gemm_problem *problem, const hk_gpu_tiling *t,
-                        const hk_gpu_footprint *f, bool crowded) {
+static double step_time(const hk_gpu_rates *r, const hk_cl_architecture *gpu, const hk_gemm_problem *problem,
+                        const hk_gpu_tiling *t, const hk_gpu_footprint *f, bool crowded) {
     int64_t multiplied_bytes = t->m * t->n * t->k * (problem->precision == HUSK_PRECISION_BF16 ? 2 : 4);
     double turn = r->turn + (problem->kind == HK_GEMM_WEIGHT_GRAD ? r->pixel_turn : 0);
     double moving = r->read_byte * (double)f->read_bytes + r->fetched_byte * (double)f->fetched_bytes +
@@ -51,7 +52,7 @@ static double step_time(const hk_gpu_rates *r, const hk_gemm_problem *problem, c
                     r->turned * (double)f->turned + r->packed_byte * (double)f->packed_bytes +
                     (r->cache_line + (crowded ? r->crowded_line : 0)) * (double)f->cache_lines +
                     (turn * (double)f->turns + r->work_item) * (double)f->group_size;
-    double excess = fmax(wanted_registers(r, f) - register_limit(f), 0);
+    double excess = fmax(wanted_registers(r, f) - register_limit(gpu, f), 0);
     return smooth_maximum(r->multiplied_byte * (double)multiplied_bytes, moving, r->overlap) *
            (1 + r->excess_register * excess);
 }
@@ -59,11 +60,13 @@ static double step_time(const hk_gpu_rates *r, const hk_gemm_problem *problem, c
 double hk_gpu_kernel_time(const hk_gpu_rates *r, const hk_gemm_problem *problem, const hk_gpu_tiling *tiling,
                           const hk_gpu_limits *limits, const hk_gpu_footprint *footprint) {
     const hk_gpu_footprint *f = footprint;
+    const hk_cl_architecture *gpu = hk_gpu_architecture(problem, limits);
     double size = (double)f->group_size, steps = (double)f->steps;
     double groups = (double)hk_ceil_div(f->groups, limits->compute_units),
-           room = resident_groups(r, limits, f);
-    double resident = fmin(groups, room), warps_each = resident * size / 128;
-    double step = step_time(r, problem, tiling, f, resident * (double)(f->local_bytes + 1024) > 196 * 1024);
+           room = resident_groups(r, gpu, limits, f);
+    double resident = fmin(groups, room), warps_each = resident * size / (gpu->wave * gpu->core.simds);
+    double step =
+        step_time(r, gpu, problem, tiling, f, resident * (double)(f->local_bytes + 1024) > 196 * 1024);
     double leave = (double)(tiling->m * tiling->n) *
                    (r->spilled * (double)tiling->warps_k + r->stored / (double)problem->result_width);
 

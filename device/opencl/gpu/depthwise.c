@@ -70,7 +70,7 @@ bool hk_gpu_plan_depthwise(const hk_gemm_problem *problem, const hk_cl_hardware 
     if (problem->kind != HK_GEMM_WEIGHT_GRAD) return true;
     int64_t turns =
         hk_ceil_div(g->n * hk_ceil_div(g->p, a.block[0]) * hk_ceil_div(g->q, a.block[1]), a.blocks_at_once);
-    int64_t most_splits = hk_max(GROUPS_A_UNIT * hardware->compute_units / a.channel_groups, 1);
+    int64_t most_splits = hk_max(GROUPS_A_UNIT * hk_cl_cores(hardware) / a.channel_groups, 1);
     tiling->splits = hk_ceil_div(turns, hk_ceil_div(turns, most_splits));
     return true;
 }

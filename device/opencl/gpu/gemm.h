@@ -48,8 +48,9 @@ void hk_gpu_define_wgmma(const hk_cl_hardware *hardware, int64_t columns, hk_tex
 
 /* What a tiling may use. */
 typedef struct hk_gpu_limits {
+    hk_cl_architecture_id architecture;
     int64_t group_size, local_bytes;
-    int64_t compute_units;
+    int64_t compute_units;    /* the architecture's cores */
     int64_t unit_local_bytes; /* what the groups on one compute unit share */
     double group_work;        /* the operations above which a group's sum is split; 0 for no limit */
     bool no_halo;             /* for images of open size, whose halo has no fixed size */

@@ -16,11 +16,13 @@ static hk_gpu_limits limits_of(const hk_cl_kernel *kernel, const hk_cl_hardware 
     /* Drivers keep a little local memory for themselves. */
     const int64_t reserved = 64;
     int64_t all = hardware->nvidia_sm >= 80 ? nvidia_local_bytes(hardware->nvidia_sm) : hardware->local_bytes;
-    hk_gpu_limits limits = {.group_size = hardware->max_group_size,
+    int64_t of_core = (int64_t)hk_cl_architecture_of(hardware)->core.local_kib * 1024;
+    hk_gpu_limits limits = {.architecture = hardware->architecture,
+                            .group_size = hardware->max_group_size,
                             .local_bytes = hk_min(hardware->local_bytes, 48 * 1024) - reserved,
-                            .compute_units = hardware->compute_units,
+                            .compute_units = hk_cl_cores(hardware),
                             .group_work = hardware->unit_work,
-                            .unit_local_bytes = hk_max(hk_min(all, 227 * 1024), 64 * 1024)};
+                            .unit_local_bytes = hk_max(hk_min(all, 227 * 1024), of_core)};
     /* Only sm_90's driver is known to build kernels beyond the 48 KB that it reports; ptxas refuses them for
      * sm_80 to sm_89. */
     limits.wgmma = kernel == &hk_gpu_kernels[WGMMA];

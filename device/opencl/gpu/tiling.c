@@ -5,15 +5,28 @@ typedef struct search {
     const hk_gemm_problem *problem;
     const hk_gpu_limits *limits;
     int64_t splits, halo_pixels;
+    const hk_cl_architecture *gpu;
     int64_t smallest_group;
+    bool is_choosy; /* only the architecture's preferred tiles count */
     hk_gpu_candidate *best;
     int count, capacity;
 } search;
+
+/* A tile that fills its waves, keeps to the registers, and leaves room for other groups. */
+static bool is_preferred(const search *s, const hk_gpu_tiling *t, const hk_gpu_footprint *f) {
+    const hk_cl_tiles *tiles = &s->gpu->tiles;
+    if (tiles->least_waves == 0) return true;
+    int64_t waves = s->limits->unit_local_bytes / f->local_bytes * f->group_size / s->gpu->wave;
+    return f->group_size % s->gpu->wave == 0 && f->sums <= tiles->most_sums &&
+           f->turns <= tiles->most_turns && t->k / t->warps_k <= tiles->deepest &&
+           waves >= (int64_t)tiles->least_waves * s->gpu->core.simds;
+}
 
 static void consider(search *s, hk_gpu_tiling tiling) {
     hk_gpu_footprint footprint;
     if (!hk_gpu_footprint_with(s->problem, &tiling, s->limits, s->halo_pixels, &footprint)) return;
     if (tiling.stages > hk_max(footprint.stages, 2)) return;
+    if (s->is_choosy && !is_preferred(s, &tiling, &footprint)) return;
     double time = hk_gpu_kernel_time(&hk_gpu_fitted_rates[hk_gpu_engine_of(s->problem, &tiling)], s->problem,
                                      &tiling, s->limits, &footprint) +
                   hk_gpu_extra_time(s->problem, &tiling);
@@ -68,7 +81,7 @@ static void try_warp_layouts(search *s, hk_gpu_tiling tiling) {
     if (s->limits->wgmma) try_warpgroup_layouts(s, tiling);
     static const int64_t warps_across[] = {1, 2, 3, 4, 5, 9}, sums_across[] = {4, 8};
     bool tensor = hk_gpu_uses_tensor_cores(s->problem);
-    int64_t largest_group = tensor ? 12 * HK_GPU_WARP : 256;
+    int64_t largest_group = tensor ? 12 * HK_GPU_WARP : s->gpu->tiles.largest_group;
     for (int down = 0; down < (tensor ? 4 : 3); down++) {
         for (int across = 0; across < (tensor ? HK_COUNT(warps_across) : HK_COUNT(sums_across)); across++) {
             tiling.warps_m = tensor ? 1 << down : tiling.m / (4 << down);
@@ -128,13 +141,22 @@ static void try_halo_tiles(search *s, const hk_gpu_canvas *canvas) {
 
 int hk_gpu_rank_tilings(const hk_gemm_problem *problem, const hk_gpu_limits *limits, int64_t splits,
                         hk_gpu_candidate *best, int capacity) {
-    search s = {.problem = problem, .limits = limits, .splits = splits, .best = best, .capacity = capacity};
+    search s = {.problem = problem,
+                .limits = limits,
+                .splits = splits,
+                .gpu = hk_gpu_architecture(problem, limits),
+                .best = best,
+                .capacity = capacity};
     hk_gpu_canvas canvas;
     bool has_halo = !limits->no_halo && hk_gpu_canvas_of(problem, &canvas);
-    /* Small groups are for GEMMs, or devices, too small for any other. */
-    for (s.smallest_group = 3 * HK_GPU_WARP; s.count == 0 && s.smallest_group > 0; s.smallest_group /= 3) {
-        try_plain_tiles(&s);
-        if (has_halo) try_halo_tiles(&s, &canvas);
+    /* Small groups, and then any other tiles, are for GEMMs or devices that leave no choice. */
+    for (int round = 0; round < 2 && s.count == 0; round++) {
+        s.is_choosy = round == 0;
+        for (s.smallest_group = s.gpu->tiles.smallest_group; s.count == 0 && s.smallest_group > 0;
+             s.smallest_group /= 3) {
+            try_plain_tiles(&s);
+            if (has_halo) try_halo_tiles(&s, &canvas);
+        }
     }
     return s.count;
 }

@@ -22,6 +22,12 @@ static inline int64_t hk_gpu_taps(const hk_gemm_problem *problem) {
     return problem->conv.window.kernel[0] * problem->conv.window.kernel[1];
 }
 
+/* Only NVIDIA has the tensor cores that these kernels use. */
+static inline const hk_cl_architecture *hk_gpu_architecture(const hk_gemm_problem *problem,
+                                                            const hk_gpu_limits *limits) {
+    return &hk_cl_architectures[hk_gpu_uses_tensor_cores(problem) ? HK_CL_NVIDIA : limits->architecture];
+}
+
 /* The operand that is a convolution's images. */
 static inline int hk_gpu_halo_side(const hk_gemm_problem *problem) {
     return problem->kind == HK_GEMM_WEIGHT_GRAD ? 1 : 0;

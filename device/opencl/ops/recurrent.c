@@ -115,6 +115,9 @@ static husk_status emit_for_cpu(const hk_cl_job *job) {
 
 /* --- The gpu family ------------------------------------------------------------------------------------ */
 
+/* What a work-item needs beside the weights that it keeps. */
+#define OTHER_REGISTERS 79
+
 static bool fits_local_memory(const hk_cl_target *target, const husk_tensor *node, hk_traits *traits) {
     (void)traits;
     int64_t gates = sums_of(node) / units_of(node), operands = is_backward(node) ? gates : 1;
@@ -129,8 +132,9 @@ static husk_status emit_for_gpu(const hk_cl_job *job) {
     hk_cl_scratch packed;
     HK_TRY(pack_weight(job, p, &packed));
     hk_cl_builder *builder = begin(job, kernel_gpu_recurrent, packed, 1);
-    /* NVIDIA gives a work-item 255 registers. Others spill much sooner. */
-    int64_t registers = hardware->nvidia_sm ? 176 : 32;
+    /* A CPU only tests this kernel, and is slow to build a long one. */
+    int64_t registers =
+        hardware->is_cpu ? 32 : hk_max(hk_cl_architecture_of(hardware)->registers - OTHER_REGISTERS, 16);
     hk_cl_define(builder, "KEPT", hk_min(p.terms, registers / (p.panel / group_size) / 4 * 4));
     return hk_cl_launch(builder, (hk_cl_grid){{job->node->shape.dims[0]}, {(int)group_size}});
 }

@@ -143,6 +143,12 @@ static int largest_group(cl_device_id id) {
     return (int)hk_max(size, 1);
 }
 
+/* A device of OpenCL 3 has that language too, though it may name an older one. */
+static int newest_language(cl_device_id id) {
+    if (strncmp(text(id, CL_DEVICE_VERSION).chars, "OpenCL 3", 8) >= 0) return 3;
+    return strncmp(text(id, CL_DEVICE_OPENCL_C_VERSION).chars, "OpenCL C 2", 10) == 0 ? 2 : 1;
+}
+
 husk_status hk_cl_describe(hk_cl_device *device) {
     cl_device_id id = device->id;
     describe_identity(id, &device->base.info);
@@ -150,6 +156,7 @@ husk_status hk_cl_describe(hk_cl_device *device) {
     hk_cl_report report = {
         .vendor_id = (uint32_t)number(id, CL_DEVICE_VENDOR_ID),
         .extensions = extensions.chars,
+        .language = newest_language(id),
         .vector_width = (int)number(id, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT),
         .max_group_size = largest_group(id),
         .max_argument_bytes = (int)number(id, CL_DEVICE_MAX_PARAMETER_SIZE),

@@ -2,7 +2,7 @@
 #ifndef HK_CL_HARDWARE_H
 #define HK_CL_HARDWARE_H
 
-#include "husk/base.h"
+#include "device/opencl/runtime/architectures.h"
 
 typedef enum hk_cl_family { HK_CL_ANY_FAMILY, HK_CL_CPU, HK_CL_GPU } hk_cl_family;
 
@@ -14,8 +14,9 @@ typedef enum hk_cl_subgroups {
 } hk_cl_subgroups;
 
 typedef struct hk_cl_hardware {
-    hk_cl_family family; /* $HUSK_KERNELS, or else by the device's type */
-    bool is_cpu;         /* what it really is */
+    hk_cl_family family;                /* $HUSK_KERNELS, or else by the device's type */
+    bool is_cpu;                        /* what it really is */
+    hk_cl_architecture_id architecture; /* the row for which the gpu family plans */
     int compute_units;
     int vector_width;     /* floats in a SIMD register: 4, 8 or 16 ($HUSK_VECTOR_WIDTH overrides it) */
     int vector_registers; /* 16 or 32 */
@@ -28,5 +29,15 @@ typedef struct hk_cl_hardware {
     hk_cl_subgroups subgroups;
     bool barriers_fail; /* the self-test found so; only the cpu family may run then */
 } hk_cl_hardware;
+
+static inline const hk_cl_architecture *hk_cl_architecture_of(const hk_cl_hardware *hardware) {
+    return &hk_cl_architectures[hardware->architecture];
+}
+
+/* The places where work-groups run. Intel's compute units are only parts of those. */
+static inline int64_t hk_cl_cores(const hk_cl_hardware *hardware) {
+    int each = hk_cl_architecture_of(hardware)->core.compute_units;
+    return (hardware->compute_units + each - 1) / each;
+}
 
 #endif

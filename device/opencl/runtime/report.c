@@ -28,10 +28,17 @@ static hk_cl_subgroups subgroups_of(const hk_cl_report *report) {
     return HK_CL_SUBGROUPS_LOCAL;
 }
 
+/* A CPU runs the gpu family only to test it, and gets the plans that have been timed. */
+static hk_cl_architecture_id architecture_of(const husk_device_info *info, const hk_cl_report *report) {
+    if (info->kind == HUSK_DEVICE_CPU || report->nvidia_sm > 0) return HK_CL_NVIDIA;
+    return hk_cl_identify_gpu(report->vendor_id, info->name, report->max_group_size);
+}
+
 static hk_cl_hardware hardware_of(const husk_device_info *info, const hk_cl_report *report) {
     return (hk_cl_hardware){
         .is_cpu = info->kind == HUSK_DEVICE_CPU,
         .family = info->kind == HUSK_DEVICE_CPU ? HK_CL_CPU : HK_CL_GPU,
+        .architecture = architecture_of(info, report),
         .compute_units = (int)hk_max(info->compute_units, 1),
         .vector_width = report->vector_width >= 16  ? 16
                         : report->vector_width >= 8 ? 8
@@ -58,6 +65,16 @@ static husk_status setting(const char *variable, const char *choices, int *choic
     return hk_fail(HUSK_ERR_ARGUMENT, "%s is '%s', but takes one of: %s", variable, value, choices);
 }
 
+static husk_status choose_architecture(hk_cl_hardware *hardware) {
+    char names[HK_CL_ARCHITECTURES * 16] = "";
+    for (int i = 0, length = 0; i < HK_CL_ARCHITECTURES; i++)
+        length += snprintf(names + length, 16, i > 0 ? " %s" : "%s", hk_cl_architectures[i].name);
+    int choice;
+    HK_TRY(setting("HUSK_ARCHITECTURE", names, &choice));
+    if (choice) hardware->architecture = (hk_cl_architecture_id)(choice - 1);
+    return HUSK_OK;
+}
+
 static husk_status apply_environment(hk_cl_device *device) {
     hk_cl_hardware *hardware = &device->hardware;
     int choice;
@@ -69,6 +86,7 @@ static husk_status apply_environment(hk_cl_device *device) {
     if (choice) hardware->vector_width = 2 << choice;
     HK_TRY(setting("HUSK_SUBGROUPS", "local khronos intel", &choice));
     if (choice) hardware->subgroups = (hk_cl_subgroups)(choice - 1);
+    HK_TRY(choose_architecture(hardware));
     HK_TRY(setting("HUSK_GUARD", "0 1", &choice));
     device->base.guarded = choice == 2;
     HK_TRY(setting("HUSK_DISK_CACHE", "0 1", &choice));
@@ -79,6 +97,12 @@ static husk_status apply_environment(hk_cl_device *device) {
     hardware->wgmma =
         device->base.info.tensor_cores && (hardware->nvidia_sm == 90 || hardware->nvidia_sm < 80);
     return HUSK_OK;
+}
+
+/* Khronos's sub-groups are no part of OpenCL C 1.2, which a compiler assumes unless it is told otherwise. */
+static const char *language_option(const hk_cl_hardware *hardware, const hk_cl_report *report) {
+    if (hardware->subgroups != HK_CL_SUBGROUPS_KHRONOS || report->language < 2) return "";
+    return report->language == 2 ? " -cl-std=CL2.0" : " -cl-std=CL3.0";
 }
 
 husk_status hk_cl_heed_report(hk_cl_device *device, const hk_cl_report *report) {
@@ -107,8 +131,8 @@ husk_status hk_cl_heed_report(hk_cl_device *device, const hk_cl_report *report) 
     /* Oclgrind cannot simulate the intrinsics that optimizing and inlining bring in. */
     bool simulated = strstr(info->platform, "Oclgrind") != NULL;
     /* Denormals, which dying gradients reach, slow a CPU down many times. */
-    snprintf(device->build_options, sizeof device->build_options, "-w%s%s%s",
-             hardware->is_cpu ? " -cl-denorms-are-zero" : "",
+    snprintf(device->build_options, sizeof device->build_options, "-w%s%s%s%s",
+             language_option(hardware, report), hardware->is_cpu ? " -cl-denorms-are-zero" : "",
              report->exact_division ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
              simulated ? " -cl-opt-disable -Dalways_inline=unused" : "");
     return status;

@@ -10,6 +10,7 @@ typedef struct hk_cl_report {
     uint32_t vendor_id;
     const char *extensions;
     int nvidia_sm;
+    int language; /* the newest major version of OpenCL C */
     int vector_width, max_group_size, max_argument_bytes;
     int64_t local_bytes, cache_bytes;
     bool exact_division;

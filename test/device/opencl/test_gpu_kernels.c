@@ -35,23 +35,29 @@ static void depthwise(void **state) {
 
 static void tilings_with_sliced_k_slabs_and_split_k(void **state) {
     (void)state;
-    check_variant(&common, HK_GEMM_CONV, (variant){FP32, 0, {128, 64, 8, 8, 8, 2, 2, 1, 0, 0, 0}});
-    check_variant(&common, HK_GEMM_DATA_GRAD, (variant){FP32, 0, {32, 16, 32, 4, 4, 4, 2, 5, 0, 0, 0}});
-    check_variant(&common, HK_GEMM_CONV, (variant){TF32, 0, {64, 48, 32, 1, 3, 2, 3, 2, 0, 0, 0}});
-    check_variant(&common, HK_GEMM_DATA_GRAD, (variant){BF16, 3, {128, 32, 32, 2, 1, 2, 4, 1, 0, 0, 0}});
-    check_variant(&common, HK_GEMM_WEIGHT_GRAD, (variant){BF16, 3, {32, 64, 32, 1, 2, 2, 2, 3, 0, 0, 0}});
-    check_variant(&awkward, HK_GEMM_WEIGHT_GRAD, (variant){BF16, 2, {16, 32, 32, 1, 2, 1, 2, 1, 0, 0, 0}});
+    check_variant(&common, HK_GEMM_CONV, (variant){FP32, 0, {128, 64, 8, 8, 8, 2, 2, .splits = 1}});
+    check_variant(&common, HK_GEMM_DATA_GRAD, (variant){FP32, 0, {32, 16, 32, 4, 4, 4, 2, .splits = 5}});
+    check_variant(&common, HK_GEMM_CONV, (variant){TF32, 0, {64, 48, 32, 1, 3, 2, 3, .splits = 2}});
+    check_variant(&common, HK_GEMM_DATA_GRAD, (variant){BF16, 3, {128, 32, 32, 2, 1, 2, 4, .splits = 1}});
+    check_variant(&common, HK_GEMM_WEIGHT_GRAD, (variant){BF16, 3, {32, 64, 32, 1, 2, 2, 2, .splits = 3}});
+    check_variant(&awkward, HK_GEMM_WEIGHT_GRAD, (variant){BF16, 2, {16, 32, 32, 1, 2, 1, 2, .splits = 1}});
 }
 
 static void halo_tiles(void **state) {
     (void)state;
     const layer dilated = {2, 12, 8, 9, 10, 2, {2, 3}, {1, 1}, {3, 1}, {1, 2}, {3, 0}};
-    check_variant(&common, HK_GEMM_CONV, (variant){TF32, 0, {32, 16, 144, 2, 1, 2, 2, 1, 1, 0, 0}});
-    check_variant(&common, HK_GEMM_DATA_GRAD, (variant){BF16, 1, {64, 16, 144, 4, 1, 1, 2, 2, 1, 0, 0}});
-    check_variant(&common, HK_GEMM_WEIGHT_GRAD, (variant){BF16, 3, {32, 144, 32, 1, 3, 2, 3, 2, 1, 0, 0}});
-    check_variant(&awkward, HK_GEMM_CONV, (variant){BF16, 0, {16, 16, 96, 1, 1, 6, 2, 1, 1, 0, 0}});
-    check_variant(&dilated, HK_GEMM_DATA_GRAD, (variant){TF32, 0, {64, 16, 48, 2, 1, 2, 2, 1, 1, 0, 0}});
-    check_variant(&awkward, HK_GEMM_WEIGHT_GRAD, (variant){TF32, 0, {16, 96, 16, 1, 3, 2, 2, 1, 1, 0, 0}});
+    check_variant(&common, HK_GEMM_CONV,
+                  (variant){TF32, 0, {32, 16, 144, 2, 1, 2, 2, .splits = 1, .halo = 1}});
+    check_variant(&common, HK_GEMM_DATA_GRAD,
+                  (variant){BF16, 1, {64, 16, 144, 4, 1, 1, 2, .splits = 2, .halo = 1}});
+    check_variant(&common, HK_GEMM_WEIGHT_GRAD,
+                  (variant){BF16, 3, {32, 144, 32, 1, 3, 2, 3, .splits = 2, .halo = 1}});
+    check_variant(&awkward, HK_GEMM_CONV,
+                  (variant){BF16, 0, {16, 16, 96, 1, 1, 6, 2, .splits = 1, .halo = 1}});
+    check_variant(&dilated, HK_GEMM_DATA_GRAD,
+                  (variant){TF32, 0, {64, 16, 48, 2, 1, 2, 2, .splits = 1, .halo = 1}});
+    check_variant(&awkward, HK_GEMM_WEIGHT_GRAD,
+                  (variant){TF32, 0, {16, 96, 16, 1, 3, 2, 2, .splits = 1, .halo = 1}});
 }
 
 /* Each way in which the shared operand reaches local memory: copied or staged, along k or across it. */
@@ -60,26 +66,40 @@ static void wgmma_engine(void **state) {
     if (!usual_limits.wgmma) skip();
     const layer strided = {2, 16, 9, 8, 24, 1, {3, 2}, {2, 2}, {1, 1}, {1, 0}, {1, 1}};
     const layer deep = {2, 72, 5, 6, 24, 1, {2, 2}, {1, 1}, {1, 1}, {1, 1}, {0, 0}};
-    check_variant(&common, HK_GEMM_CONV, (variant){TF32, 0, {128, 32, 72, 4, 1, 1, 2, 1, 1, 1, 0}});
-    check_variant(&common, HK_GEMM_DATA_GRAD, (variant){TF32, 0, {64, 32, 72, 4, 2, 1, 3, 2, 1, 1, 0}});
-    check_variant(&deep, HK_GEMM_WEIGHT_GRAD, (variant){TF32, 0, {16, 128, 16, 1, 4, 1, 2, 1, 1, 1, 0}});
-    check_variant(&deep, HK_GEMM_WEIGHT_GRAD, (variant){BF16, 3, {32, 256, 32, 1, 8, 1, 3, 1, 1, 1, 0}});
-    check_variant(&strided, HK_GEMM_CONV, (variant){BF16, 3, {64, 32, 32, 4, 1, 1, 4, 1, 0, 1, 0}});
-    check_variant(&strided, HK_GEMM_CONV, (variant){BF16, 0, {64, 16, 128, 4, 1, 1, 2, 1, 0, 1, 0}});
-    check_variant(&strided, HK_GEMM_DATA_GRAD, (variant){BF16, 1, {64, 16, 32, 4, 1, 1, 2, 1, 0, 1, 0}});
-    check_variant(&strided, HK_GEMM_WEIGHT_GRAD, (variant){TF32, 0, {64, 48, 16, 4, 1, 1, 2, 2, 0, 1, 0}});
+    check_variant(&common, HK_GEMM_CONV,
+                  (variant){TF32, 0, {128, 32, 72, 4, 1, 1, 2, .splits = 1, .halo = 1, .wgmma = 1}});
+    check_variant(&common, HK_GEMM_DATA_GRAD,
+                  (variant){TF32, 0, {64, 32, 72, 4, 2, 1, 3, .splits = 2, .halo = 1, .wgmma = 1}});
+    check_variant(&deep, HK_GEMM_WEIGHT_GRAD,
+                  (variant){TF32, 0, {16, 128, 16, 1, 4, 1, 2, .splits = 1, .halo = 1, .wgmma = 1}});
+    check_variant(&deep, HK_GEMM_WEIGHT_GRAD,
+                  (variant){BF16, 3, {32, 256, 32, 1, 8, 1, 3, .splits = 1, .halo = 1, .wgmma = 1}});
+    check_variant(&strided, HK_GEMM_CONV,
+                  (variant){BF16, 3, {64, 32, 32, 4, 1, 1, 4, .splits = 1, .wgmma = 1}});
+    check_variant(&strided, HK_GEMM_CONV,
+                  (variant){BF16, 0, {64, 16, 128, 4, 1, 1, 2, .splits = 1, .wgmma = 1}});
+    check_variant(&strided, HK_GEMM_DATA_GRAD,
+                  (variant){BF16, 1, {64, 16, 32, 4, 1, 1, 2, .splits = 1, .wgmma = 1}});
+    check_variant(&strided, HK_GEMM_WEIGHT_GRAD,
+                  (variant){TF32, 0, {64, 48, 16, 4, 1, 1, 2, .splits = 2, .wgmma = 1}});
 }
 
 static void wgmma_engine_with_a_packed_operand(void **state) {
     (void)state;
     if (!usual_limits.wgmma) skip();
     const layer deep = {2, 72, 5, 6, 21, 1, {2, 2}, {1, 1}, {1, 1}, {1, 1}, {0, 0}};
-    check_variant(&common, HK_GEMM_CONV, (variant){BF16, 1, {64, 32, 144, 4, 1, 1, 2, 1, 1, 1, 1}});
+    check_variant(
+        &common, HK_GEMM_CONV,
+        (variant){BF16, 1, {64, 32, 144, 4, 1, 1, 2, .splits = 1, .halo = 1, .wgmma = 1, .packed = 1}});
     /* A line of these weights has more chunks than the group has work-items. */
-    check_variant(&(layer){2, 19, 6, 5, 9, 1, {3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}}, HK_GEMM_CONV,
-                  (variant){BF16, 0, {64, 16, 144, 4, 1, 1, 2, 1, 1, 1, 1}});
-    check_variant(&awkward, HK_GEMM_DATA_GRAD, (variant){TF32, 0, {64, 16, 16, 4, 1, 1, 3, 1, 0, 1, 1}});
-    check_variant(&deep, HK_GEMM_WEIGHT_GRAD, (variant){TF32, 0, {16, 128, 16, 1, 4, 1, 2, 2, 1, 1, 1}});
+    check_variant(
+        &(layer){2, 19, 6, 5, 9, 1, {3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}}, HK_GEMM_CONV,
+        (variant){BF16, 0, {64, 16, 144, 4, 1, 1, 2, .splits = 1, .halo = 1, .wgmma = 1, .packed = 1}});
+    check_variant(&awkward, HK_GEMM_DATA_GRAD,
+                  (variant){TF32, 0, {64, 16, 16, 4, 1, 1, 3, .splits = 1, .wgmma = 1, .packed = 1}});
+    check_variant(
+        &deep, HK_GEMM_WEIGHT_GRAD,
+        (variant){TF32, 0, {16, 128, 16, 1, 4, 1, 2, .splits = 2, .halo = 1, .wgmma = 1, .packed = 1}});
 }
 
 static void pooling_in_the_epilogue(void **state) {
@@ -104,12 +124,12 @@ static void matmuls_in_every_order(void **state) {
         matrices sizes;
         variant way;
     } cases[] = {
-        {{1, 33, 65, 17, false, false}, {FP32, 0, {32, 64, 16, 8, 16, 1, 2, 1, 0, 0, 0}}},
-        {{3, 20, 36, 40, true, true}, {FP32, 0, {16, 32, 8, 4, 8, 2, 2, 2, 0, 0, 0}}},
-        {{2, 17, 34, 68, false, true}, {TF32, 0, {16, 32, 64, 1, 2, 2, 2, 1, 0, 0, 0}}},
-        {{1, 36, 20, 67, true, false}, {TF32, 0, {32, 16, 16, 2, 1, 1, 4, 1, 0, 0, 0}}},
-        {{1, 24, 17, 136, false, true}, {BF16, 3, {16, 16, 128, 1, 1, 4, 2, 1, 0, 0, 0}}},
-        {{2, 18, 31, 33, true, false}, {BF16, 0, {32, 32, 32, 2, 2, 1, 3, 1, 0, 0, 0}}},
+        {{1, 33, 65, 17, false, false}, {FP32, 0, {32, 64, 16, 8, 16, 1, 2, .splits = 1}}},
+        {{3, 20, 36, 40, true, true}, {FP32, 0, {16, 32, 8, 4, 8, 2, 2, .splits = 2}}},
+        {{2, 17, 34, 68, false, true}, {TF32, 0, {16, 32, 64, 1, 2, 2, 2, .splits = 1}}},
+        {{1, 36, 20, 67, true, false}, {TF32, 0, {32, 16, 16, 2, 1, 1, 4, .splits = 1}}},
+        {{1, 24, 17, 136, false, true}, {BF16, 3, {16, 16, 128, 1, 1, 4, 2, .splits = 1}}},
+        {{2, 18, 31, 33, true, false}, {BF16, 0, {32, 32, 32, 2, 2, 1, 3, .splits = 1}}},
     };
     for (int i = 0; i < HK_COUNT(cases); i++) {
         pair p = new_pair(cases[i].way.precision);
