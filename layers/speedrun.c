@@ -1,4 +1,5 @@
-/* The network of Keller Jordan's airbench, sized to any small pictures. train/speedrun.c has its recipe. */
+/* The network of Keller Jordan's airbench, sized to any small pictures. train/speedrun_recipe.c has its
+ * recipe. */
 #include <math.h>
 
 #include "husk/math.h"

@@ -5,8 +5,15 @@
 
 #include "core/ops/augment.h"
 
+/* The last two move whole pixels, which the feed does as it gathers the batch. */
+typedef struct hk_augment_list {
+    hk_augment ops;
+    double alternating_flip; /* 0 or 1 */
+    double reflect;          /* the longest shift, in pixels */
+} hk_augment_list;
+
 /* "flip,rotate=10", or "none". */
-husk_status hk_augment_parse(const char *list, hk_augment *augment);
+husk_status hk_augment_parse(const char *list, hk_augment_list *augment);
 bool hk_augments(const hk_augment *augment);
 
 /* What the batch is, and what is to become of it. */

@@ -5,10 +5,12 @@
 #include "core/ops/batch.h"
 #include "core/ops/leaf.h"
 #include "husk/shape.h"
+#include "io/model_info.h"
 #include "train/prefetch.h"
 #include "train/shuffle.h"
 
 #define STREAM_MOVES 0xfffffffdu
+#define STREAM_FIRST_MIRRORS 0xfffffffcu
 #define WINDOW_BYTES (8 << 20)
 /* The reference device widens all of a variable at each run, so a step would cost as much as the dataset. */
 #define REFERENCE_BYTES (128 << 10)
@@ -32,13 +34,18 @@ struct hk_feed {
     /* The pass. */
     int32_t *order;
     hk_stream moves;
-    int64_t position;
+    int64_t epoch, position;
 
     /* The window holds this rank's shares of the batches before `window_end`; the thread reads the next. */
     bool streams;
     int64_t window_batches, window_end, window_used;
     hk_prefetch prefetch;
 };
+
+static hk_batch_attrs attrs_of(const husk_dataset *dataset, const hk_feed_opts *opts) {
+    bool moves = opts->flip || opts->crop_padding;
+    return (hk_batch_attrs){opts->reflects, moves && hk_is_channels_last(dataset->info.shape)};
+}
 
 static husk_status check_opts(const husk_dataset *dataset, const hk_feed_opts *opts) {
     if (dataset->info.count > INT32_MAX)
@@ -51,7 +58,11 @@ static husk_status check_opts(const husk_dataset *dataset, const hk_feed_opts *o
     if ((opts->flip || opts->crop_padding) && dataset->info.shape.rank < 2)
         return hk_fail(HUSK_ERR_SHAPE, "only pictures can be cropped or flipped, and these samples are %s",
                        hk_shape_text(dataset->info.shape).chars);
-    return HUSK_OK;
+    if (!opts->reflects || !opts->crop_padding) return HUSK_OK;
+    hk_batch_pictures pictures = hk_pictures_of(dataset->info.shape, attrs_of(dataset, opts));
+    if (opts->crop_padding < hk_min(pictures.height, pictures.width)) return HUSK_OK;
+    return hk_fail(HUSK_ERR_ARGUMENT, "a reflected shift of %d pixels does not fit pictures of %s",
+                   opts->crop_padding, hk_shape_text(dataset->info.shape).chars);
 }
 
 static void choose_rows(hk_feed *feed, const husk_device *device) {
@@ -111,8 +122,9 @@ static husk_status set_up_arrays(hk_feed *feed, husk_graph *graph) {
     HK_TRY(hk_variable_write(feed->blanks, feed->host_row_numbers));
     for (int32_t i = 0; i < feed->rows; i++) feed->host_row_numbers[i] = i;
     HK_TRY(hk_variable_write(feed->row_numbers, feed->host_row_numbers));
-    feed->batch_rows = hk_batch_targets(hk_batch_samples(leaf_of(graph, feed->blanks), feed->batch->inputs[1],
-                                                         leaf_of(graph, feed->row_numbers)));
+    feed->batch_rows =
+        hk_batch_targets(hk_batch_samples(leaf_of(graph, feed->blanks), feed->batch->inputs[1],
+                                          leaf_of(graph, feed->row_numbers), (hk_batch_attrs){0}));
     return feed->batch_rows ? HUSK_OK : hk_failure();
 }
 
@@ -128,7 +140,7 @@ static husk_status set_up(hk_feed *feed, husk_graph *graph) {
     HK_TRY(feed->streams ? hk_prefetch_init(&feed->prefetch, dataset, feed->rows)
                          : upload(feed, dataset->samples, dataset->targets));
     feed->batch = hk_batch_samples(leaf_of(graph, feed->samples), leaf_of(graph, feed->picks),
-                                   leaf_of(graph, feed->targets));
+                                   leaf_of(graph, feed->targets), attrs_of(dataset, &feed->opts));
     if (!feed->batch) return hk_failure();
     return dataset->array_count > 0 ? set_up_arrays(feed, graph) : HUSK_OK;
 }
@@ -175,7 +187,11 @@ static void set_pick(hk_feed *feed, int64_t index, int64_t row, int64_t position
     int padding = feed->opts.crop_padding;
     uint64_t shifts = 2 * (uint64_t)padding + 1;
     uint64_t draw = hk_stream_below(feed->moves, position, 2 * shifts * shifts);
-    pick[HK_PICK_MIRROR] = feed->opts.flip && draw % 2;
+    hk_stream first_mirrors = {feed->moves.seed, 0, STREAM_FIRST_MIRRORS};
+    uint64_t turns = feed->opts.alternates
+                         ? hk_stream_bits(first_mirrors, feed->order[position]) + (uint64_t)feed->epoch
+                         : draw;
+    pick[HK_PICK_MIRROR] = feed->opts.flip && turns % 2;
     pick[HK_PICK_DOWN] = (int32_t)(draw / 2 % shifts) - padding;
     pick[HK_PICK_RIGHT] = (int32_t)(draw / 2 / shifts) - padding;
 }
@@ -213,6 +229,10 @@ static husk_status move_window(hk_feed *feed) {
     feed->window_used = 0;
     prefetch_next_window(feed);
     return HUSK_OK;
+}
+
+void hk_feed_set_epoch(hk_feed *feed, int64_t epoch) {
+    feed->epoch = epoch;
 }
 
 husk_status hk_feed_start(hk_feed *feed, uint64_t seed, uint64_t counter, int64_t position) {

@@ -14,6 +14,8 @@ typedef struct hk_feed_opts {
     husk_collective ranks;
     bool shuffle, flip;
     int crop_padding;
+    bool alternates;         /* `flip` mirrors each picture in every other epoch, and not by chance */
+    bool reflects;           /* a shift brings the picture's reflection into view, and not black */
     uint64_t resident_bytes; /* 0: a quarter of the device's memory */
 } hk_feed_opts;
 
@@ -26,6 +28,9 @@ husk_tensor *hk_feed_samples(const hk_feed *feed);
 
 /* The batch's rows of one of the dataset's named arrays. Crops and flips do not touch them. */
 husk_tensor *hk_feed_array(const hk_feed *feed, int index);
+
+/* For flips that alternate: the epoch of the passes that follow. */
+void hk_feed_set_epoch(hk_feed *feed, int64_t epoch);
 
 /* Begins a pass at sample `position` of its order. The seed and the counter decide order and augmentation. */
 husk_status hk_feed_start(hk_feed *feed, uint64_t seed, uint64_t counter, int64_t position);

@@ -9,6 +9,7 @@
 #include "io/model_info.h"
 #include "train/evaluate.h"
 #include "train/optimizer.h"
+#include "train/whitening.h"
 
 #define CHOOSING_SHARE 0.1f /* of the training data, to choose the best epoch where nothing else can */
 
@@ -26,15 +27,24 @@ static void follow_recipe(husk_fit_opts *opts, const husk_dataset *data) {
 
 /* The feed's own flips and shifts would leave masks and boxes where they are. */
 static husk_status choose_augmentation(const husk_fit_opts *opts, const husk_dataset *data,
-                                       hk_task_opts *training) {
-    HK_TRY(hk_augment_parse(opts->augment, &training->augment));
+                                       hk_augment_list *list, hk_task_opts *training) {
+    HK_TRY(hk_augment_parse(opts->augment, list));
+    training->augment = list->ops;
     hk_recipe recipe = hk_recipe_for(data);
     for (int i = 0; i < 2; i++) training->tile[i] = recipe.tile[i];
+    if (list->reflect > 0 && opts->crop_padding)
+        return hk_fail(HUSK_ERR_ARGUMENT,
+                       "give the augmentation reflect or --crop (`crop_padding`), not both");
     if (!hk_task_type_of(data->info.task)->has_places) {
-        training->feed.flip = opts->flip;
-        training->feed.crop_padding = opts->crop_padding;
+        training->feed.alternates = list->alternating_flip > 0;
+        training->feed.reflects = list->reflect > 0;
+        training->feed.flip = opts->flip || training->feed.alternates;
+        training->feed.crop_padding = list->reflect > 0 ? (int)list->reflect : opts->crop_padding;
         return HUSK_OK;
     }
+    if (list->alternating_flip > 0 || list->reflect > 0)
+        return hk_fail(HUSK_ERR_ARGUMENT,
+                       "alternating-flip and reflect do not move masks or boxes: use flip and shift");
     if (opts->flip) training->augment.flip = 0.5;
     if (opts->crop_padding > 0)
         training->augment.shift =
@@ -125,8 +135,8 @@ static husk_status make_tasks(hk_run *run, husk_dataset *data) {
     if (!type || (plain.own_loss = hk_find_loss(type, opts->loss_name)) < 0) return hk_failure();
     hk_task_opts training = plain;
     training.feed.shuffle = !opts->no_shuffle;
-    HK_TRY(choose_augmentation(opts, data, &training));
-    run->augment = training.augment;
+    HK_TRY(choose_augmentation(opts, data, &run->augment, &training));
+    run->augment.ops = training.augment;
     training.label_smoothing = opts->label_smoothing;
     training.class_weights = opts->class_weights;
     training.class_weight_count = opts->class_weight_count;
@@ -143,7 +153,7 @@ static husk_status make_tasks(hk_run *run, husk_dataset *data) {
         return hk_fail(HUSK_ERR_ARGUMENT,
                        "there is no %s to monitor, as the model's output does not fit the targets",
                        opts->monitor_metric);
-    return HUSK_OK;
+    return run->resumed.exists ? HUSK_OK : hk_whiten_new_filters(run->model, &run->training, &training);
 }
 
 uint64_t hk_run_batching(const hk_run *run) {
@@ -151,7 +161,10 @@ uint64_t hk_run_batching(const hk_run *run) {
     const double numbers[] = {opts->batch, opts->no_shuffle, opts->flip, opts->crop_padding,
                               opts->label_smoothing};
     uint64_t hash = hk_hash(HK_HASH_START, numbers, sizeof numbers);
-    return hk_augments(&run->augment) ? hk_hash(hash, &run->augment, sizeof run->augment) : hash;
+    /* A kind counts only where it is used, so that earlier files have the same hash. */
+    const hk_augment_list *list = &run->augment;
+    if (list->alternating_flip > 0 || list->reflect > 0) return hk_hash(hash, list, sizeof *list);
+    return hk_augments(&list->ops) ? hk_hash(hash, &list->ops, sizeof list->ops) : hash;
 }
 
 /* Ranks that differ in any of this would make different collective calls, or train on different batches. */
@@ -185,7 +198,9 @@ static husk_status make_trainer(hk_run *run) {
                              .clip_norm = opts->clip_norm,
                              .scores = run->training.scores,
                              .labels = run->training.labels,
-                             .collective = &run->ranks};
+                             .collective = &run->ranks,
+                             .ema = opts->ema,
+                             .loss_scale = opts->loss_scale};
     int64_t epoch_steps = hk_ceil_div(run->training.sample_count, opts->batch);
     if (how.schedule.updates == 0)
         how.schedule.updates = opts->epochs * hk_ceil_div(epoch_steps, opts->accumulate);
@@ -257,6 +272,7 @@ static husk_status take_steps(hk_run *run) {
     const husk_graph *graph = run->training.graph;
     int64_t count = run->training.sample_count, interval = run->opts.checkpoint_steps;
     hk_meter_resume(run);
+    hk_feed_set_epoch(run->training.feed, place->history_count);
     husk_status status = HUSK_OK;
     if (place->position == 0) {
         place->epoch_counter = graph->random_counter;
@@ -275,6 +291,12 @@ static husk_status take_steps(hk_run *run) {
 }
 
 /* --- An epoch's end ---------------------------------------------------------------------------------- */
+
+/* Until the next step the graph holds what users get: any average, with rank 0's statistics. */
+static husk_status present_model(hk_run *run) {
+    if (run->opts.ema > 0) HK_TRY(hk_ranks_agree(&run->ranks, hk_ema_use(&run->trainer->ema, true)));
+    return hk_trainer_share_role(run->trainer, run->training.graph, HUSK_VARIABLES);
+}
 
 static husk_status validate(hk_run *run, husk_epoch *epoch) {
     epoch->validation = (husk_metrics){.loss = NAN, .accuracy = NAN};
@@ -325,7 +347,7 @@ static husk_status end_epoch(hk_run *run, husk_metrics train) {
                         .step = husk_trainer_steps(run->trainer),
                         .rate = hk_trainer_rate_at(run->trainer, run->trainer->counters.updates - 1),
                         .seconds = run->place.epoch_seconds};
-    HK_TRY(hk_trainer_share_role(run->trainer, run->training.graph, HUSK_VARIABLES));
+    HK_TRY(present_model(run));
     HK_TRY(validate(run, &epoch));
     HK_TRY(hk_ranks_agree(&run->ranks, record_epoch(run, &epoch)));
     HK_TRY(hk_run_save(run));
@@ -391,6 +413,23 @@ static husk_status prepare(hk_run *run, husk_dataset *data) {
     return status;
 }
 
+/* A run may be over before its loss scale has come down far enough. */
+static husk_status check_skipped_updates(const hk_run *run) {
+    if (!run->trainer->loss_scale.state) return HUSK_OK;
+    int64_t skipped = 0, updates = run->trainer->counters.updates;
+    HK_TRY(husk_trainer_loss_scale(run->trainer, NULL, &skipped));
+    if (skipped >= updates && hk_run_is_complete(run))
+        return hk_fail(
+            HUSK_ERR_FAULT,
+            "all %lld updates were skipped, as their gradients overflowed, so nothing was learned: "
+            "train for longer, or in fp32 or bf16",
+            (long long)updates);
+    if (skipped > updates / 4 && run->ranks.rank == 0)
+        hk_notice("%lld of %lld updates were skipped, as their gradients overflowed", (long long)skipped,
+                  (long long)updates);
+    return HUSK_OK;
+}
+
 static husk_status fit(hk_run *run, husk_dataset *data) {
     HK_TRY(prepare(run, data));
     run->programs_at_start = atomic_load(&run->model->device->programs_built);
@@ -400,11 +439,12 @@ static husk_status fit(hk_run *run, husk_dataset *data) {
     hk_run_report(run, HUSK_FIT_BEGIN,
                   run->place.position ? metrics : (husk_metrics){.loss = NAN, .accuracy = NAN});
     HK_TRY(run_epochs(run, &metrics));
-    HK_TRY(hk_trainer_share_role(run->trainer, run->training.graph, HUSK_VARIABLES));
+    HK_TRY(present_model(run));
     if (run->stop_reasons.stop && run->opts.checkpoint)
         return hk_fail(HUSK_STOPPED, "stopped on request; the run can be resumed from %s", run->save_path);
     if (run->stop_reasons.stop) return hk_fail(HUSK_STOPPED, "stopped on request");
 
+    HK_TRY(hk_ranks_agree(&run->ranks, check_skipped_updates(run)));
     HK_TRY(hk_run_publish(run));
     husk_status ended = run->place.holds_best ? hk_run_recall_best(run) : HUSK_OK;
     /* No loss has seen the last update. Saving checks it too. */

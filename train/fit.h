@@ -32,7 +32,7 @@ typedef struct hk_meter {
 
 typedef struct hk_run {
     husk_graph *model;
-    hk_augment augment;
+    hk_augment_list augment;
     husk_fit_opts opts;
     husk_collective ranks;
     hk_task training, validation; /* the second has no graph without validation data */

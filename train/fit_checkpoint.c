@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "core/base/files.h"
+#include "io/checkpoint/codec.h"
 #include "io/data/dataset.h"
 #include "io/file.h"
-#include "train/codec.h"
 #include "train/fit.h"
 
 #define LATEST "latest."
@@ -63,29 +63,20 @@ void hk_run_free_state(hk_run *run) {
     hk_pool_free(&run->pool);
 }
 
-static husk_status copy_on_device(hk_variable *to, hk_variable *from) {
-    HK_TRY(hk_variables_place(&to, 1));
-    HK_TRY(hk_variables_place(&from, 1));
-    hk_variable_changed(to);
-    size_t bytes = hk_variable_bytes(from);
-    return bytes ? to->device->backend->copy(to->buffer, to->offset, from->buffer, from->offset, bytes)
-                 : HUSK_OK;
-}
-
 static husk_tensor *original_of(const hk_run *run, const hk_state *copy) {
     return hk_lookup(run->model, copy->name + strlen(LATEST));
 }
 
 husk_status hk_run_store_best(hk_run *run) {
     for (const hk_state *copy = run->state + run->first_best; copy < run->state + run->state_count; copy++)
-        HK_TRY(copy_on_device(copy->variable, original_of(run, copy)->variable));
+        HK_TRY(hk_variable_copy_on_device(copy->variable, original_of(run, copy)->variable));
     run->place.holds_best = true;
     return HUSK_OK;
 }
 
 husk_status hk_run_recall_best(hk_run *run) {
     for (const hk_state *copy = run->state + run->first_best; copy < run->state + run->state_count; copy++)
-        HK_TRY(copy_on_device(original_of(run, copy)->variable, copy->variable));
+        HK_TRY(hk_variable_copy_on_device(original_of(run, copy)->variable, copy->variable));
     return HUSK_OK;
 }
 
@@ -109,9 +100,10 @@ static hk_companions companions_of(const hk_run *run) {
 
 /* What the run was started with. */
 typedef struct run_origin {
-    int64_t sample_count;
-    uint64_t data, batching;
-    bool has_identity; /* records of the first release have only `data`, which covers a few samples */
+    hk_trained_on data;
+    uint64_t batching;
+    bool
+        has_identity; /* records of the first release have only the fingerprint, which covers a few samples */
     uint64_t identity;
     int64_t is_complete; /* this one changes */
 } run_origin;
@@ -124,10 +116,9 @@ static void code_metrics(hk_codec *codec, husk_metrics *metrics) {
 
 static husk_status code_record(hk_codec *codec, run_origin *origin, hk_run_place *place, bool by_accuracy) {
     int64_t epochs = place->history_count, holds_best = place->holds_best;
-    hk_code_count(codec, &origin->sample_count, INT32_MAX);
-    hk_code_word(codec, &origin->data);
+    hk_code_trained_on(codec, &origin->data);
     hk_code_word(codec, &origin->batching);
-    hk_code_count(codec, &place->position, origin->sample_count);
+    hk_code_count(codec, &place->position, origin->data.sample_count);
     hk_code_word(codec, &place->epoch_counter);
     hk_code_real(codec, &place->epoch_seconds);
     hk_code_count(codec, &epochs, hk_min((int64_t)(codec->unread_bytes / 64), INT32_MAX / 2));
@@ -163,8 +154,11 @@ static husk_status code_record(hk_codec *codec, run_origin *origin, hk_run_place
 }
 
 static run_origin origin_of(const hk_run *run) {
-    return (run_origin){run->training.sample_count, run->data_fingerprint,  hk_run_batching(run), true,
-                        run->data_identity,         hk_run_is_complete(run)};
+    return (run_origin){{run->training.sample_count, run->data_fingerprint},
+                        hk_run_batching(run),
+                        true,
+                        run->data_identity,
+                        hk_run_is_complete(run)};
 }
 
 husk_status hk_run_save(hk_run *run) {
@@ -194,13 +188,14 @@ static husk_status read_place(hk_run *run, const hk_snapshot *snapshot) {
     run_origin then = {0}, now = origin_of(run);
     HK_TRY(code_record(&codec, &then, &run->place, run->opts.monitor));
     if (codec.damaged) return hk_fail(HUSK_ERR_FORMAT, "%s: the record of the run is damaged", path);
-    bool has_other_count = then.sample_count != now.sample_count;
-    bool has_other_data =
-        then.has_identity ? then.identity != now.identity : run->ranks.rank == 0 && then.data != now.data;
+    bool has_other_count = then.data.sample_count != now.data.sample_count;
+    bool has_other_data = then.has_identity
+                              ? then.identity != now.identity
+                              : run->ranks.rank == 0 && then.data.fingerprint != now.data.fingerprint;
     if (has_other_count && !run->opts.resume_anyway)
         return hk_fail(HUSK_ERR_ARGUMENT,
                        "%s: it was trained on %" PRId64 " samples and cannot go on with %" PRId64 ANYWAY,
-                       path, then.sample_count, now.sample_count);
+                       path, then.data.sample_count, now.data.sample_count);
     if (has_other_data && !run->opts.resume_anyway)
         return hk_fail(HUSK_ERR_ARGUMENT, "%s: it was trained on other data" ANYWAY, path);
     if (has_other_count) run->place.position = 0; /* the epoch under way starts again */
@@ -265,7 +260,7 @@ static int64_t progress_of(const char *path) {
                  !origin.is_complete;
     free(place.history);
     hk_checkpoint_close(checkpoint);
-    return waits ? place.history_count * origin.sample_count + place.position : -1;
+    return waits ? place.history_count * origin.data.sample_count + place.position : -1;
 }
 
 /* Of two runs that were cut short, the one that got further: the other is often a start without `resume`. */

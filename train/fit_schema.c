@@ -135,7 +135,10 @@ static husk_status learn(hk_run *run, const husk_dataset *data, const husk_tenso
     if (!type) return hk_failure();
     bool has_new_head = !info->is_learned || info->head_is_new;
     HK_TRY(hk_model_info_adopt(run->model, data));
+    bool standardizes = run->opts.standardize_pixels && !info->is_learned && !info->scales_in_graph &&
+                        !hk_preprocess_normalizes(&info->preprocess);
     if (!info->is_learned) HK_TRY(learn_samples(run, info, data));
+    if (standardizes && info->features.count == 0) HK_TRY(hk_learn_channel_scaling(data, &info->preprocess));
     if (has_new_head && type->learn && !info->scales_in_graph) HK_TRY(type->learn(info, data, output, opts));
     HK_TRY(hk_note_stored_test(run->model, run->opts.validation));
     info->is_learned = true;

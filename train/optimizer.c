@@ -4,6 +4,9 @@
 
 #include "io/file.h"
 
+#define USUAL_NEWTON_SCHULZ_STEPS 5
+#define MOST_NEWTON_SCHULZ_STEPS 100
+
 typedef struct optimizer_facts {
     const char *name;
     hk_optimizer_kind rule;
@@ -18,6 +21,7 @@ static const optimizer_facts facts[] = {
     [HUSK_OPTIMIZER_RMSPROP] = {"RMSProp", HK_RMSPROP, 0.99, 1e-8, {"square_mean", "momentum"}, 1},
     [HUSK_OPTIMIZER_ADAM] = {"Adam", HK_ADAM, 0.999, 1e-8, {"mean", "square_mean"}, -1},
     [HUSK_OPTIMIZER_ADAMW] = {"AdamW", HK_ADAMW, 0.999, 1e-8, {"mean", "square_mean"}, -1},
+    [HUSK_OPTIMIZER_MUON] = {"Muon", HK_MUON, 0.999, 1e-8, {"momentum", NULL}, 0},
 };
 
 husk_status hk_check_amount(const char *what, double value) {
@@ -32,24 +36,33 @@ husk_status hk_check_share(const char *what, double value) {
                    hk_number_text(value, 6).chars);
 }
 
-husk_status hk_check_reserved(const char *what, const uint64_t reserved[4]) {
-    if (!(reserved[0] | reserved[1] | reserved[2] | reserved[3])) return HUSK_OK;
+husk_status hk_check_reserved(const char *what, const uint64_t *reserved, int count) {
+    uint64_t any = 0;
+    for (int i = 0; i < count; i++) any |= reserved[i];
+    if (!any) return HUSK_OK;
     return hk_fail(HUSK_ERR_UNSUPPORTED, "the %s sets a field that this version of Husk does not know", what);
 }
 
 static husk_status check_fields(const husk_optimizer *optimizer) {
-    if ((unsigned)optimizer->kind > HUSK_OPTIMIZER_ADAMW)
+    if ((unsigned)optimizer->kind > HUSK_OPTIMIZER_MUON)
         return hk_fail(HUSK_ERR_ARGUMENT, "there is no optimizer of kind %d", (int)optimizer->kind);
     HK_TRY(hk_check_amount("the learning rate", optimizer->rate));
     HK_TRY(hk_check_amount("the weight decay", optimizer->weight_decay));
     HK_TRY(hk_check_amount("epsilon", optimizer->epsilon));
     HK_TRY(hk_check_share("the momentum", optimizer->momentum));
     HK_TRY(hk_check_share("beta2", optimizer->beta2));
-    if (optimizer->nesterov && (optimizer->kind != HUSK_OPTIMIZER_SGD || optimizer->momentum == 0))
-        return hk_fail(HUSK_ERR_ARGUMENT, "Nesterov's method needs SGD with momentum");
+    bool is_muon = optimizer->kind == HUSK_OPTIMIZER_MUON;
+    if (optimizer->nesterov &&
+        ((optimizer->kind != HUSK_OPTIMIZER_SGD && !is_muon) || optimizer->momentum == 0))
+        return hk_fail(HUSK_ERR_ARGUMENT, "Nesterov's method needs SGD with momentum, or Muon with it");
+    if (!is_muon && (optimizer->newton_schulz_steps || optimizer->fixed_norm))
+        return hk_fail(HUSK_ERR_ARGUMENT, "`newton_schulz_steps` and `fixed_norm` are for Muon");
+    if (optimizer->newton_schulz_steps < 0 || optimizer->newton_schulz_steps > MOST_NEWTON_SCHULZ_STEPS)
+        return hk_fail(HUSK_ERR_ARGUMENT, "Muon takes from 1 to %d Newton-Schulz steps, not %d",
+                       MOST_NEWTON_SCHULZ_STEPS, optimizer->newton_schulz_steps);
     if (optimizer->kind == HUSK_OPTIMIZER_ADAGRAD && optimizer->momentum != 0)
         return hk_fail(HUSK_ERR_ARGUMENT, "AdaGrad has no momentum");
-    return hk_check_reserved("optimizer", optimizer->reserved);
+    return hk_check_reserved("optimizer", optimizer->reserved, HK_COUNT(optimizer->reserved));
 }
 
 husk_status hk_optimizer_complete(husk_optimizer *optimizer) {
@@ -63,12 +76,13 @@ husk_status hk_optimizer_complete(husk_optimizer *optimizer) {
     }
     if (optimizer->beta2 == 0) optimizer->beta2 = facts[optimizer->kind].beta2;
     if (optimizer->epsilon == 0) optimizer->epsilon = facts[optimizer->kind].epsilon;
+    if (optimizer->kind == HUSK_OPTIMIZER_MUON && optimizer->newton_schulz_steps == 0)
+        optimizer->newton_schulz_steps = USUAL_NEWTON_SCHULZ_STEPS;
     return HUSK_OK;
 }
 
 const char *hk_optimizer_name(husk_optimizer_kind kind) {
-    return kind >= HUSK_OPTIMIZER_SGD && kind <= HUSK_OPTIMIZER_ADAMW ? facts[kind].name
-                                                                      : "another optimizer";
+    return kind >= HUSK_OPTIMIZER_SGD && kind <= HUSK_OPTIMIZER_MUON ? facts[kind].name : "another optimizer";
 }
 
 const char *hk_optimizer_state_name(const husk_optimizer *optimizer, int slot) {

@@ -19,6 +19,6 @@ hk_optimizer_step hk_optimizer_step_of(const husk_optimizer *optimizer, double r
 husk_status hk_check_amount(const char *what, double value);
 husk_status hk_check_share(const char *what, double value);
 /* Refuses a struct in which a newer program set a field that this library does not know. */
-husk_status hk_check_reserved(const char *what, const uint64_t reserved[4]);
+husk_status hk_check_reserved(const char *what, const uint64_t *reserved, int count);
 
 #endif

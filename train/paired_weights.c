@@ -188,7 +188,8 @@ husk_status husk_average_update(husk_average *average, double share) {
     if (share == 1 || average->request.update_count == 0) return HUSK_OK;
     hk_plan *plan = NULL;
     HK_TRY(hk_plan_get(average->graph, &average->request, &plan));
-    return hk_plan_run(plan, &(hk_run_args){.optimizer = {.kind = HK_SGD, .rate = share, .t = 1}});
+    return hk_plan_run(
+        plan, &(hk_run_args){.optimizers = &(hk_optimizer_step){.kind = HK_SGD, .rate = share, .t = 1}});
 }
 
 void husk_average_free(husk_average *average) {

@@ -13,7 +13,7 @@ husk_status hk_ranks_adopt(husk_collective *ranks, const husk_collective *given)
         return hk_fail(HUSK_ERR_ARGUMENT, "a collective of size %d has no rank %d", given->size, given->rank);
     if (given->size > 1 && (!given->start_sum || !given->wait))
         return hk_fail(HUSK_ERR_ARGUMENT, "a collective needs `start_sum` and `wait`");
-    HK_TRY(hk_check_reserved("collective", given->reserved));
+    HK_TRY(hk_check_reserved("collective", given->reserved, HK_COUNT(given->reserved)));
     *ranks = *given;
     return HUSK_OK;
 }

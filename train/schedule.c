@@ -8,14 +8,14 @@
 #define ONE_CYCLE_START (1.0 / 25)
 
 static husk_status check_fields(const husk_schedule *schedule) {
-    if ((unsigned)schedule->kind > HUSK_SCHEDULE_ONE_CYCLE)
+    if ((unsigned)schedule->kind > HUSK_SCHEDULE_LINEAR)
         return hk_fail(HUSK_ERR_ARGUMENT, "there is no schedule of kind %d", (int)schedule->kind);
     if (schedule->updates < 0 || schedule->period < 0)
         return hk_fail(HUSK_ERR_ARGUMENT, "a schedule's length and period cannot be negative");
     HK_TRY(hk_check_amount("the schedule's gamma", schedule->gamma));
     HK_TRY(hk_check_amount("the schedule's end", schedule->end));
     HK_TRY(hk_check_share("the schedule's warm-up", schedule->warmup));
-    return hk_check_reserved("schedule", schedule->reserved);
+    return hk_check_reserved("schedule", schedule->reserved, HK_COUNT(schedule->reserved));
 }
 
 husk_status hk_rate_schedule_complete(husk_schedule *schedule) {
@@ -41,10 +41,12 @@ static double anneal(double from, double to, double part) {
     return to + (from - to) * (1 + cos(M_PI * fmin(part, 1))) / 2;
 }
 
-static double cosine(const husk_schedule *schedule, double t) {
+static double rise_and_fall(const husk_schedule *schedule, double t) {
     double rise = floor(schedule->warmup * (double)schedule->updates);
     if (t < rise) return (t + 1) / rise;
-    return anneal(1, schedule->end, (t - rise) / fmax((double)schedule->updates - rise, 1));
+    double part = fmin((t - rise) / fmax((double)schedule->updates - rise, 1), 1);
+    return schedule->kind == HUSK_SCHEDULE_LINEAR ? 1 + (schedule->end - 1) * part
+                                                  : anneal(1, schedule->end, part);
 }
 
 /* The peak and the end lie where PyTorch's OneCycleLR has them. A run too short to rise starts at the peak.
@@ -61,7 +63,8 @@ double hk_rate_factor(const husk_schedule *schedule, int64_t update) {
     switch (schedule->kind) {
     case HUSK_SCHEDULE_STEP: return pow(schedule->gamma, floor(t / (double)schedule->period));
     case HUSK_SCHEDULE_EXPONENTIAL: return pow(schedule->gamma, t / (double)schedule->period);
-    case HUSK_SCHEDULE_COSINE: return cosine(schedule, t);
+    case HUSK_SCHEDULE_COSINE:
+    case HUSK_SCHEDULE_LINEAR: return rise_and_fall(schedule, t);
     case HUSK_SCHEDULE_ONE_CYCLE: return one_cycle(schedule, t);
     default: return 1;
     }

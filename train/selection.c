@@ -5,7 +5,6 @@
 #include "core/ops/autodiff.h"
 #include "core/ops/leaf.h"
 #include "train/gradient_risk.h"
-#include "train/optimizer.h"
 #include "train/pattern.h"
 
 typedef struct node_marks {
@@ -16,27 +15,6 @@ typedef struct node_marks {
     bool after_trained;  /* it is computed from such a parameter */
     bool before_trained; /* it flows into a layer with such a parameter */
 } node_marks;
-
-static husk_status check_patterns(const husk_graph *graph, const husk_trainer_opts *opts) {
-    HK_TRY(hk_pattern_check(opts->only, graph, "only"));
-    HK_TRY(hk_pattern_check(opts->freeze, graph, "freeze"));
-    if (opts->groups && opts->group_count == 0)
-        return hk_fail(HUSK_ERR_ARGUMENT, "`groups` has no effect without a `group_count`");
-    if (opts->group_count < 0 || (opts->group_count > 0 && !opts->groups))
-        return hk_fail(HUSK_ERR_ARGUMENT, "`groups` does not hold the %d groups that are counted",
-                       opts->group_count);
-    for (int i = 0; i < opts->group_count; i++) {
-        const husk_group *group = &opts->groups[i];
-        if (!group->pattern) return hk_fail(HUSK_ERR_ARGUMENT, "group %d has no pattern", i);
-        HK_TRY(hk_pattern_check(group->pattern, graph, "group"));
-        HK_TRY(hk_check_amount("a group's rate", group->rate));
-        HK_TRY(hk_check_amount("a group's weight decay", group->weight_decay));
-        HK_TRY(hk_check_reserved("group", group->reserved));
-        if (group->rate > 0 && opts->optimizer.rate == 0)
-            return hk_fail(HUSK_ERR_ARGUMENT, "a group's rate needs an optimizer whose own rate is above 0");
-    }
-    return HUSK_OK;
-}
 
 static void mark_from_loss(hk_selection *selection, node_marks *marks, const husk_tensor *loss) {
     marks[loss->id].used = marks[loss->id].differentiable = true;
@@ -56,19 +34,6 @@ static void mark_from_loss(hk_selection *selection, node_marks *marks, const hus
     }
 }
 
-static hk_trained settings_of(hk_named parameter, const husk_trainer_opts *opts) {
-    hk_trained trained = {parameter.name, parameter.tensor, 1, (float)opts->optimizer.weight_decay};
-    for (int i = 0; i < opts->group_count; i++) {
-        const husk_group *group = &opts->groups[i];
-        if (!hk_pattern_matches(group->pattern, parameter.name)) continue;
-        if (group->rate > 0) trained.rate_scale = (float)(group->rate / opts->optimizer.rate);
-        if (group->weight_decay > 0) trained.weight_decay = (float)group->weight_decay;
-        if (group->no_decay) trained.weight_decay = 0;
-        break;
-    }
-    return trained;
-}
-
 static husk_status choose_parameters(hk_selection *selection, node_marks *marks, const husk_graph *graph,
                                      const husk_trainer_opts *opts) {
     const hk_named_list *parameters = &graph->roles[HUSK_PARAMETERS];
@@ -84,7 +49,8 @@ static husk_status choose_parameters(hk_selection *selection, node_marks *marks,
                                "'%s' and '%s' are one borrowed parameter: use one name for it",
                                selection->trained[j].name, parameter.name);
         mark->trained = true;
-        selection->trained[selection->trained_count++] = settings_of(parameter, opts);
+        HK_TRY(hk_settings_of(parameter, opts, &selection->methods,
+                              &selection->trained[selection->trained_count++]));
     }
     if (selection->trained_count > 0) return HUSK_OK;
     return hk_fail(HUSK_ERR_ARGUMENT, "there is nothing to train: the loss depends on no parameter%s",
@@ -136,15 +102,20 @@ static husk_status choose_norm_roles(hk_selection *selection, hk_pool *pool, con
                                      const husk_graph *graph) {
     selection->norm_roles = hk_pool_alloc(pool, graph->node_count, sizeof *selection->norm_roles);
     selection->running_means = hk_pool_alloc(pool, graph->node_count, sizeof *selection->running_means);
-    if (!selection->norm_roles || !selection->running_means) return hk_failure();
+    selection->running_variances =
+        hk_pool_alloc(pool, graph->node_count, sizeof *selection->running_variances);
+    if (!selection->norm_roles || !selection->running_means || !selection->running_variances)
+        return hk_failure();
     for (int id = 0; id < graph->node_count; id++) {
         const husk_tensor *node = graph->nodes[id];
         if (node->op != &hk_op_batch_norm ||
             ((const hk_batch_norm_attrs *)node->attrs)->role != HK_NORM_LEARNS)
             continue;
         selection->norm_roles[id] = role_of(marks, node);
-        if (selection->norm_roles[id] == HK_NORM_LEARNS && hk_running_mean_of(node))
-            selection->running_means[selection->running_mean_count++] = hk_running_mean_of(node);
+        if (selection->norm_roles[id] != HK_NORM_LEARNS || !hk_running_mean_of(node)) continue;
+        selection->running_variances[selection->running_mean_count] =
+            node->inputs[HK_NORM_VARIANCE]->variable;
+        selection->running_means[selection->running_mean_count++] = hk_running_mean_of(node);
     }
     return HUSK_OK;
 }
@@ -152,9 +123,11 @@ static husk_status choose_norm_roles(hk_selection *selection, hk_pool *pool, con
 husk_status hk_select(hk_selection *selection, hk_pool *pool, husk_tensor *loss,
                       const husk_trainer_opts *opts) {
     const husk_graph *graph = loss->graph;
-    HK_TRY(check_patterns(graph, opts));
+    HK_TRY(hk_pattern_check(opts->only, graph, "only"));
+    HK_TRY(hk_pattern_check(opts->freeze, graph, "freeze"));
     *selection = (hk_selection){
         .trained = hk_pool_alloc(pool, graph->roles[HUSK_PARAMETERS].count, sizeof(hk_trained))};
+    HK_TRY(hk_methods_init(&selection->methods, pool, graph, opts));
     node_marks *marks = selection->trained ? hk_alloc(graph->node_count, sizeof *marks) : NULL;
     if (!marks) return hk_failure();
 

@@ -3,22 +3,18 @@
 #define HK_TRAIN_SELECTION_H
 
 #include "core/ops/norm.h"
-#include "husk/train.h"
-
-typedef struct hk_trained {
-    const char *name;
-    husk_tensor *parameter;
-    float rate_scale, weight_decay;
-} hk_trained;
+#include "train/groups.h"
 
 typedef struct hk_selection {
     hk_trained *trained; /* in the graph's order; at least one */
     int trained_count;
+    hk_methods methods;
 
     hk_norm_role
         *norm_roles; /* by node id; HK_NORM_LEARNS for all that keep the role they were recorded with */
     hk_variable **running_means; /* of the batch norms that the trainer trains */
     int running_mean_count;
+    const hk_variable **running_variances; /* as many */
 
     bool has_risky_gradients; /* see hk_is_risky() */
 
@@ -28,7 +24,7 @@ typedef struct hk_selection {
     const husk_tensor *first_input;
 } hk_selection;
 
-/* `opts` holds a completed optimizer. The arrays come from `pool`. */
+/* `opts` holds a completed optimizer and schedule. The arrays come from `pool`. */
 husk_status hk_select(hk_selection *selection, hk_pool *pool, husk_tensor *loss,
                       const husk_trainer_opts *opts);
 

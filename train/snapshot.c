@@ -7,8 +7,8 @@
 
 #include "core/base/files.h"
 #include "core/ops/leaf.h"
+#include "io/checkpoint/codec.h"
 #include "io/file.h"
-#include "train/codec.h"
 #include "train/optimizer.h"
 
 #define TRAINER_RECORD "trainer"
@@ -27,7 +27,9 @@ typedef struct trainer_record {
     double device_totals[HK_TOTAL_COUNT];
     char conditions[CONDITION_COUNT][CONDITION_BYTES];
     double weight_sum;
-    int64_t nominal_sizes[KEPT_SYMBOLS]; /* they decide the kernels of steps whose batches vary */
+    int64_t nominal_sizes[KEPT_SYMBOLS];  /* they decide the kernels of steps whose batches vary */
+    double loss_scale[HK_SCALE_ELEMENTS]; /* zeros without one */
+    int64_t has_ema;                      /* the model is the average, and the state has the trained values */
 } trainer_record;
 
 static void code_record(hk_codec *codec, trainer_record *record) {
@@ -60,6 +62,9 @@ static void code_record(hk_codec *codec, trainer_record *record) {
     hk_code_real(codec, &record->weight_sum);
     for (int i = 0; i < KEPT_SYMBOLS; i++)
         hk_code_count(codec, &record->nominal_sizes[i], 2 * HK_MAX_ELEMENTS);
+    if (codec->reading && codec->unread_bytes == 0) return;
+    for (int i = 0; i < HK_SCALE_ELEMENTS; i++) hk_code_real(codec, &record->loss_scale[i]);
+    hk_code_count(codec, &record->has_ema, 1);
 }
 
 static bool is_count(double value) {
@@ -81,14 +86,18 @@ static void describe_conditions(const husk_trainer *trainer, char conditions[][C
     snprintf(conditions[RANKS], CONDITION_BYTES, "%d", trainer->ranks.size);
 }
 
-/* The optimizer's state, the sums if they hold something, and the companions'. The caller frees it. */
-static hk_state *list_state(const husk_trainer *trainer, bool with_sums, const hk_companions *companions,
-                            int *count) {
-    int own = with_sums ? trainer->state_count : trainer->optimizer_state_count;
-    *count = own + companions->state_count;
-    hk_state *state = hk_alloc(*count, sizeof *state);
-    for (int i = 0; state && i < *count; i++)
-        state[i] = i < own ? trainer->state[i] : companions->state[i - own];
+/* The optimizer's state, the sums if they hold something, the values that the averages have displaced, and
+ * the companions'. The caller frees it. */
+static hk_state *list_state(const husk_trainer *trainer, const trainer_record *record,
+                            const hk_companions *companions, int *count) {
+    int own = record->counters.pending_rows > 0 ? trainer->state_count : trainer->optimizer_state_count;
+    int averaged = record->has_ema ? trainer->ema.count : 0;
+    hk_state *state = hk_alloc((size_t)own + averaged + companions->state_count, sizeof *state);
+    *count = 0;
+    for (int i = 0; state && i < own; i++) state[(*count)++] = trainer->state[i];
+    for (int i = 0; state && i < averaged; i++)
+        state[(*count)++] = (hk_state){trainer->ema.names[i], trainer->ema.pairs[i].average};
+    for (int i = 0; state && i < companions->state_count; i++) state[(*count)++] = companions->state[i];
     return state;
 }
 
@@ -129,7 +138,9 @@ static husk_status write_file(husk_trainer *trainer, const char *path, const hk_
                              .seed = trainer->graph->opts.seed,
                              .random_counter = trainer->graph->random_counter,
                              .counters = trainer->counters,
-                             .weight_sum = weight_sum};
+                             .weight_sum = weight_sum,
+                             .has_ema = trainer->ema.in_use};
+    HK_TRY(hk_loss_scale_store(&trainer->loss_scale, record.loss_scale));
     HK_TRY(hk_check_weights(trainer->graph));
     for (int i = 0; i < HK_TOTAL_COUNT; i++) record.device_totals[i] = totals[i];
     for (int i = 0; i < hk_min(trainer->graph->symbol_count, KEPT_SYMBOLS); i++)
@@ -140,8 +151,7 @@ static husk_status write_file(husk_trainer *trainer, const char *path, const hk_
     code_record(&codec, &record);
     hk_record records[] = {{TRAINER_RECORD, codec.written.chars, codec.written.length}, run};
     hk_checkpoint_extras extras = {.records = records, .record_count = run.data ? 2 : 1};
-    hk_state *state =
-        list_state(trainer, trainer->counters.pending_rows > 0, companions, &extras.state_count);
+    hk_state *state = list_state(trainer, &record, companions, &extras.state_count);
     extras.state = state;
     husk_status status =
         state && !codec.written.failed ? hk_checkpoint_save(companions->model, path, &extras) : hk_failure();
@@ -156,9 +166,12 @@ husk_status hk_snapshot_save(husk_trainer *trainer, const char *path, const hk_c
     if (trainer->ranks.size > 1 && trainer->counters.pending_steps > 0)
         return hk_fail(HUSK_ERR_ARGUMENT,
                        "ranks can save only between updates: call husk_trainer_flush() first");
-    HK_TRY(hk_trainer_share_role(trainer, trainer->graph, HUSK_VARIABLES));
-    return hk_ranks_agree(&trainer->ranks,
-                          trainer->ranks.rank == 0 ? write_file(trainer, path, companions, run) : HUSK_OK);
+    bool was_in_use = trainer->ema.in_use;
+    HK_TRY(hk_ranks_agree(&trainer->ranks, hk_ema_use(&trainer->ema, true)));
+    husk_status status = hk_trainer_share_role(trainer, trainer->graph, HUSK_VARIABLES);
+    if (status == HUSK_OK && trainer->ranks.rank == 0) status = write_file(trainer, path, companions, run);
+    husk_status put_back = hk_ema_use(&trainer->ema, was_in_use);
+    return hk_ranks_agree(&trainer->ranks, status != HUSK_OK ? status : put_back);
 }
 
 husk_status husk_trainer_save(husk_trainer *trainer, const char *path) {
@@ -208,13 +221,19 @@ static husk_status read_record(const hk_snapshot *snapshot, const husk_trainer *
                                trainer_record *record) {
     hk_codec codec = hk_codec_reading(snapshot->trainer);
     code_record(&codec, record);
-    if (codec.damaged || !isfinite(record->counters.rate) ||
+    if (codec.damaged || !isfinite(record->counters.rate) || !hk_is_stored_loss_scale(record->loss_scale) ||
         !is_count(record->counters.totals[HK_TOTAL_ROWS]) || !is_count(record->device_totals[HK_TOTAL_ROWS]))
         return hk_fail(HUSK_ERR_FORMAT, "%s: the trainer's record is damaged", snapshot->path);
     if (record->optimizer_kind != trainer->optimizer.kind)
         return hk_fail(HUSK_ERR_ARGUMENT, "%s: it was trained with %s and cannot go on with %s",
                        snapshot->path, hk_optimizer_name((husk_optimizer_kind)record->optimizer_kind),
                        hk_optimizer_name(trainer->optimizer.kind));
+    if (record->counters.pending_rows > 0 && record->loss_scale[HK_SCALE_NOW] > 0 &&
+        !trainer->loss_scale.state)
+        return hk_fail(
+            HUSK_ERR_ARGUMENT,
+            "%s: it holds accumulated gradients under a loss scale, so only a trainer with one can go on",
+            snapshot->path);
     if (record->counters.pending_steps > 0 && (trainer->accumulate == 1 || trainer->ranks.size > 1))
         return hk_fail(
             HUSK_ERR_ARGUMENT,
@@ -254,7 +273,7 @@ husk_status hk_snapshot_restore(const hk_snapshot *snapshot, husk_trainer *train
     trainer_record record = {0};
     HK_TRY(read_record(snapshot, trainer, &record));
     int count = 0;
-    hk_state *state = list_state(trainer, record.counters.pending_rows > 0, companions, &count);
+    hk_state *state = list_state(trainer, &record, companions, &count);
     husk_status status = hk_ranks_agree(&trainer->ranks, state ? HUSK_OK : hk_failure());
     if (status == HUSK_OK) status = restore_variables(snapshot, trainer, companions->model, state, count);
     free(state);
@@ -262,6 +281,7 @@ husk_status hk_snapshot_restore(const hk_snapshot *snapshot, husk_trainer *train
 
     trainer->counters = record.counters;
     trainer->sums_are_spoilt = false;
+    trainer->ema.has_started = trainer->ema.in_use = record.has_ema && trainer->ema.count > 0;
     for (int i = 0; i < hk_min(trainer->graph->symbol_count, KEPT_SYMBOLS); i++)
         trainer->graph->symbols[i].nominal[true] = record.nominal_sizes[i];
     trainer->graph->opts.seed = record.seed;
@@ -274,6 +294,9 @@ husk_status hk_snapshot_restore(const hk_snapshot *snapshot, husk_trainer *train
     status = hk_trainer_set_device_totals(trainer, totals);
     if (status == HUSK_OK && trainer->weight_sum)
         status = hk_variable_write(trainer->weight_sum, &(float){(float)record.weight_sum});
+    if (status == HUSK_OK)
+        status =
+            hk_loss_scale_restore(&trainer->loss_scale, record.loss_scale, record.counters.pending_rows > 0);
     if (status == HUSK_OK) status = hk_trainer_restart_log(trainer);
     return hk_ranks_agree(&trainer->ranks, status);
 }
@@ -282,9 +305,11 @@ husk_status husk_trainer_load(husk_trainer *trainer, const char *path) {
     if (!trainer) return hk_null_handle("trainer");
     if (!path) return hk_fail(HUSK_ERR_ARGUMENT, "the path to load from is NULL");
     hk_snapshot snapshot;
+    bool was_in_use = trainer->ema.in_use;
     husk_status status = hk_snapshot_open(&snapshot, &trainer->ranks, path, false);
     if (status == HUSK_OK)
         status = hk_snapshot_restore(&snapshot, trainer, &(hk_companions){.model = trainer->graph});
+    if (status == HUSK_OK) status = hk_ema_use(&trainer->ema, was_in_use);
     hk_snapshot_close(&snapshot);
     return status;
 }

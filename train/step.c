@@ -3,6 +3,7 @@
 
 #include "train/optimizer.h"
 #include "train/profile.h"
+#include "train/schedule.h"
 #include "train/trainer.h"
 
 /* The device's totals move to the host this often. That keeps fp32 sums accurate and counts exact, and bounds
@@ -13,14 +14,20 @@
 /* What ranks add up besides gradients, after the totals. */
 enum { TALLY_ROWS = HK_TOTAL_COUNT, TALLY_FAILED, TALLY_STOP, TALLY_FINISH, TALLY_COUNT };
 
-static hk_run_args args_of(const husk_trainer *trainer, int64_t step_number, int64_t rows) {
-    hk_run_args args = {.step = (int32_t)hk_min(step_number, INT32_MAX),
-                        .scalars[HK_ROWS_SLOT] = (int32_t)rows,
-                        .optimizer = hk_optimizer_step_of(&trainer->optimizer, husk_trainer_rate(trainer),
-                                                          trainer->counters.updates)};
-    /* Clipping has looked at every gradient already. */
-    args.optimizer.checks_gradients = trainer->selection.has_risky_gradients && trainer->clip_norm == 0;
-    return args;
+static hk_run_args args_of(husk_trainer *trainer, int64_t step_number, int64_t rows) {
+    int64_t done = trainer->counters.updates;
+    for (int i = 0; i < trainer->selection.methods.count; i++) {
+        const hk_method *method = &trainer->selection.methods.items[i];
+        double rate = hk_trainer_peak_rate(trainer) * hk_rate_factor(&method->schedule, done);
+        trainer->optimizer_steps[i] = hk_optimizer_step_of(&method->optimizer, rate, done);
+    }
+    bool may_not_be_finite = trainer->selection.has_risky_gradients || trainer->loss_scale.state;
+    return (hk_run_args){.step = (int32_t)hk_min(step_number, INT32_MAX),
+                         .scalars[HK_ROWS_SLOT] = (int32_t)rows,
+                         .optimizers = trainer->optimizer_steps,
+                         .average_share = hk_ema_share(&trainer->ema, done),
+                         /* Clipping has looked at every gradient already. */
+                         .checks_gradients = may_not_be_finite && trainer->clip_norm == 0};
 }
 
 /* --- Steps that a fault has lost ---------------------------------------------------------------------- */
@@ -163,6 +170,7 @@ static husk_status end_update(husk_trainer *trainer, husk_status own, hk_stop_re
 static husk_status advance(husk_trainer *trainer, hk_step *step, hk_launch_profile *profile) {
     hk_trainer_counters *counters = &trainer->counters;
     husk_status own = step->failure != HUSK_OK ? step->failure : prepare_counters(trainer);
+    if (own == HUSK_OK) own = hk_ema_prepare_step(&trainer->ema);
     if (counters->pending_steps + 1 >= trainer->accumulate) step->ends_update = true;
     if (own == HUSK_OK) own = run_gradients(trainer, step, profile);
     if (own != HUSK_OK) return trainer->exchange ? end_update(trainer, own, &step->stop_reasons) : own;
@@ -210,5 +218,6 @@ husk_status husk_trainer_flush(husk_trainer *trainer) {
     if (!trainer) return hk_null_handle("trainer");
     HK_TRY(hk_trainer_take_back_lost_steps(trainer));
     if (trainer->counters.pending_steps == 0) return HUSK_OK;
-    return end_update(trainer, HUSK_OK, &(hk_stop_reasons){0});
+    husk_status own = hk_ema_prepare_step(&trainer->ema);
+    return own == HUSK_OK || trainer->exchange ? end_update(trainer, own, &(hk_stop_reasons){0}) : own;
 }

@@ -166,7 +166,8 @@ husk_status hk_task_init(hk_task *task, husk_graph *model, husk_dataset *data, c
         &(husk_copy_opts){.replace_count = wires.count, .replace = wires.inputs, .with = wires.batches});
     husk_tensor *target =
         data->target_bytes ? hk_batch_targets(hk_feed_samples(task->feed)) : wires.batches[0];
-    return output && target ? record_loss(task, output, target, opts) : hk_failure();
+    if (!output || !target) return hk_failure();
+    return opts->without_loss ? HUSK_OK : record_loss(task, output, target, opts);
 }
 
 husk_status hk_task_init_unseen(hk_task *task, husk_graph *model, husk_dataset *data,

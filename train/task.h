@@ -19,7 +19,8 @@ typedef struct hk_task_opts {
     const float *class_weights;
     int class_weight_count;
     hk_augment augment;
-    int64_t tile[2]; /* as in hk_recipe */
+    int64_t tile[2];   /* as in hk_recipe */
+    bool without_loss; /* only the batch and the model are recorded */
 } hk_task_opts;
 
 /* A zeroed struct can be freed. */

@@ -39,6 +39,7 @@ static husk_status complete_opts(const husk_tensor *loss, husk_trainer_opts *opt
     HK_TRY(hk_optimizer_complete(&opts->optimizer));
     HK_TRY(hk_rate_schedule_complete(&opts->schedule));
     HK_TRY(hk_check_amount("the norm to clip at", opts->clip_norm));
+    HK_TRY(hk_check_share("the decay of the average", opts->ema));
     HK_TRY(hk_check_amount("the number of steps to accumulate", opts->accumulate));
     if (opts->accumulate == 0) opts->accumulate = 1;
     if (opts->keep && opts->keep_count == 0)
@@ -68,6 +69,7 @@ static husk_status set_up(husk_trainer *trainer, husk_tensor *loss, husk_trainer
     trainer->known_faults = trainer->graph->reported_faults;
     HK_TRY(hk_select(&trainer->selection, &trainer->pool, loss, &opts));
     count_as_trainer_of_norms(trainer, 1);
+    HK_TRY(hk_ema_init(&trainer->ema, &trainer->pool, trainer->graph, &trainer->selection, opts.ema));
     hk_own_nodes_begin(&trainer->nodes, trainer->graph);
     husk_status status = hk_trainer_build(trainer, loss, &opts);
     hk_own_nodes_end(&trainer->nodes, trainer->graph);
@@ -99,6 +101,8 @@ static husk_status join_ranks(husk_trainer *trainer) {
         }
     }
     HK_TRY(hk_ranks_compare(&trainer->ranks, hash, "model is"));
+    HK_TRY(hk_ranks_compare(
+        &trainer->ranks, hk_hash(HK_HASH_START, &trainer->loss_scale.first, sizeof(float)), "loss scale is"));
     HK_TRY(hk_ranks_compare(&trainer->ranks, hk_trainer_recipe(trainer), "optimizer or schedule is"));
     HK_TRY(hk_trainer_share_role(trainer, trainer->graph, HUSK_PARAMETERS));
     return hk_trainer_share_role(trainer, trainer->graph, HUSK_VARIABLES);
@@ -135,6 +139,8 @@ void husk_trainer_free(husk_trainer *trainer) {
     if (trainer->nodes.first)
         hk_plans_forget_nodes(trainer->graph, trainer->nodes.first->id, trainer->nodes.count);
     hk_own_nodes_free(&trainer->nodes);
+    hk_ema_free(&trainer->ema);
+    hk_loss_scale_free(&trainer->loss_scale);
     free(trainer->owned);
     hk_pool_free(&trainer->pool);
     husk_graph_free(trainer->graph);
@@ -156,8 +162,12 @@ uint64_t hk_trainer_recipe(const husk_trainer *trainer) {
     for (int i = 0; i < trainer->selection.trained_count; i++) {
         const hk_trained *trained = &trainer->selection.trained[i];
         hash = hk_hash(hash, (const float[]){trained->rate_scale, trained->weight_decay}, 2 * sizeof(float));
+        /* What was added later counts only where it is used, so that earlier files have the same hash. */
+        const hk_method *method = hk_method_of(&trainer->selection.methods, trained);
+        if (trained->method > 0 || method->optimizer.kind == HUSK_OPTIMIZER_MUON)
+            hash = hk_method_hash(hash, method);
     }
-    return hash;
+    return trainer->ema.decay > 0 ? hk_hash(hash, &trainer->ema.decay, sizeof(double)) : hash;
 }
 
 static husk_status read_kept(husk_trainer *trainer, const hk_output *kept, void *data, size_t bytes) {
@@ -187,6 +197,9 @@ husk_status husk_trainer_read(husk_trainer *trainer, const husk_tensor *kept, vo
 husk_status hk_trainer_gradient_norm(const husk_trainer *trainer, int parameter, double *norm) {
     HK_TRY(hk_last_update_norm(trainer->graph, trainer->sums ? &trainer->apply : &trainer->step, parameter,
                                norm));
+    float scale[HK_SCALE_ELEMENTS];
+    HK_TRY(hk_loss_scale_read(&trainer->loss_scale, scale));
+    if (trainer->loss_scale.state) *norm = isfinite(*norm) ? *norm / scale[HK_SCALE_BEFORE] : NAN;
     if (!trainer->sums) return HUSK_OK;
     float weight = (float)trainer->applied_rows;
     if (trainer->weight_sum) HK_TRY(hk_variable_read(trainer->weight_sum, &weight));
@@ -244,9 +257,12 @@ int64_t husk_trainer_steps(const husk_trainer *trainer) {
     return trainer ? standing(trainer).steps : 0;
 }
 
+double hk_trainer_peak_rate(const husk_trainer *trainer) {
+    return trainer->counters.rate >= 0 ? trainer->counters.rate : trainer->optimizer.rate;
+}
+
 double hk_trainer_rate_at(const husk_trainer *trainer, int64_t done) {
-    double peak = trainer->counters.rate >= 0 ? trainer->counters.rate : trainer->optimizer.rate;
-    return peak * hk_rate_factor(&trainer->schedule, done);
+    return hk_trainer_peak_rate(trainer) * hk_rate_factor(&trainer->schedule, done);
 }
 
 double husk_trainer_rate(const husk_trainer *trainer) {
@@ -257,5 +273,22 @@ husk_status husk_trainer_set_rate(husk_trainer *trainer, double rate) {
     if (!trainer) return hk_null_handle("trainer");
     HK_TRY(hk_check_amount("the learning rate", rate));
     trainer->counters.rate = rate;
+    return HUSK_OK;
+}
+
+husk_status husk_trainer_use_ema(husk_trainer *trainer, bool averaged) {
+    if (!trainer) return hk_null_handle("trainer");
+    if (trainer->ema.decay == 0)
+        return hk_fail(HUSK_ERR_ARGUMENT, "the trainer keeps no average: give it an `ema`");
+    return hk_ema_use(&trainer->ema, averaged);
+}
+
+husk_status husk_trainer_loss_scale(husk_trainer *trainer, double *scale, int64_t *skipped) {
+    if (!trainer) return hk_null_handle("trainer");
+    float state[HK_SCALE_ELEMENTS];
+    HK_TRY(husk_graph_wait(trainer->graph));
+    HK_TRY(hk_loss_scale_read(&trainer->loss_scale, state));
+    if (scale) *scale = state[HK_SCALE_NOW];
+    if (skipped) *skipped = (int64_t)state[HK_SCALE_SKIPPED_RUNS];
     return HUSK_OK;
 }

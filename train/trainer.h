@@ -7,7 +7,9 @@
 #include "core/ops/batch.h"
 #include "core/runtime/plan.h"
 #include "io/checkpoint/checkpoint.h"
+#include "train/ema.h"
 #include "train/exchange.h"
+#include "train/loss_scale.h"
 #include "train/profile.h"
 #include "train/selection.h"
 #include "train/update_log.h"
@@ -55,7 +57,10 @@ struct husk_trainer {
     int flat_sum_count;
     hk_exchange *exchange; /* NULL for a lone process */
 
-    hk_update *optimizer_updates; /* for each trained parameter */
+    hk_update *optimizer_updates;       /* for each trained parameter */
+    hk_optimizer_step *optimizer_steps; /* of the run under way, for each method */
+    hk_ema ema;
+    hk_loss_scale loss_scale;
     hk_update_log log;
     uint64_t known_faults; /* of graph->reported_faults, those that the counters allow for */
     bool sums_are_spoilt;  /* a rank had a fault since the last update, and the others do not know yet */
@@ -118,13 +123,14 @@ husk_status hk_trainer_device_totals(husk_trainer *trainer, float totals[HK_TOTA
 husk_status hk_trainer_set_device_totals(husk_trainer *trainer, const float totals[HK_TOTAL_COUNT]);
 
 /* Right after an update: waits, and gives the 2-norm of the gradient for a trained parameter, before
- * clipping. */
+ * clipping and without the loss scale. It is NaN if that has overflowed. */
 husk_status hk_trainer_gradient_norm(const husk_trainer *trainer, int parameter, double *norm);
 
 /* A hash of the settings that decide what an update does. */
 uint64_t hk_trainer_recipe(const husk_trainer *trainer);
 
-/* The learning rate of the update that follows `done` others. */
+/* The learning rate before the schedule, and that of the update that follows `done` others. */
+double hk_trainer_peak_rate(const husk_trainer *trainer);
 double hk_trainer_rate_at(const husk_trainer *trainer, int64_t done);
 
 /* Gives every rank rank 0's values of the graph's tensors with a role. */

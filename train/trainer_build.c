@@ -12,15 +12,18 @@
  *
  * Those gradients are of the loss's sum, not of its mean, so that the update does not depend on how the
  * samples were cut into steps and ranks. Every step also adds to the metrics' totals, and stores the kept
- * tensors. */
+ * tensors. Under a loss scale, all gradients are that much larger until the update divides them. */
 #include "core/ops/elementwise.h"
 #include "core/ops/leaf.h"
 #include "core/ops/loss.h"
 #include "husk/math.h"
 #include "husk/reduce.h"
 #include "husk/shape.h"
+#include "train/muon.h"
 #include "train/trainer.h"
 
+#define USUAL_LOSS_SCALE 65536.0
+#define USUAL_ROWS 128    /* by which the gradients of a sum are larger than those of a mean */
 #define CLIP_EPSILON 1e-6 /* added to the norm, as in PyTorch */
 
 /* The tensors that steps compute. */
@@ -38,13 +41,16 @@ typedef struct draft {
     hk_output *outputs;
     hk_update *updates;
     int output_count, update_count;
+    husk_tensor *gradient_scale;
 } draft;
 
 static husk_status start_draft(husk_trainer *trainer, draft *request) {
     size_t for_parameters = (size_t)trainer->selection.trained_count + 1; /* and the weight, or the count */
     *request = (draft){
-        .outputs = hk_pool_alloc(&trainer->pool, for_parameters + trainer->kept_count, sizeof(hk_output)),
-        .updates = hk_pool_alloc(&trainer->pool, for_parameters + HK_TOTAL_COUNT, sizeof(hk_update))};
+        .outputs = hk_pool_alloc(&trainer->pool, HK_MUON_OUTPUTS * for_parameters + trainer->kept_count,
+                                 sizeof(hk_output)),
+        .updates = hk_pool_alloc(&trainer->pool, for_parameters + HK_TOTAL_COUNT + 1 /* the loss scale */,
+                                 sizeof(hk_update))};
     return request->outputs && request->updates ? HUSK_OK : hk_failure();
 }
 
@@ -53,12 +59,16 @@ static void add_to(draft *request, hk_variable *target, husk_tensor *value) {
         (hk_update){.rule = HK_UPDATE_ADD, .target = target, .value = value};
 }
 
-static hk_request request_of(const draft *request) {
+static hk_request request_of(const husk_trainer *trainer, const draft *request) {
     return (hk_request){.mode = HUSK_MODE_TRAIN,
                         .outputs = request->outputs,
                         .output_count = request->output_count,
                         .updates = request->updates,
-                        .update_count = request->update_count};
+                        .update_count = request->update_count,
+                        .gradient_scale = request->gradient_scale,
+                        .averages = trainer->ema.pairs,
+                        .average_count = trainer->ema.count,
+                        .is_step = true};
 }
 
 static husk_tensor *leaf_of(const husk_trainer *trainer, hk_variable *variable) {
@@ -156,8 +166,8 @@ static hk_request finish_step(const husk_trainer *trainer, draft *step,
     for (int i = 0; i < trainer->kept_count; i++) step->outputs[step->output_count++] = trainer->kept[i];
     for (int i = 0; i < HK_TOTAL_COUNT; i++)
         if (terms[i]) add_to(step, trainer->totals[i], terms[i]);
-    hk_request request = request_of(step);
-    request.updates_state = request.is_step = true;
+    hk_request request = request_of(trainer, step);
+    request.updates_state = true;
     return request;
 }
 
@@ -179,6 +189,19 @@ static husk_status count_update(husk_trainer *trainer, draft *request) {
     return hk_variable_write(one, &(float){1});
 }
 
+/* Completes a request whose first updates are the optimizer's, with their gradients. */
+static husk_status finish_update(husk_trainer *trainer, draft *request) {
+    HK_TRY(husk_graph_status(trainer->graph));
+    HK_TRY(hk_record_muon(&trainer->selection, request->updates, request->gradient_scale, request->outputs,
+                          &request->output_count));
+    if (trainer->loss_scale.state) request->updates[request->update_count++] = trainer->loss_scale.update;
+    return count_update(trainer, request);
+}
+
+static husk_tensor *scaled(const husk_trainer *trainer, husk_tensor *loss) {
+    return trainer->loss_scale.state ? husk_mul(loss, trainer->loss_scale.factor) : loss;
+}
+
 static husk_tensor *gradient_of(const husk_trainer *trainer, husk_tensor *loss, int parameter) {
     return husk_grad(loss, trainer->selection.trained[parameter].parameter, HUSK_MODE_TRAIN);
 }
@@ -187,9 +210,11 @@ static husk_status record_whole_step(husk_trainer *trainer, const step_tensors *
                                      husk_tensor *const terms[HK_TOTAL_COUNT]) {
     draft step;
     HK_TRY(start_draft(trainer, &step));
+    husk_tensor *loss = scaled(trainer, tensors->loss);
     for (int i = 0; i < trainer->selection.trained_count; i++)
-        add_optimizer_update(trainer, &step, i, gradient_of(trainer, tensors->loss, i));
-    HK_TRY(count_update(trainer, &step));
+        add_optimizer_update(trainer, &step, i, gradient_of(trainer, loss, i));
+    if (trainer->loss_scale.state) step.gradient_scale = husk_reciprocal(trainer->loss_scale.factor);
+    HK_TRY(finish_update(trainer, &step));
     trainer->step = finish_step(trainer, &step, terms);
     return husk_graph_status(trainer->graph);
 }
@@ -201,10 +226,10 @@ static husk_status record_summing_steps(husk_trainer *trainer, const step_tensor
     draft first, further;
     HK_TRY(start_draft(trainer, &first));
     HK_TRY(start_draft(trainer, &further));
+    husk_tensor *loss = scaled(trainer, tensors->loss_sum);
     for (int i = 0; i < trainer->sum_count; i++) {
         hk_variable *sum = trainer->sums[i];
-        husk_tensor *term =
-            sum == trainer->weight_sum ? tensors->weight : gradient_of(trainer, tensors->loss_sum, i);
+        husk_tensor *term = sum == trainer->weight_sum ? tensors->weight : gradient_of(trainer, loss, i);
         /* As an output, each gradient can leave for the other ranks as soon as it is computed. */
         first.outputs[first.output_count++] = (hk_output){term, sum};
         add_to(&further, sum, term);
@@ -232,15 +257,16 @@ static husk_status record_apply(husk_trainer *trainer, husk_tensor *rows) {
     husk_tensor *scale = trainer->weight_sum ? hk_node(&hk_op_weighted_mean, NULL, husk_scalar(rows, 1),
                                                        leaf_of(trainer, trainer->weight_sum))
                                              : husk_reciprocal(rows);
+    if (trainer->loss_scale.state) scale = husk_div(scale, trainer->loss_scale.factor);
     if (trainer->clip_norm > 0) scale = husk_mul(scale, clipping_factor(trainer, scale));
 
     draft apply;
     HK_TRY(start_draft(trainer, &apply));
     for (int i = 0; i < trainer->selection.trained_count; i++)
         add_optimizer_update(trainer, &apply, i, leaf_of(trainer, trainer->sums[i]));
-    HK_TRY(count_update(trainer, &apply));
-    trainer->apply = request_of(&apply);
-    trainer->apply.gradient_scale = scale;
+    apply.gradient_scale = scale;
+    HK_TRY(finish_update(trainer, &apply));
+    trainer->apply = request_of(trainer, &apply);
     return husk_graph_status(trainer->graph);
 }
 
@@ -251,8 +277,12 @@ husk_status hk_trainer_build(husk_trainer *trainer, husk_tensor *loss, const hus
     HK_TRY(hk_trainer_make_optimizer_state(trainer));
     HK_TRY(make_totals(trainer, &tensors, terms));
     HK_TRY(make_kept(trainer, &tensors, loss, opts));
-    if (trainer->accumulate == 1 && trainer->clip_norm == 0 && trainer->ranks.size == 1)
-        return record_whole_step(trainer, &tensors, terms);
+    bool is_whole = trainer->accumulate == 1 && trainer->clip_norm == 0 && trainer->ranks.size == 1;
+    bool is_half = hk_resolve_precision(trainer->graph, true) > HUSK_PRECISION_BF16;
+    double scale = opts->loss_scale == 0 && is_half ? USUAL_LOSS_SCALE : opts->loss_scale;
+    HK_TRY(hk_loss_scale_init(&trainer->loss_scale, trainer->graph,
+                              opts->loss_scale == 0 && !is_whole ? scale / USUAL_ROWS : scale));
+    if (is_whole) return record_whole_step(trainer, &tensors, terms);
 
     HK_TRY(hk_trainer_make_sums(trainer, tensors.weight != NULL));
     HK_TRY(record_summing_steps(trainer, &tensors, terms));

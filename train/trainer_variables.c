@@ -38,7 +38,9 @@ husk_status hk_trainer_make_optimizer_state(husk_trainer *trainer) {
     trainer->optimizer_updates = hk_pool_alloc(&trainer->pool, count, sizeof *trainer->optimizer_updates);
     /* Each parameter may get a sum of gradients too. */
     trainer->state = hk_pool_alloc(&trainer->pool, count, (OPTIMIZER_SLOTS + 1) * sizeof *trainer->state);
-    if (!trainer->optimizer_updates || !trainer->state) return hk_failure();
+    trainer->optimizer_steps =
+        hk_pool_alloc(&trainer->pool, trainer->selection.methods.count, sizeof *trainer->optimizer_steps);
+    if (!trainer->optimizer_updates || !trainer->state || !trainer->optimizer_steps) return hk_failure();
 
     for (int i = 0; i < count; i++) {
         const hk_trained *trained = &trainer->selection.trained[i];
@@ -46,9 +48,11 @@ husk_status hk_trainer_make_optimizer_state(husk_trainer *trainer) {
         *update = (hk_update){.rule = HK_UPDATE_OPTIMIZE,
                               .target = trained->parameter->variable,
                               .rate_scale = trained->rate_scale,
-                              .weight_decay = trained->weight_decay};
+                              .weight_decay = trained->weight_decay,
+                              .optimizer = trained->method};
         for (int slot = 0; slot < OPTIMIZER_SLOTS; slot++) {
-            const char *purpose = hk_optimizer_state_name(&trainer->optimizer, slot);
+            const char *purpose =
+                hk_optimizer_state_name(&hk_method_of(&trainer->selection.methods, trained)->optimizer, slot);
             if (!purpose) continue;
             update->state[slot] = new_state(trainer, trained, purpose);
             if (!update->state[slot]) return hk_failure();

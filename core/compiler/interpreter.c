@@ -171,6 +171,12 @@ husk_status hk_fault_report(const hk_fault *fault) {
                        "the update%s left out weights that would have become NaN or infinite: check that the "
                        "inputs are finite, or try a lower learning rate",
                        when);
+    case HK_FAULT_OVERFLOW:
+        return hk_fail(
+            HUSK_ERR_FAULT,
+            "a gradient is NaN or infinite%s even at the lowest loss scale, so updates are skipped: "
+            "try fp32 or bf16, or a lower learning rate",
+            when);
     default: return hk_fail(HUSK_ERR_FAULT, "an integer was divided by zero%s", when);
     }
 }

@@ -11,7 +11,15 @@ typedef struct hk_output {
     hk_variable *destination;
 } hk_output;
 
-typedef enum hk_update_rule { HK_UPDATE_ASSIGN, HK_UPDATE_ADD, HK_UPDATE_OPTIMIZE } hk_update_rule;
+typedef enum hk_update_rule {
+    HK_UPDATE_ASSIGN,
+    HK_UPDATE_ADD,
+    HK_UPDATE_OPTIMIZE,
+    /* The target is a loss scale, and the value its limits. With one in a request, a gradient that is not
+     * finite is no fault: the optimizers skip the run, and the scale halves. After enough good runs it
+     * doubles. The request's gradient scale must be computed from it. */
+    HK_UPDATE_LOSS_SCALE
+} hk_update_rule;
 
 /* A change to an f32 variable. All of a run's updates happen after all else, and none after a fault. */
 typedef struct hk_update {
@@ -22,7 +30,18 @@ typedef struct hk_update {
     /* For HK_UPDATE_OPTIMIZE. */
     hk_variable *state[2]; /* from hk_variable_new_like(target), or NULL; see hk_optimizer_kind */
     float rate_scale, weight_decay;
+    int optimizer; /* among those of the run */
+    /* For Muon: outputs without a destination, counted from 1. The direction has the target's elements in the
+     * order in which they are stored. The factor is a scalar; without one it is 1. */
+    int direction, factor;
+
+    hk_variable *average; /* in a program: that of the target, from the request's list, or NULL */
 } hk_update;
+
+/* Whenever a run changes `of`, `average` moves towards the new value. */
+typedef struct hk_average {
+    hk_variable *of, *average;
+} hk_average;
 
 typedef struct hk_request {
     husk_mode mode;
@@ -31,6 +50,8 @@ typedef struct hk_request {
     const hk_update *updates;
     int update_count;
     husk_tensor *gradient_scale; /* an optional f32 scalar that multiplies every optimizer's gradient */
+    const hk_average *averages;  /* not copied, so they must outlive the request's plans */
+    int average_count;
 
     /* Whether layers in training mode add their own updates, such as running statistics. */
     bool updates_state;

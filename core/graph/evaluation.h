@@ -5,7 +5,8 @@
 #include "core/base/dtype.h"
 #include "core/base/shape.h"
 
-/* With g = gradient * gradient scale, plus decay * w for all but AdamW, and r = rate * rate scale: */
+/* With g = gradient * gradient scale, plus decay * w for all but AdamW and Muon, and r = rate * rate scale:
+ */
 typedef enum hk_optimizer_kind {
     HK_SGD,     /* s0 = beta1 s0 + g, if there is an s0; w -= r (nesterov ? g + beta1 s0 : s0, or just g) */
     HK_ADAGRAD, /* s0 += g^2; w -= r g / (sqrt(s0) + epsilon) */
@@ -13,7 +14,8 @@ typedef enum hk_optimizer_kind {
                  * d = s1 = beta1 s1 + d; w -= r d */
     HK_ADAM,    /* s0 = beta1 s0 + (1 - beta1) g; s1 = beta2 s1 + (1 - beta2) g^2;
                  * w -= r (s0 / (1 - beta1^t)) / (sqrt(s1 / (1 - beta2^t)) + epsilon) */
-    HK_ADAMW    /* w *= 1 - r decay, then Adam */
+    HK_ADAMW,   /* w *= 1 - r decay, then Adam */
+    HK_MUON     /* s0 = beta1 s0 + g; w = (1 - r decay) factor w - r direction, with hk_update's two */
 } hk_optimizer_kind;
 
 typedef struct hk_optimizer_step {
@@ -21,9 +23,11 @@ typedef struct hk_optimizer_step {
     bool nesterov;
     double rate, beta1, beta2, epsilon;
     int64_t t; /* counts updates from 1 */
-    /* Whether a device must look at all gradients before it changes anything, even if that costs a launch. */
-    bool checks_gradients;
 } hk_optimizer_step;
+
+/* The elements of a loss scale's variable, and of its limits. kernels/codegen/update.cl has the same. */
+enum { HK_SCALE_NOW, HK_SCALE_BEFORE, HK_SCALE_GOOD_RUNS, HK_SCALE_SKIPPED_RUNS, HK_SCALE_ELEMENTS };
+enum { HK_SCALE_LEAST, HK_SCALE_MOST, HK_SCALE_RUNS_TO_GROW };
 
 #define HK_RUN_SCALARS 2
 
@@ -33,7 +37,10 @@ typedef struct hk_run_args {
     int32_t first_row;             /* of this process's share of the global batch, for random tensors */
     int32_t step;                  /* named when a fault is reported; 0 outside training */
     int32_t scalars[HK_RUN_SCALARS];
-    hk_optimizer_step optimizer;
+    const hk_optimizer_step *optimizers; /* by hk_update.optimizer */
+    double average_share;                /* of the new value in each hk_update.average */
+    /* Whether a device must look at all gradients before it changes anything, even if that costs a launch. */
+    bool checks_gradients;
     bool is_probe; /* the run belongs to a check, so debug mode leaves it alone */
 
     /* Optional. Called for each output with a destination as soon as the work that writes it has been asked
@@ -50,7 +57,8 @@ typedef enum hk_fault_kind {
     HK_FAULT_LOSS = 3,
     HK_FAULT_DIVISION = 4,
     HK_FAULT_GRADIENT = 5, /* one is not finite, and the run has changed nothing */
-    HK_FAULT_WEIGHT = 6    /* the run made its updates, but left out weights that would not be finite */
+    HK_FAULT_WEIGHT = 6,   /* the run made its updates, but left out weights that would not be finite */
+    HK_FAULT_OVERFLOW = 7  /* the run skipped its optimizers, and the loss scale can go no lower */
 } hk_fault_kind;
 
 /* A device may use the other bits of hk_fault.kind for itself. */

@@ -62,8 +62,8 @@ static bool is_reordered(const hk_variable *variable) {
     return !hk_layout_is_dense(&layout, variable->shape, hk_order_row_major());
 }
 
-/* Where row-major element `index` of a channels-last variable lies. */
-static size_t stored_index(const hk_variable *variable, int64_t index) {
+size_t hk_variable_stored_index(const hk_variable *variable, int64_t index) {
+    if (!variable->channels_last) return (size_t)index;
     int64_t channels = variable->shape.dims[1];
     int64_t pixels = hk_shape_product(variable->shape, 2, variable->shape.rank);
     int64_t within = index % (channels * pixels);
@@ -222,7 +222,8 @@ husk_status hk_variable_write_scalars(hk_variable *variable, const hk_scalar *sc
     }
     size_t size = hk_unit_size(variable->dtype);
     for (int64_t i = 0; i < count; i++)
-        hk_scalars_store((char *)scratch + stored_index(variable, i) * size, &scalars[i], variable->dtype, 1);
+        hk_scalars_store((char *)scratch + hk_variable_stored_index(variable, i) * size, &scalars[i],
+                         variable->dtype, 1);
     hk_variable_changed(variable);
     return variable->device->backend->write(variable->buffer, variable->offset, scratch,
                                             (size_t)count * size);
@@ -239,8 +240,18 @@ husk_status hk_variable_read_scalars(hk_variable *variable, hk_scalar *scalars, 
     HK_TRY(
         variable->device->backend->read(variable->buffer, variable->offset, scratch, (size_t)count * size));
     for (int64_t i = 0; i < count; i++)
-        hk_scalars_load(&scalars[i], (char *)scratch + stored_index(variable, i) * size, variable->dtype, 1);
+        hk_scalars_load(&scalars[i], (char *)scratch + hk_variable_stored_index(variable, i) * size,
+                        variable->dtype, 1);
     return HUSK_OK;
+}
+
+husk_status hk_variable_copy_on_device(hk_variable *to, hk_variable *from) {
+    HK_TRY(hk_variables_place(&to, 1));
+    HK_TRY(hk_variables_place(&from, 1));
+    hk_variable_changed(to);
+    size_t bytes = hk_variable_bytes(from);
+    return bytes ? to->device->backend->copy(to->buffer, to->offset, from->buffer, from->offset, bytes)
+                 : HUSK_OK;
 }
 
 husk_status hk_variable_copy_value(hk_variable *to, hk_variable *from) {

@@ -42,6 +42,8 @@ void hk_variable_release(hk_variable *variable);
 
 size_t hk_variable_bytes(const hk_variable *variable);
 hk_order hk_variable_order(const hk_variable *variable);
+/* Where row-major element `index` lies in its memory. */
+size_t hk_variable_stored_index(const hk_variable *variable, int64_t index);
 
 /* Gives those not yet placed their memory, side by side in as few buffers as the device allows, in this
  * order. The list may hold NULLs and repeats. */
@@ -60,6 +62,8 @@ husk_status hk_variable_read_scalars(hk_variable *variable, hk_scalar *scalars, 
 
 /* Through the host, so between any devices and layouts. Type and shape must be equal. */
 husk_status hk_variable_copy_value(hk_variable *to, hk_variable *from);
+/* The bytes as they lie, without a wait, between variables of one device and size. */
+husk_status hk_variable_copy_on_device(hk_variable *to, hk_variable *from);
 
 /* To be called by whoever changes the value in device memory. */
 void hk_variable_changed(hk_variable *variable);

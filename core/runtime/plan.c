@@ -41,7 +41,7 @@ typedef struct hk_runtime {
 
 /* Visits the variables that a request writes, NULLs among them. */
 static int written_count(const hk_request *request) {
-    return request->output_count + 3 * request->update_count;
+    return request->output_count + 4 * request->update_count;
 }
 
 static hk_variable *written(const hk_request *request, int index) {
@@ -49,7 +49,7 @@ static hk_variable *written(const hk_request *request, int index) {
     index -= request->output_count;
     const hk_update *update = &request->updates[index % request->update_count];
     int slot = index / request->update_count;
-    return slot == 0 ? update->target : update->state[slot - 1];
+    return slot == 0 ? update->target : slot == 3 ? update->average : update->state[slot - 1];
 }
 
 /* A program writes what its request does, and the layers' state. */
@@ -99,6 +99,14 @@ static bool kernels_have_changed(const hk_plan *plan) {
     return plan->kernel_generation != atomic_load(&plan->graph->device->kernel_generation);
 }
 
+/* The layers' own updates, such as running statistics, are known only in the program. */
+static void attach_averages(const hk_request *request, hk_program *program) {
+    for (hk_update *update = program->updates; update < program->updates + program->update_count; update++) {
+        for (int i = 0; i < request->average_count && !update->average; i++)
+            if (request->averages[i].of == update->target) update->average = request->averages[i].average;
+    }
+}
+
 /* A device that fails on a tuned kernel disables it, so each new try has one fewer to fail on. */
 static husk_status compile(hk_plan *plan) {
     husk_device *device = plan->graph->device;
@@ -108,6 +116,7 @@ static husk_status compile(hk_plan *plan) {
         plan->kernel_generation = atomic_load(&device->kernel_generation);
         plan->tuning = device->tuning;
         HK_TRY(hk_program_lower_for_device(plan->graph, &plan->request, &plan->program));
+        attach_averages(&plan->request, &plan->program);
         status = device->executor->compile(device, &plan->program, &plan->executable);
     } while (status != HUSK_OK && kernels_have_changed(plan));
     if (status == HUSK_OK) status = list_variables(plan);
@@ -140,13 +149,15 @@ static husk_status new_plan(husk_graph *graph, const hk_request *request, hk_pla
 static bool same_update(const hk_update *a, const hk_update *b) {
     return a->rule == b->rule && a->target == b->target && a->value == b->value &&
            a->state[0] == b->state[0] && a->state[1] == b->state[1] && a->rate_scale == b->rate_scale &&
-           a->weight_decay == b->weight_decay;
+           a->weight_decay == b->weight_decay && a->optimizer == b->optimizer &&
+           a->direction == b->direction && a->factor == b->factor;
 }
 
 static bool same_request(const hk_request *a, const hk_request *b) {
     if (a->mode != b->mode || a->output_count != b->output_count || a->update_count != b->update_count ||
-        a->gradient_scale != b->gradient_scale || a->updates_state != b->updates_state ||
-        a->is_step != b->is_step || a->nominal_batch != b->nominal_batch)
+        a->gradient_scale != b->gradient_scale || a->averages != b->averages ||
+        a->updates_state != b->updates_state || a->is_step != b->is_step ||
+        a->nominal_batch != b->nominal_batch)
         return false;
     for (int i = 0; i < a->output_count; i++) {
         if (a->outputs[i].tensor != b->outputs[i].tensor ||
@@ -349,7 +360,7 @@ husk_status hk_plan_profile(hk_plan *plan, const hk_run_args *args, hk_launch_pr
     bool debugs =
         (plan->graph->device->debugs || plan->graph->runtime->debugs_by_environment) && !complete.is_probe;
     /* The search needs the weights as they were. */
-    complete.optimizer.checks_gradients |= debugs;
+    complete.checks_gradients |= debugs;
     husk_status status = run_once(plan, &complete, profile);
     /* Updates come last, so a run that a tuned kernel cut short has changed nothing and can be repeated. */
     bool repeatable = !profile && !complete.output_ready;

@@ -6,14 +6,25 @@ static const hk_scalar *pick_of(const hk_evaluation *evaluation, int64_t row) {
     return evaluation->inputs[1] + (evaluation->args->scalars[HK_BATCH_POSITION_SLOT] + row) * columns;
 }
 
+static int64_t reflected(int64_t place, int64_t size) {
+    return place < 0 ? -place : place >= size ? 2 * (size - 1) - place : place;
+}
+
 /* Where an element of a moved picture comes from, or -1 for outside it. */
-static int64_t moved_element(husk_shape shape, const hk_scalar *pick, int64_t element) {
-    int64_t height = shape.dims[shape.rank - 2], width = shape.dims[shape.rank - 1];
-    int64_t plane = element / (height * width), y = element / width % height, x = element % width;
+static int64_t moved_element(const husk_tensor *node, const hk_scalar *pick, int64_t element) {
+    const hk_batch_attrs *attrs = node->attrs;
+    hk_batch_pictures sizes = hk_pictures_of(node->shape, *attrs);
+    int64_t height = sizes.height, width = sizes.width, pixel = element / sizes.pixel_size;
+    int64_t plane = pixel / (height * width), y = pixel / width % height, x = pixel % width;
     if (pick[HK_PICK_MIRROR].i) x = width - 1 - x;
     y += pick[HK_PICK_DOWN].i;
     x += pick[HK_PICK_RIGHT].i;
-    return y >= 0 && y < height && x >= 0 && x < width ? (plane * height + y) * width + x : -1;
+    if (attrs->reflects) {
+        y = reflected(y, height);
+        x = reflected(x, width);
+    }
+    if (y < 0 || y >= height || x < 0 || x >= width) return -1;
+    return ((plane * height + y) * width + x) * sizes.pixel_size + element % sizes.pixel_size;
 }
 
 static husk_status evaluate_batch(const hk_evaluation *evaluation) {
@@ -24,7 +35,7 @@ static husk_status evaluate_batch(const hk_evaluation *evaluation) {
         const hk_scalar *pick = pick_of(evaluation, row);
         const hk_scalar *sample = evaluation->inputs[0] + pick[HK_PICK_ROW].i * size;
         for (int64_t i = 0; i < size; i++) {
-            int64_t from = moves ? moved_element(node->shape, pick, i) : i;
+            int64_t from = moves ? moved_element(node, pick, i) : i;
             if (from >= 0)
                 evaluation->result[row * size + i].f =
                     hk_scalar_to_double(sample[from], node->inputs[0]->dtype);

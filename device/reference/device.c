@@ -95,8 +95,8 @@ static husk_status prepare(reference_executable *self) {
     for (int i = 0; i < root_count; i++) {
         roots[i] = *hk_program_root(program, i);
         if (i >= program->output_count || program->outputs[i].destination) {
-            scratch_scalars =
-                hk_max(scratch_scalars, (i < program->output_count ? 1 : 4) * hk_units(roots[i]));
+            scratch_scalars = hk_max(scratch_scalars, (i < program->output_count ? 1 : HK_UPDATE_SCRATCH) *
+                                                          hk_units(roots[i]));
         } else {
             self->base.outputs[i].offset = self->base.arenas.bytes[0];
             self->base.arenas.bytes[0] += hk_tensor_bytes(roots[i]);
@@ -145,26 +145,6 @@ static husk_status store_outputs(reference_executable *self) {
     return HUSK_OK;
 }
 
-static husk_status apply_updates(reference_executable *self, const hk_run_args *args, hk_fault *fault) {
-    const hk_program *program = self->program;
-    double scale =
-        program->gradient_scale ? hk_interpreter_scalars(self->interpreter, program->gradient_scale)->f : 1;
-    for (int i = 0; i < program->update_count; i++) {
-        const hk_update *update = &program->updates[i];
-        if (hk_reference_gradient_is_finite(update, hk_interpreter_scalars(self->interpreter, update->value),
-                                            scale))
-            continue;
-        *fault = (hk_fault){.kind = HK_FAULT_GRADIENT, .step = args->step};
-        return HUSK_OK;
-    }
-    for (int i = 0; i < program->update_count; i++) {
-        const hk_update *update = &program->updates[i];
-        HK_TRY(hk_reference_update(update, hk_interpreter_scalars(self->interpreter, update->value), scale,
-                                   args, self->scratch, fault));
-    }
-    return HUSK_OK;
-}
-
 static husk_status run(hk_executable *executable, const hk_run_args *args, hk_launch_profile *profile) {
     reference_executable *self = (reference_executable *)executable;
     hk_fault *fault = self->bindings.fault->handle;
@@ -175,7 +155,8 @@ static husk_status run(hk_executable *executable, const hk_run_args *args, hk_la
     for (int i = 0; args->output_ready && i < self->program->output_count; i++) {
         if (self->program->outputs[i].destination) HK_TRY(args->output_ready(args->context, i));
     }
-    if (fault->kind == HK_FAULT_NONE) HK_TRY(apply_updates(self, args, fault));
+    if (fault->kind == HK_FAULT_NONE)
+        HK_TRY(hk_reference_update(self->program, self->interpreter, args, self->scratch, fault));
     if (profile) *profile = (hk_launch_profile){.kernel = "reference", .seconds = hk_seconds() - start};
     return HUSK_OK;
 }

@@ -2,6 +2,7 @@
 #ifndef HK_REFERENCE_H
 #define HK_REFERENCE_H
 
+#include "core/compiler/interpreter.h"
 #include "core/compiler/program.h"
 
 typedef struct hk_reference_kernel {
@@ -16,11 +17,11 @@ extern const hk_reference_kernel *const hk_reference_groups[];
 /* Finds the node's kernel and runs it. */
 husk_status hk_reference_evaluate(const hk_evaluation *evaluation);
 
-bool hk_reference_gradient_is_finite(const hk_update *update, const hk_scalar *value, double gradient_scale);
-
-/* Applies one update. `scratch` holds four scalars for each element. */
-husk_status hk_reference_update(const hk_update *update, const hk_scalar *value, double gradient_scale,
-                                const hk_run_args *args, hk_scalar *scratch, hk_fault *fault);
+/* Makes the program's updates from the values that the interpreter has computed. `scratch` holds
+ * HK_UPDATE_SCRATCH scalars for each element of the largest. */
+#define HK_UPDATE_SCRATCH 5
+husk_status hk_reference_update(const hk_program *program, hk_interpreter *values, const hk_run_args *args,
+                                hk_scalar *scratch, hk_fault *fault);
 
 void hk_reference_describe(husk_device_info *info);
 husk_device *hk_reference_open(void);

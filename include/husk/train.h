@@ -18,24 +18,32 @@ typedef enum husk_optimizer_kind {
     HUSK_OPTIMIZER_ADAGRAD = 2,
     HUSK_OPTIMIZER_RMSPROP = 3,
     HUSK_OPTIMIZER_ADAM = 4,
-    HUSK_OPTIMIZER_ADAMW = 5
+    HUSK_OPTIMIZER_ADAMW = 5,
+    /* Each weight, as a matrix with a row for each filter or unit, moves along its momentum made orthogonal.
+     * Parameters that are only a vector get AdamW, at the same rate and without decay. */
+    HUSK_OPTIMIZER_MUON = 6
 } husk_optimizer_kind;
 
 /* Start from a constructor below and change what differs. */
 typedef struct husk_optimizer {
     husk_optimizer_kind kind;
-    bool nesterov;       /* SGD with momentum only */
+    bool nesterov;       /* SGD and Muon, with momentum only */
     double rate;         /* the learning rate; under a schedule, its peak */
-    double momentum;     /* of SGD and RMSProp, and Adam's beta1; zero means zero */
+    double momentum;     /* of SGD, RMSProp and Muon, and Adam's beta1; zero means zero */
     double beta2;        /* how slowly squared gradients are forgotten: Adam's 0.999, RMSProp's 0.99 */
     double epsilon;      /* 1e-8; for AdaGrad 1e-10 */
-    double weight_decay; /* zero means zero; AdamW shrinks the weights, the others add it to the gradient */
-    uint64_t reserved[4];
+    double weight_decay; /* zero means zero; AdamW and Muon shrink the weights, others add to the gradient */
+    int newton_schulz_steps; /* of Muon; 5 */
+    /* Muon rescales each weight to a norm of sqrt(rows) before its update, which suits filters that a batch
+     * norm follows. Without this it scales each update to the size of AdamW's, so that the same rates suit
+     * both. */
+    bool fixed_norm;
+    uint64_t reserved[3];
 } husk_optimizer;
 
 static inline husk_optimizer husk_optimizer_of(husk_optimizer_kind kind, double rate, double momentum,
                                                double weight_decay) {
-    husk_optimizer optimizer = {kind, false, rate, momentum, 0, 0, weight_decay, {0}};
+    husk_optimizer optimizer = {kind, false, rate, momentum, 0, 0, weight_decay, 0, false, {0}};
     return optimizer;
 }
 
@@ -59,13 +67,21 @@ static inline husk_optimizer husk_adamw(double rate) {
     return husk_optimizer_of(HUSK_OPTIMIZER_ADAMW, rate, 0.9, 0.01);
 }
 
+static inline husk_optimizer husk_muon(double rate) {
+    husk_optimizer optimizer = husk_optimizer_of(HUSK_OPTIMIZER_MUON, rate, 0.95, 0.01);
+    optimizer.nesterov = true;
+    return optimizer;
+}
+
 /* Other settings for some parameters. A parameter belongs to the first group that matches it. */
 typedef struct husk_group {
     const char *pattern;
     double rate;         /* instead of the optimizer's; a schedule scales it in proportion */
     double weight_decay; /* instead of the optimizer's */
     bool no_decay;
-    uint64_t reserved[4];
+    const husk_optimizer *optimizer;      /* instead of the trainer's; the three above then change this one */
+    const struct husk_schedule *schedule; /* instead of the trainer's, whose length it has by default */
+    uint64_t reserved[2];
 } husk_group;
 
 /* --- Schedules: the factor on the rate at update t, counted from 0 ----------------------------------- */
@@ -76,7 +92,8 @@ typedef enum husk_schedule_kind {
     HUSK_SCHEDULE_STEP = 2,        /* gamma ^ floor(t / period) */
     HUSK_SCHEDULE_EXPONENTIAL = 3, /* gamma ^ (t / period) */
     HUSK_SCHEDULE_COSINE = 4,      /* a straight rise over the warm-up, then half a cosine down to `end` */
-    HUSK_SCHEDULE_ONE_CYCLE = 5    /* half a cosine up from 1/25, and one down; momentum stays as it is */
+    HUSK_SCHEDULE_ONE_CYCLE = 5,   /* half a cosine up from 1/25, and one down; momentum stays as it is */
+    HUSK_SCHEDULE_LINEAR = 6       /* a straight rise over the warm-up, then a straight fall to `end` */
 } husk_schedule_kind;
 
 typedef struct husk_schedule {
@@ -84,8 +101,8 @@ typedef struct husk_schedule {
     int64_t updates; /* its length; husk_fit fills in that of the run */
     int64_t period;  /* in updates; a third of the length */
     double gamma;    /* 0.1 */
-    double warmup;   /* the share of the length spent rising: for one-cycle 0.3, for cosine none */
-    double end;      /* the last factor: for one-cycle 1/250000, for cosine 0 */
+    double warmup;   /* the share of the length spent rising: for one-cycle 0.3, for the others none */
+    double end;      /* the last factor: for one-cycle 1/250000, for the others 0 */
     uint64_t reserved[4];
 } husk_schedule;
 
@@ -109,6 +126,14 @@ typedef struct husk_collective {
     const char *(*wait)(void *context);
     uint64_t reserved[4];
 } husk_collective;
+
+/* --- Whitening ---------------------------------------------------------------------------------------- */
+
+/* Sets the filters [k, c, r, s] of a convolution so that they whiten the r x s patches of `images` [n, c, h,
+ * w], which it computes from the inputs as last written. The first c r s filters are the eigenvectors of the
+ * patches' second moments, largest first and scaled to give a mean square of 1; the next are their negatives.
+ * Further filters keep their values, and so do those of a direction in which no patch has anything. */
+HUSK_API husk_status husk_whiten(husk_tensor *filters, husk_tensor *images);
 
 /* --- Trainers ---------------------------------------------------------------------------------------- */
 
@@ -136,6 +161,13 @@ typedef struct husk_trainer_opts {
     /* Makes this one rank of a job. All ranks start from rank 0's variables, and each steps on its own share
      * of the batch. The struct is copied; its context must outlive the trainer. */
     const husk_collective *collective;
+
+    /* The decay, such as 0.999, of a moving average of the trained weights and running statistics. Update t,
+     * counted from 0, takes at most (1 + t) / (10 + t), so that the first weights are soon forgotten. */
+    double ema;
+    /* The first factor on the loss, which keeps small gradients from vanishing in half precision. It adapts
+     * by itself. The default is 65536 for HUSK_PRECISION_FP16, and no scaling otherwise. */
+    double loss_scale;
 } husk_trainer_opts;
 
 /* A trainer that lowers `loss`, an f32 tensor of one element. It keeps the loss's graph alive. */
@@ -179,8 +211,17 @@ HUSK_API double husk_trainer_rate(const husk_trainer *trainer);
 /* Replaces the optimizer's rate; the schedule still applies, and groups follow in proportion. */
 HUSK_API husk_status husk_trainer_set_rate(husk_trainer *trainer, double rate);
 
-/* Writes the graph and the trainer's state as a .husk file, which replaces `path` atomically. It refuses
- * weights that are not finite. All ranks call it, between two updates, and rank 0 writes. */
+/* Puts the averages of a trainer with `ema` into the graph, or the trained values back. The next step or
+ * flush does the latter by itself. */
+HUSK_API husk_status husk_trainer_use_ema(husk_trainer *trainer, bool averaged);
+
+/* Waits, and gives the factor on the next loss (1 without loss scaling), and how many updates were skipped
+ * for a gradient that overflowed. Either may be NULL. */
+HUSK_API husk_status husk_trainer_loss_scale(husk_trainer *trainer, double *scale, int64_t *skipped);
+
+/* Writes the graph and the trainer's state as a .husk file, which replaces `path` atomically. With `ema`, the
+ * file's model is the average. It refuses weights that are not finite. All ranks call it, between two
+ * updates, and rank 0 writes. */
 HUSK_API husk_status husk_trainer_save(husk_trainer *trainer, const char *path);
 /* Takes the variables and the trainer's state from such a file, to go on exactly where it was saved. */
 HUSK_API husk_status husk_trainer_load(husk_trainer *trainer, const char *path);
@@ -253,6 +294,11 @@ static inline husk_evaluation *husk_evaluate(husk_graph *model, husk_dataset *da
 
 /* NULL is ignored. */
 HUSK_API void husk_evaluation_free(husk_evaluation *evaluation);
+
+/* Test-time augmentation: a new model that shares the weights and has the schema of `model`, and averages its
+ * first output over several views of each picture. `views` is "flip" (2 views), "shift" (3, by a pixel along
+ * the diagonal) or "flip,shift" (6). Evaluate, run or save it like any model. NULL on failure. */
+HUSK_API husk_graph *husk_average_views(husk_graph *model, const char *views);
 
 /* --- husk_fit ---------------------------------------------------------------------------------------- */
 
@@ -359,6 +405,11 @@ typedef struct husk_fit_opts {
      * of the validation data, with `per_sample`, and `metric_user`. */
     double (*metric)(const husk_evaluation *evaluation, void *user);
     void *metric_user;
+
+    /* As in husk_trainer_opts. The average is what is validated, saved, and left in the graph. */
+    double ema, loss_scale;
+    /* A model's first training gives it the mean and deviation of each channel, unless it has some. */
+    bool standardize_pixels;
 } husk_fit_opts;
 
 /* Trains a model. The defaults are AdamW under a one-cycle schedule that peaks at 3e-3.
@@ -369,6 +420,18 @@ HUSK_API husk_status husk_fit_sized(husk_graph *model, husk_dataset *data, const
                                     size_t size);
 static inline husk_status husk_fit(husk_graph *model, husk_dataset *data, const husk_fit_opts *opts) {
     return husk_fit_sized(model, data, opts, sizeof *opts);
+}
+
+/* Completes `opts` to the recipe of the network "speedrun", for these pictures with class labels; see
+ * docs/speedrun.md. It keeps `epochs`, `batch` and `augment` where they are set. `opts` then points to
+ * `groups`. */
+#define HUSK_SPEEDRUN_GROUPS 2
+HUSK_API husk_status husk_speedrun_recipe_sized(const husk_dataset *data,
+                                                husk_group groups[HUSK_SPEEDRUN_GROUPS], husk_fit_opts *opts,
+                                                size_t size);
+static inline husk_status husk_speedrun_recipe(const husk_dataset *data,
+                                               husk_group groups[HUSK_SPEEDRUN_GROUPS], husk_fit_opts *opts) {
+    return husk_speedrun_recipe_sized(data, groups, opts, sizeof *opts);
 }
 
 #endif

@@ -1,5 +1,6 @@
 #include "io/checkpoint/checkpoint.h"
 
+#include "io/checkpoint/codec.h"
 #include "io/checkpoint/stored.h"
 #include "io/model_info.h"
 #include "io/protobuf.h"
@@ -234,11 +235,11 @@ static husk_status verified_tensor(const void *container, uint32_t index, hk_sto
 
 /* In format 1, only the run's record can tell the training data from other data. */
 static void note_training_data(const hk_checkpoint *checkpoint, husk_graph *graph) {
-    hk_record run = hk_checkpoint_record(checkpoint, HK_RUN_RECORD);
-    uint64_t words[2];
-    if (!hk_info_of(graph)->splits_by_position || run.bytes < sizeof words) return;
-    memcpy(words, run.data, sizeof words);
-    graph->model_info->trained_on = words[1];
+    hk_codec codec = hk_codec_reading(hk_checkpoint_record(checkpoint, HK_RUN_RECORD));
+    hk_trained_on data = {0};
+    hk_code_trained_on(&codec, &data);
+    if (hk_info_of(graph)->splits_by_position && !codec.damaged)
+        graph->model_info->trained_on = data.fingerprint;
 }
 
 husk_status hk_checkpoint_build(const hk_checkpoint *checkpoint, husk_graph *graph) {

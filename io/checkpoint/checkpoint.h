@@ -5,9 +5,6 @@
 #include "core/graph/graph.h"
 #include "io/file.h"
 
-/* The record of husk_fit(). It starts with two words: the count and the fingerprint of the training data. */
-#define HK_RUN_RECORD "fit"
-
 /* Bytes that only their writer understands. It gives them a byte order and a version of their own. */
 typedef struct hk_record {
     const char *name;

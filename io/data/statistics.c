@@ -7,6 +7,7 @@
 #define CHUNK_BYTES ((size_t)1 << 20)
 /* A deviation this small beside the mean is the rounding of a constant. */
 #define LEAST_RELATIVE_STD 1e-7
+#define MOST_MEASURED_PICTURES 1024
 
 static int64_t chunk_rows(const husk_dataset *data, size_t row_bytes) {
     return hk_min(hk_max((int64_t)(CHUNK_BYTES / row_bytes), 1), data->info.count);
@@ -95,6 +96,56 @@ husk_status hk_learn_target_scaling(const husk_dataset *data, hk_scaling *scalin
     husk_status status = learn_scaling(data, true, &pool, scaling);
     hk_pool_free(&pool);
     return status;
+}
+
+/* Sums of each channel's values and squares, around the data's first value, which keeps them accurate. */
+typedef struct channel_sums {
+    double origin, values[HUSK_MAX_CHANNELS], squares[HUSK_MAX_CHANNELS];
+} channel_sums;
+
+static husk_status add_up_channels(const husk_dataset *data, husk_shape picture, int64_t count, void *sample,
+                                   channel_sums *sums) {
+    int64_t channels = picture.dims[0], pixels = picture.dims[1] * picture.dims[2];
+    bool is_last = hk_is_channels_last(data->info.shape);
+    for (int64_t i = 0; i < count; i++) {
+        HK_TRY(husk_dataset_read(data, i * data->info.count / count, 1, sample, NULL));
+        for (int64_t c = 0; c < channels; c++) {
+            for (int64_t pixel = 0; pixel < pixels; pixel++) {
+                int64_t at = is_last ? pixel * channels + c : c * pixels + pixel;
+                double value =
+                    data->info.dtype == HUSK_U8 ? (float)((uint8_t *)sample)[at] : ((float *)sample)[at];
+                if (i == 0 && at == 0) sums->origin = value;
+                sums->values[c] += value - sums->origin;
+                sums->squares[c] += (value - sums->origin) * (value - sums->origin);
+            }
+        }
+    }
+    return HUSK_OK;
+}
+
+husk_status hk_learn_channel_scaling(const husk_dataset *data, husk_preprocess *preprocess) {
+    husk_shape picture = hk_picture_shape(data->info.shape);
+    if (picture.rank != 3)
+        return hk_fail(HUSK_ERR_SHAPE,
+                       "only grey and RGB pictures have their pixels standardized, and these samples are %s",
+                       hk_shape_text(data->info.shape).chars);
+    int64_t pictures = hk_min(data->info.count, MOST_MEASURED_PICTURES);
+    channel_sums sums = {0};
+    void *sample = hk_alloc(data->sample_bytes, 1);
+    husk_status status = sample ? add_up_channels(data, picture, pictures, sample, &sums) : HUSK_ERR_MEMORY;
+    free(sample);
+    HK_TRY(status);
+    double scale = data->info.dtype == HUSK_U8 ? hk_preprocess_filled(*preprocess).scale : 1;
+    double count = (double)(pictures * picture.dims[1] * picture.dims[2]);
+    for (int c = 0; c < picture.dims[0]; c++) {
+        double mean = sums.values[c] / count, variance = sums.squares[c] / count - mean * mean;
+        if (!isfinite(variance))
+            return hk_fail(HUSK_ERR_ARGUMENT, "the pictures hold values that are not finite");
+        float deviation = (float)(sqrt(fmax(variance, 0)) * scale);
+        preprocess->mean[c] = (float)((sums.origin + mean) * scale);
+        preprocess->std[c] = isnormal(deviation) ? deviation : 1;
+    }
+    return HUSK_OK;
 }
 
 husk_status hk_dataset_raw_values(const husk_dataset *data, hk_raw_values *values) {

@@ -9,6 +9,10 @@
 husk_status hk_learn_feature_scaling(const husk_dataset *data, hk_scaling *scaling);
 husk_status hk_learn_target_scaling(const husk_dataset *data, hk_scaling *scaling);
 
+/* Sets the mean and deviation of each channel, from pictures spread over the data, on the scale that
+ * `preprocess` has. */
+husk_status hk_learn_channel_scaling(const husk_dataset *data, husk_preprocess *preprocess);
+
 /* For a dataset of bytes. */
 husk_status hk_largest_byte(const husk_dataset *data, uint8_t *largest);
 

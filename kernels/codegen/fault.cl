@@ -8,6 +8,8 @@
 #define FAULT_DIVISION 4
 #define FAULT_GRADIENT 5
 #define FAULT_WEIGHT 6
+#define FAULT_OVERFLOW 7
+#define FAULT_KIND_MASK 0xff
 
 /* Only the work-item that claims the record fills it in. */
 INLINE void raise_fault(volatile __global int *fault, int step, int kind, long value, long limit) {

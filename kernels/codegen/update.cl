@@ -3,42 +3,47 @@
  *
  *   GROUP_SIZE  the work-items of a group; 1 on a CPU
  *   WIDTH       the floats that a work-item takes at once
- *   KERNEL      declares the buffers b0 to b7, table, fault, scale, scale_offset, launch and numbers
+ *   KERNEL      declares the buffers b0 to b7, table, fault, scale, scale_offset, launch, numbers and share
  *
  * Groups cannot wait for each other, so one launch cannot both look at all gradients and then skip the whole
  * update. The host may launch the kernel twice, the first time only to look. Either way, a weight that would
- * not be finite keeps its value and its state. */
+ * not be finite keeps its value and its state. Under a loss scale, looking raises no fault. It makes the
+ * gradient scale NaN, for which the optimizers skip the run. */
 #include "codegen/fault.cl"
 
 #define RULE_ASSIGN 0
 #define RULE_ADD 1
 #define RULE_OPTIMIZE 2
+#define RULE_LOSS_SCALE 3
 #define SGD 0
 #define ADAGRAD 1
 #define RMSPROP 2
 #define ADAMW 4
+#define MUON 5
 #define NO_BUFFER 255
 
 typedef VECTOR(float, WIDTH) floats;
 typedef VECTOR(int, WIDTH) lanes_mask;
 
 typedef struct {
-    long offsets[4]; /* of the target, the value and two states */
+    long offsets[6]; /* of the `operands` */
     long part_stride;
-    uchar slots[4];
+    uchar slots[8];
     int count, parts;
     short rule, spread;
     float rate_scale, weight_decay;
+    int padding;
 } update_row;
 
 typedef struct {
     int kind;
     bool nesterov, only_looks;
-    float rate, beta1, beta2, epsilon, rest1, rest2, correction1, correction2, gradient_scale;
+    float rate, beta1, beta2, epsilon, rest1, rest2, correction1, correction2, gradient_scale, share;
 } optimizer_numbers;
 
+/* What is absent is NULL. Muon's direction takes the place of a second state, and is only read. */
 typedef struct {
-    __global float *target, *value, *first, *second; /* an absent state is NULL */
+    __global float *target, *value, *first, *second, *average, *factor;
 } operands;
 
 /* The first `count` lanes; all of them from an aligned address if `whole`. */
@@ -65,7 +70,7 @@ INLINE floats optimize(const optimizer_numbers o, const update_row *row, floats 
                        floats *second) {
     const float rate = o.rate * row->rate_scale;
     g *= o.gradient_scale;
-    if (o.kind == ADAMW)
+    if (o.kind == ADAMW || o.kind == MUON)
         w -= w * (rate * row->weight_decay);
     else
         g += w * row->weight_decay;
@@ -73,6 +78,10 @@ INLINE floats optimize(const optimizer_numbers o, const update_row *row, floats 
     if (o.kind == SGD) {
         *first = o.beta1 * *first + g;
         return w - rate * (o.nesterov && row->slots[2] != NO_BUFFER ? g + o.beta1 * *first : *first);
+    }
+    if (o.kind == MUON) {
+        *first = o.beta1 * *first + g;
+        return w - rate * *second;
     }
     if (o.kind == ADAGRAD) {
         *first += g * g;
@@ -92,6 +101,13 @@ INLINE lanes_mask not_finite(const floats value) {
     return (AS(int, WIDTH, value) & 0x7f800000) == 0x7f800000;
 }
 
+INLINE void move_average(const optimizer_numbers o, const operands at, const int i, const int count,
+                         const floats value, const lanes_mask stays, const bool whole) {
+    if (!at.average) return;
+    const floats old = load_some(at.average + i, count, whole);
+    store_some(at.average + i, stays ? old : old + o.share * (value - old), count, whole);
+}
+
 /* Returns the lanes whose gradient, or new weight, is not finite. */
 INLINE lanes_mask apply(const optimizer_numbers o, const update_row *row, const operands at, const int i,
                         const floats value, const bool whole) {
@@ -100,17 +116,20 @@ INLINE lanes_mask apply(const optimizer_numbers o, const update_row *row, const 
     if (row->rule != RULE_OPTIMIZE) {
         const floats sum = row->rule == RULE_ADD ? value + load_some(at.target + i, count, whole) : value;
         store_some(at.target + i, sum, count, whole);
+        move_average(o, at, i, count, sum, (lanes_mask)(0), whole);
         return (lanes_mask)(0);
     }
     const floats old_weight = load_some(at.target + i, count, whole);
     const floats old_first = at.first ? load_some(at.first + i, count, whole) : (floats)(0.0f);
     const floats old_second = at.second ? load_some(at.second + i, count, whole) : (floats)(0.0f);
     floats first = old_first, second = old_second;
-    const floats weight = optimize(o, row, old_weight, value, &first, &second);
+    const floats weight =
+        optimize(o, row, old_weight * (at.factor ? *at.factor : 1.0f), value, &first, &second);
     const lanes_mask bad = not_finite(weight);
     if (at.first) store_some(at.first + i, bad ? old_first : first, count, whole);
-    if (at.second) store_some(at.second + i, bad ? old_second : second, count, whole);
+    if (at.second && o.kind != MUON) store_some(at.second + i, bad ? old_second : second, count, whole);
     store_some(at.target + i, bad ? old_weight : weight, count, whole);
+    move_average(o, at, i, count, weight, bad, whole);
     return bad;
 }
 
@@ -126,25 +145,43 @@ INLINE floats sum_parts(const update_row *row, const operands at, const int i, i
     return sum;
 }
 
+/* Returns whether the scale is at its least, and still too large. */
+INLINE bool adapt_loss_scale(const operands at, const bool skips) {
+    const float before = at.target[0], good_runs = at.target[2] + 1, least = at.value[0], most = at.value[1];
+    const bool grows = !skips && good_runs >= at.value[2];
+    at.target[0] = skips ? fmax(before * 0.5f, least) : grows ? fmin(2 * before, most) : before;
+    at.target[1] = before;
+    at.target[2] = skips || grows ? 0 : good_runs;
+    at.target[3] += skips ? 1 : 0;
+    return skips && before <= least;
+}
+
 #define SLOT(n)                                                                                              \
     (n < 4 ? (n < 2 ? (n == 0 ? b0 : b1) : (n == 2 ? b2 : b3))                                               \
            : (n < 6 ? (n == 4 ? b4 : b5) : (n == 6 ? b6 : b7)))
 #define OPERAND(n) (row.slots[n] == NO_BUFFER ? (__global float *)0 : SLOT(row.slots[n]) + row.offsets[n])
 
 /* `launch` holds the optimizer's kind, whether it is Nesterov's, this launch's first row, whether it only
- * looks, the step, and the fault to raise. That of a weight carries a mark of this run, so that groups which
- * start later do not take it for an earlier run's fault, and the result does not depend on their order. */
+ * looks, the step, a mark of this run, and whether there is a loss scale. A fault that leaves the other
+ * updates to be made carries the mark, so that groups which start later do not take it for an earlier run's
+ * fault, and the result does not depend on their order. */
 KERNEL {
     const update_row row = ((__global const update_row *)table)[launch.s2 + get_group_id(0)];
-    const operands at = {OPERAND(0), OPERAND(1), OPERAND(2), OPERAND(3)};
-    const optimizer_numbers o = {launch.s0,  launch.s1 != 0, launch.s3 != 0,
-                                 numbers.s0, numbers.s1,     numbers.s2,
-                                 numbers.s3, numbers.s4,     numbers.s5,
-                                 numbers.s6, numbers.s7,     scale_offset < 0 ? 1.0f : scale[scale_offset]};
-    const int step = launch.s4, own_fault = launch.s5, known_fault = fault[0];
-    if (!isfinite(o.gradient_scale)) raise_fault(fault, step, FAULT_GRADIENT, 0, 0);
-    const bool sound = (known_fault == 0 || known_fault == own_fault) && isfinite(o.gradient_scale);
-    const bool has_work = sound && (!o.only_looks || row.rule == RULE_OPTIMIZE);
+    const operands at = {OPERAND(0), OPERAND(1), OPERAND(2), OPERAND(3), OPERAND(4), OPERAND(5)};
+    const bool only_looks = launch.s3 != 0, may_skip = launch.s6 != 0;
+    const float gradient_scale = scale_offset < 0 || only_looks ? 1.0f : scale[scale_offset];
+    const optimizer_numbers o = {launch.s0,  launch.s1 != 0, only_looks, numbers.s0, numbers.s1,
+                                 numbers.s2, numbers.s3,     numbers.s4, numbers.s5, numbers.s6,
+                                 numbers.s7, gradient_scale, share};
+    const int step = launch.s4, mark = launch.s5, known_fault = fault[0];
+    const bool skips = !isfinite(gradient_scale);
+    if (skips && !may_skip) raise_fault(fault, step, FAULT_GRADIENT, 0, 0);
+    const bool sound = (known_fault == 0 || (known_fault & ~FAULT_KIND_MASK) == mark) && (may_skip || !skips);
+    if (sound && !only_looks && row.rule == RULE_LOSS_SCALE && get_local_id(0) == 0 &&
+        adapt_loss_scale(at, skips))
+        raise_fault(fault, step, mark | FAULT_OVERFLOW, 0, 0);
+    const bool has_work =
+        sound && (row.rule == RULE_OPTIMIZE ? !skips : !only_looks && row.rule != RULE_LOSS_SCALE);
     lanes_mask bad = (lanes_mask)(0);
 #if FAMILY_CPU
     if (!has_work) return;
@@ -164,5 +201,9 @@ KERNEL {
         bad = apply(o, &row, at, i, sum, whole);
     }
 #endif
-    if (any(bad)) raise_fault(fault, step, own_fault, 0, 0);
+    if (!any(bad)) return;
+    if (only_looks && may_skip)
+        atomic_xchg(scale + scale_offset, as_float(0x7fc00000));
+    else
+        raise_fault(fault, step, only_looks ? FAULT_GRADIENT : mark | FAULT_WEIGHT, 0, 0);
 }

@@ -30,9 +30,9 @@ static scene make_scene(husk_graph *graph) {
 }
 
 static husk_tensor *augment(husk_tensor *batch, const char *list, hk_augment_frame frame, hk_moves *moves) {
-    hk_augment how;
+    hk_augment_list how;
     assert_ok(hk_augment_parse(list, &how));
-    return hk_augment_batch(batch, &how, frame, moves);
+    return hk_augment_batch(batch, &how.ops, frame, moves);
 }
 
 /* The box around the pixels of one value. */
@@ -123,11 +123,11 @@ static void sound_is_shifted_and_masked_along_time(void **state) {
 
 static void wrong_lists_are_refused(void **state) {
     (void)state;
-    hk_augment how;
+    hk_augment_list how;
     assert_fails(hk_augment_parse("flip,blur", &how), HUSK_ERR_ARGUMENT, "no augmentation \"blur\"");
     assert_fails(hk_augment_parse("rotate=ten", &how), HUSK_ERR_ARGUMENT, "from 0 to 180");
     assert_ok(hk_augment_parse("none", &how));
-    assert_false(hk_augments(&how));
+    assert_false(hk_augments(&how.ops));
 }
 
 static bool stop_in_second_epoch(const husk_progress *progress, void *user) {

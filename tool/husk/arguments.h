@@ -45,9 +45,9 @@ typedef struct arguments {
     const char *ignore_value;
 
     int epochs, batch, optimizer, schedule, accumulate, crop, patience, checkpoint_steps;
-    double rate, momentum, weight_decay, clip_norm, label_smoothing;
+    double rate, momentum, weight_decay, clip_norm, label_smoothing, ema;
     bool nesterov, no_shuffle, flip, keep_best, resume, resume_anyway;
-    const char *freeze, *out, *report, *log_dir, *class_weights, *monitor, *augment, *loss;
+    const char *freeze, *out, *report, *log_dir, *class_weights, *monitor, *augment, *loss, *tta;
     text_list group_rates;
 
     int top, store, quantize, candidates;

@@ -37,7 +37,7 @@ static bool quantize(session *s) {
 bool run_convert(session *s) {
     static const husk_dtype stored_types[] = {HUSK_F32, HUSK_F32, HUSK_F16, HUSK_BF16};
     const char *out = s->args.operands[0];
-    if (!open_any_device(s) || !open_model(s)) return false;
+    if (!open_any_device(s) || !open_model(s) || !apply_views(s)) return false;
     if (s->args.quantize && !quantize(s)) return false;
     if (!is_ok(husk_save(s->model, out,
                          &(husk_save_opts){.weights = stored_types[s->args.store],

@@ -105,7 +105,7 @@ static void show_classes(const session *s) {
 }
 
 bool run_eval(session *s) {
-    if (!open_device(s) || !open_model_and_data(s, HUSK_TEST)) return false;
+    if (!open_device(s) || !open_model_and_data(s, HUSK_TEST) || !apply_views(s)) return false;
     warn_if_untrained(s);
     if (!evaluate(s, NULL)) return false;
     const husk_evaluation *e = s->evaluation;

@@ -11,6 +11,8 @@ static bool open_job(session *s, hk_pool *pool, husk_prepare_opts *opts, husk_fi
                                .clip_norm = given_or(args->clip_norm, 0),
                                .label_smoothing = given_or(args->label_smoothing, 0),
                                .loss_name = args->loss,
+                               .optimizer = args->optimizer == HUSK_OPTIMIZER_MUON ? husk_muon(3e-3)
+                                                                                   : (husk_optimizer){0},
                                .freeze = args->freeze,
                                .augment = args->augment,
                                .flip = args->flip,

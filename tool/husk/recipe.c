@@ -19,16 +19,22 @@ enum {
 #define ROW_DECAY_SUM 600.0
 #define MOST_ROW_DECAY 1.5
 
-static husk_optimizer optimizer_of(const arguments *args, const hk_recipe *advice) {
-    husk_optimizer_kind kind = args->optimizer ? (husk_optimizer_kind)args->optimizer : HUSK_OPTIMIZER_ADAMW;
-    double rate = given_or(args->rate, advice->rate > 0 ? advice->rate : 3e-3);
-    husk_optimizer optimizer = kind == HUSK_OPTIMIZER_ADAMW  ? husk_adamw(rate)
-                               : kind == HUSK_OPTIMIZER_ADAM ? husk_adam(rate)
-                                                             : husk_optimizer_of(kind, rate, 0, 0);
+static husk_optimizer with_options(husk_optimizer optimizer, const arguments *args) {
+    optimizer.rate = given_or(args->rate, optimizer.rate);
     optimizer.momentum = given_or(args->momentum, optimizer.momentum);
     optimizer.weight_decay = given_or(args->weight_decay, optimizer.weight_decay);
-    optimizer.nesterov = args->nesterov;
+    optimizer.nesterov = args->nesterov || (optimizer.nesterov && optimizer.momentum > 0);
     return optimizer;
+}
+
+static husk_optimizer optimizer_of(const arguments *args, const hk_recipe *advice) {
+    husk_optimizer_kind kind = args->optimizer ? (husk_optimizer_kind)args->optimizer : HUSK_OPTIMIZER_ADAMW;
+    double rate = advice->rate > 0 ? advice->rate : 3e-3;
+    return with_options(kind == HUSK_OPTIMIZER_ADAMW  ? husk_adamw(rate)
+                        : kind == HUSK_OPTIMIZER_ADAM ? husk_adam(rate)
+                        : kind == HUSK_OPTIMIZER_MUON ? husk_muon(rate)
+                                                      : husk_optimizer_of(kind, rate, 0, 0),
+                        args);
 }
 
 /* The advice for photographs is for convolutions that start from nothing. A run of the first release goes on
@@ -88,6 +94,32 @@ static bool make_groups(const text_list *rates, hk_pool *pool, husk_fit_opts *op
     opts->groups = groups;
     opts->group_count = rates->count;
     return is_made(groups);
+}
+
+/* --- speedrun ---------------------------------------------------------------------------------------- */
+
+bool follows_speedrun(const session *s) {
+    const arguments *args = &s->args;
+    return strcmp(args->model, "speedrun") == 0 && !args->weights && hk_has_labels(s->data[HUSK_TRAIN]) &&
+           (!args->optimizer || args->optimizer == HUSK_OPTIMIZER_MUON) &&
+           (!args->loss || !hk_equal_ignoring_case(args->loss, "bce"));
+}
+
+static bool follow_speedrun(const session *s, hk_pool *pool, husk_fit_opts *opts) {
+    const arguments *args = &s->args;
+    if (args->group_rates.count > 0)
+        return wrong_usage(
+            "speedrun's recipe has groups of its own, so --group-lr needs another --optimizer");
+    husk_group *groups = hk_pool_alloc(pool, HUSK_SPEEDRUN_GROUPS, sizeof *groups);
+    opts->epochs = args->epochs;
+    opts->batch = args->batch;
+    opts->augment = args->augment;
+    if (!is_made(groups) || !is_ok(husk_speedrun_recipe(s->data[HUSK_TRAIN], groups, opts))) return false;
+    if (args->flip || args->crop) opts->augment = args->augment;
+    if (args->schedule) opts->schedule.kind = (husk_schedule_kind)args->schedule;
+    opts->optimizer = with_options(opts->optimizer, args);
+    opts->label_smoothing = given_or(args->label_smoothing, opts->label_smoothing);
+    return true;
 }
 
 /* --- Class weights ----------------------------------------------------------------------------------- */
@@ -168,8 +200,12 @@ bool make_recipe(const session *s, hk_pool *pool, husk_fit_opts *opts) {
                             .crop_padding = args->crop,
                             .patience = args->patience,
                             .keep_best = args->keep_best,
-                            .monitor_metric = args->monitor};
-    follow_data(s, &advice, opts);
+                            .monitor_metric = args->monitor,
+                            .ema = given_or(args->ema, 0)};
+    if (!follows_speedrun(s))
+        follow_data(s, &advice, opts);
+    else if (!follow_speedrun(s, pool, opts))
+        return false;
     if (opts->augment && !args->augment) say("augmenting with --augment %s", opts->augment);
     put("augment", text_json(opts->augment));
     return (args->group_rates.count == 0 || make_groups(&args->group_rates, pool, opts)) &&

@@ -8,4 +8,7 @@
 /* What the options point to lies in `pool`. */
 bool make_recipe(const session *s, hk_pool *pool, husk_fit_opts *opts);
 
+/* Whether that is the recipe of the network speedrun, and not the usual one. */
+bool follows_speedrun(const session *s);
+
 #endif

@@ -190,7 +190,7 @@ static bool wants_outputs(const arguments *args) {
 
 bool run_run(session *s) {
     const arguments *args = &s->args;
-    if (!open_device(s) || !open_model(s) || !model_output(s)) return false;
+    if (!open_device(s) || !open_model(s) || !model_output(s) || !apply_views(s)) return false;
     warn_if_untrained(s);
     if (!isnan(args->min_score) && husk_model_task(s->model) != HUSK_TASK_DETECT)
         return wrong_usage("--min-score is for a model that detects");

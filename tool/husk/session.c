@@ -312,6 +312,19 @@ bool open_model(session *s) {
            apply_model_options(s, false);
 }
 
+bool has_views(const arguments *args) {
+    return args->tta && !hk_equal_ignoring_case(args->tta, "none");
+}
+
+bool apply_views(session *s) {
+    if (!has_views(&s->args)) return true;
+    husk_graph *averaging = husk_average_views(s->model, s->args.tta);
+    if (!is_made(averaging)) return false;
+    husk_graph_free(s->model);
+    s->model = averaging;
+    return true;
+}
+
 void warn_if_untrained(const session *s) {
     if (is_network(s->args.model) && !s->args.weights)
         say("note: %s has random weights; give a trained file, or --weights", s->args.model);

@@ -61,6 +61,10 @@ bool open_model_and_data(session *s, husk_data_split split);
 /* After the training split: the test split and any validation split, read by its schema. */
 bool open_other_splits(session *s);
 
+/* Replaces the model by one that averages the views of --tta, if that names some. */
+bool apply_views(session *s);
+bool has_views(const arguments *args);
+
 /* Says so if the model is a built-in network with random weights. */
 void warn_if_untrained(const session *s);
 /* The first output; a file of weights alone has none. */

@@ -83,11 +83,51 @@ static bool fail_as_interrupted(const char *out, hk_pool *pool) {
     return fail("interrupted; %s is saved, and the same command with --resume goes on", out);
 }
 
+/* --- Test-time augmentation ------------------------------------------------------------------------- */
+
+/* speedrun is tested on the kinds of view that it was trained on, in batches whose kernels it has. */
+static void follow_speedrun_in_tests(arguments *args, const husk_fit_opts *opts) {
+    hk_augment_list list;
+    args->batch = opts->batch;
+    if (args->tta || hk_augment_parse(opts->augment, &list) != HUSK_OK) return;
+    bool flips = opts->flip || list.alternating_flip > 0 || list.ops.flip > 0;
+    bool shifts = opts->crop_padding || list.reflect > 0 || list.ops.shift > 0;
+    args->tta = flips && shifts ? "flip,shift" : flips ? "flip" : shifts ? "shift" : NULL;
+}
+
+/* Found out now, not after the work. */
+static bool check_views(const session *s) {
+    if (!has_views(&s->args)) return true;
+    husk_graph *averaging = husk_average_views(s->model, s->args.tta);
+    bool ok = is_made(averaging);
+    husk_graph_free(averaging);
+    return ok;
+}
+
+/* This figure stands beside that of the model as it is saved. */
+static bool evaluate_views(session *s) {
+    if (!has_views(&s->args)) return true;
+    husk_evaluate_opts opts = {.batch = s->args.batch, .collective = husk_mpi_collective(s->job)};
+    husk_evaluation *e = apply_views(s) ? husk_evaluate(s->model, s->data[HUSK_TEST], &opts) : NULL;
+    if (!is_made(e)) return false;
+    show("with --tta %s: ", s->args.tta);
+    if (!isnan(e->accuracy)) show("accuracy %.2f%%, ", 100 * e->accuracy);
+    show("loss %.4g\n", e->loss);
+    put("tta", json_pack("{so so so}", "views", text_json(s->args.tta), "accuracy", real_json(e->accuracy),
+                         "loss", real_json(e->loss)));
+    husk_evaluation_free(e);
+    return true;
+}
+
+/* --- The command ------------------------------------------------------------------------------------- */
+
 static bool fit(session *s, training *t, hk_pool *pool) {
     const arguments *args = &s->args;
     t->display.unit = s->data[HUSK_TRAIN]->info.shape.rank == 3 ? "images" : "samples";
     husk_fit_opts opts;
     if (!make_recipe(s, pool, &opts)) return false;
+    if (follows_speedrun(s)) follow_speedrun_in_tests(&s->args, &opts);
+    if (!check_views(s)) return false;
     opts.validation = s->data[HUSK_VALIDATION];
     opts.resume = args->resume;
     opts.resume_anyway = args->resume_anyway;
@@ -116,7 +156,7 @@ bool run_train(session *s) {
         if (!is_made(t.logger)) return false;
     }
     hk_pool pool = {0};
-    bool ok = fit(s, &t, &pool) && evaluate(s, t.logger);
+    bool ok = fit(s, &t, &pool) && evaluate(s, t.logger) && evaluate_views(s);
     hk_pool_free(&pool);
     if (ok && s->args.out) say("saved %s", s->args.out);
     return is_ok(husk_logger_close(t.logger)) && ok;

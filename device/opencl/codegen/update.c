@@ -1,4 +1,5 @@
-/* All of a program's updates as one launch, driven by a table with a row for each work-group. */
+/* All of a program's updates as one launch, driven by a table with a row for each work-group. Each
+ * further optimizer takes a further launch. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -13,29 +14,31 @@
 #define GPU_WIDTH 4
 #define GPU_MAX_SPREAD 32
 
-enum { TARGET, VALUE, FIRST_STATE, OPERANDS = FIRST_STATE + 2 };
+enum { TARGET, VALUE, FIRST_STATE, SECOND_STATE, AVERAGE, FACTOR, OPERANDS };
 /* The kernel's arguments after the buffers. */
-enum { TABLE = BUFFER_SLOTS, FAULT, SCALE, SCALE_OFFSET, LAUNCH, NUMBERS };
+enum { TABLE = BUFFER_SLOTS, FAULT, SCALE, SCALE_OFFSET, LAUNCH, NUMBERS, SHARE };
 static const char parameters[] =
     "__global float *b0, __global float *b1, __global float *b2, __global float *b3, __global float *b4, "
     "__global float *b5, __global float *b6, __global float *b7, __global const void *restrict table, "
-    "volatile __global int *fault, __global const float *scale, const long scale_offset, const int8 launch, "
-    "const float8 numbers";
+    "volatile __global int *fault, __global float *scale, const long scale_offset, const int8 launch, "
+    "const float8 numbers, const float share";
 
 /* The kernel's `update_row`. */
 typedef struct update_row {
     cl_long offsets[OPERANDS];
     cl_long part_stride;
-    cl_uchar slots[OPERANDS];
+    cl_uchar slots[8];
     cl_int count, parts;
     cl_short rule, spread; /* work-items that share the sum of one vector's parts */
     cl_float rate_scale, weight_decay;
+    cl_int padding; /* so that the size is the same however a system aligns a long */
 } update_row;
 
-/* Updates whose memory lies in few enough buffers for one launch. Nearly always that is all of them. */
+/* Updates of one optimizer whose memory lies in few enough buffers for one launch. Mostly that is all. */
 typedef struct update_pass {
     hk_buffer *buffers[BUFFER_SLOTS];
     size_t first_row, row_count;
+    int optimizer;
 } update_pass;
 
 typedef struct update_launch {
@@ -44,7 +47,9 @@ typedef struct update_launch {
     update_pass *passes;
     int pass_count;
     int group_size;
-    bool optimizes; /* some of the updates have gradients */
+    bool optimizes;                      /* some of the updates have gradients */
+    int first_optimizer, last_optimizer; /* the first also takes the updates that have none */
+    bool scales_loss;
 } update_launch;
 
 static int spread_of(const hk_cl_executable *executable, const update_launch *launch, int index) {
@@ -77,12 +82,27 @@ static hk_cl_memory memory_of(const hk_variable *variable) {
     return variable ? (hk_cl_memory){variable->buffer, variable->offset} : (hk_cl_memory){NULL, 0};
 }
 
+/* Of an output that is counted from 1. */
+static hk_cl_memory output_memory(const hk_cl_executable *executable, int number) {
+    return number ? hk_cl_tensor_memory(executable, executable->schedule.program->outputs[number - 1].tensor)
+                  : memory_of(NULL);
+}
+
+static int optimizer_of(const update_launch *launch, const hk_update *update) {
+    return update->rule == HK_UPDATE_OPTIMIZE ? update->optimizer : launch->first_optimizer;
+}
+
 static void add_rows(const hk_cl_executable *executable, update_launch *launch, int index, update_row *rows) {
     const hk_update *update = &executable->schedule.program->updates[index];
     int64_t count = husk_shape_count(update->target->shape), step = row_elements(executable, launch, index);
-    hk_cl_memory memory[OPERANDS] = {memory_of(update->target),
-                                     hk_cl_tensor_memory(executable, update->value),
-                                     memory_of(update->state[0]), memory_of(update->state[1])};
+    hk_cl_memory memory[OPERANDS] = {[TARGET] = memory_of(update->target),
+                                     [VALUE] = hk_cl_tensor_memory(executable, update->value),
+                                     [FIRST_STATE] = memory_of(update->state[0]),
+                                     [SECOND_STATE] = update->direction
+                                                          ? output_memory(executable, update->direction)
+                                                          : memory_of(update->state[1]),
+                                     [AVERAGE] = memory_of(update->average),
+                                     [FACTOR] = output_memory(executable, update->factor)};
     update_row row = {.part_stride = count,
                       .parts = (cl_int)executable->schedule.update_parts[index],
                       .rule = (cl_short)update->rule,
@@ -90,15 +110,16 @@ static void add_rows(const hk_cl_executable *executable, update_launch *launch, 
                       .rate_scale = update->rate_scale,
                       .weight_decay = update->weight_decay};
     update_pass *pass = &launch->passes[launch->pass_count - 1];
-    if (!assign_slots(pass, memory, &row)) {
-        pass[1] = (update_pass){.first_row = pass->first_row + pass->row_count};
+    if (pass->optimizer != optimizer_of(launch, update) || !assign_slots(pass, memory, &row)) {
+        pass[1] = (update_pass){.first_row = pass->first_row + pass->row_count,
+                                .optimizer = optimizer_of(launch, update)};
         pass = &launch->passes[launch->pass_count++];
         assign_slots(pass, memory, &row);
     }
     for (int64_t first = 0; first < count; first += step) {
         row.count = (cl_int)hk_min(step, count - first);
         rows[pass->first_row + pass->row_count++] = row;
-        for (int operand = 0; operand < OPERANDS; operand++) row.offsets[operand] += step;
+        for (int operand = 0; operand < FACTOR; operand++) row.offsets[operand] += step;
     }
 }
 
@@ -126,10 +147,14 @@ static husk_status bind_updates(hk_cl_executable *executable, hk_cl_command *com
     update_launch *launch = command->context;
     update_row *rows = hk_alloc(launch->row_count, sizeof *rows);
     if (!rows) return HUSK_ERR_MEMORY;
-    launch->passes[0] = (update_pass){.first_row = 0};
+    launch->passes[0] = (update_pass){.optimizer = launch->first_optimizer};
     launch->pass_count = 1;
-    for (int i = 0; i < executable->schedule.program->update_count; i++)
-        add_rows(executable, launch, i, rows);
+    const hk_program *program = executable->schedule.program;
+    for (int optimizer = launch->first_optimizer; optimizer <= launch->last_optimizer; optimizer++) {
+        for (int i = 0; i < program->update_count; i++)
+            if (optimizer_of(launch, &program->updates[i]) == optimizer)
+                add_rows(executable, launch, i, rows);
+    }
     husk_status status = hk_cl_write(launch->table, 0, rows, launch->row_count * sizeof *rows);
     free(rows);
     return status == HUSK_OK ? set_fixed_arguments(executable, command) : status;
@@ -144,40 +169,51 @@ static cl_float8 numbers_of(const hk_optimizer_step *step) {
                         (float)(1 - step->beta1), (float)(1 - step->beta2), (float)first, (float)second}};
 }
 
-/* A fault of a weight, with a mark that no recent run had. */
-static cl_int marked_weight_fault(void) {
+/* Bits beside a fault's kind that no recent run had, and that are never all 0. */
+static cl_int new_mark(void) {
     static atomic_uint runs;
-    return (cl_int)(atomic_fetch_add(&runs, 1) % (1 << 22) * (HK_FAULT_KIND_MASK + 1) + HK_FAULT_WEIGHT);
+    return (cl_int)((atomic_fetch_add(&runs, 1) % (1 << 22) + 1) * (HK_FAULT_KIND_MASK + 1));
 }
 
 static cl_int enqueue_passes(const hk_cl_call *call, const hk_cl_command *command, bool only_looks) {
     const update_launch *launch = command->context;
-    const hk_optimizer_step *step = &call->args->optimizer;
-    cl_int fault = only_looks ? HK_FAULT_GRADIENT : marked_weight_fault(), code = CL_SUCCESS;
+    cl_int mark = new_mark(), code = CL_SUCCESS;
     for (int i = 0; i < launch->pass_count && code == CL_SUCCESS; i++) {
         const update_pass *pass = &launch->passes[i];
         size_t local = (size_t)launch->group_size, global = pass->row_count * local;
-        cl_int8 words = {{(cl_int)step->kind, step->nesterov, (cl_int)pass->first_row, only_looks,
-                          call->args->step, fault}};
         if (global == 0) continue;
+        hk_optimizer_step step =
+            launch->optimizes ? call->args->optimizers[pass->optimizer] : (hk_optimizer_step){0};
+        cl_float8 numbers = numbers_of(&step);
+        cl_int8 words = {{(cl_int)step.kind, step.nesterov, (cl_int)pass->first_row, only_looks,
+                          call->args->step, mark, launch->scales_loss}};
         code = launch->pass_count > 1 ? set_pass(command->kernel, pass) : CL_SUCCESS;
         if (code == CL_SUCCESS) code = clSetKernelArg(command->kernel, LAUNCH, sizeof words, &words);
+        if (code == CL_SUCCESS) code = clSetKernelArg(command->kernel, NUMBERS, sizeof numbers, &numbers);
         if (code == CL_SUCCESS)
             code = clEnqueueNDRangeKernel(call->queue, command->kernel, 1, NULL, &global, &local, 0, NULL,
-                                          i == 0 && !only_looks ? call->event : NULL);
+                                          pass->first_row == 0 && !only_looks ? call->event : NULL);
     }
     return code;
 }
 
 static husk_status enqueue_updates(const hk_cl_call *call, const hk_cl_command *command) {
     const update_launch *launch = command->context;
-    const hk_optimizer_step *step = &call->args->optimizer;
-    cl_float8 numbers = numbers_of(step);
-    cl_int code = clSetKernelArg(command->kernel, NUMBERS, sizeof numbers, &numbers);
-    if (code == CL_SUCCESS && launch->optimizes && step->checks_gradients)
+    cl_float share = (cl_float)call->args->average_share;
+    cl_int code = clSetKernelArg(command->kernel, SHARE, sizeof share, &share);
+    if (code == CL_SUCCESS && launch->optimizes && call->args->checks_gradients)
         code = enqueue_passes(call, command, true);
     if (code == CL_SUCCESS) code = enqueue_passes(call, command, false);
     return hk_cl_check(call->executable->device, code, command->name);
+}
+
+static void note_rule(update_launch *launch, const hk_update *update) {
+    launch->scales_loss |= update->rule == HK_UPDATE_LOSS_SCALE;
+    if (update->rule != HK_UPDATE_OPTIMIZE) return;
+    if (!launch->optimizes || update->optimizer < launch->first_optimizer)
+        launch->first_optimizer = update->optimizer;
+    launch->last_optimizer = (int)hk_max(launch->last_optimizer, update->optimizer);
+    launch->optimizes = true;
 }
 
 static husk_status write_source(const hk_cl_job *job, hk_cl_command *command) {
@@ -212,8 +248,9 @@ husk_status hk_cl_emit_update(const hk_cl_job *job) {
     for (int i = 0; i < program->update_count; i++) {
         const hk_update *update = &program->updates[i];
         int64_t count = husk_shape_count(update->target->shape);
-        int64_t changed = 1 + (update->state[0] != NULL) + (update->state[1] != NULL);
-        launch->optimizes |= update->rule == HK_UPDATE_OPTIMIZE;
+        int64_t changed =
+            1 + (update->state[0] != NULL) + (update->state[1] != NULL) + (update->average != NULL);
+        note_rule(launch, update);
         launch->row_count += (size_t)hk_ceil_div(count, row_elements(executable, launch, i));
         command.bytes += (double)(count * (2 * changed + job->schedule->update_parts[i])) * sizeof(float);
     }

@@ -14,8 +14,12 @@ static husk_status emit_batch(const hk_cl_job *job) {
     hk_cl_size(builder, "sample_size", hk_shape_product(shape, 1, shape.rank));
     hk_cl_define(builder, "PICK_COLUMNS", pick_columns);
     if (pick_columns == HK_PICK_COLUMNS) {
-        hk_cl_size(builder, "height", shape.dims[shape.rank - 2]);
-        hk_cl_size(builder, "width", shape.dims[shape.rank - 1]);
+        const hk_batch_attrs *attrs = node->attrs;
+        hk_batch_pictures pictures = hk_pictures_of(shape, *attrs);
+        hk_cl_size(builder, "height", pictures.height);
+        hk_cl_size(builder, "width", pictures.width);
+        hk_cl_define(builder, "PIXEL_SIZE", pictures.pixel_size);
+        hk_cl_define(builder, "REFLECTS", attrs->reflects);
     }
     hk_cl_define(builder, "HAS_TARGETS", targets != NULL);
     if (targets) {

@@ -1,7 +1,7 @@
 /* A trainer's records in a checkpoint: little-endian 64-bit words. One function lists a record's fields for
  * both directions, so writer and reader cannot drift apart. Fields are only ever appended. */
-#ifndef HK_TRAIN_CODEC_H
-#define HK_TRAIN_CODEC_H
+#ifndef HK_CHECKPOINT_CODEC_H
+#define HK_CHECKPOINT_CODEC_H
 
 #include "core/base/text.h"
 #include "io/checkpoint/checkpoint.h"
@@ -23,6 +23,14 @@ void hk_code_real(hk_codec *codec, double *value);
 void hk_code_count(hk_codec *codec, int64_t *value, int64_t most);
 /* A string in a field of `size` bytes, a multiple of 8. */
 void hk_code_chars(hk_codec *codec, char *chars, size_t size);
+
+/* The record of husk_fit() starts with what it trained on, which a model of format 1 says nowhere else. */
+#define HK_RUN_RECORD "fit"
+typedef struct hk_trained_on {
+    int64_t sample_count;
+    uint64_t fingerprint;
+} hk_trained_on;
+void hk_code_trained_on(hk_codec *codec, hk_trained_on *data);
 
 /* Large enough for any run, and small enough to add and multiply by small numbers. */
 #define HK_MOST_COUNT ((int64_t)1 << 53)

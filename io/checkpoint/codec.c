@@ -1,4 +1,4 @@
-#include "train/codec.h"
+#include "io/checkpoint/codec.h"
 
 #include <string.h>
 
@@ -45,4 +45,9 @@ void hk_code_count(hk_codec *codec, int64_t *value, int64_t most) {
 void hk_code_chars(hk_codec *codec, char *chars, size_t size) {
     code_bytes(codec, chars, size);
     chars[size - 1] = '\0';
+}
+
+void hk_code_trained_on(hk_codec *codec, hk_trained_on *data) {
+    hk_code_count(codec, &data->sample_count, INT32_MAX);
+    hk_code_word(codec, &data->fingerprint);
 }
