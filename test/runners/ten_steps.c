@@ -55,6 +55,14 @@ int main(int argc, char **argv) {
     nesterov.nesterov = true;
     nesterov.weight_decay = 0.01;
     adamw.weight_decay = 0.1;
+    husk_optimizer muon = husk_muon(1e-3), fixed = husk_muon(0.02);
+    muon.weight_decay = 0.1;
+    fixed.fixed_norm = true;
+    fixed.momentum = 0.6;
+    fixed.weight_decay = 0;
+    fixed.newton_schulz_steps = 3;
+    const husk_group filters = {
+        .pattern = "conv*", .optimizer = &fixed, .schedule = &(husk_schedule){.kind = HUSK_SCHEDULE_LINEAR}};
     const variant variants[] = {
         {"start", {0}},
         {"sgd", {.optimizer = husk_sgd(0.01, 0)}},
@@ -66,6 +74,9 @@ int main(int argc, char **argv) {
         {"adamw", {.optimizer = adamw}},
         {"one_cycle", {.optimizer = adamw, .schedule.kind = HUSK_SCHEDULE_ONE_CYCLE}},
         {"accumulate_clip", {.optimizer = husk_sgd(0.01, 0.9), .accumulate = 2, .clip_norm = 0.1}},
+        {"muon", {.optimizer = muon}},
+        {"muon_group", {.optimizer = nesterov, .groups = &filters, .group_count = 1}},
+        {"ema", {.optimizer = husk_sgd(0.01, 0.9), .ema = 0.4}},
     };
     husk_device *device = husk_device_open(NULL);
     husk_dataset *data = device ? husk_dataset_open(folder, NULL) : NULL;

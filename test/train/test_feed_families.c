@@ -49,6 +49,7 @@ static husk_status feed_pass(husk_device *device, husk_dataset *data, hk_feed_op
     assert_non_null(feed);
     hk_output outputs[] = {{.tensor = hk_feed_samples(feed)},
                            {.tensor = hk_batch_targets(hk_feed_samples(feed))}};
+    hk_feed_set_epoch(feed, (int64_t)counter);
     husk_status status = hk_feed_start(feed, 1, counter, position);
     for (hk_batch batch = {0}; status == HUSK_OK && batch.start + batch.rows < COUNT;) {
         status = hk_feed_next(feed, &batch);
@@ -111,6 +112,39 @@ static void passes_shuffle_shift_and_mirror(void **state) {
     assert_int_equal(moves_in(&again), (1 << 18) - 1);
     assert_memory_not_equal(rows.targets, again.targets, sizeof rows.targets);
     husk_dataset_free(data);
+}
+
+static void flips_alternate(void **state) {
+    static pass rows;
+    husk_dataset *data = numbered_dataset(true, NULL);
+    hk_feed_opts opts = {.batch = BATCH, .ranks.size = 1, .shuffle = true, .flip = true, .alternates = true};
+    int mirrors[COUNT] = {0};
+    for (uint64_t epoch = 3; epoch < 5; epoch++) {
+        assert_ok(feed_pass(husk_graph_device(*state), data, opts, epoch, 0, &rows));
+        assert_int_equal(moves_in(&rows), 1 << 4 | 1 << 13);
+        for (int row = 0; row < COUNT; row++) {
+            int index = (int)rows.targets[row][0] / 100;
+            mirrors[index] += is_moved(rows.samples[row], index, 0, 0, true);
+        }
+    }
+    for (int i = 0; i < COUNT; i++) assert_int_equal(mirrors[i], 1);
+    husk_dataset_free(data);
+}
+
+/* A picture [2, 3], or the same with two channels last, shifted one way, and mirrored and shifted the other.
+ */
+static void shifts_reflect_in_either_layout(void **state) {
+    husk_graph *graph = *state;
+    husk_tensor *picks = input_of(graph, HUSK_I32, HUSK_SHAPE(2, HK_PICK_COLUMNS), 0, 1, 2, 0, 0, -1, -2, 1);
+    husk_tensor *targets = input_of(graph, HUSK_I32, HUSK_SHAPE(1), 0);
+    assert_ok(husk_set_symbol(graph, HUSK_ANY, 2));
+    husk_tensor *planes = input_of(graph, HUSK_F32, HUSK_SHAPE(1, 2, 3), 1, 2, 3, 4, 5, 6);
+    assert_reads(hk_batch_samples(planes, picks, targets, (hk_batch_attrs){.reflects = true}), 0, 6, 5, 4, 3,
+                 2, 1, 4, 5, 6, 1, 2, 3);
+    husk_tensor *pixels =
+        input_of(graph, HUSK_F32, HUSK_SHAPE(1, 2, 3, 2), 1, -1, 2, -2, 3, -3, 4, -4, 5, -5, 6, -6);
+    assert_reads(hk_batch_samples(pixels, picks, targets, (hk_batch_attrs){.channels_last = true}), 0, 6, -6,
+                 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, -1, 0, 0, 0, 0);
 }
 
 static void windows_ranks_and_restarts_give_the_same_rows(void **state) {
@@ -183,6 +217,8 @@ static void bytes_get_the_models_preprocessing(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         device_test(passes_shuffle_shift_and_mirror),
+        device_test(flips_alternate),
+        device_test(shifts_reflect_in_either_layout),
         device_test(windows_ranks_and_restarts_give_the_same_rows),
         device_test(every_order_is_equally_likely),
         device_test(bytes_get_the_models_preprocessing),

@@ -158,6 +158,29 @@ static bool keep_metrics(const husk_progress *progress, void *metrics) {
     return true;
 }
 
+static void muon_an_average_and_a_loss_scale_give_one_result_too(void **state) {
+    husk_fit_opts opts = {.epochs = 2,
+                          .optimizer = husk_muon(0.02),
+                          .freeze = "norm",
+                          .augment = "alternating-flip,reflect=1",
+                          .ema = 0.8,
+                          .loss_scale = 16};
+    team alone, several;
+    form_team(&alone, 1, husk_graph_device(*state), TOY_RICH, opts);
+    form_team(&several, MOST_RANKS, husk_graph_device(*state), TOY_RICH, opts);
+    run_team(&alone, HUSK_OK, "");
+    run_team(&several, HUSK_OK, "");
+    assert_same_weights(several.ranks[1].model, alone.ranks[0].model, 1e-3);
+    disband(&alone);
+    disband(&several);
+
+    /* Each rank averages statistics of its own, and all must end with the same. */
+    opts.freeze = NULL;
+    form_team(&several, MOST_RANKS, husk_graph_device(*state), TOY_RICH, opts);
+    run_team(&several, HUSK_OK, "");
+    disband(&several);
+}
+
 /* With the batch norm frozen, nothing depends on how a batch is cut: not dropout, and not augmentation. */
 static void ranks_train_as_one_process_does(void **state) {
     husk_metrics want, got;
@@ -324,6 +347,7 @@ static void one_ranks_trouble_ends_them_all(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         reference_test(ranks_train_as_one_process_does),
+        reference_test(muon_an_average_and_a_loss_scale_give_one_result_too),
         reference_test(class_weights_give_one_result_on_any_number_of_ranks),
         device_test(large_gradients_travel_in_several_buckets),
         reference_test(a_checkpoint_resumes_under_any_number_of_ranks),

@@ -104,6 +104,25 @@ static void so_does_one_that_streams_accumulates_and_keeps_the_best(void **state
     husk_dataset_free(opts.validation);
 }
 
+static void so_does_one_with_muon_groups_an_average_and_a_loss_scale(void **state) {
+    husk_fit_opts opts = recipe(NULL);
+    husk_optimizer sgd = husk_sgd(0.1, 0.9);
+    opts.optimizer = husk_muon(0.05);
+    opts.groups = &(husk_group){
+        .pattern = "fc", .optimizer = &sgd, .schedule = &(husk_schedule){.kind = HUSK_SCHEDULE_LINEAR}};
+    opts.group_count = 1;
+    opts.ema = 0.9;
+    opts.loss_scale = 64;
+    opts.crop_padding = 0;
+    opts.augment = "alternating-flip,reflect=1";
+    opts.validation = toy_dataset(500, COUNT);
+    check_breaks(husk_graph_device(*state), opts, VALUES(2, 6, 12, 7));
+    opts.keep_best = true;
+    opts.accumulate = 2;
+    check_breaks(husk_graph_device(*state), opts, VALUES(9, 12));
+    husk_dataset_free(opts.validation);
+}
+
 /* On the reference device, since a child cannot use its parent's OpenCL driver. */
 static void a_killed_run_goes_on_from_its_last_checkpoint(void **state) {
     (void)state;
@@ -111,6 +130,7 @@ static void a_killed_run_goes_on_from_its_last_checkpoint(void **state) {
     interrupter own = {.step = 11, .action = DIE};
     husk_fit_opts opts = recipe(&own);
     opts.checkpoint_steps = 4;
+    opts.ema = 0.9;
     remove(opts.checkpoint);
     pid_t child = fork();
     if (child == 0) _exit(fitted(device, 1, opts, HUSK_OK) != NULL);
@@ -186,6 +206,7 @@ int main(void) {
             a_killed_run_goes_on_from_its_last_checkpoint), /* first: no driver has threads yet */
         device_test(a_stopped_run_goes_on_exactly),
         device_test(so_does_one_that_streams_accumulates_and_keeps_the_best),
+        reference_test(so_does_one_with_muon_groups_an_average_and_a_loss_scale),
         device_test(divergence_leaves_the_last_good_checkpoint),
         cmocka_unit_test(other_conditions_are_noticed_or_refused),
     };

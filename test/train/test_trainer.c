@@ -90,6 +90,10 @@ static void schedules_have_their_shapes(void **state) {
     assert_factors((husk_schedule){.kind = HUSK_SCHEDULE_ONE_CYCLE, .updates = 25},
                    VALUES(0, 0.04, 3, 0.46214239, 6, 0.98605207, 7, 0.99798716, 15, 0.52243433, 24, 4e-6));
     assert_factors((husk_schedule){.kind = HUSK_SCHEDULE_ONE_CYCLE, .updates = 1}, VALUES(0, 1, 1, 4e-6));
+    assert_factors((husk_schedule){.kind = HUSK_SCHEDULE_LINEAR, .updates = 10},
+                   VALUES(0, 1, 1, 0.9, 9, 0.1, 10, 0, 99, 0));
+    assert_factors((husk_schedule){.kind = HUSK_SCHEDULE_LINEAR, .updates = 10, .warmup = 0.2, .end = 0.2},
+                   VALUES(0, 0.5, 2, 1, 6, 0.6, 10, 0.2));
     assert_true(isnan(husk_schedule_factor((husk_schedule){.kind = HUSK_SCHEDULE_COSINE}, 0)));
     assert_non_null(strstr(husk_last_error(), "needs its length"));
 }

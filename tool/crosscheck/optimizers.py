@@ -19,7 +19,33 @@ from torch import nn, optim
 STEPS, BATCH, TOLERANCE = 10, 16, 1e-5
 Weights = dict[str, torch.Tensor]
 
-OPTIMIZERS: dict[str, Callable[[Iterable[nn.Parameter]], optim.Optimizer]] = {
+
+class Muon(optim.Optimizer):
+    """torch.optim.Muon with adjust_lr_fn="match_rms_adamw", but in fp32 and for filters too; or airbench's."""
+
+    def __init__(self, weights: Iterable[nn.Parameter], **settings: float) -> None:
+        super().__init__(weights, {"momentum": 0.95, "weight_decay": 0, "steps": 5, "fixed_norm": 0} | settings)
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        (group,) = self.param_groups
+        for weight in group["params"]:
+            momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
+            momentum.mul_(group["momentum"]).add_(weight.grad)
+            x = (weight.grad + group["momentum"] * momentum).flatten(1)
+            x /= x.norm()
+            for _ in range(group["steps"]):
+                gram = x @ x.T
+                x = 3.4445 * x + (-4.775 * gram + 2.0315 * gram @ gram) @ x
+            if group["fixed_norm"]:
+                weight.mul_(len(weight) ** 0.5 / weight.norm())
+            else:
+                x *= 0.2 * max(x.shape) ** 0.5
+            weight.mul_(1 - group["lr"] * group["weight_decay"]).sub_(group["lr"] * x.view_as(weight))
+
+
+Maker = Callable[[Iterable[nn.Parameter]], optim.Optimizer]
+OPTIMIZERS: dict[str, Maker] = {
     "sgd": partial(optim.SGD, lr=0.01),
     "momentum": partial(optim.SGD, lr=0.01, momentum=0.9),
     "nesterov": partial(optim.SGD, lr=0.01, momentum=0.9, nesterov=True, weight_decay=0.01),
@@ -29,6 +55,14 @@ OPTIMIZERS: dict[str, Callable[[Iterable[nn.Parameter]], optim.Optimizer]] = {
     "adamw": partial(optim.AdamW, lr=1e-3, eps=1e-4, weight_decay=0.1),
     "one_cycle": partial(optim.AdamW, lr=1e-3, eps=1e-4, weight_decay=0.1),
     "accumulate_clip": partial(optim.SGD, lr=0.01, momentum=0.9),
+    "muon": partial(optim.AdamW, lr=1e-3, eps=1e-4, weight_decay=0),
+    "muon_group": partial(optim.SGD, lr=0.01, momentum=0.9, nesterov=True, weight_decay=0.01),
+    "ema": partial(optim.SGD, lr=0.01, momentum=0.9),
+}
+# Muon takes the parameters of at least so many dimensions from the optimizer above.
+MUONS: dict[str, tuple[int, Maker]] = {
+    "muon": (2, partial(Muon, lr=1e-3, weight_decay=0.1)),
+    "muon_group": (4, partial(Muon, lr=0.02, momentum=0.6, steps=3, fixed_norm=True)),
 }
 
 
@@ -50,10 +84,19 @@ class Network(nn.Module):
 def train(name: str, start: Weights, images: torch.Tensor, labels: torch.Tensor) -> Weights:
     network = Network()
     network.load_state_dict(network.state_dict() | start)
-    optimizer = OPTIMIZERS[name](network.parameters())
-    schedule = None
+    optimizers, rest = [], list(network.parameters())
+    if name in MUONS:
+        rank, make = MUONS[name]
+        optimizers.append(make(weight for weight in rest if weight.ndim >= rank))
+        rest = [weight for weight in rest if weight.ndim < rank]
+    optimizers.append(OPTIMIZERS[name](rest))
+    schedule: optim.lr_scheduler.LRScheduler | None = None
     if name == "one_cycle":
-        schedule = optim.lr_scheduler.OneCycleLR(optimizer, 1e-3, total_steps=STEPS, cycle_momentum=False)
+        schedule = optim.lr_scheduler.OneCycleLR(optimizers[0], 1e-3, total_steps=STEPS, cycle_momentum=False)
+    if name == "muon_group":
+        schedule = optim.lr_scheduler.LinearLR(optimizers[0], 1, 0, STEPS)
+    values = {key: value for key, value in network.state_dict().items() if value.is_floating_point()}
+    average = {key: value.clone() for key, value in values.items()}
     accumulate = 2 if name == "accumulate_clip" else 1
 
     for step, (x, y) in enumerate(zip(images.split(BATCH), labels.split(BATCH), strict=True), 1):
@@ -62,11 +105,14 @@ def train(name: str, start: Weights, images: torch.Tensor, labels: torch.Tensor)
             continue
         if name == "accumulate_clip":
             nn.utils.clip_grad_norm_(network.parameters(), 0.1)
-        optimizer.step()
-        optimizer.zero_grad()
+        for optimizer in optimizers:
+            optimizer.step()
+        network.zero_grad()
         if schedule:
             schedule.step()
-    return {key: value for key, value in network.state_dict().items() if value.is_floating_point()}
+        for key, value in values.items():
+            average[key].lerp_(value, 1 - min(0.4, step / (9 + step)))
+    return average if name == "ema" else values
 
 
 def distance(got: Weights, want: Weights, keys: Iterable[str]) -> float:
