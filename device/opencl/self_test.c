@@ -9,10 +9,11 @@
 #include "device/opencl/runtime/build_queue.h"
 #include "device/opencl/runtime/prepared.h"
 #include "device/opencl/runtime/programs.h"
+#include "kernels/gpu/lanes_test.cl.h"
 #include "kernels/gpu/wgmma_test.cl.h"
 #include "kernels/runtime/self_test.cl.h"
 
-typedef enum probe { BARRIERS, SUBGROUPS, LONG_INDICES, LONG_LOOPS, PROBES, WGMMA = PROBES } probe;
+typedef enum probe { BARRIERS, SUBGROUPS, LONG_INDICES, LONG_LOOPS, PROBES, WGMMA = PROBES, LANES } probe;
 
 /* A verdict has a bit for each probe that failed. */
 typedef unsigned char verdict;
@@ -128,6 +129,24 @@ static husk_status probe_wgmma(hk_cl_device *device, verdict *found) {
     return status == HUSK_ERR_DEVICE ? HUSK_OK : status;
 }
 
+static bool relies_on_lanes(const hk_cl_hardware *hardware) {
+    return hardware->prefers_lanes && hardware->subgroups == HK_CL_SUBGROUPS_INTEL;
+}
+
+static husk_status probe_lanes(hk_cl_device *device, verdict *found) {
+    uint32_t group_size = group_size_of(device), words[LARGEST_GROUP * PROBES];
+    hk_text source = {0};
+    hk_cl_start_source(device, false, &source);
+    hk_text_printf(&source, "#define GROUP_SIZE %u\n#define SUBGROUP_WIDTH %d\n%s", group_size,
+                   hk_cl_architecture_of(&device->hardware)->wave, kernel_gpu_lanes_test);
+    for (uint32_t i = 0; i < group_size * PROBES; i++) words[i] = i + (i << 16);
+    husk_status status = build_and_launch(device, &source, 1, group_size, words);
+    for (uint32_t i = 0; i < group_size * PROBES; i++) {
+        if (words[i] != 1) *found |= FAILED(LANES);
+    }
+    return status == HUSK_ERR_DEVICE ? HUSK_OK : status;
+}
+
 /* Broken sub-groups can spoil the whole program, so the rest is then tried again without them. */
 static husk_status reach_verdict(hk_cl_device *device, verdict *found) {
     husk_status status = run_probes(device, found);
@@ -161,6 +180,7 @@ static husk_status recall_or_test(hk_cl_device *device, const char *key, verdict
     if (device->caches_on_disk && !device->hardware.is_cpu) hk_cl_expect_builds(device);
     husk_status status = reach_verdict(device, found);
     if (status == HUSK_OK && device->hardware.nvidia_sm == 90) status = probe_wgmma(device, found);
+    if (status == HUSK_OK && relies_on_lanes(&device->hardware)) status = probe_lanes(device, found);
     if (status == HUSK_OK && device->caches_on_disk) hk_binary_cache_store(key, found, sizeof *found);
     return status;
 }
@@ -189,12 +209,13 @@ static husk_status heed(hk_cl_device *device, verdict found) {
     hardware->barriers_fail = found & FAILED(BARRIERS) || (imitates && found & FAILED(SUBGROUPS));
     if (hardware->barriers_fail && (hardware->family != HK_CL_CPU || device->baseline_only))
         return refuse(device, "its barriers do not work (the kernels of HUSK_KERNELS=cpu need none)");
-    if (imitates || !(found & FAILED(SUBGROUPS))) return HUSK_OK;
+    if (imitates || !(found & (FAILED(SUBGROUPS) | FAILED(LANES)))) return HUSK_OK;
 
     refuse(device, "its sub-groups do not work");
     HK_TRY(hk_allow_fallback(&device->base));
     hk_notice("using local memory instead of sub-groups: %s", husk_last_error());
     hardware->subgroups = HK_CL_SUBGROUPS_LOCAL;
+    hardware->prefers_lanes = false;
     return HUSK_OK;
 }
 
@@ -203,8 +224,8 @@ husk_status hk_cl_self_test(hk_cl_device *device) {
     if (lack) return refuse(device, lack);
     const husk_device_info *info = &device->base.info;
     hk_text key = {0};
-    hk_text_printf(&key, "verdict on %s\n%s\n%s\n%s\n", info->platform, info->name, info->driver,
-                   device->build_options);
+    hk_text_printf(&key, "verdict on %s\n%s\n%s\n%s\n%s\n", info->platform, info->name, info->driver,
+                   hk_cl_architecture_of(&device->hardware)->name, device->build_options);
     write_source(device, &key);
     verdict found = 0;
     husk_status status = key.failed ? HUSK_ERR_MEMORY : recall_or_test(device, key.chars, &found);

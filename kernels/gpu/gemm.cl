@@ -22,6 +22,7 @@
  *   SLAB_ROWS                       the rows that leave at once
  *   A_HALO, B_HALO                  see halo.cl
  *   WGMMA_N                         defined for the engine of wgmma_engine.cl
+ *   SUBGROUP_WIDTH                  defined for that of subgroup_engine.cl
  *   RESIDENT_GROUPS                 how many of its groups must fit a compute unit at once
  *   PACKED                          see pack.cl
  *   BYPASS_L1                       copies skip the L1 cache
@@ -34,6 +35,8 @@
 #include "gpu/wgmma_engine.cl"
 #elif TENSOR_CORES
 #include "gpu/mma_engine.cl"
+#elif defined(SUBGROUP_WIDTH)
+#include "gpu/subgroup_engine.cl"
 #else
 #include "gpu/fma_engine.cl"
 #endif
@@ -104,6 +107,9 @@ GPU_INLINE void deliver_slab(PARAMS, __local const float *slab, uint split, tile
     }
 }
 
+#ifdef SUBGROUP_WIDTH
+WITH_FIXED_SUBGROUPS
+#endif
 KERNEL {
     BIND_ARGS;
     __local float4 aligned_memory[MAX(MAX(ENGINE_BYTES, SLAB_BYTES), STATE_BYTES + 15) / 16];

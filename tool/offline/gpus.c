@@ -15,7 +15,8 @@
 #define KHRONOS "cl_khr_fp16 cl_khr_subgroups"
 #define ROCM OTHER(0x1002, KHRONOS, 2, 256, 64)
 #define MESA OTHER(0x1002, "", 1, 256, 64)
-#define INTEL(group_size) OTHER(0x8086, KHRONOS " cl_intel_subgroups", 3, group_size, 64)
+#define INTEL(group_size)                                                                                    \
+    OTHER(0x8086, KHRONOS " cl_intel_subgroups cl_intel_required_subgroup_size", 3, group_size, 64)
 
 const absent_gpu absent_gpus[] = {
     {"sm_75", "T4", "Tesla T4", 40, NVIDIA(75)},

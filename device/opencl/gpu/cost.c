@@ -2,6 +2,7 @@
  * group's chain of steps, or by memory; the three are joined by a smooth maximum. */
 #include <math.h>
 
+#include "device/opencl/gpu/subgroups.h"
 #include "device/opencl/gpu/tiling.h"
 
 /* Microseconds that wgmma must gain to be chosen. The model is least sure of its few, large groups on a small
@@ -59,6 +60,7 @@ static double step_time(const hk_gpu_rates *r, const hk_cl_architecture *gpu, co
 
 double hk_gpu_kernel_time(const hk_gpu_rates *r, const hk_gemm_problem *problem, const hk_gpu_tiling *tiling,
                           const hk_gpu_limits *limits, const hk_gpu_footprint *footprint) {
+    if (tiling->subgroups) return hk_gpu_subgroup_time(problem, tiling, limits, footprint);
     const hk_gpu_footprint *f = footprint;
     const hk_cl_architecture *gpu = hk_gpu_architecture(problem, limits);
     double size = (double)f->group_size, steps = (double)f->steps;

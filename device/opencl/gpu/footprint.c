@@ -1,4 +1,5 @@
 /* Which tilings the kernels can run, and what each takes of a device. */
+#include "device/opencl/gpu/subgroups.h"
 #include "device/opencl/gpu/tiling.h"
 
 #define MOST_TURNS 36
@@ -38,6 +39,7 @@ bool hk_gpu_divides(const hk_gemm_problem *problem, const hk_gpu_tiling *t) {
     for (int i = 0; i < HK_COUNT(sizes); i++)
         if (sizes[i] < 1 || sizes[i] > LARGEST_TILE) return false;
     if (t->splits < 1 || t->splits > (problem->pooled ? 1 : HK_GPU_MOST_SPLITS)) return false;
+    if (t->subgroups) return hk_gpu_subgroups_divide(problem, t);
     if (t->wgmma ? !suits_wgmma(problem, t) : t->packed) return false;
     bool tensor = hk_gpu_uses_tensor_cores(problem);
     if (t->stages < 2 || t->stages > (tensor ? HK_GPU_MOST_STAGES : 2)) return false;
@@ -161,6 +163,7 @@ static int64_t wgmma_registers(const hk_gpu_footprint *f) {
 
 bool hk_gpu_footprint_with(const hk_gemm_problem *problem, const hk_gpu_tiling *t,
                            const hk_gpu_limits *limits, int64_t halo_pixels, hk_gpu_footprint *f) {
+    if (t->subgroups) return hk_gpu_subgroup_footprint(problem, t, limits, f);
     int64_t tiles = problem->batches * hk_ceil_div(problem->rows, t->m) * hk_ceil_div(problem->columns, t->n);
     *f = (hk_gpu_footprint){
         .group_size =

@@ -46,6 +46,13 @@ void hk_gpu_define_wgmma(const hk_cl_hardware *hardware, int64_t columns, hk_tex
 
 /* --- Launches ----------------------------------------------------------------------------------------- */
 
+/* When a search among tilings takes the engine on sub-groups, if any of its tilings fits. */
+typedef enum hk_gpu_subgroup_use {
+    HK_GPU_SUBGROUPS_NEVER,
+    HK_GPU_SUBGROUPS_WHERE_SUITED,
+    HK_GPU_SUBGROUPS_FIRST
+} hk_gpu_subgroup_use;
+
 /* What a tiling may use. */
 typedef struct hk_gpu_limits {
     hk_cl_architecture_id architecture;
@@ -55,6 +62,8 @@ typedef struct hk_gpu_limits {
     double group_work;        /* the operations above which a group's sum is split; 0 for no limit */
     bool no_halo;             /* for images of open size, whose halo has no fixed size */
     bool wgmma;               /* that engine may be used */
+    int64_t subgroup_width;   /* at which the engine on sub-groups may be used, or 0 */
+    hk_gpu_subgroup_use subgroup_use;
 } hk_gpu_limits;
 
 /* Entries of the kernel table, best first. Those after the first stand in where a driver refuses it. */

@@ -4,7 +4,7 @@
 #include "device/opencl/codegen/tile_states.h"
 #include "device/opencl/gpu/tiling.h"
 
-enum { WGMMA, TENSOR_LARGE, TENSOR, PLAIN, PLAIN_SMALL, DEPTHWISE };
+enum { WGMMA, TENSOR_LARGE, TENSOR, SUBGROUPS, PLAIN, PLAIN_SMALL, DEPTHWISE };
 
 /* NVIDIA's driver reports 48 KB of local memory, but builds kernels that use all that the chip allows. */
 static int64_t nvidia_local_bytes(int sm) {
@@ -28,12 +28,23 @@ static hk_gpu_limits limits_of(const hk_cl_kernel *kernel, const hk_cl_hardware 
     limits.wgmma = kernel == &hk_gpu_kernels[WGMMA];
     if (kernel <= &hk_gpu_kernels[TENSOR_LARGE] && hardware->nvidia_sm == 90)
         limits.local_bytes = hk_min(all, 227 * 1024) - reserved;
+    if (kernel == &hk_gpu_kernels[SUBGROUPS]) {
+        limits.subgroup_width = hk_cl_architecture_of(hardware)->wave;
+        if (hardware->prefers_lanes) limits.subgroup_use = HK_GPU_SUBGROUPS_WHERE_SUITED;
+    }
     if (kernel == &hk_gpu_kernels[PLAIN_SMALL]) limits.group_size = hk_min(limits.group_size, 64);
     return limits;
 }
 
+/* NVIDIA's OpenCL has none. */
+static bool offers_subgroups(const hk_cl_hardware *hardware) {
+    return hardware->architecture != HK_CL_NVIDIA &&
+           (hardware->subgroups != HK_CL_SUBGROUPS_LOCAL || hardware->is_cpu);
+}
+
 bool hk_gpu_limits_for(const hk_cl_target *target, husk_precision precision, hk_gpu_limits *limits) {
-    int first = precision == HUSK_PRECISION_FP32 ? PLAIN : target->hardware->wgmma ? WGMMA : TENSOR_LARGE;
+    int plain = offers_subgroups(target->hardware) ? SUBGROUPS : PLAIN;
+    int first = precision == HUSK_PRECISION_FP32 ? plain : target->hardware->wgmma ? WGMMA : TENSOR_LARGE;
     int last = precision == HUSK_PRECISION_FP32 ? PLAIN_SMALL : TENSOR;
     for (const hk_cl_kernel *kernel = &hk_gpu_kernels[first]; kernel <= &hk_gpu_kernels[last]; kernel++) {
         *limits = limits_of(kernel, target->hardware);
@@ -98,6 +109,11 @@ static bool accepts_plain(const hk_cl_target *target, const husk_tensor *node, h
     return is_fp32(node) && accepts_any(target, node, traits);
 }
 
+/* It also takes the plain engine's tilings, as the one for wgmma does. */
+static bool accepts_subgroups(const hk_cl_target *target, const husk_tensor *node, hk_traits *traits) {
+    return offers_subgroups(target->hardware) && accepts_plain(target, node, traits);
+}
+
 static husk_status emit_gemm(const hk_cl_job *job) {
     hk_gpu_limits limits = limits_of(job->kernel, job->target->hardware);
     return hk_gpu_emit_gemm(job, &limits);
@@ -113,6 +129,7 @@ const hk_cl_kernel hk_gpu_kernels[] = {
     [WGMMA] = ENTRY("gpu_wgmma_gemm", &hk_gpu_op_gemm, accepts_wgmma, emit_gemm),
     [TENSOR_LARGE] = ENTRY("gpu_tensor_gemm_large", &hk_gpu_op_gemm, accepts_tensor, emit_gemm),
     [TENSOR] = ENTRY("gpu_tensor_gemm", &hk_gpu_op_gemm, accepts_tensor, emit_gemm),
+    [SUBGROUPS] = ENTRY("gpu_subgroup_gemm", &hk_gpu_op_gemm, accepts_subgroups, emit_gemm),
     [PLAIN] = ENTRY("gpu_gemm", &hk_gpu_op_gemm, accepts_plain, emit_gemm),
     [PLAIN_SMALL] = ENTRY("gpu_gemm_small", &hk_gpu_op_gemm, accepts_plain, emit_gemm),
     [DEPTHWISE] = ENTRY("gpu_depthwise", &hk_gpu_op_depthwise, accepts_depthwise, hk_gpu_emit_depthwise),

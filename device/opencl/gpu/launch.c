@@ -5,6 +5,7 @@
 
 #include "device/opencl/codegen/builder.h"
 #include "device/opencl/gpu/operands.h"
+#include "device/opencl/gpu/subgroups.h"
 #include "device/opencl/gpu/tiling.h"
 #include "kernels/gpu/conv.cl.h"
 #include "kernels/gpu/conv_data_grad.cl.h"
@@ -174,6 +175,8 @@ static const char *source_of(const hk_gemm_problem *problem) {
 static void declare_all(hk_cl_builder *builder, const hk_cl_job *job, const gemm_launch *launch) {
     declare_problem(builder, launch);
     declare_tiling(builder, launch);
+    if (launch->tiling.subgroups)
+        hk_gpu_declare_subgroups(builder, &launch->problem, launch->sizes, launch->tiling.subgroups);
     if (launch->problem.kind == HK_GEMM_MATMUL) declare_matmul_operands(builder, job);
     if (launch->tiling.packed) hk_cl_uses(builder, "packed", launch->packed);
 }

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "device/opencl/gpu/search.h"
-#include "device/opencl/gpu/tiling.h"
+#include "device/opencl/gpu/subgroups.h"
 #include "device/opencl/runtime/context.h"
 
 #define RANKED 2000
@@ -29,16 +29,28 @@ static bool has_had_its_turn(const hk_gpu_candidate *candidates, int index) {
     return alike >= TRIES_PER_TILE;
 }
 
+/* Enters tilings until the contest has had `until` of them. */
+static husk_status enter_best(hk_cl_contest *c, const hk_gpu_limits *limits, int until) {
+    hk_gpu_candidate *candidates = hk_alloc(RANKED, sizeof *candidates);
+    if (!candidates) return HUSK_ERR_MEMORY;
+    int count = hk_gpu_rank_tilings(&c->trial.problem, limits, 0, candidates, RANKED);
+    for (int i = 0; i < count && c->result.tried < until; i++)
+        if (!has_had_its_turn(candidates, i)) hk_cl_enter(c, &(hk_cl_choice){.gpu = candidates[i].tiling});
+    free(candidates);
+    return HUSK_OK;
+}
+
+/* No model compares the engine on sub-groups with the plain one, so each gets half of the tries. */
 static husk_status propose(hk_cl_contest *c) {
     const hk_gemm_problem *problem = &c->trial.problem;
     hk_gpu_limits limits;
     if (!hk_gpu_limits_for(c->target, (husk_precision)problem->precision, &limits)) return HUSK_OK;
-    hk_gpu_candidate *candidates = hk_alloc(RANKED, sizeof *candidates);
-    if (!candidates) return HUSK_ERR_MEMORY;
-    int count = hk_gpu_rank_tilings(problem, &limits, 0, candidates, RANKED);
-    for (int i = 0; i < count && c->result.tried < c->opts->candidates; i++)
-        if (!has_had_its_turn(candidates, i)) hk_cl_enter(c, &(hk_cl_choice){.gpu = candidates[i].tiling});
-    free(candidates);
+    if (limits.subgroup_width > 0) {
+        HK_TRY(enter_best(c, &limits, (c->opts->candidates + 1) / 2));
+        limits.subgroup_use =
+            hk_gpu_takes_subgroups(problem, &limits) ? HK_GPU_SUBGROUPS_NEVER : HK_GPU_SUBGROUPS_FIRST;
+    }
+    HK_TRY(enter_best(c, &limits, c->opts->candidates));
     if (c->opts->baseline && !problem->pooled) hk_cl_enter(c, NULL);
     return HUSK_OK;
 }

@@ -1,5 +1,6 @@
 /* The search among the tilings of a GEMM. */
 #include "device/opencl/gpu/tiling.h"
+#include "device/opencl/gpu/subgroups.h"
 
 typedef struct search {
     const hk_gemm_problem *problem;
@@ -17,9 +18,10 @@ static bool is_preferred(const search *s, const hk_gpu_tiling *t, const hk_gpu_f
     const hk_cl_tiles *tiles = &s->gpu->tiles;
     if (tiles->least_waves == 0) return true;
     int64_t waves = s->limits->unit_local_bytes / f->local_bytes * f->group_size / s->gpu->wave;
+    if (waves < (int64_t)tiles->least_waves * s->gpu->core.simds) return false;
+    if (t->subgroups) return true;
     return f->group_size % s->gpu->wave == 0 && f->sums <= tiles->most_sums &&
-           f->turns <= tiles->most_turns && t->k / t->warps_k <= tiles->deepest &&
-           waves >= (int64_t)tiles->least_waves * s->gpu->core.simds;
+           f->turns <= tiles->most_turns && t->k / t->warps_k <= tiles->deepest;
 }
 
 static void consider(search *s, hk_gpu_tiling tiling) {
@@ -115,6 +117,32 @@ static void try_plain_tiles(search *s) {
     }
 }
 
+static void try_subgroup_layouts(search *s, hk_gpu_tiling tiling) {
+    int64_t most = s->gpu->tiles.largest_group / tiling.subgroups;
+    for (tiling.warps_m = 1; tiling.warps_m <= most; tiling.warps_m *= 2) {
+        for (tiling.warps_n = 1; tiling.warps_m * tiling.warps_n <= most; tiling.warps_n *= 2) {
+            int64_t plane = tiling.warps_m * tiling.warps_n;
+            for (tiling.warps_k = 1; plane * tiling.warps_k <= most; tiling.warps_k *= 2) {
+                if (plane * tiling.warps_k * tiling.subgroups >= s->smallest_group &&
+                    hk_gpu_divides(s->problem, &tiling))
+                    try_splits_and_stages(s, tiling);
+            }
+        }
+    }
+}
+
+static void try_subgroup_tiles(search *s) {
+    const hk_gemm_problem *p = s->problem;
+    int64_t width = s->limits->subgroup_width, fewest_rows = p->operands[0].along_k ? 4 : width;
+    for (int64_t m = fewest_rows; m <= 512 && suits(m, p->rows, fewest_rows); m *= 2) {
+        for (int64_t n = width; n <= 256 && suits(n, p->columns, width); n *= 2) {
+            for (int64_t k = 8; k <= 256 && (k <= width || k < 2 * p->depth); k *= 2)
+                try_subgroup_layouts(
+                    s, (hk_gpu_tiling){.m = m, .n = n, .k = k, .stages = 2, .splits = 1, .subgroups = width});
+        }
+    }
+}
+
 static void try_halo_tiles(search *s, const hk_gpu_canvas *canvas) {
     const hk_gemm_problem *p = s->problem;
     bool of_columns = hk_gpu_halo_side(p) == 1;
@@ -139,6 +167,20 @@ static void try_halo_tiles(search *s, const hk_gpu_canvas *canvas) {
     }
 }
 
+static void try_other_tiles(search *s) {
+    hk_gpu_canvas canvas;
+    try_plain_tiles(s);
+    if (!s->limits->no_halo && hk_gpu_canvas_of(s->problem, &canvas)) try_halo_tiles(s, &canvas);
+}
+
+/* Small groups are for GEMMs, or devices, too small for any other. */
+static void try_until_found(search *s, void (*try_tiles)(search *s), bool is_choosy) {
+    s->is_choosy = is_choosy;
+    for (s->smallest_group = s->gpu->tiles.smallest_group; s->count == 0 && s->smallest_group > 0;
+         s->smallest_group /= 3)
+        try_tiles(s);
+}
+
 int hk_gpu_rank_tilings(const hk_gemm_problem *problem, const hk_gpu_limits *limits, int64_t splits,
                         hk_gpu_candidate *best, int capacity) {
     search s = {.problem = problem,
@@ -147,16 +189,8 @@ int hk_gpu_rank_tilings(const hk_gemm_problem *problem, const hk_gpu_limits *lim
                 .gpu = hk_gpu_architecture(problem, limits),
                 .best = best,
                 .capacity = capacity};
-    hk_gpu_canvas canvas;
-    bool has_halo = !limits->no_halo && hk_gpu_canvas_of(problem, &canvas);
-    /* Small groups, and then any other tiles, are for GEMMs or devices that leave no choice. */
-    for (int round = 0; round < 2 && s.count == 0; round++) {
-        s.is_choosy = round == 0;
-        for (s.smallest_group = s.gpu->tiles.smallest_group; s.count == 0 && s.smallest_group > 0;
-             s.smallest_group /= 3) {
-            try_plain_tiles(&s);
-            if (has_halo) try_halo_tiles(&s, &canvas);
-        }
-    }
+    if (hk_gpu_takes_subgroups(problem, limits)) try_until_found(&s, try_subgroup_tiles, true);
+    try_until_found(&s, try_other_tiles, true);
+    try_until_found(&s, try_other_tiles, false);
     return s.count;
 }

@@ -8,6 +8,7 @@
 #include "device/opencl/ops/blocks.h"
 #include "husk/shape.h"
 #include "kernels/cpu/quantized_matvec.cl.h"
+#include "kernels/gpu/quantized_lanes.cl.h"
 #include "kernels/gpu/quantized_matvec.cl.h"
 #include "kernels/ops/repack_blocks.cl.h"
 
@@ -23,6 +24,7 @@ typedef struct scheme {
 } scheme;
 
 static scheme scheme_for(const hk_cl_target *target) {
+    if (target->hardware->prefers_lanes) return (scheme){16, 4, 2, 8};
     return target->hardware->family == HK_CL_CPU ? (scheme){16, 1, 5, 32} : (scheme){4, 4, 2, 8};
 }
 
@@ -141,11 +143,14 @@ static husk_status emit_gpu(const hk_cl_job *job) {
     const int64_t *packed = job->node->inputs[1]->shape.dims;
     int64_t loads =
         packed[1] * (hk_block_bytes(type_of(job)) - HK_BLOCK_SCALE_BYTES) / scheme_for(job->target).run;
+    /* On lanes, a whole sub-group takes a load. */
+    if (job->target->hardware->prefers_lanes) loads *= scheme_for(job->target).panel / 4;
     bool large = loads >= (int64_t)GPU_LARGE_GROUP * GPU_LOADS_IN_FLIGHT &&
                  job->target->hardware->max_group_size >= GPU_LARGE_GROUP;
     hk_cl_grid grid = {.groups = {packed[0], hk_ceil_div(job->node->shape.dims[0], tile_rows_of(job))},
                        .group_size = {large ? GPU_LARGE_GROUP : GPU_SMALL_GROUP}};
-    hk_cl_builder *builder = begin_matvec(job, kernel_gpu_quantized_matvec);
+    hk_cl_builder *builder = begin_matvec(
+        job, job->target->hardware->prefers_lanes ? kernel_gpu_quantized_lanes : kernel_gpu_quantized_matvec);
     hk_cl_size(builder, "PANELS", packed[0]);
     hk_cl_define(builder, "IN_FLIGHT", GPU_LOADS_IN_FLIGHT);
     return hk_cl_launch(builder, grid);

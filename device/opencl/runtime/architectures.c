@@ -20,8 +20,8 @@ const hk_cl_architecture hk_cl_architectures[HK_CL_ARCHITECTURES] = {
     /* "Intel Xe GPU Architecture" in the oneAPI GPU Optimization Guide: an execution unit has 7 threads of
      * 128 registers of 32 bytes, which is 64 floats for each of 16 lanes. 16 units share 128 KiB. That Gen9
      * and Gen11 have half of that in a sub-slice is an assumption. */
-    [HK_CL_GEN9] = {"gen9", 16, 64, {8, 8, 57344, 896, 64}, {64, 256, 16, 4, 8, 3, false}},
-    [HK_CL_XE] = {"xe", 16, 64, {16, 16, 114688, 1792, 128}, {64, 256, 16, 4, 8, 3, false}},
+    [HK_CL_GEN9] = {"gen9", 16, 64, {8, 8, 57344, 896, 64}, {128, 256, 16, 4, 8, 3, true}},
+    [HK_CL_XE] = {"xe", 16, 64, {16, 16, 114688, 1792, 128}, {128, 256, 16, 4, 8, 3, true}},
 
     /* Mesa's pan_subgroup_size() and panfrost_max_thread_count(), for Valhall: 1024 work-items of 32
      * registers, or half as many with more. The SIMD units and the local memory are assumptions. */

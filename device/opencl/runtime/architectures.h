@@ -33,7 +33,7 @@ typedef struct hk_cl_tiles {
     int most_turns;  /* its loads in flight */
     int deepest;     /* step, for each work-item */
     int least_waves; /* that local memory must leave to each SIMD unit; 0 to let the cost model decide */
-    bool subgroups;  /* planning takes the engine on sub-groups by itself */
+    bool on_lanes;   /* the engine on sub-groups comes first, and these tiles only stand in for it */
 } hk_cl_tiles;
 
 typedef struct hk_cl_architecture {

@@ -116,6 +116,12 @@ husk_status hk_cl_heed_report(hk_cl_device *device, const hk_cl_report *report) 
              : hardware->family == HK_CL_CPU ? "cpu"
                                              : "gpu");
 
+    /* Without sub-groups of a fixed width those kernels are slow, which only a test does not mind. */
+    bool fixes_width = hardware->subgroups == HK_CL_SUBGROUPS_INTEL &&
+                       hk_cl_has_extension(report->extensions, "cl_intel_required_subgroup_size");
+    hardware->prefers_lanes = hardware->family == HK_CL_GPU &&
+                              hk_cl_architecture_of(hardware)->tiles.on_lanes &&
+                              (fixes_width || hardware->is_cpu);
     hardware->unit_work = hardware->family == HK_CL_CPU ? INFINITY
                           : hardware->nvidia_sm > 0     ? NVIDIA_UNIT_WORK
                                                         : GPU_UNIT_WORK;
