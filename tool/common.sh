@@ -23,6 +23,19 @@ have() {
     command -v "$1" >/dev/null
 }
 
+# unpack_package PACKAGE FOLDER: installs only what a Debian package needs, so that its driver is not registered.
+unpack_package() {
+    local as_root=(env)
+    ((EUID == 0)) || as_root=(sudo)
+    have apt-get || die "apt is needed to install $1"
+    mkdir -p "$2"
+    "${as_root[@]}" apt-get update -qq || say "the package lists could not all be updated"
+    (cd "$2" && apt-get download -qq "$1")
+    "${as_root[@]}" apt-get satisfy -qq -y --no-install-recommends "$(dpkg-deb --field "$2"/*.deb Depends)" >&2
+    dpkg-deb --extract "$2"/*.deb "$2"
+    rm -f "$2"/*.deb
+}
+
 # configure FOLDER [CMAKE_OPTION...]
 configure() {
     local folder=$1

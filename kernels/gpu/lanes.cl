@@ -22,7 +22,8 @@
 #define OWN_LANE (IN_STEP ? (uint)SUBGROUP_LANE : (uint)get_local_id(0) % SUBGROUP_WIDTH)
 #define OWN_SUBGROUP (IN_STEP ? (uint)SUBGROUP_ID : (uint)get_local_id(0) / SUBGROUP_WIDTH)
 
-/* Only IN_STEP. On Intel's GPUs a constant lane costs no instruction. */
+/* It means something only IN_STEP, but must not depend on that: to PoCL it is a barrier, and a few of those
+ * in branches take minutes to build. On Intel's GPUs a constant lane costs no instruction. */
 #ifdef SUBGROUPS_BUILT_IN
 #define FROM_LANE(value, lane) sub_group_broadcast(value, (uint)(lane))
 #else

@@ -32,7 +32,8 @@ INLINE float block_product(const uint words[WORDS], const __global float *floats
         float factors[4];
         EACH(j, 4) {
             const int i = 4 * four + j;
-            factors[j] = IN_STEP ? as_float(FROM_LANE(spread[i / PANEL], i % PANEL)) : floats[i];
+            factors[j] = as_float(FROM_LANE(spread[i / PANEL], i % PANEL));
+            if (!IN_STEP) factors[j] = floats[i];
         }
         sums = fma(levels_of(words, four), vload4(0, factors), sums);
     }

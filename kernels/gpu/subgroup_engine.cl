@@ -80,15 +80,17 @@ INLINE float load_element(PARAMS, tile t, panel p, uint line, uint along) {
 
 /* This lane's element of a line. */
 INLINE float load_line(PARAMS, tile t, panel p, uint line, uint lane) {
-    if (!IN_STEP || !OF(p.side, CONTIGUOUS)) return load_element(ARGS, t, p, line, lane);
+    if (!OF(p.side, CONTIGUOUS)) return load_element(ARGS, t, p, line, lane);
     __global const void *from = address_of(ARGS, p.side, FROM_LANE(p.offset, line));
+    const uint mask = FROM_LANE(p.mask, line);
+    if (!IN_STEP) return load_element(ARGS, t, p, line, lane);
 #define AS_BLOCK(type, n) BLOCK_READ(type, n, (__global const type *)from)
     float value = WIDENED(p.side, 1, AS_BLOCK);
-    return as_float(as_uint(value) & FROM_LANE(p.mask, line));
+    return as_float(as_uint(value) & mask);
 }
 
 /* If b lies along k, each lane reads a line of its own. */
-INLINE void load_column(PARAMS, tile t, panel p, uint lane, float column[OWN_K]) {
+INLINE void load_column(PARAMS, tile t, panel p, uint lane, float *column) {
     const int count = B_ALONG_K ? MIN(B_WIDTH, 4) : 1;
     GPU_UNROLL for (int k = 0; k < OWN_K; k += count) {
         float4 value = B_ALONG_K ? load_elements(ARGS, SIDE_B, locate_in_panel(ARGS, t, p, lane, k), count)
@@ -123,21 +125,21 @@ INLINE void load_column(PARAMS, tile t, panel p, uint lane, float column[OWN_K])
 #define A_LINES (A_ALONG_K ? BLOCK : OWN_K)
 #define A_LINES_AT_ONCE (A_ALONG_K ? 4 : 1)
 
-INLINE void multiply_lines(PARAMS, tile t, panel p, int first, uint lane, float columns[OWN_COLUMNS][OWN_K],
-                           float rows[BLOCK][OWN_COLUMNS]) {
+INLINE void multiply_lines(PARAMS, tile t, panel p, int first, uint lane, float (*columns)[OWN_K],
+                           float (*rows)[OWN_COLUMNS]) {
     float lines[A_LINES_AT_ONCE];
     GPU_UNROLL for (int i = 0; i < A_LINES_AT_ONCE; i++) lines[i] = load_line(ARGS, t, p, first + i, lane);
     GPU_UNROLL for (int i = 0; i < SUBGROUP_WIDTH * A_LINES_AT_ONCE; i++) {
         int along = i / A_LINES_AT_ONCE, line = first + i % A_LINES_AT_ONCE;
         int row = A_ALONG_K ? line : along, k = A_ALONG_K ? along : line;
-        float left =
-            IN_STEP ? FROM_LANE(lines[i % A_LINES_AT_ONCE], along) : load_element(ARGS, t, p, line, along);
+        float left = FROM_LANE(lines[i % A_LINES_AT_ONCE], along);
+        if (!IN_STEP) left = load_element(ARGS, t, p, line, along);
         UNROLL for (int j = 0; j < OWN_COLUMNS; j++) rows[row][j] = fma(left, columns[j][k], rows[row][j]);
     }
 }
 
-INLINE void multiply_block(PARAMS, tile t, panel p, uint lane, float columns[OWN_COLUMNS][OWN_K],
-                           float rows[BLOCK][OWN_COLUMNS]) {
+INLINE void multiply_block(PARAMS, tile t, panel p, uint lane, float (*columns)[OWN_K],
+                           float (*rows)[OWN_COLUMNS]) {
 #define MULTIPLY_LINES(i) multiply_lines(ARGS, t, p, (i)*A_LINES_AT_ONCE, lane, columns, rows)
     REPEAT(A_LINES / A_LINES_AT_ONCE, MULTIPLY_LINES);
 }

@@ -61,7 +61,8 @@ class Builder:
         self.started: dict[str, Future[Usage]] = {}
         self.recipe = Path(compilers.__file__).read_text() + compilers.BUILT_INS.read_text()
 
-    def start(self, target: str, launch: Launch, options: str) -> tuple[str, Future[Usage]]:
+    def start(self, target: str, launch: Launch) -> tuple[str, Future[Usage]]:
+        options = launch["options"]
         key = hashlib.sha256((self.recipe + options + launch["source"]).encode()).hexdigest()[:8]
         name = f"{target}-{launch['kernel']}-{key}"
         if name not in self.started:
@@ -103,7 +104,7 @@ def compile_all(builder: Builder, args: argparse.Namespace, options: list[str]) 
             kernels = {}
             for index, launch in enumerate(step["launches"]):
                 if launch["source"] and re.search(args.only, f"{launch['kernel']} {launch['layer']}"):
-                    key, build = builder.start(target, launch, step["build_options"])
+                    key, build = builder.start(target, launch)
                     kernels.setdefault(key, (index, launch, key, build))
             steps.append((f"{model} in {step['precision']} for {target}: {len(kernels)} programs", kernels))
     passed = True

@@ -5,11 +5,14 @@ import platform
 import re
 import shutil
 import subprocess
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 LIBCLC = Path(os.environ.get("HUSK_LIBCLC", "/usr/lib/clc"))
 ROCM = Path(os.environ.get("HUSK_ROCM_LIBS", f"/usr/lib/{platform.machine()}-linux-gnu/amdgcn/bitcode"))
+UNDER_MESA = ("gfx803", "gfx1010")
+INTEL = {"skl": (8, 7, 64), "tgllp": (16, 7, 128), "dg2": (16, 8, 128)}  # units, threads each, KiB
 BUILT_INS = Path(__file__).with_name("built_ins.cl")
 
 
@@ -35,8 +38,9 @@ class Usage:
     remark: str = ""
 
 
-def run(*command: object) -> str:
-    done = subprocess.run([str(word) for word in command], capture_output=True, text=True, check=False)
+def run(*command: object, **variables: str) -> str:
+    words = [str(word) for word in command]
+    done = subprocess.run(words, capture_output=True, text=True, check=False, env=os.environ | variables)
     if done.returncode != 0:
         raise BuildError(done.stdout + done.stderr)
     return done.stdout + done.stderr
@@ -52,6 +56,23 @@ def number(pattern: str, text: str, default: int | None = None) -> int:
 
 def ceil_div(a: int, b: int) -> int:
     return -(-a // b)
+
+
+def main_loop(assembly: str, branch: str, product: str) -> str:
+    """The share of fused multiply-adds in the shortest loop of those that have the most."""
+    lines = [line.split("//")[0].split(";")[0].strip() for line in assembly.splitlines()]
+    lines = [line for line in lines if line and (line[0] != "." or line[-1] == ":")]
+    labels: dict[str, int] = {}
+    loops = [(0, 0)]
+    for end, line in enumerate(lines):
+        if line.endswith(":"):
+            labels[line[:-1]] = end
+        elif re.search(branch, line):
+            for start in (labels[word] for word in line.split() if word in labels):
+                body = [each for each in lines[start : end + 1] if not each.endswith(":")]
+                loops.append((sum(bool(re.search(product, each)) for each in body), -len(body)))
+    products, length = max(loops)
+    return f"{products} FMAs in a loop of {-length}" if products else ""
 
 
 def clang_name() -> str:
@@ -103,8 +124,8 @@ def nvidia(job: Job) -> Usage:
 
 
 def amd(job: Job) -> Usage:
-    # Mesa's driver links libclc. That has no sub-groups, so a kernel for AMD's own driver gets its libraries.
-    library = [f"--rocm-device-lib-path={ROCM}"] if "-cl-std=CL2.0" in job.options else libclc("amdgcn--amdhsa.bc")
+    # Mesa's driver links libclc. AMD's own has sub-groups, which libclc lacks.
+    library = libclc("amdgcn--amdhsa.bc") if job.target in UNDER_MESA else [f"--rocm-device-lib-path={ROCM}"]
     text = clang(job, "-O3", *library, "-target", "amdgcn-amd-amdhsa", f"-mcpu={job.target}")
     for called in set(re.findall(r"(\w+)@(?:gotpc)?rel32@lo", text)):
         if f"\n{called}:" not in text:
@@ -117,21 +138,28 @@ def amd(job: Job) -> Usage:
     if wave == 32:
         by_registers = min(1024 // (16 * ceil_div(registers, 16)), 16)
     spilled = number(r"\.private_segment_fixed_size: (\d+)", text)
-    return Usage(registers, spilled, local, wave, min(by_registers, by_memory))
+    loop = main_loop(text, "^s_c?branch", "^v_fmac?_f32")
+    return Usage(registers, spilled, local, wave, min(by_registers, by_memory), loop)
 
 
 def intel(job: Job) -> Usage:
     binary = job.source.with_suffix("")
     where = ["-out_dir", binary.parent, "-output", binary.name, "-output_no_suffix", "--format", "zebin"]
-    run("ocloc", "compile", "-file", job.source, "-device", job.target, "-options", " ".join(job.options), *where)
+    what = ["-file", job.source, "-device", job.target, "-options", " ".join(job.options)]
+    with tempfile.TemporaryDirectory() as dump:
+        run("ocloc", "compile", *what, *where, IGC_ShaderDumpEnable="1", IGC_DumpToCustomDir=dump)
+        assembly = max(Path(dump).glob("*.asm"), key=os.path.getmtime).read_text()
+    job.source.with_suffix(".s").write_text(assembly)
     text = binary.read_bytes().decode("latin-1")
     wave, local = number(r"simd_size: +(\d+)", text), number(r"slm_size: +(\d+)", text, 0)
     spilled = sum(int(size) for size in re.findall(r"usage: +\w+_space\s+size: +(\d+)", text))
-    units, threads, unit_kib = {"skl": (8, 7, 64), "tgllp": (16, 7, 128)}.get(job.target, (16, 8, 128))
+    units, threads, unit_kib = INTEL[job.target]
     # Local memory comes in powers of two. A thread has 128 registers of 32 bytes, whatever it uses.
     groups = (unit_kib << 10) >> max(local - 1, 0).bit_length()
     waves = min(threads, groups * ceil_div(job.group_size, wave) / units)
-    return Usage(number(r"grf_count: +(\d+)", text) * 8 // wave, ceil_div(spilled, wave), local, wave, waves)
+    registers = number(r"grf_count: +(\d+)", text) * 8 // wave
+    loop = main_loop(assembly, r"\b(jmpi|goto|while)\b", r"\bmad +\S+ +\S+:f ")
+    return Usage(registers, ceil_div(spilled, wave), local, wave, waves, loop)
 
 
 def front_end(job: Job) -> Usage:
@@ -145,4 +173,4 @@ def compile_kernel(job: Job) -> Usage:
         return nvidia(job)
     if job.target.startswith("gfx"):
         return amd(job)
-    return intel(job) if job.target in ("skl", "tgllp", "dg2") else front_end(job)
+    return intel(job) if job.target in INTEL else front_end(job)

@@ -12,13 +12,15 @@
 #include "tool/husk/session.h"
 #include "tool/offline/gpus.h"
 
-static json_t *launch_json(const hk_cl_command *launch) {
+static json_t *launch_json(const hk_cl_device *device, const hk_cl_command *launch) {
     size_t group_size = launch->local[0] * launch->local[1] * launch->local[2];
     size_t items = launch->global[0] * launch->global[1] * launch->global[2];
-    return json_pack("{so so sI sI sf sf so}", "kernel", text_json(launch->name), "layer",
+    const char *source = launch->source.text;
+    return json_pack("{so so sI sI sf sf ss+ so}", "kernel", text_json(launch->name), "layer",
                      text_json(launch->layer), "group_size", (json_int_t)group_size, "groups",
                      (json_int_t)(group_size ? items / group_size : 0), "flops", launch->flops, "bytes",
-                     launch->bytes, "source", text_json(launch->source.text));
+                     launch->bytes, "options", device->build_options,
+                     source ? hk_cl_language_for(device, source) : "", "source", text_json(source));
 }
 
 /* The step is the last thing that is planned, so its launches are the ones that stay. */
@@ -27,7 +29,7 @@ static husk_status emit_and_list(husk_device *device, hk_program *program, hk_ex
     const hk_cl_executable *emitted = (const hk_cl_executable *)*executable;
     json_t *launches = json_array();
     for (int i = 0; i < emitted->command_count; i++)
-        json_array_append_new(launches, launch_json(&emitted->commands[i]));
+        json_array_append_new(launches, launch_json(emitted->device, &emitted->commands[i]));
     put("launches", launches);
     put("precision", text_json(husk_precision_name(program->precision)));
     return HUSK_OK;
@@ -62,7 +64,6 @@ static bool plan(session *s, const absent_gpu *gpu, int count, char **words) {
     static const command bench = {BENCH, "bench", "MODEL", "", 1, 1, NULL};
     if (!parse_arguments(&bench, count, words, &s->args)) return false;
     if (!is_made(s->device = open_absent(gpu))) return false;
-    put("build_options", text_json(hk_cl_device_of(s->device)->build_options));
     return open_model(s) && rehearse_bench(s, !s->args.infer);
 }
 

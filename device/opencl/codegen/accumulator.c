@@ -32,8 +32,12 @@ void hk_cl_emit_state(hk_cl_builder *builder, int width) {
     hk_text *out = &builder->functions;
     hk_text_printf(out, "typedef struct {\n");
     for_each_reduction(builder, "FIELDS", width, "");
-    hk_text_printf(out, "    float count;\n} state%d;\nINLINE void close%d(state%d *s, const idx count) {\n",
-                   width, width, width);
+    hk_text_printf(out, "    float count;\n");
+    /* A GPU's compiler keeps padding without a name in scratch memory, and copies it there. */
+    for (int i = 1; i < width && builder->job->target->hardware->family == HK_CL_GPU; i++)
+        hk_text_printf(out, "    float padding_%d;\n", i);
+    hk_text_printf(out, "} state%d;\nINLINE void close%d(state%d *s, const idx count) {\n", width, width,
+                   width);
     hk_text_printf(out, "    s->count = (float)count;\n");
     for_each_reduction(builder, "CLOSE", width, "");
     hk_text_printf(out, "}\nINLINE void merge%d(state%d *s, const state%d t) {\n    MERGE_EMPTY(s, t);\n",

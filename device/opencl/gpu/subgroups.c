@@ -11,6 +11,7 @@
 #define LINES_A_CYCLE 1.5
 #define BLOCK_READ_INSTRUCTIONS 4
 #define GATHER_INSTRUCTIONS 12
+#define PANEL_INSTRUCTIONS 15
 #define RESULT_INSTRUCTIONS 6
 #define LOAD_LATENCY 300
 
@@ -53,7 +54,7 @@ bool hk_gpu_subgroup_footprint(const hk_gemm_problem *problem, const hk_gpu_tili
      */
     int64_t held = f->sums + own.k * own.columns / t->subgroups;
     return t->subgroups == limits->subgroup_width && f->group_size <= limits->group_size &&
-           8 * held <= 5 * (int64_t)hk_gpu_architecture(problem, limits)->registers &&
+           16 * held <= 9 * (int64_t)hk_gpu_architecture(problem, limits)->registers &&
            f->local_bytes <= limits->local_bytes && t->n / problem->result_width <= f->group_size &&
            (t->splits == 1 || f->groups * t->m * t->n <= INT32_MAX);
 }
@@ -109,7 +110,9 @@ static void add_loads(const hk_gemm_problem *problem, const hk_gpu_tiling *t, in
            loads = (double)((side == 0 ? own.rows : own.columns) * own.k) / lanes;
     if (is_scattered) loads /= (double)hk_min(operand->width, 4);
     bool in_blocks = !is_scattered && has_runs(problem, side, t->subgroups);
-    step->instructions += loads * (in_blocks ? BLOCK_READ_INSTRUCTIONS : GATHER_INSTRUCTIONS);
+    double panels = ceil((double)(side == 0 ? own.rows : own.columns) / lanes);
+    step->instructions +=
+        panels * PANEL_INSTRUCTIONS + loads * (in_blocks ? BLOCK_READ_INSTRUCTIONS : GATHER_INSTRUCTIONS);
     step->cache_lines +=
         loads * (is_scattered ? lanes : ceil(lanes * (double)operand->bytes / LINE_BYTES) + !in_blocks);
 }

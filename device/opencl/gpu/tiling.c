@@ -2,33 +2,36 @@
 #include "device/opencl/gpu/tiling.h"
 #include "device/opencl/gpu/subgroups.h"
 
+/* Which tilings count: those that the architecture prefers, those whose sums fit its registers, or all. */
+typedef enum demand { PREFERRED, FEW_SUMS, ANY } demand;
+
 typedef struct search {
     const hk_gemm_problem *problem;
     const hk_gpu_limits *limits;
     int64_t splits, halo_pixels;
     const hk_cl_architecture *gpu;
     int64_t smallest_group;
-    bool is_choosy; /* only the architecture's preferred tiles count */
+    demand demand;
     hk_gpu_candidate *best;
     int count, capacity;
 } search;
 
-/* A tile that fills its waves, keeps to the registers, and leaves room for other groups. */
-static bool is_preferred(const search *s, const hk_gpu_tiling *t, const hk_gpu_footprint *f) {
+/* A preferred tile also fills its waves, and leaves room for other groups. */
+static bool meets_demand(const search *s, const hk_gpu_tiling *t, const hk_gpu_footprint *f) {
     const hk_cl_tiles *tiles = &s->gpu->tiles;
-    if (tiles->least_waves == 0) return true;
+    if (tiles->least_waves == 0 || s->demand == ANY) return true;
+    if (!t->subgroups && f->sums > tiles->most_sums) return false;
+    if (s->demand == FEW_SUMS) return true;
     int64_t waves = s->limits->unit_local_bytes / f->local_bytes * f->group_size / s->gpu->wave;
-    if (waves < (int64_t)tiles->least_waves * s->gpu->core.simds) return false;
-    if (t->subgroups) return true;
-    return f->group_size % s->gpu->wave == 0 && f->sums <= tiles->most_sums &&
-           f->turns <= tiles->most_turns && t->k / t->warps_k <= tiles->deepest;
+    return f->group_size % s->gpu->wave == 0 && waves >= (int64_t)tiles->least_waves * s->gpu->core.simds &&
+           (t->subgroups || (f->turns <= tiles->most_turns && t->k / t->warps_k <= tiles->deepest));
 }
 
 static void consider(search *s, hk_gpu_tiling tiling) {
     hk_gpu_footprint footprint;
     if (!hk_gpu_footprint_with(s->problem, &tiling, s->limits, s->halo_pixels, &footprint)) return;
     if (tiling.stages > hk_max(footprint.stages, 2)) return;
-    if (s->is_choosy && !is_preferred(s, &tiling, &footprint)) return;
+    if (!meets_demand(s, &tiling, &footprint)) return;
     double time = hk_gpu_kernel_time(&hk_gpu_fitted_rates[hk_gpu_engine_of(s->problem, &tiling)], s->problem,
                                      &tiling, s->limits, &footprint) +
                   hk_gpu_extra_time(s->problem, &tiling);
@@ -136,7 +139,7 @@ static void try_subgroup_tiles(search *s) {
     int64_t width = s->limits->subgroup_width, fewest_rows = p->operands[0].along_k ? 4 : width;
     for (int64_t m = fewest_rows; m <= 512 && suits(m, p->rows, fewest_rows); m *= 2) {
         for (int64_t n = width; n <= 256 && suits(n, p->columns, width); n *= 2) {
-            for (int64_t k = 8; k <= 256 && (k <= width || k < 2 * p->depth); k *= 2)
+            for (int64_t k = 4; k <= 256 && (k <= width || k < 2 * p->depth); k *= 2)
                 try_subgroup_layouts(
                     s, (hk_gpu_tiling){.m = m, .n = n, .k = k, .stages = 2, .splits = 1, .subgroups = width});
         }
@@ -174,8 +177,7 @@ static void try_other_tiles(search *s) {
 }
 
 /* Small groups are for GEMMs, or devices, too small for any other. */
-static void try_until_found(search *s, void (*try_tiles)(search *s), bool is_choosy) {
-    s->is_choosy = is_choosy;
+static void try_until_found(search *s, void (*try_tiles)(search *s)) {
     for (s->smallest_group = s->gpu->tiles.smallest_group; s->count == 0 && s->smallest_group > 0;
          s->smallest_group /= 3)
         try_tiles(s);
@@ -189,8 +191,7 @@ int hk_gpu_rank_tilings(const hk_gemm_problem *problem, const hk_gpu_limits *lim
                 .gpu = hk_gpu_architecture(problem, limits),
                 .best = best,
                 .capacity = capacity};
-    if (hk_gpu_takes_subgroups(problem, limits)) try_until_found(&s, try_subgroup_tiles, true);
-    try_until_found(&s, try_other_tiles, true);
-    try_until_found(&s, try_other_tiles, false);
+    if (hk_gpu_takes_subgroups(problem, limits)) try_until_found(&s, try_subgroup_tiles);
+    for (; s.demand <= ANY; s.demand++) try_until_found(&s, try_other_tiles);
     return s.count;
 }

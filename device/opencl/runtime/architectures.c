@@ -20,23 +20,23 @@ const hk_cl_architecture hk_cl_architectures[HK_CL_ARCHITECTURES] = {
     /* "Intel Xe GPU Architecture" in the oneAPI GPU Optimization Guide: an execution unit has 7 threads of
      * 128 registers of 32 bytes, which is 64 floats for each of 16 lanes. 16 units share 128 KiB. That Gen9
      * and Gen11 have half of that in a sub-slice is an assumption. */
-    [HK_CL_GEN9] = {"gen9", 16, 64, {8, 8, 57344, 896, 64}, {128, 256, 16, 4, 8, 3, true}},
-    [HK_CL_XE] = {"xe", 16, 64, {16, 16, 114688, 1792, 128}, {128, 256, 16, 4, 8, 3, true}},
+    [HK_CL_GEN9] = {"gen9", 16, 64, {8, 8, 57344, 896, 64}, {128, 256, 16, 6, 8, 3, true}},
+    [HK_CL_XE] = {"xe", 16, 64, {16, 16, 114688, 1792, 128}, {128, 256, 16, 6, 8, 3, true}},
 
     /* Mesa's pan_subgroup_size() and panfrost_max_thread_count(), for Valhall: 1024 work-items of 32
      * registers, or half as many with more. The SIMD units and the local memory are assumptions. */
-    [HK_CL_MALI] = {"mali", 16, 64, {1, 2, 32768, 1024, 32}, {64, 128, 16, 4, 8, 4, false}},
+    [HK_CL_MALI] = {"mali", 16, 64, {1, 2, 32768, 1024, 32}, {64, 128, 16, 6, 8, 4, false}},
 
     /* Mesa's a6xx_gpu.py, for the Adreno 650 and 660: 64 vectors of 4 registers, in 2 units, and 32 KiB. The
      * wave and the budget are assumptions. */
-    [HK_CL_ADRENO] = {"adreno", 64, 64, {1, 2, 32768, 2048, 32}, {64, 256, 16, 4, 8, 2, false}},
+    [HK_CL_ADRENO] = {"adreno", 64, 64, {1, 2, 32768, 2048, 32}, {64, 256, 16, 6, 8, 2, false}},
 
     /* Rosenzweig's measurements of the M1, as reported on realworldtech.com: up to 128 registers, at least
      * 208 KiB of them, and 1024 work-items. The wave and the local memory are assumptions. */
     [HK_CL_APPLE] = {"apple", 32, 128, {1, 4, 53248, 1024, 32}, {128, 256, 64, 8, 16, 2, false}},
 
     /* The least of each of the others, in groups that fill waves of any width. */
-    [HK_CL_UNKNOWN] = {"unknown", 64, 64, {1, 2, 32768, 896, 32}, {64, 128, 16, 4, 8, 2, false}},
+    [HK_CL_UNKNOWN] = {"unknown", 64, 64, {1, 2, 32768, 896, 32}, {64, 128, 16, 6, 8, 2, false}},
 };
 
 enum { NVIDIA = 0x10de, AMD = 0x1002, INTEL = 0x8086, ARM = 0x13b5, QUALCOMM = 0x5143 };

@@ -34,6 +34,7 @@ typedef struct hk_cl_device {
     cl_context context;
     cl_command_queue queue;
     char build_options[160];
+    int language; /* the newest major version of OpenCL C */
     int max_argument_bytes;
     atomic_int group_limit; /* the least that a kernel of ours has turned out to allow; 0 for none */
     bool long_indices;      /* for tests: small tensors get them too */

@@ -9,6 +9,7 @@
 #include "device/opencl/runtime/build_log.h"
 #include "device/opencl/runtime/pocl.h"
 #include "device/opencl/runtime/prepared.h"
+#include "device/opencl/runtime/report.h"
 
 #define MAX_DISK_BYTES ((uint64_t)1 << 30)
 #define STORES_BETWEEN_PRUNINGS 256
@@ -75,7 +76,9 @@ static void store(hk_cl_device *device, const char *source, const hk_cl_compiled
 
 /* Like the two functions after it, false if the helper has died. */
 static bool compile(const hk_cl_device *device, const hk_child *helper, const char *source,
-                    const char *options, hk_cl_compiled *result) {
+                    const char *usual_options, hk_cl_compiled *result) {
+    char options[2 * sizeof device->build_options];
+    snprintf(options, sizeof options, "%s%s", usual_options, hk_cl_language_for(device, source));
     if (helper) return hk_cl_helper_compile(helper, source, options, result);
     *result = hk_cl_compile_source(device->context, device->id, source, options,
                                    device->caches_on_disk || hides_bitcode(device));

@@ -12,6 +12,8 @@
  * second at 4 GFLOP/s, for the small units of integrated GPUs, and at 64 GFLOP/s for NVIDIA's. */
 #define GPU_UNIT_WORK 1e9
 #define NVIDIA_UNIT_WORK 16e9
+/* What OpenCL C 1.2 promises by itself. */
+#define UNIFORM_GROUPS " -cl-uniform-work-group-size"
 
 bool hk_cl_has_extension(const char *extensions, const char *name) {
     size_t length = strlen(name);
@@ -99,10 +101,11 @@ static husk_status apply_environment(hk_cl_device *device) {
     return HUSK_OK;
 }
 
-/* Khronos's sub-groups are no part of OpenCL C 1.2, which a compiler assumes unless it is told otherwise. */
-static const char *language_option(const hk_cl_hardware *hardware, const hk_cl_report *report) {
-    if (hardware->subgroups != HK_CL_SUBGROUPS_KHRONOS || report->language < 2) return "";
-    return report->language == 2 ? " -cl-std=CL2.0" : " -cl-std=CL3.0";
+const char *hk_cl_language_for(const hk_cl_device *device, const char *source) {
+    if (device->hardware.subgroups != HK_CL_SUBGROUPS_KHRONOS || device->language < 2 ||
+        !strstr(source, "#define SUBGROUP_CL\n"))
+        return "";
+    return device->language == 2 ? " -cl-std=CL2.0" UNIFORM_GROUPS : " -cl-std=CL3.0" UNIFORM_GROUPS;
 }
 
 husk_status hk_cl_heed_report(hk_cl_device *device, const hk_cl_report *report) {
@@ -132,13 +135,14 @@ husk_status hk_cl_heed_report(hk_cl_device *device, const hk_cl_report *report) 
 #else
     hardware->vector_registers = 32;
 #endif
+    device->language = report->language;
     device->max_argument_bytes = report->max_argument_bytes;
 
     /* Oclgrind cannot simulate the intrinsics that optimizing and inlining bring in. */
     bool simulated = strstr(info->platform, "Oclgrind") != NULL;
     /* Denormals, which dying gradients reach, slow a CPU down many times. */
-    snprintf(device->build_options, sizeof device->build_options, "-w%s%s%s%s",
-             language_option(hardware, report), hardware->is_cpu ? " -cl-denorms-are-zero" : "",
+    snprintf(device->build_options, sizeof device->build_options, "-w%s%s%s",
+             hardware->is_cpu ? " -cl-denorms-are-zero" : "",
              report->exact_division ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
              simulated ? " -cl-opt-disable -Dalways_inline=unused" : "");
     return status;

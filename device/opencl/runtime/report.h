@@ -21,4 +21,8 @@ bool hk_cl_has_extension(const char *extensions, const char *name);
 /* Fills in the device's hardware and build options, from its info, the report and the environment. */
 husk_status hk_cl_heed_report(hk_cl_device *device, const hk_cl_report *report);
 
+/* What a source adds to the device's build options. Khronos's sub-groups are no part of OpenCL C 1.2, which a
+ * compiler assumes unless it is told otherwise. All other programs stay in that language. */
+const char *hk_cl_language_for(const hk_cl_device *device, const char *source);
+
 #endif

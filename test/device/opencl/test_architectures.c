@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "device/opencl/runtime/report.h"
+#include "kernels/gpu/quantized_matvec.cl.h"
 #include "test/device/opencl/support/gpu_products.h"
 
 static hk_cl_device described(const char *name, hk_cl_report report, husk_status expected) {
@@ -59,15 +60,16 @@ static void only_khronos_subgroups_ask_for_a_newer_language(void **state) {
         hk_cl_report report;
         const char *options;
     } cases[] = {
-        {{.extensions = "cl_khr_subgroups", .language = 2}, "-w -cl-std=CL2.0"},
-        {{.extensions = "cl_khr_subgroups", .language = 3}, "-w -cl-std=CL3.0"},
-        {{.extensions = "cl_khr_subgroups", .language = 1}, "-w"},
-        {{.extensions = "cl_khr_subgroups cl_intel_subgroups", .language = 3}, "-w"},
-        {{.extensions = "cl_khr_subgroup_shuffle", .language = 3}, "-w"},
+        {{.extensions = "cl_khr_subgroups", .language = 2}, " -cl-std=CL2.0 -cl-uniform-work-group-size"},
+        {{.extensions = "cl_khr_subgroups", .language = 3}, " -cl-std=CL3.0 -cl-uniform-work-group-size"},
+        {{.extensions = "cl_khr_subgroups", .language = 1}, ""},
+        {{.extensions = "cl_khr_subgroups cl_intel_subgroups", .language = 3}, ""},
+        {{.extensions = "cl_khr_subgroup_shuffle", .language = 3}, ""},
     };
     for (int i = 0; i < HK_COUNT(cases); i++) {
         hk_cl_device device = described("some GPU", cases[i].report, HUSK_OK);
-        assert_string_equal(device.build_options, cases[i].options);
+        assert_string_equal(hk_cl_language_for(&device, kernel_gpu_quantized_matvec), cases[i].options);
+        assert_string_equal(hk_cl_language_for(&device, "kernel void plain(void) {}"), "");
     }
 }
 

@@ -15,6 +15,7 @@ enum { NONE = -1, BARRIERS, SUBGROUPS, LONG_INDICES, LONG_LOOPS };
 
 static struct {
     int wrong_probe, wrong_runs; /* the first so many self-tests get this probe wrong */
+    int right_runs;              /* but for so many before them */
     bool cannot_build;
     struct {
         cl_device_info what;
@@ -65,7 +66,8 @@ cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *ids
 cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem from, cl_bool blocks, size_t offset, size_t bytes,
                            void *data, cl_uint count, const cl_event *wait, cl_event *event) {
     cl_int code = REAL(clEnqueueReadBuffer)(queue, from, blocks, offset, bytes, data, count, wait, event);
-    if (self_tests++ < driver.wrong_runs) ((uint32_t *)data)[driver.wrong_probe]++;
+    int run = self_tests++ - driver.right_runs;
+    if (run >= 0 && run < driver.wrong_runs) ((uint32_t *)data)[driver.wrong_probe]++;
     return code;
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
@@ -162,6 +164,20 @@ static void a_verdict_holds_for_one_driver(void **state) {
     setenv("HUSK_DISK_CACHE", "0", 1);
 }
 
+static void wrong_block_reads_rule_out_the_kernels_on_lanes(void **state) {
+    (void)state;
+    start(0, 1, "gpu");
+    driver.right_runs = 1;
+    ANSWER(0, CL_DEVICE_EXTENSIONS, (char[]){"cl_intel_subgroups cl_intel_required_subgroup_size"});
+    unsetenv("HUSK_SUBGROUPS");
+    setenv("HUSK_ARCHITECTURE", "xe", 1);
+    hk_cl_hardware hardware = opened_hardware();
+    unsetenv("HUSK_ARCHITECTURE");
+    assert_int_equal(self_tests, 2);
+    assert_false(hardware.prefers_lanes);
+    assert_non_null(strstr(notice, "instead of sub-groups"));
+}
+
 static void an_embedded_profile_must_offer_what_kernels_need(void **state) {
     (void)state;
     start(NONE, 0, "cpu");
@@ -193,6 +209,7 @@ int main(void) {
         cmocka_unit_test(wrong_loops_or_indices_rule_a_device_out),
         cmocka_unit_test(wrong_barriers_leave_only_the_cpu_family),
         cmocka_unit_test(wrong_subgroups_give_way_to_local_memory),
+        cmocka_unit_test(wrong_block_reads_rule_out_the_kernels_on_lanes),
         cmocka_unit_test(an_embedded_profile_must_offer_what_kernels_need),
         cmocka_unit_test(a_group_keeps_to_the_limit_of_its_dimension),
         scratch_test(a_verdict_holds_for_one_driver),
