@@ -26,7 +26,7 @@ refuses 2 "--resume needs --out" husk train mlp --data x --resume
 refuses 2 "takes a .husk file" husk train mlp --data x --out model.onnx
 for bad in epochs=0 epochs=-1 epochs=1.5 epochs=99999999999 batch= batch=2x lr=0 lr=nan lr=1e999 lr=0,1 momentum=1 \
     weight-decay=-1 val-split=1 seed=-1 seed=99999999999999999999 size=4x size=0x4 size=4x4x4 mean=1,2,x \
-    'mean=1,' optimizer=ada schedule=linear precision=fp64 flip=yes; do
+    'mean=1,' optimizer=ada schedule=wavy precision=fp64 flip=yes; do
     refuses 2 "--${bad%%=*} takes" husk train mlp --data x "--$bad"
 done
 refuses 2 "unknown option" husk bench mlp --json --fast
