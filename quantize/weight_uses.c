@@ -6,6 +6,7 @@
 #include "core/ops/elementwise.h"
 #include "core/ops/experts.h"
 #include "core/ops/gather.h"
+#include "core/ops/int8.h"
 #include "core/ops/leaf.h"
 #include "core/ops/matmul.h"
 #include "core/ops/norm.h"
@@ -24,15 +25,18 @@ static bool is_fixed(const husk_tensor *node) {
            (node->op == &hk_op_fill || (node->variable && node->op != &hk_op_input));
 }
 
-/* The leaf that `node` uses as a weight, or NULL. */
-static const husk_tensor *weight_of(const husk_tensor *node, hk_weight_kind *kind) {
+static const husk_tensor *unrounded(const husk_tensor *weight) {
+    return weight->op == &hk_op_simulate_int8_weights ? weight->inputs[0] : weight;
+}
+
+const husk_tensor *hk_weight_of(const husk_tensor *node, hk_weight_kind *kind) {
     const husk_tensor *weight = NULL;
     *kind = HK_OUTPUTS_FIRST;
     if (node->op == &hk_op_conv) {
         weight = node->inputs[1];
         if (weight->op == &hk_op_unsqueeze && ((const hk_axes_attrs *)weight->attrs)->axes == 1 << 2)
             weight = weight->inputs[0];
-        return is_named_floats(weight) ? weight : NULL;
+        return is_named_floats(unrounded(weight)) ? unrounded(weight) : NULL;
     }
     if (node->op == &hk_op_grouped_linear) {
         *kind = HK_OUTPUTS_BY_EXPERT;
@@ -47,6 +51,7 @@ static const husk_tensor *weight_of(const husk_tensor *node, hk_weight_kind *kin
     } else if (node->op == &hk_op_gather && ((const hk_gather_attrs *)node->attrs)->axis == 0) {
         weight = node->inputs[0];
     }
+    if (weight) weight = unrounded(weight);
     return weight && weight->shape.rank == 2 && is_named_floats(weight) ? weight : NULL;
 }
 
@@ -67,7 +72,7 @@ static const husk_tensor *sole_weight(const hk_weight_use *nodes, const husk_ten
         product = product->inputs[0];
     if (product->op != &hk_op_conv && (product->op != &hk_op_matmul || product->shape.rank != 2)) return NULL;
     hk_weight_kind kind;
-    const husk_tensor *weight = weight_of(product, &kind);
+    const husk_tensor *weight = hk_weight_of(product, &kind);
     bool alone = weight && nodes[product->id].uses == 1 && nodes[product->inputs[1]->id].uses == 1 &&
                  nodes[weight->id].uses == 1;
     return alone ? weight : NULL;
@@ -135,7 +140,7 @@ static void find_weights(const husk_graph *model, const bool *in_model, hk_weigh
         nodes[id].needed = node->op == &hk_op_input;
         for (int i = 0; i < node->input_count; i++) nodes[node->inputs[i]->id].uses++;
         hk_weight_kind kind;
-        const husk_tensor *weight = weight_of(node, &kind);
+        const husk_tensor *weight = hk_weight_of(node, &kind);
         if (weight && nodes[weight->id].kind == HK_NO_WEIGHT) nodes[weight->id].kind = kind;
     }
     for (int i = 0; i < model->roles[HUSK_OUTPUTS].count; i++) {

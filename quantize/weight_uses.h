@@ -27,6 +27,9 @@ typedef struct hk_weight_use {
     const hk_fold *fold; /* of a batch norm, and of the weight that takes it in */
 } hk_weight_use;
 
+/* The leaf that `node` uses as a weight, or NULL. */
+const husk_tensor *hk_weight_of(const husk_tensor *node, hk_weight_kind *kind);
+
 /* One entry for each node, in `pool`. NULL on failure. */
 hk_weight_use *hk_find_weight_uses(const husk_graph *model, hk_pool *pool);
 

@@ -91,6 +91,7 @@ static void price_repeating(const hk_fuser *pass, usage *usages, const husk_tens
 static bool try_to_sink(hk_fuser *pass, const usage *usages, const husk_tensor *node) {
     const usage *use = &usages[node->id];
     if (!hk_is(node, HK_MAP) || use->in_memory || hk_fused_value(pass, node)->stored) return false;
+    if (node->op->shrinks) return false;
     if (use->root == SEVERAL) return use->repeat_cost > 0;
     hk_fusion_node *root = &pass->nodes[use->root];
     int operands = root->operands + input_cost(usages, node) - cost_of(usages, node);

@@ -39,6 +39,7 @@ typedef struct hk_op {
     bool offered;    /* a composite that a device sees whole, and may replace, before `decompose` does */
     bool cheap;      /* a map that costs less to compute twice than to store */
     bool activation; /* one for which that holds only where arithmetic is plentiful, as on a GPU */
+    bool shrinks;    /* a map to a smaller type, which stays beside its producer so that less is stored */
     bool packs; /* a kernel that only rearranges weights, so its result is kept while they are unchanged */
 
     /* Sets node->dtype and node->shape, which start as the given type, or else as input 0's. Runs when the op

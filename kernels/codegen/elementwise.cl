@@ -160,6 +160,11 @@ INLINE ushort2 to_bf16_2(float2 a) {
 #define FLOAT_asinh(T, N, a) asinh(a)
 #define FLOAT_acosh(T, N, a) acosh(a)
 #define FLOAT_atanh(T, N, a) atanh(a)
+/* Adding 1.5 * 2^23 rounds to an integer, which is then in the low bits. ROUND_u8 keeps those. */
+#define FLOAT_to_code(T, N, a, zero)                                                                         \
+    (BITS(N, AT_MOST(AT_LEAST(a, (0.0f - zero)), (255.0f - zero)) + 0x1.8p23f) + CONVERT(int, N, zero))
+#define AT_LEAST(a, bound) (a > bound ? a : bound)
+#define AT_MOST(a, bound) (a < bound ? a : bound)
 #define FLOAT_check_finite(T, N, a) (a)
 #define CHECK_FLOAT_check_finite(T, N, a)                                                                    \
     if (ANY_LANE(N, (BITS(N, a) & 0x7f800000) == 0x7f800000)) RAISE_FAULT(FAULT_LOSS, 0, 0)

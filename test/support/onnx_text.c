@@ -155,7 +155,9 @@ static Hk__Onnx__Attribute *attribute(hk_pool *pool, char *text) {
 static Hk__Onnx__Node *node(hk_pool *pool, words line) {
     Hk__Onnx__Node *result = message(pool, &hk__onnx__node__descriptor);
     words inputs = split(pool, line.items[1], ","), outputs = split(pool, line.items[3], ",");
-    result->op_type = line.items[0];
+    words name = split(pool, line.items[0], "@");
+    result->op_type = name.items[0];
+    if (name.count > 1) result->domain = name.items[1];
     result->input = inputs.items;
     result->n_input = inputs.count;
     result->output = outputs.items;

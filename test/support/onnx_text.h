@@ -5,6 +5,7 @@
  *   half w 2 = 1,2       the same in float16
  *   ints shape = 1,-1    an int64 vector; "int" is a scalar
  *   file w 2,3 = PATH    a float initializer in another file, from byte 8 on
+ *   QGemm@com.microsoft  an operator of another domain
  *   Gemm x,w > y a=1     a node. A value is an integer, a float, a word, or [a list,of integers].
  *                        It may also be a graph: {in~x|Neg~x~>~y|out~y}, with ~ for a blank and | for a
  * semicolon. out y

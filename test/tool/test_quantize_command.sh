@@ -26,3 +26,19 @@ exits 0 husk bench small.husk --infer --seconds 0.01
 refuses 1 q4_0 husk convert small.husk small.safetensors
 refuses 2 "needs a .husk or .gguf file" husk convert float.husk small.onnx --quantize q8_0
 refuses 2 "q8_0" husk convert float.husk small.husk --quantize q5_k
+
+for out in int8.husk int8.onnx int8.gguf; do
+    exits 0 husk convert float.husk "$out" --quantize int8 --data fashion --json
+    json '(.weights | all(.dtype == "i8")) and .output_error < 0.05 and ([.weights[].float_bytes] | add) > 3.5 * .bytes'
+    exits 0 husk eval "$out" --data fashion --json
+    json '.accuracy == 1'
+done
+exits 0 husk convert float.husk mixed.husk --quantize int8 --data fashion --tolerance 1e-6
+contains out "in int8 it changes the outputs by"
+exits 0 husk convert float.husk simulated.husk --quantize int8 --data fashion --simulate
+exits 0 husk train simulated.husk --data fashion --epochs 1 --lr 1e-4 --out tuned.husk
+exits 0 husk convert tuned.husk int8.husk --quantize int8
+exits 0 husk eval int8.husk --data fashion --json
+json '.accuracy == 1'
+refuses 1 "needs data" husk convert float.husk int8.husk --quantize int8
+refuses 2 "are for --quantize int8" husk convert float.husk small.husk --quantize q8_0 --data fashion

@@ -50,10 +50,10 @@ typedef struct arguments {
     const char *freeze, *out, *report, *log_dir, *class_weights, *monitor, *augment, *loss, *tta;
     text_list group_rates;
 
-    int top, store, quantize, candidates;
-    bool dot, infer, train, profile, bare, keep_held_out;
+    int top, store, quantize, samples, candidates;
+    bool dot, infer, train, profile, bare, keep_held_out, simulate;
     const char *trace;
-    double seconds, min_score;
+    double seconds, tolerance, min_score;
 } arguments;
 
 typedef enum command_id {

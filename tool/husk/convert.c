@@ -3,29 +3,60 @@
 #include "tool/husk/internals.h"
 #include "tool/husk/session.h"
 
+enum { Q8_0 = 1, Q4_0, INT8 };
+
 static void show_weight(const husk_quantized_weight *weight, void *list) {
     const char *dtype = husk_dtype_name(weight->dtype);
     if (json_array_size(list) == 0)
         show("%-4s %10s %10s %8s  %s\n", "type", "before", "after", "error", "weight");
-    show("%-4s %10s %10s %7.3f%%  %s%s\n", dtype, bytes_label((double)weight->float_bytes).text,
+    show("%-4s %10s %10s %7.3f%%  %s%s", dtype, bytes_label((double)weight->float_bytes).text,
          bytes_label((double)weight->bytes).text, 100 * weight->relative_error, weight->name,
          weight->folded ? ", with its batch norm" : "");
-    json_array_append_new(list, json_pack("{so ss so sb sI sI so so}", "name", text_json(weight->name),
-                                          "dtype", dtype, "shape", shape_json(weight->shape), "folded",
-                                          weight->folded, "float_bytes", (json_int_t)weight->float_bytes,
-                                          "bytes", (json_int_t)weight->bytes, "relative_error",
-                                          real_json(weight->relative_error), "largest_error",
-                                          real_json(weight->largest_error)));
+    if (weight->output_error > 0)
+        show("; in int8 it changes the outputs by %.1f%%", 100 * weight->output_error);
+    show("\n");
+    json_array_append_new(
+        list, json_pack("{so ss so sb sI sI so so so}", "name", text_json(weight->name), "dtype", dtype,
+                        "shape", shape_json(weight->shape), "folded", weight->folded, "float_bytes",
+                        (json_int_t)weight->float_bytes, "bytes", (json_int_t)weight->bytes, "relative_error",
+                        real_json(weight->relative_error), "largest_error", real_json(weight->largest_error),
+                        "output_error", real_json(weight->output_error)));
+}
+
+static bool check_quantizing(const arguments *args) {
+    const char *out = args->operands[0];
+    if (args->quantize != INT8 && (args->data || args->samples || !isnan(args->tolerance) || args->simulate))
+        return wrong_usage("--data, --samples, --tolerance and --simulate are for --quantize int8");
+    bool takes_onnx = args->quantize == INT8 && !args->simulate;
+    if (args->quantize &&
+        (has_extension(out, ".safetensors") || (has_extension(out, ".onnx") && !takes_onnx)))
+        return wrong_usage("--quantize needs a .husk%s file, not %s",
+                           takes_onnx ? ", .onnx or .gguf" : " or .gguf", out);
+    return !args->data || can_write(out);
+}
+
+static husk_graph *to_int8(const session *s, json_t *list) {
+    double error = NAN;
+    husk_graph *quantized =
+        husk_quantize_int8(s->model, s->data[HUSK_TRAIN],
+                           &(husk_int8_opts){.samples = s->args.samples,
+                                             .tolerance = (float)given_or(s->args.tolerance, 0),
+                                             .simulate = s->args.simulate,
+                                             .on_weight = show_weight,
+                                             .user = list,
+                                             .output_error = &error});
+    if (quantized && !isnan(error)) show("int8 changes the outputs by %.1f%% of their spread\n", 100 * error);
+    put("output_error", real_json(error));
+    return quantized;
 }
 
 static bool quantize(session *s) {
-    const char *out = s->args.operands[0];
-    if (has_extension(out, ".onnx") || has_extension(out, ".safetensors"))
-        return wrong_usage("--quantize needs a .husk or .gguf file, not %s", out);
     json_t *list = json_array();
     husk_graph *quantized =
-        husk_quantize_model(s->model, s->args.quantize == 1 ? HUSK_Q8_0 : HUSK_Q4_0,
-                            &(husk_quantize_opts){.on_weight = show_weight, .user = list});
+        s->args.quantize == INT8
+            ? to_int8(s, list)
+            : husk_quantize_model(s->model, s->args.quantize == Q8_0 ? HUSK_Q8_0 : HUSK_Q4_0,
+                                  &(husk_quantize_opts){.on_weight = show_weight, .user = list});
     if (json_array_size(list) == 0 && quantized) say("the model has no weights that can be quantized");
     put("weights", list);
     if (!is_made(quantized)) return false;
@@ -37,7 +68,11 @@ static bool quantize(session *s) {
 bool run_convert(session *s) {
     static const husk_dtype stored_types[] = {HUSK_F32, HUSK_F32, HUSK_F16, HUSK_BF16};
     const char *out = s->args.operands[0];
-    if (!open_any_device(s) || !open_model(s) || !apply_views(s)) return false;
+    if (!check_quantizing(&s->args)) return false;
+    if (s->args.data ? !open_device(s) || !open_model_and_data(s, HUSK_TRAIN)
+                     : !open_any_device(s) || !open_model(s))
+        return false;
+    if (!apply_views(s)) return false;
     if (s->args.quantize && !quantize(s)) return false;
     if (!is_ok(husk_save(s->model, out,
                          &(husk_save_opts){.weights = stored_types[s->args.store],

@@ -21,6 +21,11 @@ typedef struct summary {
     double flops; /* NaN if the shapes are not known */
 } summary;
 
+static bool holds_codes(const husk_tensor *tensor) {
+    bool is_weight = tensor->op == &hk_op_variable && tensor->dtype == HUSK_I8;
+    return is_weight || (tensor->variable && hk_is_quantized(tensor->dtype));
+}
+
 static bool same_layer(const husk_tensor *a, const husk_tensor *b) {
     return a->layer && b->layer && strcmp(a->layer, b->layer) == 0;
 }
@@ -40,8 +45,7 @@ static bool list_rows(const husk_graph *graph, summary *sum) {
         for (int j = 0; j < node->input_count; j++) {
             const husk_tensor *input = node->inputs[j];
             if (input->op == &hk_op_parameter && !counted[input->id]) r->parameters += hk_count(input);
-            if (hk_is_quantized(input->dtype) && input->variable && !counted[input->id])
-                r->parameters += hk_count(node);
+            if (holds_codes(input) && !counted[input->id]) r->parameters += hk_count(node);
             counted[input->id] = true;
         }
     }
@@ -149,7 +153,7 @@ static void show_quantized(const husk_graph *graph) {
     size_t bytes = 0;
     for (int i = 0; i < husk_graph_count(graph, HUSK_VARIABLES); i++) {
         const husk_tensor *variable = husk_graph_tensor(graph, HUSK_VARIABLES, i);
-        if (!hk_is_quantized(variable->dtype)) continue;
+        if (!holds_codes(variable)) continue;
         weights += hk_count(variable);
         bytes += hk_tensor_bytes(variable);
     }

@@ -5,7 +5,7 @@
 enum {
     ALL = ~0,
     WITH_MODEL = ALL & ~DEVICES,
-    WITH_DATA = TRAIN | EVAL | PREPARE,
+    WITH_DATA = TRAIN | EVAL | CONVERT | PREPARE,
     WITH_RECIPE = TRAIN | PREPARE,
     WITH_PICTURES = TRAIN | EVAL | RUN | CONVERT | PREPARE
 };
@@ -80,8 +80,13 @@ const option options[] = {
     {"bare", NULL, VALUE_NONE, CONVERT, AT(bare), "leave the scaling out of an ONNX file's graph"},
     {"keep-held-out", NULL, VALUE_NONE, CONVERT, AT(keep_held_out),
      "keep the hashes by which eval finds the held-out samples"},
-    {"quantize", "q8_0|q4_0", VALUE_CHOICE, CONVERT, AT(quantize),
-     "fold batch norms and quantize the weights"},
+    {"quantize", "q8_0|q4_0|int8", VALUE_CHOICE, CONVERT, AT(quantize),
+     "fold batch norms and quantize the weights; int8 quantizes activations too, and needs --data"},
+    {"samples", "N", VALUE_COUNT, CONVERT, AT(samples), "of the data, to calibrate int8 on (256)"},
+    {"tolerance", "X", VALUE_POSITIVE, CONVERT, AT(tolerance),
+     "a layer that alone gives the outputs a larger relative error in int8 stays in floats (0.05)"},
+    {"simulate", NULL, VALUE_NONE, CONVERT, AT(simulate),
+     "write a model in floats that rounds as int8 does, to train and then quantize"},
     {"dot", NULL, VALUE_NONE, INSPECT, AT(dot), "print the graph for Graphviz: pipe it to dot -Tsvg"},
     {"train", NULL, VALUE_NONE, PREPARE, AT(train),
      "also build the kernels for training, with the options given here"},

@@ -55,6 +55,7 @@ typedef struct hk_cl_kernel {
 typedef struct hk_cl_kernel_group {
     const hk_cl_kernel *kernels; /* ended by a NULL name; or NULL */
     hk_rewrite_rule rewrite;     /* one pass over the program; its context is the hk_cl_target. Or NULL. */
+    const hk_op *rewrites_only_with; /* if set, the pass is left out for a program without this op */
     bool decomposes; /* marks the place among the groups where the remaining composites are decomposed */
 } hk_cl_kernel_group;
 

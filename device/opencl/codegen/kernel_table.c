@@ -37,11 +37,18 @@ husk_status hk_cl_choose_kernel(void *context, const husk_tensor *node, hk_trait
                    husk_dtype_name(node->dtype), hk_shape_text(node->shape).chars);
 }
 
+static bool needs_rewrite(const hk_cl_kernel_group *group, const husk_graph *graph) {
+    for (int id = 0; group->rewrites_only_with && id < graph->node_count; id++) {
+        if (graph->nodes[id]->op == group->rewrites_only_with) return true;
+    }
+    return group->rewrite && !group->rewrites_only_with;
+}
+
 husk_status hk_cl_rewrite(hk_cl_target *target, hk_program *program) {
     for (int i = 0; i < target->group_count; i++) {
         const hk_cl_kernel_group *group = target->groups[i];
         if (group->decomposes) HK_TRY(hk_program_decompose(program));
-        if (group->rewrite) HK_TRY(hk_program_rewrite(program, group->rewrite, target));
+        if (needs_rewrite(group, program->graph)) HK_TRY(hk_program_rewrite(program, group->rewrite, target));
     }
     return HUSK_OK;
 }

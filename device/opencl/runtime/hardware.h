@@ -13,6 +13,18 @@ typedef enum hk_cl_subgroups {
     HK_CL_SUBGROUPS_PTX
 } hk_cl_subgroups;
 
+/* How dot products of bytes are computed. kernels/int8/dot.cl has the same numbers. */
+typedef enum hk_cl_integer_dot {
+    HK_CL_DOT_PLAIN,
+    HK_CL_DOT_PLAIN_SIGNED, /* the plain twin of sdot, for tests */
+    HK_CL_DOT_PAIRS,        /* pmaddwd */
+    HK_CL_DOT_AVX_VNNI,
+    HK_CL_DOT_AVX512_VNNI,
+    HK_CL_DOT_SDOT,
+    HK_CL_DOT_DP4A,
+    HK_CL_DOT_KHRONOS
+} hk_cl_integer_dot;
+
 typedef struct hk_cl_hardware {
     hk_cl_family family;                /* $HUSK_KERNELS, or else by the device's type */
     bool is_cpu;                        /* what it really is */
@@ -27,8 +39,9 @@ typedef struct hk_cl_hardware {
     int nvidia_sm; /* compute capability, such as 90; 0 for other vendors. Kernels see it as NVIDIA_SM. */
     bool wgmma;    /* it has that instruction, or tests run its twin */
     hk_cl_subgroups subgroups;
-    bool prefers_lanes; /* planning takes the kernels on kernels/gpu/lanes.cl by itself */
-    bool barriers_fail; /* the self-test found so; only the cpu family may run then */
+    bool prefers_lanes;            /* planning takes the kernels on kernels/gpu/lanes.cl by itself */
+    hk_cl_integer_dot integer_dot; /* $HUSK_INT8_DOT overrides it */
+    bool barriers_fail;            /* the self-test found so; only the cpu family may run then */
 } hk_cl_hardware;
 
 static inline const hk_cl_architecture *hk_cl_architecture_of(const hk_cl_hardware *hardware) {

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/base/processor.h"
+
 /* Some drivers report one core's cache, and a server's whole cache is shared with other programs. */
 #define LEAST_CACHE_BYTES ((int64_t)16 << 20)
 #define MOST_CACHE_BYTES ((int64_t)64 << 20)
@@ -36,6 +38,19 @@ static hk_cl_architecture_id architecture_of(const husk_device_info *info, const
     return hk_cl_identify_gpu(report->vendor_id, info->name, report->max_group_size);
 }
 
+/* OpenCL does not tell for a CPU, but a CPU device is the host's own processor. */
+static hk_cl_integer_dot integer_dot_of(const husk_device_info *info, const hk_cl_report *report) {
+    static const hk_cl_integer_dot of_host[] = {[HK_PROCESSOR_NO_DOT] = HK_CL_DOT_PLAIN,
+                                                [HK_PROCESSOR_PMADDWD] = HK_CL_DOT_PAIRS,
+                                                [HK_PROCESSOR_AVX_VNNI] = HK_CL_DOT_AVX_VNNI,
+                                                [HK_PROCESSOR_AVX512_VNNI] = HK_CL_DOT_AVX512_VNNI,
+                                                [HK_PROCESSOR_SDOT] = HK_CL_DOT_SDOT};
+    if (info->kind == HUSK_DEVICE_CPU) return of_host[hk_processor_best_dot()];
+    if (report->nvidia_sm >= 61) return HK_CL_DOT_DP4A;
+    return hk_cl_has_extension(report->extensions, "cl_khr_integer_dot_product") ? HK_CL_DOT_KHRONOS
+                                                                                 : HK_CL_DOT_PLAIN;
+}
+
 static hk_cl_hardware hardware_of(const husk_device_info *info, const hk_cl_report *report) {
     return (hk_cl_hardware){
         .is_cpu = info->kind == HUSK_DEVICE_CPU,
@@ -50,6 +65,7 @@ static hk_cl_hardware hardware_of(const husk_device_info *info, const hk_cl_repo
         .cache_bytes = hk_min(hk_max(report->cache_bytes, LEAST_CACHE_BYTES), MOST_CACHE_BYTES),
         .nvidia_sm = report->nvidia_sm,
         .subgroups = subgroups_of(report),
+        .integer_dot = integer_dot_of(info, report),
     };
 }
 
@@ -89,6 +105,8 @@ static husk_status apply_environment(hk_cl_device *device) {
     HK_TRY(setting("HUSK_SUBGROUPS", "local khronos intel", &choice));
     if (choice) hardware->subgroups = (hk_cl_subgroups)(choice - 1);
     HK_TRY(choose_architecture(hardware));
+    HK_TRY(setting("HUSK_INT8_DOT", "plain signed pairs", &choice));
+    if (choice) hardware->integer_dot = (hk_cl_integer_dot)(choice - 1);
     HK_TRY(setting("HUSK_GUARD", "0 1", &choice));
     device->base.guarded = choice == 2;
     HK_TRY(setting("HUSK_DISK_CACHE", "0 1", &choice));

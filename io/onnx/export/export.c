@@ -13,7 +13,8 @@
 
 static const hk_onnx_writer *find_writer(const hk_op *op) {
     static const hk_onnx_writer *const groups[] = {hk_onnx_math_writers, hk_onnx_shape_writers,
-                                                   hk_onnx_layer_writers, hk_onnx_sequence_writers};
+                                                   hk_onnx_layer_writers, hk_onnx_sequence_writers,
+                                                   hk_onnx_quantized_writers};
     for (int i = 0; i < HK_COUNT(groups); i++)
         for (const hk_onnx_writer *writer = groups[i]; writer->op; writer++)
             if (writer->op == op) return writer;

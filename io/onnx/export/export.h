@@ -29,7 +29,7 @@ typedef struct hk_onnx_writer {
 
 /* Each ends with an entry without an op. */
 extern const hk_onnx_writer hk_onnx_math_writers[], hk_onnx_shape_writers[], hk_onnx_layer_writers[],
-    hk_onnx_sequence_writers[];
+    hk_onnx_sequence_writers[], hk_onnx_quantized_writers[];
 
 /* Fails the export: ONNX has no way to say `what`. Returns a name, for a writer to return. */
 const char *hk_onnx_inexpressible(hk_onnx_exporter *e, const char *what);
@@ -47,6 +47,8 @@ const char *hk_with_ints(hk_onnx_exporter *e, const char *name, int count, const
 const char *hk_with_float(hk_onnx_exporter *e, const char *name, double value);
 const char *hk_with_string(hk_onnx_exporter *e, const char *name, const char *value);
 const char *hk_with_strings(hk_onnx_exporter *e, const char *name, const char *only_value);
+/* The window and the groups of a node with hk_conv_attrs. */
+const char *hk_with_conv(hk_onnx_exporter *e, const husk_tensor *conv);
 /* Gives the newest node one more output, and returns its name. */
 const char *hk_with_output(hk_onnx_exporter *e);
 

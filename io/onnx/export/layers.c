@@ -44,12 +44,16 @@ static hk_window with_kernel_of(hk_window window, const husk_tensor *weight) {
     return window;
 }
 
-static const char *write_conv(hk_onnx_exporter *e, const husk_tensor *node, const char *const *in) {
-    const hk_conv_attrs *attrs = node->attrs;
-    hk_window window = window_over(with_kernel_of(attrs->window, node->inputs[1]), node->inputs[0]);
-    hk_emit(e, "Conv", in[0], in[1]);
+const char *hk_with_conv(hk_onnx_exporter *e, const husk_tensor *conv) {
+    const hk_conv_attrs *attrs = conv->attrs;
+    hk_window window = window_over(with_kernel_of(attrs->window, conv->inputs[1]), conv->inputs[0]);
     with_window(e, &window);
     return hk_with_int(e, "group", attrs->groups);
+}
+
+static const char *write_conv(hk_onnx_exporter *e, const husk_tensor *node, const char *const *in) {
+    hk_emit(e, "Conv", in[0], in[1]);
+    return hk_with_conv(e, node);
 }
 
 static const char *write_conv_transpose(hk_onnx_exporter *e, const husk_tensor *node, const char *const *in) {

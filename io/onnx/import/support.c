@@ -15,6 +15,11 @@ bool hk_onnx_is_default_domain(const char *domain) {
     return domain[0] == '\0' || strcmp(domain, "ai.onnx") == 0;
 }
 
+static const hk_onnx_operator *find_in(const hk_onnx_operator *entry, const Hk__Onnx__Node *message) {
+    while (entry->name && strcmp(entry->name, message->op_type) != 0) entry++;
+    return entry->name ? entry : NULL;
+}
+
 const hk_onnx_operator *hk_onnx_find_operator(const Hk__Onnx__Node *message) {
     static const hk_onnx_operator *const groups[] = {
         hk_onnx_math_operators,      hk_onnx_selection_operators,  hk_onnx_recurrent_operators,
@@ -22,12 +27,11 @@ const hk_onnx_operator *hk_onnx_find_operator(const Hk__Onnx__Node *message) {
         hk_onnx_cast_operators,      hk_onnx_source_operators,     hk_onnx_index_operators,
         hk_onnx_resize_operators,    hk_onnx_sampling_operators,   hk_onnx_control_operators,
         hk_onnx_shape_operators,     hk_onnx_reduce_operators,     hk_onnx_window_operators,
-        hk_onnx_layer_operators};
-    if (!hk_onnx_is_default_domain(message->domain)) return NULL;
-    for (int i = 0; i < HK_COUNT(groups); i++)
-        for (const hk_onnx_operator *entry = groups[i]; entry->name; entry++)
-            if (strcmp(entry->name, message->op_type) == 0) return entry;
-    return NULL;
+        hk_onnx_layer_operators,     hk_onnx_quantized_operators};
+    if (strcmp(message->domain, "com.microsoft") == 0) return find_in(hk_onnx_microsoft_operators, message);
+    const hk_onnx_operator *entry = NULL;
+    for (int i = 0; i < HK_COUNT(groups) && !entry; i++) entry = find_in(groups[i], message);
+    return hk_onnx_is_default_domain(message->domain) ? entry : NULL;
 }
 
 static void note(findings *found, const char *first, const char *link, const char *second) {

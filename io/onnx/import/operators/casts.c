@@ -1,6 +1,7 @@
 /* Changes of type, and quantization. */
 #include "io/onnx/import/operators/operators.h"
 
+#include "core/ops/int8.h"
 #include "core/ops/leaf.h"
 #include "husk/math.h"
 #include "husk/reduce.h"
@@ -48,6 +49,17 @@ static husk_dtype type_attribute(hk_onnx_node *node, const char *name, husk_dtyp
     return dtype;
 }
 
+/* The form that devices run on integer kernels: f32 scales, and no blocks. */
+static bool is_plain(hk_onnx_node *node) {
+    const husk_tensor *scale = node->inputs[1], *zero = node->inputs[2];
+    return scale->dtype == HUSK_F32 && hk_onnx_int(node, "block_size", 0) == 0 &&
+           (!zero || hk_count(zero) == hk_count(scale));
+}
+
+static int plain_axis(hk_onnx_node *node) {
+    return hk_count(node->inputs[1]) == 1 ? 0 : hk_onnx_axis(node, node->inputs[0], 1);
+}
+
 static husk_tensor *build_quantize(hk_onnx_node *node) {
     husk_tensor *scale = node->inputs[1], *zero = node->inputs[2];
     husk_dtype dtype = type_attribute(node, "output_dtype", zero ? zero->dtype : HUSK_U8);
@@ -57,6 +69,8 @@ static husk_tensor *build_quantize(hk_onnx_node *node) {
     if ((!carried && dtype != HUSK_U8 && dtype != HUSK_I8) || !hk_is_float(precision))
         return hk_onnx_unsupported(node, "quantizing to 32 bits, or by an integer scale");
     husk_tensor *x = husk_cast(node->inputs[0], precision);
+    if (!carried && precision == HUSK_F32 && is_plain(node) && (!zero || zero->dtype == dtype))
+        return hk_onnx_quantized(node, x, 1, dtype, plain_axis(node));
     husk_tensor *y = husk_cast(husk_div(x, spread(node, scale, precision)), HUSK_F32);
     if (!hk_is_float(dtype)) y = husk_round(y);
     if (zero) y = husk_add(y, spread(node, zero, HUSK_F32));
@@ -68,10 +82,12 @@ static husk_tensor *build_quantize(hk_onnx_node *node) {
 
 static husk_tensor *build_dequantize(hk_onnx_node *node) {
     husk_tensor *scale = node->inputs[1], *zero = node->inputs[2];
+    husk_dtype from = node->inputs[0]->dtype, to = type_attribute(node, "output_dtype", scale->dtype);
+    if ((hk_is_byte(from) || from == HUSK_I32) && is_plain(node) && (!zero || zero->dtype == from))
+        return husk_cast(hk_onnx_dequantized(node, 0, 1, plain_axis(node)), to);
     husk_tensor *x = husk_cast(node->inputs[0], HUSK_F32);
     if (zero) x = husk_sub(x, spread(node, zero, HUSK_F32));
-    return husk_cast(husk_mul(x, spread(node, scale, HUSK_F32)),
-                     type_attribute(node, "output_dtype", scale->dtype));
+    return husk_cast(husk_mul(x, spread(node, scale, HUSK_F32)), to);
 }
 
 static husk_tensor *build_dynamic_quantize(hk_onnx_node *node) {

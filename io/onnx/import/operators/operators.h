@@ -9,7 +9,9 @@ extern const hk_onnx_operator hk_onnx_math_operators[], hk_onnx_activation_opera
     hk_onnx_shape_operators[], hk_onnx_index_operators[], hk_onnx_reduce_operators[],
     hk_onnx_window_operators[], hk_onnx_resize_operators[], hk_onnx_sampling_operators[],
     hk_onnx_layer_operators[], hk_onnx_control_operators[], hk_onnx_selection_operators[],
-    hk_onnx_recurrent_operators[], hk_onnx_attention_operators[];
+    hk_onnx_recurrent_operators[], hk_onnx_attention_operators[], hk_onnx_quantized_operators[];
+/* Those of the domain com.microsoft. */
+extern const hk_onnx_operator hk_onnx_microsoft_operators[];
 
 /* hk_onnx_argument_of(), but its absence is a failure. */
 hk_onnx_argument hk_onnx_required(hk_onnx_node *node, int input, const char *attribute);
@@ -26,6 +28,11 @@ husk_tensor *hk_onnx_along(husk_tensor *vector, int axis, int rank);
 husk_tensor *hk_onnx_checked_indices(hk_onnx_node *node, husk_tensor *x, int axis, husk_tensor *indices);
 /* One position along an axis, without that axis. */
 husk_tensor *hk_onnx_select(husk_tensor *x, int axis, int64_t position);
+
+/* quantized.c: the input `codes` as f32, and `y` as codes. The zero point is the input after `scale`; without
+ * one, it is a 0 of `dtype`. */
+husk_tensor *hk_onnx_dequantized(hk_onnx_node *node, int codes, int scale, int axis);
+husk_tensor *hk_onnx_quantized(hk_onnx_node *node, husk_tensor *y, int scale, husk_dtype dtype, int axis);
 
 /* A shape that is put together from the dimensions of other tensors, which only planning may know. */
 typedef struct hk_onnx_dims {

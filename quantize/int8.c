@@ -1,0 +1,114 @@
+/* Rebuilding a model in the QDQ form of core/ops/int8.h, or with simulated rounding. */
+#include "core/ops/int8.h"
+
+#include <math.h>
+
+#include "core/ops/leaf.h"
+#include "husk/quantize.h"
+#include "quantize/calibrate.h"
+
+#define DEFAULT_SAMPLES 256
+#define DEFAULT_TOLERANCE 0.05
+/* From here on, a classifier's accuracy usually falls by more than a point. */
+#define WORRYING_ERROR 0.15
+
+typedef struct quantizer {
+    husk_int8_opts opts;
+    hk_int8_plan plan;
+} quantizer;
+
+static husk_tensor *store_codes(husk_graph *into, const husk_tensor *leaf, const hk_weight_rows *weight,
+                                int axis, husk_quantized_weight *report, hk_pool *pool) {
+    int8_t *codes = hk_pool_alloc(pool, (size_t)hk_count(leaf), sizeof *codes);
+    float *scales = hk_pool_alloc(pool, (size_t)weight->rows, sizeof *scales);
+    if (!codes || !scales) return hk_graph_failed(into);
+    hk_rounding_errors errors = hk_int8_round_weights(weight, codes, scales);
+    if (isnan(errors.relative))
+        return hk_graph_fail(into, HUSK_ERR_ARGUMENT, "'%s' holds values that are not finite", leaf->name);
+    report->relative_error = errors.relative;
+    report->largest_error = errors.largest;
+    size_t scale_bytes = (size_t)weight->rows * sizeof *scales;
+    report->dtype = HUSK_I8;
+    report->bytes = (size_t)hk_count(leaf) + scale_bytes;
+    return hk_dequantize_linear(hk_leaf_with(into, &hk_op_variable, leaf->name, HUSK_I8, leaf->shape, codes),
+                                husk_constant(into, HUSK_F32, HUSK_SHAPE(weight->rows), scales, scale_bytes),
+                                husk_full(into, HUSK_I8, HUSK_SCALAR, 0), axis);
+}
+
+static husk_tensor *convert_weight(hk_rebuilder *rebuilder, const husk_tensor *leaf,
+                                   const hk_weight_rows *weight, hk_pool *pool) {
+    const quantizer *q = rebuilder->context;
+    const hk_int8_layer *layer = q->plan.layer_of[leaf->id];
+    const hk_weight_use *use = &rebuilder->nodes[leaf->id];
+    bool in_int8 = layer && layer->in_int8;
+    int axis = use->kind == HK_OUTPUTS_LAST;
+    husk_quantized_weight report = {.name = leaf->name,
+                                    .shape = leaf->shape,
+                                    .dtype = HUSK_F32,
+                                    .folded = use->fold != NULL,
+                                    .float_bytes = hk_tensor_bytes(leaf),
+                                    .bytes = hk_tensor_bytes(leaf),
+                                    .output_error =
+                                        layer && !isnan(layer->output_error) ? layer->output_error : 0};
+    husk_tensor *twin;
+    if (in_int8 && !q->opts.simulate) {
+        twin = store_codes(rebuilder->into, leaf, weight, axis, &report, pool);
+    } else {
+        twin = hk_leaf_with(rebuilder->into, leaf->op, leaf->name, HUSK_F32, leaf->shape, weight->values);
+        if (in_int8) twin = hk_node(&hk_op_simulate_int8_weights, &(hk_code_attrs){axis}, twin);
+        if (in_int8) report.dtype = HUSK_I8;
+    }
+    if (twin && q->opts.on_weight) q->opts.on_weight(&report, q->opts.user);
+    return twin;
+}
+
+/* Other runtimes expect a pair of ops right before a layer, so one that reads a pooled or reshaped activation
+ * gets a second pair, which changes nothing. */
+static husk_tensor *pass_as_codes(hk_rebuilder *rebuilder, const husk_tensor *node, husk_tensor *twin) {
+    const quantizer *q = rebuilder->context;
+    const hk_int8_activation *activation = q->plan.activation_of[node->id];
+    if (!activation || !activation->in_int8 || (q->opts.simulate && activation->source != node)) return twin;
+    husk_tensor *scale = husk_full(rebuilder->into, HUSK_F32, HUSK_SCALAR, activation->coding.scale);
+    husk_tensor *zero = husk_full(rebuilder->into, q->opts.simulate ? HUSK_F32 : HUSK_U8, HUSK_SCALAR,
+                                  activation->coding.zero);
+    if (q->opts.simulate) return hk_node(&hk_op_simulate_int8, NULL, twin, scale, zero);
+    return hk_dequantize_linear(hk_quantize_linear(twin, scale, zero, 0), scale, zero, 0);
+}
+
+static husk_status choose(quantizer *q, husk_dataset *data, double *error) {
+    const husk_int8_opts *opts = &q->opts;
+    if (opts->samples < 0 || !(opts->tolerance >= 0))
+        return hk_fail(HUSK_ERR_ARGUMENT, "the samples and the tolerance cannot be negative");
+    if (q->plan.layer_count == 0)
+        return hk_fail(HUSK_ERR_ARGUMENT, "the model has no convolution or dense layer with f32 weights");
+    if (q->plan.is_simulated) return HUSK_OK;
+    if (!data) return hk_fail(HUSK_ERR_ARGUMENT, "int8 needs data, to find the ranges of the activations");
+    HK_TRY(hk_int8_calibrate(&q->plan, data, opts->samples ? opts->samples : DEFAULT_SAMPLES,
+                             opts->tolerance > 0 ? opts->tolerance : DEFAULT_TOLERANCE, error));
+    if (*error > WORRYING_ERROR && !opts->simulate)
+        hk_notice(
+            "int8 changes this model's outputs by %.0f%%, so check its accuracy. A lower tolerance keeps "
+            "more layers in floats, and fine-tuning with simulated rounding wins accuracy back",
+            100 * *error);
+    return HUSK_OK;
+}
+
+husk_graph *husk_quantize_int8_sized(husk_graph *model, husk_dataset *data, const husk_int8_opts *opts,
+                                     size_t size) {
+    quantizer q;
+    if (hk_check_model_to_quantize(model) != HUSK_OK ||
+        hk_read_opts(&q.opts, sizeof q.opts, opts, size) != HUSK_OK)
+        return NULL;
+    hk_pool pool = {0};
+    husk_graph *quantized = NULL;
+    double error = NAN;
+    if (hk_int8_plan_for(model, &pool, &q.plan) == HUSK_OK && choose(&q, data, &error) == HUSK_OK)
+        quantized = hk_rebuild(&(hk_rebuilder){.model = model,
+                                               .nodes = q.plan.nodes,
+                                               .convert_weight = convert_weight,
+                                               .pass_on = pass_as_codes,
+                                               .context = &q});
+    hk_pool_free(&pool);
+    if (q.opts.output_error) *q.opts.output_error = error;
+    return quantized;
+}
