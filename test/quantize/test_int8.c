@@ -23,7 +23,7 @@ static void build_model(husk_graph *graph, float gain) {
     husk_tensor *x = husk_input(graph, "x", HUSK_F32, HUSK_SHAPE(HUSK_ANY, 2, 4, 4));
     x = husk_conv2d(x,
                     &(husk_conv2d_opts){.name = "conv", .filters = 4, .kernel = {3, 3}, .padding = {1, 1}});
-    x = husk_relu(husk_batch_norm(x, &(husk_batch_norm_opts){.name = "norm"}));
+    x = husk_relu(husk_batch_norm(x, &(husk_norm_opts){.name = "norm"}));
     x = husk_flatten(husk_max_pool2d(x, &(husk_pool2d_opts){.kernel = {2, 2}}));
     husk_output(husk_dense(x, &(husk_dense_opts){.name = "fc", .units = CLASSES}), "y");
     float weights[CLASSES * 16];
