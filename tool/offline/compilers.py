@@ -133,13 +133,13 @@ def amd(job: Job) -> Usage:
     registers, local = number(r"\.vgpr_count: +(\d+)", text), number(r"\.group_segment_fixed_size: (\d+)", text)
     wave = number(r"\.wavefront_size: (\d+)", text)
     # Four SIMD units share the local memory of a compute unit, or in RDNA of two.
-    by_memory = (64 << 10 if wave == 64 else 128 << 10) // max(local, 1) * ceil_div(job.group_size, wave) / 4
-    by_registers = min(256 // (4 * ceil_div(registers, 4)), 10)
-    if wave == 32:
-        by_registers = min(1024 // (16 * ceil_div(registers, 16)), 16)
+    file, granule, most_waves, local_kib = (256, 4, 10, 64) if wave == 64 else (1024, 16, 16, 128)
+    group_waves = ceil_div(job.group_size, wave)
+    by_registers = 4 * min(file // (granule * ceil_div(registers, granule)), most_waves) // group_waves
+    groups = min(by_registers, (local_kib << 10) // max(local, 1))
     spilled = number(r"\.private_segment_fixed_size: (\d+)", text)
     loop = main_loop(text, "^s_c?branch", "^v_fmac?_f32")
-    return Usage(registers, spilled, local, wave, min(by_registers, by_memory), loop)
+    return Usage(registers, spilled, local, wave, groups * group_waves / 4, loop)
 
 
 def intel(job: Job) -> Usage:

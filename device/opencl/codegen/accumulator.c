@@ -33,9 +33,10 @@ void hk_cl_emit_state(hk_cl_builder *builder, int width) {
     hk_text_printf(out, "typedef struct {\n");
     for_each_reduction(builder, "FIELDS", width, "");
     hk_text_printf(out, "    float count;\n");
-    /* A GPU's compiler keeps padding without a name in scratch memory, and copies it there. */
-    for (int i = 1; i < width && builder->job->target->hardware->family == HK_CL_GPU; i++)
-        hk_text_printf(out, "    float padding_%d;\n", i);
+    /* A GPU's compiler copies padding through scratch memory, unless it has a name that some statement uses.
+     */
+    int padding = builder->job->target->hardware->family == HK_CL_GPU ? width - 1 : 0;
+    for (int i = 0; i < padding; i++) hk_text_printf(out, "    float padding%d;\n", i);
     hk_text_printf(out, "} state%d;\nINLINE void close%d(state%d *s, const idx count) {\n", width, width,
                    width);
     hk_text_printf(out, "    s->count = (float)count;\n");
@@ -43,6 +44,7 @@ void hk_cl_emit_state(hk_cl_builder *builder, int width) {
     hk_text_printf(out, "}\nINLINE void merge%d(state%d *s, const state%d t) {\n    MERGE_EMPTY(s, t);\n",
                    width, width, width);
     for_each_reduction(builder, "MERGE", width, "");
+    for (int i = 0; i < padding; i++) hk_text_printf(out, "    s->padding%d = t.padding%d;\n", i, i);
     hk_text_printf(out, "    s->count += t.count;\n}\n");
 }
 
