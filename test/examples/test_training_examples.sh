@@ -29,3 +29,6 @@ refuses 1 "missing" "$build/examples/fashion_mnist" missing
 exits 0 "$build/examples/quantize" fashion 30
 contains out "q4_0  accuracy 100.00%"
 refuses 1 missing "$build/examples/quantize" missing
+
+# Its training is too much for the reference device, and test_command_speedrun covers the recipe.
+refuses 1 missing "$build/examples/speedrun" missing

@@ -14,7 +14,7 @@ from onnx_common import Score, husk, run_husk, run_onnxruntime
 from safetensors.numpy import load_file
 
 EVERY_OP = Path(__file__).parents[2] / "test/data/models/version1.husk"
-NETWORKS = ["mlp", "lenet", "convnet", "resnet20", "mobilenet", "oddnet", "lstm", "vit"]
+NETWORKS = ["mlp", "lenet", "convnet", "resnet20", "mobilenet", "oddnet", "speedrun", "lstm", "vit"]
 
 
 def check_every_op(folder: Path, score: Score) -> None:

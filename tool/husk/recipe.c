@@ -115,6 +115,8 @@ static bool follow_speedrun(const session *s, hk_pool *pool, husk_fit_opts *opts
     opts->batch = args->batch;
     opts->augment = args->augment;
     if (!is_made(groups) || !is_ok(husk_speedrun_recipe(s->data[HUSK_TRAIN], groups, opts))) return false;
+    /* Without tensor cores this comes to fp32. */
+    if (!args->precision) s->model->opts.precision = HUSK_PRECISION_BF16;
     if (args->flip || args->crop) opts->augment = args->augment;
     if (args->schedule) opts->schedule.kind = (husk_schedule_kind)args->schedule;
     opts->optimizer = with_options(opts->optimizer, args);
