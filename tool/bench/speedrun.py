@@ -39,7 +39,11 @@ def figures_of(result: Result) -> list[float]:
 
 def show(side: str, label: str, figures: list[float], note: str = "") -> None:
     digits = (2, 2, 3, 2)
-    print(ROW.format(side, label, *(f"{x:.{n}f}" for x, n in zip(figures, digits, strict=True))), note, flush=True)
+    print(
+        ROW.format(side, label, *(f"{x:.{n}f}" for x, n in zip(figures, digits, strict=True))),
+        note,
+        flush=True,
+    )
 
 
 def race(args: argparse.Namespace, scratch: Path) -> None:

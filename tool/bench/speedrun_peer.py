@@ -79,7 +79,9 @@ def make_step(model: nn.Module, optimizers: Optimizers, x: Tensor, labels: Tenso
         with autocast(x):
             return nn.functional.cross_entropy(model(x), labels, label_smoothing=0.2)
 
-    compute, update = (torch.compile(loss), torch.compile(optimizers.step)) if x.is_cuda else (loss, optimizers.step)
+    compute, update = (
+        (torch.compile(loss), torch.compile(optimizers.step)) if x.is_cuda else (loss, optimizers.step)
+    )
 
     def step() -> None:
         update(list(torch.autograd.grad(compute(), optimizers.weights)))
@@ -123,7 +125,9 @@ def accuracy(model: nn.Module, x: Tensor, labels: Tensor, batch: int, averages_v
     if averages_views:
         padded = nn.functional.pad(x, (1, 1, 1, 1), "reflect")
         shifted = padded[..., :-2, :-2], padded[..., 2:, 2:]
-        scores = 2 * (scores + logits(x.flip(3))) + sum(logits(view) + logits(view.flip(3)) for view in shifted)
+        scores = 2 * (scores + logits(x.flip(3))) + sum(
+            logits(view) + logits(view.flip(3)) for view in shifted
+        )
     model.train()
     return float((scores.argmax(1) == labels).float().mean())
 
@@ -171,7 +175,9 @@ def main() -> None:
             done += 1
         wait()
         seconds = time.perf_counter() - start
-        history.append({"seconds": seconds, "accuracy": accuracy(model, test_x, test_labels, args.batch, False)})
+        history.append(
+            {"seconds": seconds, "accuracy": accuracy(model, test_x, test_labels, args.batch, False)}
+        )
     tta = {"accuracy": accuracy(model, test_x, test_labels, args.batch, True)}
     device = f"PyTorch {torch.__version__}"
     print(json.dumps({"accuracy": history[-1]["accuracy"], "tta": tta, "history": history, "device": device}))

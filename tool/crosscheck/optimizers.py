@@ -21,10 +21,12 @@ Weights = dict[str, torch.Tensor]
 
 
 class Muon(optim.Optimizer):
-    """torch.optim.Muon with adjust_lr_fn="match_rms_adamw", but in fp32 and for filters too; or airbench's."""
+    """Muon in fp32, for filters too: with steps of the size of AdamW's, or with a fixed norm."""
 
     def __init__(self, weights: Iterable[nn.Parameter], **settings: float) -> None:
-        super().__init__(weights, {"momentum": 0.95, "weight_decay": 0, "steps": 5, "fixed_norm": 0} | settings)
+        super().__init__(
+            weights, {"momentum": 0.95, "weight_decay": 0, "steps": 5, "fixed_norm": 0} | settings
+        )
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
