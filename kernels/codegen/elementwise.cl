@@ -100,12 +100,28 @@ INLINE ushort2 to_bf16_2(float2 a) {
 
 /* --- Floats ------------------------------------------------------------------------------------------- */
 
+#if FAMILY_CPU
+#define LANES 1
+#include "codegen/real_functions.cl"
+#define LANES 2
+#include "codegen/real_functions.cl"
+#define LANES 4
+#include "codegen/real_functions.cl"
+#define LANES 8
+#include "codegen/real_functions.cl"
+#define LANES 16
+#include "codegen/real_functions.cl"
+#define REAL_FUNCTION(name, N) PASTE(name##_, N)
+#else
+#define REAL_FUNCTION(name, N) name
+#endif
+
 #define FLOAT_copy(T, N, a) (a)
 #define FLOAT_add(T, N, a, b) (a + b)
 #define FLOAT_sub(T, N, a, b) (a - b)
 #define FLOAT_mul(T, N, a, b) (a * b)
 #define FLOAT_div(T, N, a, b) (a / b)
-#define FLOAT_pow(T, N, a, b) pow(a, b)
+#define FLOAT_pow(T, N, a, b) REAL_FUNCTION(pow, N)(a, b)
 #define FLOAT_fmod(T, N, a, b) fmod(a, b)
 #define FLOAT_minimum(T, N, a, b) (a < b || a != a ? a : b)
 #define FLOAT_maximum(T, N, a, b) (a > b || a != a ? a : b)
@@ -122,27 +138,18 @@ INLINE ushort2 to_bf16_2(float2 a) {
 #define FLOAT_where(T, N, truth, a, b) (truth ? a : b)
 #define FLOAT_sqrt(T, N, a) sqrt(a)
 #define FLOAT_rsqrt(T, N, a) (1.0f / sqrt(a))
-#define FLOAT_exp(T, N, a) exp(a)
+#define FLOAT_exp(T, N, a) REAL_FUNCTION(exp, N)(a)
 #define FLOAT_expm1(T, N, a) expm1(a)
 #define FLOAT_log(T, N, a) log(a)
 #define FLOAT_log1p(T, N, a) log1p(a)
-#if FAMILY_CPU
-/* A CPU's built-in erf() goes lane by lane. This minimax fit is within 4e-7 of the value, up to where that
- * is 1. */
-#define FLOAT_erf(T, N, a)                                                                                   \
-    (fabs(a) >= 3.83f || fabs(a * ERF_RATIO((a * a))) > 1.0f ? copysign(SPLAT(float, N, 1), a)               \
-                                                             : a * ERF_RATIO((a * a)))
-#define QUINTIC(s, c0, c1, c2, c3, c4, c5) (c0 + s * (c1 + s * (c2 + s * (c3 + s * (c4 + s * c5)))))
-#define ERF_RATIO(s)                                                                                         \
-    (QUINTIC(s, 1.12837915f, 0.190407284f, 0.0527488343f, 0.00376565322f, 0.000284883752f, 2.05008349e-6f) / \
-     QUINTIC(s, 1.0f, 0.502076802f, 0.114109452f, 0.0149692885f, 0.00116254473f, 3.80917301e-5f))
-#else
-#define FLOAT_erf(T, N, a) erf(a)
-#endif
+#define FLOAT_erf(T, N, a) REAL_FUNCTION(erf, N)(a)
 #define FLOAT_floor(T, N, a) floor(a)
 #define FLOAT_ceil(T, N, a) ceil(a)
 #define FLOAT_round(T, N, a) rint(a)
-#if NVIDIA_SM /* within 1 ulp there; an exact division has a branch, which holds back the loads after it */
+#if FAMILY_CPU
+#define FLOAT_sigmoid(T, N, a) REAL_FUNCTION(sigmoid, N)(a)
+#elif NVIDIA_SM /* within 1 ulp there; an exact division has a branch, which holds back the loads after it   \
+                 */
 #define FLOAT_sigmoid(T, N, a) native_recip(1.0f + exp(-a))
 #else
 #define FLOAT_sigmoid(T, N, a) (1.0f / (1.0f + exp(-a)))
@@ -156,7 +163,7 @@ INLINE ushort2 to_bf16_2(float2 a) {
 #define FLOAT_atan(T, N, a) atan(a)
 #define FLOAT_sinh(T, N, a) sinh(a)
 #define FLOAT_cosh(T, N, a) cosh(a)
-#define FLOAT_tanh(T, N, a) tanh(a)
+#define FLOAT_tanh(T, N, a) REAL_FUNCTION(tanh, N)(a)
 #define FLOAT_asinh(T, N, a) asinh(a)
 #define FLOAT_acosh(T, N, a) acosh(a)
 #define FLOAT_atanh(T, N, a) atanh(a)

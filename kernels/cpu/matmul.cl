@@ -1,55 +1,60 @@
 /* The matrix product, on operands with any strides.
  *
  * A task is a block of the result. For each DEPTH_BLOCK steps of the sum it packs its columns of b into
- * panels, which stay in the second-level cache, and passes each tile's rows of a along them.
+ * panels, which stay in the second-level cache, and passes each tile's rows of a along them. A worker whose
+ * next task has the same panels keeps them.
  *
  * ROWS, COLUMNS, DEPTH       the sizes of one product
  * BLOCK_ROWS, BLOCK_PANELS   the rows and the panels of one task
+ * COPIES_ROWS                whether a is read through a copy, since its rows do not lie in one piece
+ * REQUESTS                   whether it asks for memory ahead: A_LINES and B_LINES in each SECTION of steps
  * A_ROW, A_STEP              the strides of a, along its rows and along the sum; B_COLUMN and B_STEP for b
  * A_OUTER, A_INNER           its strides between matrices, which count in two dimensions; likewise B_
  * INNER_BATCH                the size of the inner one
  * and all that cpu/tile.cl takes */
 #include "codegen/worker.cl"
+#include "cpu/region.cl"
 #include "cpu/tile.cl"
+#include "cpu/transpose.cl"
 
 /* The spare step keeps the panels out of each other's cache sets. */
 #define PANEL_FLOATS ((DEPTH_BLOCK + 1) * PANEL)
-
 #define ROW_GROUP (TILE_ROWS * WIDTH)
+#define ROW_STEP (COPIES_ROWS ? ROW_GROUP : 1)
+#define ALL_PANELS CEIL_DIV(slot_count(COLUMNS), TILE_VECTORS)
 
-INLINE target slot_in_panels(target panels, idx slot) {
-    return panels + slot / TILE_VECTORS * PANEL_FLOATS + slot % TILE_VECTORS * WIDTH;
+typedef struct {
+    idx matrix, first_row, rows, first_panel, panels;
+    idx strip;          /* the same for blocks that have the same panels */
+    source left, right; /* its first row of a, and its matrix of b */
+} block;
+
+INLINE block block_of(PARAMS, idx task) {
+    block own;
+    own.first_row = take(&task, CEIL_DIV(ROWS, BLOCK_ROWS)) * BLOCK_ROWS;
+    own.strip = task;
+    own.first_panel = take(&task, CEIL_DIV(ALL_PANELS, BLOCK_PANELS)) * BLOCK_PANELS;
+    own.matrix = task;
+    own.rows = min((idx)BLOCK_ROWS, ROWS - own.first_row);
+    own.panels = min((idx)BLOCK_PANELS, ALL_PANELS - own.first_panel);
+    own.left = a + task / INNER_BATCH * A_OUTER + task % INNER_BATCH * A_INNER + own.first_row * A_ROW;
+    own.right = b + task / INNER_BATCH * B_OUTER + task % INNER_BATCH * B_INNER;
+    return own;
 }
 
-/* Four steps of four columns that each lie in one piece. */
-INLINE void pack_transposed(source from, idx column_stride, target to) {
-    float4 c0 = vload4(0, from), c1 = vload4(0, from + column_stride);
-    float4 c2 = vload4(0, from + 2 * column_stride), c3 = vload4(0, from + 3 * column_stride);
-    float4 low01 = (float4)(c0.x, c1.x, c0.y, c1.y), high01 = (float4)(c0.z, c1.z, c0.w, c1.w);
-    float4 low23 = (float4)(c2.x, c3.x, c2.y, c3.y), high23 = (float4)(c2.z, c3.z, c2.w, c3.w);
-    vstore4((float4)(low01.lo, low23.lo), 0, to);
-    vstore4((float4)(low01.hi, low23.hi), 0, to + PANEL);
-    vstore4((float4)(high01.lo, high23.lo), 0, to + 2 * PANEL);
-    vstore4((float4)(high01.hi, high23.hi), 0, to + 3 * PANEL);
-}
-
-INLINE void pack_columns(PARAMS, source from, idx first_slot, idx slots, idx steps, target panels) {
-    idx packed = WIDTH >= 4 && B_STEP == 1 ? steps / 4 * 4 : 0;
-    for (idx slot = 0; slot < slots; slot++) {
-        source columns = from + slot_start(first_slot + slot, COLUMNS) * B_COLUMN;
-        target to = slot_in_panels(panels, slot);
-        for (idx k = 0; k < packed; k += 4) {
-            UNROLL
-            for (int lane = 0; lane + 4 <= WIDTH; lane += 4)
-                pack_transposed(columns + lane * B_COLUMN + k, B_COLUMN, to + k * PANEL + lane);
-        }
+INLINE void pack_columns(PARAMS, source from, idx first_slot, idx count, idx steps, target panels) {
+    if (B_STEP == 1) {
+        ROLLED for (idx slot = 0; slot < count * TILE_VECTORS; slot++)
+            transpose_rows(from + slot_start(first_slot + slot, COLUMNS) * B_COLUMN, B_COLUMN, steps,
+                           panels + slot / TILE_VECTORS * PANEL_FLOATS + slot % TILE_VECTORS * WIDTH, PANEL);
+        return;
     }
-    for (idx k = packed; k < steps; k++) {
-        for (idx slot = 0; slot < slots; slot += TILE_VECTORS) {
-            target to = slot_in_panels(panels, slot) + k * PANEL;
+    for (idx k = 0; k < steps; k++) {
+        for (idx panel = 0; panel < count; panel++) {
             EACH_VECTOR(j) {
-                idx column = slot_start(first_slot + slot + j, COLUMNS);
-                store(gather(from + k * B_STEP + column * B_COLUMN, B_COLUMN), to + j * WIDTH);
+                idx column = slot_start(first_slot + panel * TILE_VECTORS + j, COLUMNS);
+                store(gather(from + k * B_STEP + column * B_COLUMN, B_COLUMN),
+                      panels + panel * PANEL_FLOATS + k * PANEL + j * WIDTH);
             }
         }
     }
@@ -58,27 +63,25 @@ INLINE void pack_columns(PARAMS, source from, idx first_slot, idx slots, idx ste
 /* Copies up to ROW_GROUP rows of a, side by side. */
 INLINE void pack_rows(PARAMS, source from, idx rows, idx steps, target copy) {
     for (idx k = 0; k < steps; k++) {
-        if (A_ROW == 1 && rows == ROW_GROUP) {
-            UNROLL
-            for (int i = 0; i < ROW_GROUP; i += WIDTH)
-                store(load(from + k * A_STEP + i), copy + k * ROW_GROUP + i);
+        source step = from + k * A_STEP;
+        if (A_ROW == 1 && rows >= WIDTH) {
+            EACH_ROW(i) store(load(step + slot_start(i, rows)), copy + k * ROW_GROUP + slot_start(i, rows));
         } else {
-            ROLLED for (idx i = 0; i < rows; i++) copy[k * ROW_GROUP + i] = from[k * A_STEP + i * A_ROW];
+            ROLLED for (idx i = 0; i < rows; i++) copy[k * ROW_GROUP + i] = step[i * A_ROW];
         }
     }
 }
 
-/* Points at a tile's rows: where they are if each lies in one piece, and otherwise into the copy, which the
- * first tile of each group makes. Returns the distance between steps. */
-INLINE idx find_rows(PARAMS, source from, idx row, idx block_rows, idx steps, target copy, source *rows) {
-    if (A_STEP == 1) {
-        EACH_ROW(i) rows[i] = from + min(row + i, block_rows - 1) * A_ROW;
-        return 1;
-    }
+/* Points at a tile's rows: where they are, or into the copy, which the first tile of each group makes. The
+ * sums of spare rows are never used. */
+INLINE void find_rows(PARAMS, source from, idx row, idx block_rows, idx steps, target copy, source *rows) {
+#if COPIES_ROWS
     if (row % ROW_GROUP == 0)
         pack_rows(ARGS, from + row * A_ROW, min((idx)ROW_GROUP, block_rows - row), steps, copy);
-    EACH_ROW(i) rows[i] = copy + min(row + i, block_rows - 1) % ROW_GROUP;
-    return ROW_GROUP;
+    EACH_ROW(i) rows[i] = copy + row % ROW_GROUP + i;
+#else
+    EACH_ROW(i) rows[i] = from + min(row + i, block_rows - 1) * A_ROW;
+#endif
 }
 
 /* Only the last panel has vectors that move back, or that lie past the end. */
@@ -97,38 +100,87 @@ INLINE void finish_tile(PARAMS, idx matrix, idx row, idx first_slot, source tota
     }
 }
 
+/* What comes after the steps in hand. */
+typedef struct {
+    block next;
+    idx k, steps;
+    region of_a, of_b;
+} outlook;
+
+/* The next task is not known yet. But workers that keep pace draw their tickets in turn. */
+INLINE outlook look_ahead(PARAMS, idx task, idx k) {
+    outlook o;
+    const bool ends = k + DEPTH_BLOCK >= DEPTH;
+    const idx next_task = ends ? task + (idx)get_num_groups(0) : task;
+    o.next = block_of(ARGS, min(next_task, TASKS - 1));
+    o.k = ends ? 0 : k + DEPTH_BLOCK;
+    o.steps = next_task < TASKS ? min((idx)DEPTH_BLOCK, DEPTH - o.k) : 0;
+    const idx column = o.next.first_panel * PANEL;
+    o.of_b = region_of(o.next.right + o.k * B_STEP + column * B_COLUMN, o.steps, B_STEP,
+                       min(o.next.panels * PANEL, COLUMNS - column), B_COLUMN);
+    o.of_a.runs = 0;
+    return o;
+}
+
+/* Rows of a are first read a tile at a time, or else when their group is copied. */
+INLINE void look_past_row(PARAMS, outlook *o, const block *own, idx row, idx k, idx steps) {
+    const idx group = COPIES_ROWS ? ROW_GROUP : TILE_ROWS;
+    if (row % group != 0) return;
+    const bool ends = row + group >= own->rows;
+    o->of_a = region_of(ends ? o->next.left + o->k * A_STEP : own->left + (row + group) * A_ROW + k * A_STEP,
+                        group, A_ROW, ends ? o->steps : steps, A_STEP);
+}
+
+/* Between sections it asks for what is to come, and for the `results` rows that its epilogue will touch. */
+INLINE void multiply(PARAMS, tile *t, const source *rows, source panel, idx steps, outlook *o, idx matrix,
+                     idx row, idx results, idx column) {
+#if REQUESTS
+    ROLLED for (idx k = 0, asked = 0; k < steps; k += SECTION) {
+        request_lines(&o->of_a, A_LINES);
+        request_lines(&o->of_b, B_LINES);
+        ROLLED for (; asked < results && asked * steps < (k + SECTION) * TILE_ROWS; asked++) {
+            UNROLL for (int c = 0; c < PANEL; c += LINE_FLOATS)
+                request_result(ARGS, matrix, row + asked, column + c);
+        }
+        tile_accumulate_range(t, rows, ROW_STEP, panel, PANEL, k, min(k + SECTION, steps));
+    }
+#else
+    tile_accumulate(t, rows, ROW_STEP, panel, PANEL, steps);
+#endif
+}
+
 KERNEL {
     BIND_ARGS;
-    const idx all_panels = CEIL_DIV(slot_count(COLUMNS), TILE_VECTORS);
     target panels = OWN_SCRATCH;
     target row_copy = panels + BLOCK_PANELS * PANEL_FLOATS;
     target block_totals = row_copy + ROW_GROUP * DEPTH_BLOCK;
+    idx held_strip = -1;
 
     FOR_EACH_TASK(task) {
-        idx matrix = task;
-        idx first_row = take(&matrix, CEIL_DIV(ROWS, BLOCK_ROWS)) * BLOCK_ROWS;
-        idx first_panel = take(&matrix, CEIL_DIV(all_panels, BLOCK_PANELS)) * BLOCK_PANELS;
-        idx end_row = min(first_row + BLOCK_ROWS, (idx)ROWS);
-        idx panel_count = min((idx)BLOCK_PANELS, all_panels - first_panel);
-        source left = a + matrix / INNER_BATCH * A_OUTER + matrix % INNER_BATCH * A_INNER + first_row * A_ROW;
-        source right = b + matrix / INNER_BATCH * B_OUTER + matrix % INNER_BATCH * B_INNER;
-
+        const block own = block_of(ARGS, task);
         for (idx k = 0; k < DEPTH; k += DEPTH_BLOCK) {
-            idx steps = min((idx)DEPTH_BLOCK, DEPTH - k);
-            pack_columns(ARGS, right + k * B_STEP, first_panel * TILE_VECTORS, panel_count * TILE_VECTORS,
-                         steps, panels);
+            const idx steps = min((idx)DEPTH_BLOCK, DEPTH - k);
+            const bool ends = k + steps == DEPTH;
+            if (own.strip != held_strip)
+                pack_columns(ARGS, own.right + k * B_STEP, own.first_panel * TILE_VECTORS, own.panels, steps,
+                             panels);
+            if (DEPTH <= DEPTH_BLOCK) held_strip = own.strip;
+            outlook ahead = look_ahead(ARGS, task, k);
+            if (ahead.next.strip == held_strip) ahead.of_b.runs = 0;
+
             target totals = block_totals;
-            for (idx row = first_row; row < end_row; row += TILE_ROWS) {
+            for (idx row = 0; row < own.rows; row += TILE_ROWS) {
                 source rows[TILE_ROWS];
-                idx row_step = find_rows(ARGS, left + k * A_STEP, row - first_row, end_row - first_row, steps,
-                                         row_copy, rows);
-                for (idx panel = 0; panel < panel_count; panel++) {
+                find_rows(ARGS, own.left + k * A_STEP, row, own.rows, steps, row_copy, rows);
+                look_past_row(ARGS, &ahead, &own, row, k, steps);
+                for (idx panel = 0; panel < own.panels; panel++) {
+                    const idx first_slot = (own.first_panel + panel) * TILE_VECTORS;
                     tile t;
                     tile_clear(&t);
-                    tile_accumulate(&t, rows, row_step, panels + panel * PANEL_FLOATS, PANEL, steps);
+                    multiply(ARGS, &t, rows, panels + panel * PANEL_FLOATS, steps, &ahead, own.matrix,
+                             own.first_row + row, ends ? TILE_ROWS : 0, first_slot * WIDTH);
                     tile_merge(&t, totals, PANEL, k == 0);
-                    if (k + steps == DEPTH)
-                        finish_tile(ARGS, matrix, row, (first_panel + panel) * TILE_VECTORS, totals);
+                    if (ends) finish_tile(ARGS, own.matrix, own.first_row + row, first_slot, totals);
                     if (DEPTH > DEPTH_BLOCK) totals += TILE_FLOATS;
                 }
             }

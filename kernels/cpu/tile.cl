@@ -31,11 +31,15 @@ INLINE void tile_step(tile *t, const source *rows, idx at, source panel) {
     }
 }
 
+INLINE void tile_accumulate_range(tile *t, const source *rows, idx row_step, source panel, idx panel_step,
+                                  idx first, idx end) {
+    _Pragma("unroll 2") for (idx k = first; k < end; k++)
+        tile_step(t, rows, k * row_step, panel + k * panel_step);
+}
+
 INLINE void tile_accumulate(tile *t, const source *rows, idx row_step, source panel, idx panel_step,
                             idx steps) {
-
-    _Pragma("unroll 2") for (idx k = 0; k < steps; k++)
-        tile_step(t, rows, k * row_step, panel + k * panel_step);
+    tile_accumulate_range(t, rows, row_step, panel, panel_step, 0, steps);
 }
 
 INLINE void tile_store(const tile *t, target to, idx row_stride) {

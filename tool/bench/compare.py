@@ -161,7 +161,7 @@ def start_peers(args: argparse.Namespace, network: str, mode: str) -> list[Proce
 
 def compare(args: argparse.Namespace, network: str, mode: str, peers: list[Process]) -> Result:
     tried = [process.finish() for process in peers]
-    best = min(tried, key=lambda result: result.get("median_ms", result["step_ms"]))
+    best = min(tried, key=lambda result: result["median_ms" if args.infer else "step_ms"])
     # Each figure is the best of any peer.
     peer = best | {key: min(result[key] for result in tried) for key in best if key.endswith("_ms")}
     own = time_husk(args, network, mode)

@@ -14,6 +14,10 @@ int64_t hk_cpu_tasks_wanted(const hk_cl_hardware *hardware, double flops, int pe
     return flops >= MIN_TASK_FLOPS * (double)wanted ? wanted : (int64_t)(flops / MIN_TASK_FLOPS) + 1;
 }
 
+bool hk_cpu_is_balanced(const hk_cl_hardware *hardware, int64_t tasks) {
+    return 10 * tasks > 9 * hk_round_up(tasks, hardware->compute_units);
+}
+
 int64_t hk_cpu_spread_stride(int64_t floats) {
     return (hk_ceil_div(floats, LINE_FLOATS) | 1) * LINE_FLOATS;
 }

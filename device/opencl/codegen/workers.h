@@ -11,6 +11,9 @@ int64_t hk_cpu_block(int64_t count, int64_t limit, int64_t unit);
 /* Into how many tasks to cut `flops` of work: `per_core` for each core, unless they would get too small. */
 int64_t hk_cpu_tasks_wanted(const hk_cl_hardware *hardware, double flops, int per_core);
 
+/* Whether so many equal tasks keep all cores busy for nearly all of the time. */
+bool hk_cpu_is_balanced(const hk_cl_hardware *hardware, int64_t tasks);
+
 /* Rounds a stride up to an odd number of cache lines, so that its multiples fall in different cache sets. */
 int64_t hk_cpu_spread_stride(int64_t floats);
 
