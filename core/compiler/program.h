@@ -111,6 +111,9 @@ void *hk_rewriter_context(const hk_rewriter *rewriter);
  * count. */
 int hk_rewriter_uses(const hk_rewriter *rewriter, const husk_tensor *original);
 
+/* What an earlier original node has become. */
+husk_tensor *hk_rewriter_remade(const hk_rewriter *rewriter, const husk_tensor *original);
+
 /* The first node of `op` that has an original node as its first input, or NULL. */
 const husk_tensor *hk_rewriter_user(const hk_rewriter *rewriter, const husk_tensor *original,
                                     const hk_op *op);

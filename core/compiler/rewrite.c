@@ -19,6 +19,10 @@ int hk_rewriter_uses(const hk_rewriter *rewriter, const husk_tensor *original) {
     return rewriter->uses[original->id];
 }
 
+husk_tensor *hk_rewriter_remade(const hk_rewriter *rewriter, const husk_tensor *original) {
+    return rewriter->remade[original->id];
+}
+
 const husk_tensor *hk_rewriter_user(const hk_rewriter *rewriter, const husk_tensor *original,
                                     const hk_op *op) {
     const husk_tensor *user = rewriter->first_user[original->id];

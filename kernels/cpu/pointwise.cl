@@ -6,8 +6,8 @@
  * STAGES_X, X_WIDTH          whether cpu/stage.cl computes x into scratch, and its vectors' width
  * and all that cpu/pass.cl and cpu/tile.cl take */
 #include "codegen/worker.cl"
+#include "cpu/finish.cl"
 #include "cpu/stage.cl"
-#include "cpu/tile.cl"
 
 #define PIXELS (BATCH * OUT_H * OUT_W)
 
@@ -41,16 +41,6 @@ INLINE void request_next(PARAMS, idx pixel, idx panel, idx share, idx shares) {
     }
 }
 
-INLINE void finish_tile(PARAMS, idx pixel, idx count, idx first_slot, source sums) {
-    ROLLED for (int i = 0; i < count; i++) {
-        EACH_VECTOR(j) {
-            if (slot_count(OUTPUTS) % TILE_VECTORS == 0 || first_slot + j < slot_count(OUTPUTS))
-                epilogue(ARGS, pixel + i, slot_start(first_slot + j, OUTPUTS),
-                         load(sums + i * PANEL + j * WIDTH));
-        }
-    }
-}
-
 KERNEL {
     BIND_ARGS;
     const idx panels = CEIL_DIV(slot_count(OUTPUTS), TILE_VECTORS);
@@ -72,7 +62,7 @@ KERNEL {
                 tile_clear(&t);
                 tile_accumulate(&t, rows, 1, weights + panel * INPUTS * PANEL, PANEL, INPUTS);
                 tile_store(&t, sums, PANEL);
-                finish_tile(ARGS, pixel, count, panel * TILE_VECTORS, sums);
+                finish_pixels(ARGS, pixel, count, panel, sums);
             }
         }
     }

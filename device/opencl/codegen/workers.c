@@ -3,6 +3,8 @@
 #define LINE_FLOATS 16
 /* Less than this does not repay waking another core. */
 #define MIN_TASK_FLOPS 2e5
+/* In cycles. */
+#define LEAST_PATIENCE 200000
 
 int64_t hk_cpu_block(int64_t count, int64_t limit, int64_t unit) {
     int64_t blocks = hk_ceil_div(count, hk_round_up(hk_max(limit, 1), unit));
@@ -22,11 +24,9 @@ int64_t hk_cpu_spread_stride(int64_t floats) {
     return (hk_ceil_div(floats, LINE_FLOATS) | 1) * LINE_FLOATS;
 }
 
-husk_status hk_cpu_launch(const hk_cl_job *job, hk_cl_builder *builder, int64_t tasks,
-                          int64_t scratch_floats) {
+static husk_status launch_workers(const hk_cl_job *job, hk_cl_builder *builder, int64_t tasks,
+                                  int64_t scratch_floats) {
     int64_t workers = hk_min(tasks, job->target->hardware->compute_units);
-    hk_cl_counters(builder, "queue", 1);
-    hk_cl_index(builder, "TASKS", tasks);
     if (scratch_floats > 0) {
         /* A page apart, so that no core's prefetcher takes lines from another. */
         int64_t stride = hk_cpu_spread_stride(scratch_floats + 1024);
@@ -34,4 +34,22 @@ husk_status hk_cpu_launch(const hk_cl_job *job, hk_cl_builder *builder, int64_t 
         hk_cl_uses(builder, "scratch", hk_cl_scratch_new(job, HUSK_F32, workers * stride));
     }
     return hk_cl_launch(builder, (hk_cl_grid){.groups = {workers}});
+}
+
+husk_status hk_cpu_launch(const hk_cl_job *job, hk_cl_builder *builder, int64_t tasks,
+                          int64_t scratch_floats) {
+    hk_cl_counters(builder, "queue", 1);
+    hk_cl_index(builder, "TASKS", tasks);
+    return launch_workers(job, builder, tasks, scratch_floats);
+}
+
+husk_status hk_cpu_launch_phases(const hk_cl_job *job, hk_cl_builder *builder, int phases, int64_t tasks,
+                                 int64_t scratch_floats) {
+    /* Several times as long as a task can take, so that a worker leaves only if another has lost its core. */
+    double flops_for_core =
+        job->node->op->flops(job->node) / (double)hk_min(tasks, job->target->hardware->compute_units);
+    hk_cl_long(builder, "PATIENCE", LEAST_PATIENCE + (int64_t)(flops_for_core / 16));
+    hk_cl_define(builder, "PHASES", phases);
+    hk_cl_counters(builder, "counters", (2 * phases + 1) * LINE_FLOATS);
+    return launch_workers(job, builder, tasks, scratch_floats);
 }

@@ -20,5 +20,8 @@ int64_t hk_cpu_spread_stride(int64_t floats);
 /* Launches a kernel that loops with FOR_EACH_TASK, and gives each worker its OWN_SCRATCH if it needs any. */
 husk_status hk_cpu_launch(const hk_cl_job *job, hk_cl_builder *builder, int64_t tasks,
                           int64_t scratch_floats);
+/* The same for kernels/codegen/phases.cl, where `tasks` are those of the first phase. */
+husk_status hk_cpu_launch_phases(const hk_cl_job *job, hk_cl_builder *builder, int phases, int64_t tasks,
+                                 int64_t scratch_floats);
 
 #endif

@@ -103,9 +103,7 @@ static husk_tensor *rewrite(hk_rewriter *rewriter, husk_tensor *node, const husk
     range columns = staged_columns(pass);
     if (columns.most - columns.least >= pass->in[1] + MOST_SPARE_PIXELS) return node;
 
-    pass->outputs = pass->groups;
-    pass->groups = 1;
-    pass->transposed = false;
+    hk_cpu_join_groups(pass);
     int64_t width = hk_cpu_width(target->hardware, pass->outputs);
     int64_t slots = hk_ceil_div(pass->outputs, width);
     if (node->op == &hk_op_conv_weight_grad) {

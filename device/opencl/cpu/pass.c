@@ -79,6 +79,12 @@ bool hk_cpu_is_pointwise(const hk_cpu_conv *conv) {
     return pass->groups == 1 && conv->pool == 1;
 }
 
+void hk_cpu_join_groups(hk_cpu_pass *pass) {
+    pass->outputs = pass->groups;
+    pass->groups = 1;
+    pass->transposed = false;
+}
+
 int64_t hk_cpu_grid_pixels(const hk_cpu_conv *conv) {
     const hk_cpu_pass *pass = &conv->pass;
     return pass->batch * hk_ceil_div(pass->out[0] / conv->pool, pass->phases[0]) *
@@ -142,8 +148,9 @@ bool hk_cpu_usable(const hk_cl_target *target, const hk_cl_kernel *kernels) {
 
 static hk_cl_builder *begin(const hk_cl_job *job, const char *source) {
     const hk_cpu_conv *conv = job->node->attrs;
-    hk_cl_builder *builder = hk_cpu_begin(job, job->kernel->name, source, conv->tile);
-    /* Packing is little work, so all layers share its programs. */
+    /* Packing is little work, so all layers share its programs, whatever rows their tiles have. */
+    hk_cpu_tile tile = {job->node->op->packs ? 1 : conv->tile.rows, conv->tile.vectors, conv->tile.width};
+    hk_cl_builder *builder = hk_cpu_begin(job, job->kernel->name, source, tile);
     if (job->node->op->packs) hk_cl_specialize(builder, false);
     hk_cl_size(builder, "INPUTS", conv->pass.inputs);
     hk_cl_size(builder, "OUTPUTS", conv->pass.outputs);
@@ -152,24 +159,24 @@ static hk_cl_builder *begin(const hk_cl_job *job, const char *source) {
     return builder;
 }
 
-static const hk_cl_coordinates pixel_and_channel = {2, {3, 1}, {{0, 2, 3}, {1}}};
+const hk_cl_coordinates hk_cpu_pixel_and_channel = {2, {3, 1}, {{0, 2, 3}, {1}}};
 
 void hk_cpu_load_pixels(const hk_cl_job *job, hk_cl_builder *builder, int input, int64_t width) {
     const husk_tensor *tensor = job->node->inputs[input];
-    hk_cl_loader(builder, input == 0 ? "load_x" : "load_dy", tensor, &pixel_and_channel, (int)width);
-    hk_cl_loader_prefetch(builder, input == 0 ? "request_x" : "request_dy", tensor, &pixel_and_channel);
+    hk_cl_loader(builder, input == 0 ? "load_x" : "load_dy", tensor, &hk_cpu_pixel_and_channel, (int)width);
+    hk_cl_loader_prefetch(builder, input == 0 ? "request_x" : "request_dy", tensor,
+                          &hk_cpu_pixel_and_channel);
 }
 
 void hk_cpu_request_results(hk_cl_builder *builder) {
-    hk_cl_epilogue_prefetch(builder, "request_result", &pixel_and_channel);
+    hk_cl_epilogue_prefetch(builder, "request_result", &hk_cpu_pixel_and_channel);
 }
 
 bool hk_cpu_is_computed(const hk_cl_job *job, int input) {
     return hk_value_of(job->schedule, job->node->inputs[input])->in_prologue;
 }
 
-static hk_cl_builder *begin_pass(const hk_cl_job *job, const char *source) {
-    const hk_cpu_pass *pass = &((const hk_cpu_conv *)job->node->attrs)->pass;
+void hk_cpu_declare_window(hk_cl_builder *builder, const hk_cpu_pass *pass) {
     const struct {
         const char *names[2];
         const int64_t *values;
@@ -179,11 +186,16 @@ static hk_cl_builder *begin_pass(const hk_cl_job *job, const char *source) {
                  {{"PHASES_H", "PHASES_W"}, pass->phases},
                  {{"ORIGIN_H", "ORIGIN_W"}, pass->origin},
                  {{"DILATION_H", "DILATION_W"}, pass->dilation}};
+    for (int i = 0; i < HK_COUNT(pairs); i++)
+        for (int axis = 0; axis < 2; axis++) hk_cl_size(builder, pairs[i].names[axis], pairs[i].values[axis]);
+}
+
+static hk_cl_builder *begin_pass(const hk_cl_job *job, const char *source) {
+    const hk_cpu_pass *pass = &((const hk_cpu_conv *)job->node->attrs)->pass;
     hk_cl_builder *builder = begin(job, source);
     hk_cl_index(builder, "BATCH", pass->batch);
     hk_cl_size(builder, "GROUPS", pass->groups);
-    for (int i = 0; i < HK_COUNT(pairs); i++)
-        for (int axis = 0; axis < 2; axis++) hk_cl_size(builder, pairs[i].names[axis], pairs[i].values[axis]);
+    hk_cpu_declare_window(builder, pass);
     if (!hk_cpu_is_computed(job, 0)) hk_cl_reads(builder, "x", job->node->inputs[0]);
     return builder;
 }
@@ -192,7 +204,7 @@ hk_cl_builder *hk_cpu_begin_conv(const hk_cl_job *job, const char *source) {
     const hk_cpu_conv *conv = job->node->attrs;
     hk_cl_builder *builder = begin_pass(job, source);
     hk_cl_reads(builder, "weights", job->node->inputs[1]);
-    hk_cl_epilogue(builder, "epilogue", &pixel_and_channel, (int)conv->tile.width);
+    hk_cl_epilogue(builder, "epilogue", &hk_cpu_pixel_and_channel, (int)conv->tile.width);
     return builder;
 }
 

@@ -39,6 +39,9 @@ bool hk_cpu_pass_is_padded(const hk_cpu_pass *pass);
 /* Whether each output pixel is a matrix product of the input pixel at the same place. */
 bool hk_cpu_is_pointwise(const hk_cpu_conv *conv);
 
+/* Makes a depthwise pass one group with one input, so that vectors run along the groups. */
+void hk_cpu_join_groups(hk_cpu_pass *pass);
+
 /* The output pixels of one phase, after any pooling. */
 int64_t hk_cpu_grid_pixels(const hk_cpu_conv *conv);
 
@@ -98,6 +101,11 @@ bool hk_cpu_usable(const hk_cl_target *target, const hk_cl_kernel *kernels);
 
 /* --- Describing launches ------------------------------------------------------------------------------ */
 
+/* How the kernels name an element of images. */
+extern const hk_cl_coordinates hk_cpu_pixel_and_channel;
+
+/* IN_, OUT_, STEP_, PHASES_, ORIGIN_ and DILATION_H, and the same for _W. */
+void hk_cpu_declare_window(hk_cl_builder *builder, const hk_cpu_pass *pass);
 /* Begins the kernel of a convolving op. It sees the pass as sizes, `x`, `weights` and epilogue(pixel,
  * channel). */
 hk_cl_builder *hk_cpu_begin_conv(const hk_cl_job *job, const char *source);

@@ -9,6 +9,9 @@ static const struct {
     {32, 8, 3}, {32, 5, 5}, {32, 5, 4}, {32, 4, 4}, {32, 8, 2},
 };
 
+#define MOST_FITTED_ROWS 14
+#define MOST_FITTED_VECTORS 7
+
 int64_t hk_cpu_width(const hk_cl_hardware *hardware, int64_t length) {
     int64_t width = hardware->vector_width;
     while (width > 1 && width > length) width /= 2;
@@ -52,6 +55,23 @@ hk_cpu_tile hk_cpu_tile_for(const hk_cl_hardware *hardware, hk_cpu_extent extent
     }
     hk_cpu_tile best = {0};
     hk_cpu_best_tiles(hardware, extent, &best, 1);
+    return best;
+}
+
+hk_cpu_tile hk_cpu_fitted_tile(const hk_cl_hardware *hardware, hk_cpu_extent extent) {
+    hk_cpu_tile best = {0};
+    int64_t best_cost = INT64_MAX;
+    for (int64_t vectors = 1; vectors <= MOST_FITTED_VECTORS; vectors++) {
+        int64_t most_rows = hk_min((hardware->vector_registers - 1) / vectors - 1, MOST_FITTED_ROWS);
+        for (int64_t rows = hk_min(most_rows, extent.rows); rows > 0; rows--) {
+            hk_cpu_tile tile = {rows, vectors, extent.width};
+            int64_t cost =
+                hk_ceil_div(extent.rows, rows) * hk_cpu_panels(tile, extent.columns) * step_cost(tile);
+            if (cost >= best_cost) continue;
+            best = tile;
+            best_cost = cost;
+        }
+    }
     return best;
 }
 

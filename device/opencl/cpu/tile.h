@@ -30,6 +30,10 @@ int hk_cpu_best_tiles(const hk_cl_hardware *hardware, hk_cpu_extent extent, hk_c
 /* The tile of `tuned`, which may be NULL, if the device has it; otherwise the best. */
 hk_cpu_tile hk_cpu_tile_for(const hk_cl_hardware *hardware, hk_cpu_extent extent, const hk_cpu_choice *tuned);
 
+/* The best tile of any shape, for a kernel whose rows lie at constant distances and so need no registers. It
+ * has no more rows than the extent. */
+hk_cpu_tile hk_cpu_fitted_tile(const hk_cl_hardware *hardware, hk_cpu_extent extent);
+
 static inline int64_t hk_cpu_panel_floats(hk_cpu_tile tile) {
     return tile.vectors * tile.width;
 }
