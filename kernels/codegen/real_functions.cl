@@ -9,39 +9,44 @@
 #define SIGN_OF(x) (AS(int, LANES, x) & INT_MIN)
 #define MAGNITUDE(x) AS(float, LANES, AS(int, LANES, x) & INT_MAX)
 
-/* Gives e^r - 1 and 2^(n - 1), where x = n ln 2 + r. It takes x from -87.5 to 89; the least gives a power of
- * zero. Adding the rounder leaves the power's exponent in the lowest bits. */
-INLINE REAL FOR_LANES(split_exp_)(REAL x, REAL *half_power) {
+/* For x = n ln 2 + r from -87.5 to 89. Then e^x is (2 + r * slope) * half_power, which is 2^(n - 1), or zero
+ * for the least x. Adding the rounder leaves that exponent in the lowest bits. */
+INLINE void FOR_LANES(split_exp_)(REAL x, REAL *r, REAL *slope, REAL *half_power) {
 #pragma OPENCL FP_CONTRACT ON
     const float rounder = 0x1.8p23f + 126;
     const REAL shifted = x * M_LOG2E_F + rounder, n = shifted - rounder;
-    const REAL r = n * 2.12194440e-4f + (n * -0.693359375f + x);
-    const REAL series =
-        0.49999997f + r * (0.166665435f + r * (0.0416672006f + r * (0.00836653821f + r * 0.00138825178f)));
+    const REAL t = n * 2.12194440e-4f + (n * -0.693359375f + x);
+    *r = t;
+    *slope = 2.0f + t * (0.99999994f +
+                         t * (0.33333087f + t * (0.0833344012f + t * (0.0167330764f + t * 0.00277650356f))));
     *half_power = AS(float, LANES, AS(uint, LANES, shifted) << 23);
-    return r * r * series + r;
+}
+
+/* Adding -0 changes nothing, so the compiler may drop it. */
+INLINE REAL FOR_LANES(exp_plus_)(REAL x, float addend) {
+#pragma OPENCL FP_CONTRACT ON
+    x = x < -87.5f ? -87.5f : x;
+    REAL r, slope, half_power;
+    FOR_LANES(split_exp_)(x > 89.0f ? 89.0f : x, &r, &slope, &half_power);
+    return (r * slope + 2.0f) * half_power + addend;
 }
 
 INLINE REAL FOR_LANES(exp_)(REAL x) {
-#pragma OPENCL FP_CONTRACT ON
-    x = x < -87.5f ? -87.5f : x;
-    REAL half_power;
-    const REAL rest = FOR_LANES(split_exp_)(x > 89.0f ? 89.0f : x, &half_power);
-    return (2.0f * rest + 2.0f) * half_power;
+    return FOR_LANES(exp_plus_)(x, -0.0f);
 }
 
 INLINE REAL FOR_LANES(sigmoid_)(REAL x) {
-    return 1.0f / (1.0f + FOR_LANES(exp_)(-x));
+    return 1.0f / FOR_LANES(exp_plus_)(-x, 1.0f);
 }
 
-/* With m = e^(2 |x|) - 1 it is m / (m + 2). Both are halved here. */
+/* With m = e^(2 |x|) - 1 it is m / (m + 2). */
 INLINE REAL FOR_LANES(tanh_)(REAL x) {
 #pragma OPENCL FP_CONTRACT ON
     const REAL twice = 2.0f * MAGNITUDE(x);
-    REAL half_power;
-    const REAL rest = FOR_LANES(split_exp_)(twice > 20.0f ? 20.0f : twice, &half_power);
-    const REAL m = rest * half_power + (half_power - 0.5f);
-    return AS(float, LANES, AS(int, LANES, m / (m + 1.0f)) | SIGN_OF(x));
+    REAL r, slope, half_power;
+    FOR_LANES(split_exp_)(twice > 20.0f ? 20.0f : twice, &r, &slope, &half_power);
+    const REAL m = r * slope * half_power + (2.0f * half_power - 1.0f);
+    return AS(float, LANES, AS(int, LANES, m / (m + 2.0f)) | SIGN_OF(x));
 }
 
 INLINE REAL FOR_LANES(erf_)(REAL x) {

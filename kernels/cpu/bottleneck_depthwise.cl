@@ -25,7 +25,7 @@ INLINE target ring_line(target ring, idx row, idx vector) {
 /* All tiles of a band together ask for the weights of the next panel. */
 #define AHEAD_STEP CEIL_DIV(EXPAND_PANEL, CEIL_DIV(IN_W, EXPAND_ROWS) * (BAND_ROWS * STEP_H))
 
-INLINE void expand_tile(source pixels, source panel, source ahead, target to) {
+ISOLATED void expand_tile(source pixels, source panel, source ahead, target to) {
     vec sums[EXPAND_ROWS][EXPAND_VECTORS];
     EACH(i, EXPAND_ROWS) {
         EACH(j, EXPAND_VECTORS) sums[i][j] = 0.0f;
@@ -66,8 +66,8 @@ INLINE void stage_row(PARAMS, source pixels, idx panel, idx vectors, source *ahe
     }
 }
 
-/* Each input is loaded once, for all the taps of its row. */
-INLINE void convolve_run(target ring, idx top, idx vector, idx column, source taps, target to) {
+/* The compiler loads each input once, for all the taps of its row. */
+ISOLATED void convolve_run(target ring, idx top, idx vector, idx column, source taps, target to) {
     vec sums[RUN];
     EACH(i, RUN) sums[i] = 0.0f;
     ROLLED for (idx r = 0; r < KERNEL_H; r++) {

@@ -11,14 +11,16 @@
 #define PROJECT_FLOATS (GATED_FLOATS + PROJECTED_TILES * TILE_FLOATS)
 
 /* The spare rows of the last tile read what lies behind, and are never used. */
-INLINE void project_chunk(tile *t, source middle, source gates, idx first, idx end, source panel,
-                          source ahead, target gated) {
+ISOLATED void project_chunk(source middle, source gates, idx first, idx end, source panel, source ahead,
+                            target gated, target totals) {
     ROLLED for (idx slot = first; EXCITES && slot < end; slot++) {
         const vec gate = load(gates + slot * WIDTH);
         EACH_ROW(i)
         store(load(middle + slot * SLOT_FLOATS + i * WIDTH) * gate,
               gated + ((slot - first) * TILE_ROWS + i) * WIDTH);
     }
+    tile t;
+    tile_clear(&t);
     ROLLED for (idx slot = first; slot < end; slot++) {
         source values = middle + slot * SLOT_FLOATS, rows[TILE_ROWS];
         if (!ONE_PASS) {
@@ -31,9 +33,10 @@ INLINE void project_chunk(tile *t, source middle, source gates, idx first, idx e
         ROLLED for (size_t lane = CHANNELS % WIDTH ? slot * WIDTH - channel : 0; lane < WIDTH; lane++) {
             PREFETCH(ahead);
             ahead += SHARE_STEP;
-            tile_step(t, rows, lane, weights + lane * PANEL);
+            tile_step(&t, rows, lane, weights + lane * PANEL);
         }
     }
+    tile_merge(&t, totals, PANEL, first == 0);
 }
 
 INLINE void project(PARAMS, source middle, source gates, idx first_pixel, idx pixels, idx panel,
@@ -45,14 +48,8 @@ INLINE void project(PARAMS, source middle, source gates, idx first_pixel, idx pi
             end < SLOTS ? weights + end * WIDTH * PANEL : project_weights + next_panel * CHANNELS * PANEL;
         target totals = scratch_of_own + GATED_FLOATS;
         ROLLED for (idx pixel = 0; pixel < pixels; pixel += TILE_ROWS) {
-            EACH_ROW(i) {
-                UNROLL for (int c = 0; end == SLOTS && c < PANEL; c += LINE_FLOATS)
-                    request_result(ARGS, first_pixel + pixel + i, panel * PANEL + c);
-            }
-            tile t;
-            tile_clear(&t);
-            project_chunk(&t, middle + pixel * WIDTH, gates, first, end, weights, ahead, scratch_of_own);
-            tile_merge(&t, totals, PANEL, first == 0);
+            if (end == SLOTS) request_pixels(ARGS, first_pixel + pixel, panel);
+            project_chunk(middle + pixel * WIDTH, gates, first, end, weights, ahead, scratch_of_own, totals);
             if (end == SLOTS)
                 finish_pixels(ARGS, first_pixel + pixel, min((idx)TILE_ROWS, pixels - pixel), panel, totals);
             ahead += CHUNK_SLOTS * WIDTH * SHARE_STEP;

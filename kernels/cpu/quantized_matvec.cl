@@ -1,13 +1,9 @@
 /* A few rows of floats times repacked blocks (ops/repack_blocks.cl, with a PANEL of 16 and a RUN of 1).
  * A vector's lanes are 16 outputs, so weights are read in one stream and nothing is summed across lanes.
  *
- * With CONVOLVES, a row is the window of one output pixel in row-major images that need no padding. Each
- * worker lists in its scratch where the window's values lie.
- *
  * ROWS, OUTPUTS, BLOCKS    the sizes: BLOCKS make up an output's weights
  * TILE_ROWS                the rows that are summed at once
- * TASK_ROWS, TASK_PANELS   one task's share
- * CHANNELS, IN_H, OUT_H    a convolution's sizes, with KERNEL_H, STRIDE_H and DILATION_H; likewise _W */
+ * TASK_ROWS, TASK_PANELS   one task's share */
 #define WIDTH 16
 #include "codegen/worker.cl"
 #include "cpu/vector.cl"
@@ -19,32 +15,6 @@
 /* One row alone would wait for each sum, so it keeps the halves of a block apart. */
 #define CHAINS (TILE_ROWS == 1 ? 2 : 1)
 #define EACH_ROW(i) UNROLL for (int i = 0; i < TILE_ROWS; i++)
-
-#if CONVOLVES
-#define PLACES ((__global idx *)OWN_SCRATCH)
-#define PLACE(column) PLACES[column]
-
-INLINE void list_places(PARAMS) {
-    __global idx *next = PLACES;
-    for (idx channel = 0; channel < CHANNELS; channel++) {
-        for (idx r = 0; r < KERNEL_H; r++) {
-            for (idx s = 0; s < KERNEL_W; s++)
-                *next++ = (channel * IN_H + r * DILATION_H) * IN_W + s * DILATION_W;
-        }
-    }
-}
-
-INLINE idx row_start(PARAMS, idx pixel) {
-    idx column = take(&pixel, OUT_W), row = take(&pixel, OUT_H);
-    return (pixel * CHANNELS * IN_H + row * STRIDE_H) * IN_W + column * STRIDE_W;
-}
-#else
-#define PLACE(column) (column)
-
-INLINE idx row_start(PARAMS, idx row) {
-    return row * BLOCKS * BLOCK_ELEMENTS;
-}
-#endif
 
 /* The levels of values j and j + 16. */
 INLINE void decode(const __global char16 *codes, int j, vec *low, vec *high) {
@@ -66,9 +36,9 @@ INLINE void add_block(PARAMS, const __global uchar *codes, vec scales, const sou
     _Pragma("unroll 4") for (int j = 0; j < HALF_BLOCK; j++) {
         vec low, high;
         decode((const __global char16 *)codes, j, &low, &high);
-        EACH_ROW(i) parts[i][0] = madd(low, (vec)rows[i][PLACE(column + j)], parts[i][0]);
+        EACH_ROW(i) parts[i][0] = madd(low, (vec)rows[i][column + j], parts[i][0]);
         EACH_ROW(i) {
-            vec value = rows[i][PLACE(column + j + HALF_BLOCK)];
+            vec value = rows[i][column + j + HALF_BLOCK];
             parts[i][CHAINS - 1] = madd(high, value, parts[i][CHAINS - 1]);
         }
     }
@@ -92,7 +62,7 @@ INLINE void multiply_tile(PARAMS, idx first_row, idx panel) {
     source rows[TILE_ROWS];
     vec sums[TILE_ROWS];
     EACH_ROW(i) {
-        rows[i] = x + row_start(ARGS, min(first_row + i, (idx)ROWS - 1));
+        rows[i] = x + min(first_row + i, (idx)ROWS - 1) * BLOCKS * BLOCK_ELEMENTS;
         sums[i] = 0;
     }
     ROLLED for (idx block = 0; block < BLOCKS; block++) {
@@ -108,9 +78,6 @@ INLINE void multiply_tile(PARAMS, idx first_row, idx panel) {
 
 KERNEL {
     BIND_ARGS;
-#if CONVOLVES
-    list_places(ARGS);
-#endif
     FOR_EACH_TASK(task) {
         idx rest = task, first_row = take(&rest, CEIL_DIV(ROWS, TASK_ROWS)) * TASK_ROWS;
         idx end_row = min(first_row + TASK_ROWS, (idx)ROWS);

@@ -42,6 +42,15 @@ INLINE void tile_accumulate(tile *t, const source *rows, idx row_step, source pa
     tile_accumulate_range(t, rows, row_step, panel, panel_step, 0, steps);
 }
 
+/* The same for rows that lie in one piece. Each step also asks for memory, `ahead_step` floats further on. */
+INLINE void tile_accumulate_ahead(tile *t, const source *rows, source panel, idx steps, source ahead,
+                                  idx ahead_step) {
+    _Pragma("unroll 2") for (idx k = 0; k < steps; k++, ahead += ahead_step) {
+        PREFETCH(ahead);
+        tile_step(t, rows, k, panel + k * PANEL);
+    }
+}
+
 INLINE void tile_store(const tile *t, target to, idx row_stride) {
     EACH_ROW(i) {
         EACH_VECTOR(j) store(t->sums[i][j], to + i * row_stride + j * WIDTH);

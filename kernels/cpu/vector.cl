@@ -9,6 +9,9 @@ typedef __global float *target;
 /* Unrolling the outer loops would only cost build time. */
 #define ROLLED _Pragma("nounroll")
 
+/* For a loop that needs nearly all registers. Inside a large function, the compiler may spill its sums. */
+#define ISOLATED static __attribute__((noinline))
+
 #define load(from) LOAD_GLOBAL(float, WIDTH, from)
 #define store(value, to) STORE_GLOBAL(float, WIDTH, value, to)
 

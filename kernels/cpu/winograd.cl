@@ -5,11 +5,19 @@
  * BLOCK_ROWS, BLOCK_PANELS   the image tiles that are transformed at a time, and the panels of a task
  * RUN_SIZE                   the image tiles of a task
  * WEIGHTS_STRIDE             the floats between the points of the weights
+ * STREAMS_WEIGHTS            whether they are too many to stay in the cache
+ * IN_CHUNKS, QUANTIZED       whether cpu/winograd_chunks.cl transforms them, and whether they are blocks
  * FLIPPED, OUTPUT_STRIDE     the layout of `plain_weights`, as in cpu/winograd_weights.cl
  * and all that cpu/winograd_tiles.cl and cpu/tile.cl take */
 #include "codegen/worker.cl"
 #include "cpu/tile.cl"
 #include "cpu/winograd_tiles.cl"
+
+#if IN_CHUNKS
+#include "cpu/winograd_chunks.cl"
+#else
+#define CHUNK INPUTS
+#endif
 
 /* Scratch: inputs [point][image tile][INPUT_ROW], then products [point][image tile][OUTPUT_ROW]. */
 #define INPUT_ROW (slot_count(INPUTS) * WIDTH)
@@ -28,15 +36,25 @@ INLINE void transform_inputs(PARAMS, idx first, idx count, target inputs) {
     }
 }
 
-INLINE void multiply(PARAMS, source inputs, idx count, source panels, idx panel_count, target products) {
+/* The chunk of input channels from `channel` on. With STREAMS_WEIGHTS, the tiles together ask for the panels
+ * of the next point. */
+INLINE void multiply(PARAMS, source inputs, idx count, idx channel, source panels, idx panel_count,
+                     target products) {
+    const idx share = min(CEIL_DIV(PANEL * TILE_ROWS, BLOCK_ROWS), (idx)LINE_FLOATS);
+    const idx steps = min((idx)CHUNK, INPUTS - channel);
     for (idx panel = 0; panel < panel_count; panel++) {
-        for (idx row = 0; row < count; row += TILE_ROWS) {
+        source own = panels + panel * CHUNK * PANEL, ahead = own + WEIGHTS_STRIDE;
+        for (idx row = 0; row < count; row += TILE_ROWS, ahead += steps * share) {
             source rows[TILE_ROWS];
-            EACH_ROW(i) rows[i] = inputs + (row + i) * INPUT_ROW;
+            EACH_ROW(i) rows[i] = inputs + (row + i) * INPUT_ROW + channel;
             tile t;
             tile_clear(&t);
-            tile_accumulate(&t, rows, 1, panels + panel * INPUTS * PANEL, PANEL, INPUTS);
-            tile_store(&t, products + row * OUTPUT_ROW + panel * PANEL, OUTPUT_ROW);
+#if STREAMS_WEIGHTS
+            tile_accumulate_ahead(&t, rows, own, steps, ahead, share);
+#else
+            tile_accumulate(&t, rows, 1, own, PANEL, steps);
+#endif
+            tile_merge(&t, products + row * OUTPUT_ROW + panel * PANEL, OUTPUT_ROW, channel == 0);
         }
     }
 }
@@ -59,19 +77,27 @@ INLINE bool is_finite(PARAMS, source products) {
     return isfinite(products[0] + products[last] + last_row[0] + last_row[last]);
 }
 
+INLINE vec plain_vector(PARAMS, idx filter, idx channel, int tap) {
+#if QUANTIZED
+    return gather_blocks(BLOCKS_AT(filter, 0), ROW_BYTES, channel * TAPS + tap);
+#else
+    const int stored = FLIPPED ? TAPS_H * TAPS_W - 1 - tap : tap;
+    return gather(plain_weights + filter * OUTPUT_STRIDE + channel * INPUT_STRIDE +
+                      stored / TAPS_W * ROW_STRIDE + stored % TAPS_W * COLUMN_STRIDE,
+                  OUTPUT_STRIDE);
+#endif
+}
+
 INLINE vec direct_sum(PARAMS, idx image, idx out_y, idx out_x, idx channel) {
     vec sum = 0.0f;
     ROLLED for (int tap = 0; tap < TAPS_H * TAPS_W; tap++) {
         idx row = out_y + ORIGIN_H + tap / TAPS_W, column = out_x + ORIGIN_W + tap % TAPS_W;
         if (!within(row, IN_H) || !within(column, IN_W)) continue;
         source pixel = x + ((image * IN_H + row) * IN_W + column) * INPUTS;
-        int stored = FLIPPED ? TAPS_H * TAPS_W - 1 - tap : tap;
-        source filters = plain_weights + channel * OUTPUT_STRIDE + stored / TAPS_W * ROW_STRIDE +
-                         stored % TAPS_W * COLUMN_STRIDE;
         ROLLED for (idx c = 0; c < INPUTS; c++) {
             /* This keeps a run that has diverged from crawling. */
             if (isnan(pixel[c])) return NAN;
-            sum = madd(pixel[c], gather(filters + c * INPUT_STRIDE, OUTPUT_STRIDE), sum);
+            sum = madd(pixel[c], plain_vector(ARGS, channel, c, tap), sum);
         }
     }
     return sum;
@@ -96,11 +122,45 @@ INLINE void finish_image_tile(PARAMS, image_tile p, idx channel, source products
     }
 }
 
+/* What a worker has in its scratch: the first image tile of the inputs, and the first panel of the weights.
+ */
+typedef struct {
+    target inputs, products;
+    idx first, first_panel;
+} held;
+
+/* For image tiles [first, first + count), of a run that ends at `end`. */
+INLINE void multiply_points(PARAMS, held *own, idx first, idx count, idx end, idx first_panel,
+                            idx panel_count) {
+    if (first != own->first) transform_inputs(ARGS, first, count, own->inputs);
+    own->first = first;
+    ROLLED for (idx chunk = 0; chunk < (IN_CHUNKS ? CEIL_DIV(INPUTS, CHUNK) : 1); chunk++) {
+        const idx channel = chunk * CHUNK;
+#if IN_CHUNKS
+        target panels = own->products + POINTS * POINTS * OUTPUTS_STRIDE;
+        if (INPUTS > CHUNK || first_panel != own->first_panel)
+            transform_chunk(ARGS, first_panel, channel, panels);
+        own->first_panel = first_panel;
+        region next = chunk_of(ARGS, first_panel, channel + CHUNK);
+#else
+        source panels = weights + first_panel * INPUTS * PANEL;
+#endif
+        ROLLED for (int point = 0; point < POINTS * POINTS; point++) {
+#if IN_CHUNKS
+            if (channel + CHUNK < INPUTS) request_lines(&next, CEIL_DIV(CHUNK_LINES, POINTS * POINTS));
+#endif
+            request_inputs(ARGS, first + count, min(first + 2 * count, end), point);
+            request_results(ARGS, first, first + count, point);
+            multiply(ARGS, own->inputs + point * INPUTS_STRIDE, count, channel,
+                     panels + point * WEIGHTS_STRIDE, panel_count, own->products + point * OUTPUTS_STRIDE);
+        }
+    }
+}
+
 KERNEL {
     BIND_ARGS;
     const idx panels = CEIL_DIV(slot_count(OUTPUTS), TILE_VECTORS);
-    target inputs = OWN_SCRATCH;
-    target products = inputs + POINTS * POINTS * INPUTS_STRIDE;
+    held own = {OWN_SCRATCH, OWN_SCRATCH + POINTS * POINTS * INPUTS_STRIDE, -1, -1};
 
     FOR_EACH_TASK(task) {
         idx rest = task;
@@ -112,19 +172,12 @@ KERNEL {
 
         for (idx first = first_image_tile; first < end_image_tile; first += BLOCK_ROWS) {
             idx count = min((idx)BLOCK_ROWS, end_image_tile - first);
-            transform_inputs(ARGS, first, count, inputs);
-            ROLLED for (int point = 0; point < POINTS * POINTS; point++) {
-                request_inputs(ARGS, first + count, min(first + 2 * count, end_image_tile), point);
-                request_results(ARGS, first, first + count, point);
-                multiply(ARGS, inputs + point * INPUTS_STRIDE, count,
-                         weights + point * WEIGHTS_STRIDE + first_panel * INPUTS * PANEL, panel_count,
-                         products + point * OUTPUTS_STRIDE);
-            }
+            multiply_points(ARGS, &own, first, count, end_image_tile, first_panel, panel_count);
             for (idx i = 0; i < count; i++) {
                 image_tile p = image_tile_at(ARGS, first + i);
                 ROLLED for (idx slot = 0; slot < slots; slot++)
                     finish_image_tile(ARGS, p, slot_start(first_slot + slot, OUTPUTS),
-                                      products + i * OUTPUT_ROW + slot * WIDTH);
+                                      own.products + i * OUTPUT_ROW + slot * WIDTH);
             }
         }
     }

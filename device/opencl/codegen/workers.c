@@ -20,6 +20,13 @@ bool hk_cpu_is_balanced(const hk_cl_hardware *hardware, int64_t tasks) {
     return 10 * tasks > 9 * hk_round_up(tasks, hardware->compute_units);
 }
 
+int64_t hk_cpu_balanced_parts(const hk_cl_hardware *hardware, int64_t count, int64_t wanted, int64_t most) {
+    int64_t parts = hk_min(hk_ceil_div(wanted, count), most);
+    for (int64_t more = parts; wanted >= hardware->compute_units && more <= most; more++)
+        if (hk_cpu_is_balanced(hardware, more * count)) return more;
+    return parts;
+}
+
 int64_t hk_cpu_spread_stride(int64_t floats) {
     return (hk_ceil_div(floats, LINE_FLOATS) | 1) * LINE_FLOATS;
 }

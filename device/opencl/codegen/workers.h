@@ -14,6 +14,9 @@ int64_t hk_cpu_tasks_wanted(const hk_cl_hardware *hardware, double flops, int pe
 /* Whether so many equal tasks keep all cores busy for nearly all of the time. */
 bool hk_cpu_is_balanced(const hk_cl_hardware *hardware, int64_t tasks);
 
+/* The fewest parts, up to `most`, to cut each of `count` things into for `wanted` tasks that are balanced. */
+int64_t hk_cpu_balanced_parts(const hk_cl_hardware *hardware, int64_t count, int64_t wanted, int64_t most);
+
 /* Rounds a stride up to an odd number of cache lines, so that its multiples fall in different cache sets. */
 int64_t hk_cpu_spread_stride(int64_t floats);
 

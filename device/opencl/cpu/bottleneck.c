@@ -5,8 +5,6 @@
 #include "device/opencl/cpu/pack.h"
 #include "kernels/cpu/bottleneck.cl.h"
 
-#include <stdlib.h>
-#define ENV(n, d) (getenv(n) ? atoi(getenv(n)) : (d))
 #define PHASES 4
 /* A band is at least so many times as high as the input rows that it shares with the next. */
 #define BAND_OVER_HALO ENV("X_HALO", 6)
@@ -45,23 +43,15 @@ static int64_t most_bands(const hk_cpu_bottleneck *block) {
     return hk_max(pass->out[0] / hk_max(hk_ceil_div(factor * halo, pass->step[0]), 1), 1);
 }
 
-/* The fewest parts, up to `most`, of each of `count` things that make `wanted` tasks and suit the cores. */
-static int64_t parts_for(const hk_cl_hardware *hardware, int64_t count, int64_t wanted, int64_t most) {
-    int64_t parts = hk_min(hk_ceil_div(wanted, count), most);
-    for (int64_t more = parts; more <= most; more++)
-        if (hk_cpu_is_balanced(hardware, more * count)) return more;
-    return parts;
-}
-
 static void cut_depthwise(const hk_cl_hardware *hardware, const hk_cpu_bottleneck *block, sizes s, cuts *c) {
     const hk_cpu_pass *pass = &block->depthwise;
     int64_t cores = hardware->compute_units, panels = hk_ceil_div(s.slots, block->expand.vectors);
     int64_t wanted = hk_max(ENV("X_TP", 8) * cores,
                             s.images * hk_ceil_div(s.pixels * pass->groups, 2 * HK_CPU_BLOCK_FLOATS));
-    int64_t bands = parts_for(hardware, s.images, wanted, most_bands(block));
+    int64_t bands = hk_cpu_balanced_parts(hardware, s.images, wanted, most_bands(block));
     c->one_pass = block->hidden == 0 && s.images * bands >= ENV("X_OP", 2) * cores;
     if (!c->one_pass)
-        bands = parts_for(hardware, s.images * panels, ENV("X_TQ", 4) * cores, most_bands(block));
+        bands = hk_cpu_balanced_parts(hardware, s.images * panels, ENV("X_TQ", 4) * cores, most_bands(block));
     c->band_rows = hk_ceil_div(pass->out[0], bands);
     c->task_panels = c->one_pass ? panels : hk_cpu_block(panels, s.images * bands * panels / (16 * cores), 1);
 }
@@ -72,7 +62,8 @@ static void cut_projection(const hk_cl_hardware *hardware, const hk_cpu_bottlene
     int64_t panels = hk_cpu_panels(tile, s.outputs), cores = hardware->compute_units;
     int64_t wanted = hk_max(s.outputs > s.pixels / 4 ? cores : 4 * cores,
                             s.images * panels * hk_ceil_div(s.pixels, MOST_PROJECTED_PIXELS));
-    int64_t blocks = parts_for(hardware, s.images * panels, wanted, hk_ceil_div(s.pixels, tile.rows));
+    int64_t blocks =
+        hk_cpu_balanced_parts(hardware, s.images * panels, wanted, hk_ceil_div(s.pixels, tile.rows));
     c->projected_pixels = hk_round_up(hk_ceil_div(s.pixels, blocks), tile.rows);
     c->chunk_slots = hk_cpu_block(s.slots, CHUNK_FLOATS / (tile.width * hk_cpu_panel_floats(tile)), 1);
     c->parts = hk_max(

@@ -79,16 +79,17 @@ static void find_expansion(block *b) {
         *b = before;
 }
 
-/* Packs them for `vectors` of a tile, or leaves them as they are for 0. */
+/* Packs them for panels of so many vectors. For 0 they are a row of floats for each filter. */
 static void add_weights(block *b, hk_cpu_stage stage, int64_t vectors) {
     if (!b->stages[stage]) return;
     hk_cpu_conv conv = hk_cpu_conv_of(b->stages[stage]);
     husk_tensor *weights = hk_rewriter_remade(b->rewriter, b->stages[stage]->inputs[1]);
     if (stage == HK_CPU_DEPTHWISE) hk_cpu_join_groups(&conv.pass);
-    conv.tile = (hk_cpu_tile){1, vectors, b->attrs.project.width};
+    conv.tile = vectors > 0 ? (hk_cpu_tile){1, vectors, b->attrs.project.width} : (hk_cpu_tile){1, 1, 1};
     b->attrs.flops += conv.flops;
     b->attrs.weights[stage] = b->inputs.count;
-    b->inputs.nodes[b->inputs.count++] = vectors > 0 ? hk_cpu_pack_weights(&conv, weights) : weights;
+    b->inputs.nodes[b->inputs.count++] =
+        vectors > 0 || hk_cpu_blocks_behind(weights) ? hk_cpu_pack_weights(&conv, weights) : weights;
 }
 
 static husk_tensor *make_node(block *b, const hk_cl_hardware *hardware, const husk_tensor *like) {

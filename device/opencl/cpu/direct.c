@@ -2,21 +2,26 @@
  *
  * The rewrite replaces such a node by two: one that packs the weights into panels, and one that convolves. A
  * max pooling of 2 x 2 that follows is then folded into the second, so that the largest tensors of a small
- * network never reach memory. Two kernels can run the result: a fast one for 1 x 1 filters, and the general
- * one. */
+ * network never reach memory. Three kernels can run the result: one that streams large or quantized weights,
+ * a fast one for 1 x 1 filters, and the general one. */
 #include "core/ops/pool.h"
 #include "device/opencl/cpu/groups.h"
 #include "device/opencl/cpu/methods.h"
 #include "device/opencl/cpu/pack.h"
 #include "kernels/cpu/conv.cl.h"
 #include "kernels/cpu/pointwise.cl.h"
+#include "kernels/cpu/streaming_conv.cl.h"
 
-/* With fewer channels than this, testing each tap for padding costs more than a padded copy. */
-#define FEW_CHANNELS 16
 /* Many small tasks let a core that falls behind take fewer of them. */
 #define TASKS_PER_CORE 16
+/* Weights are streamed if they are at least so many, and have at most so many pixels. */
+#define LEAST_STREAMED_WEIGHTS 65536
+#define MOST_STREAMED_PIXELS 256
+/* About the steps of a chunk, over all taps, and the least channels that repay finding a tap. */
+#define CHUNK_STEPS 256
+#define LEAST_CHUNK 64
 
-/* (x, packed weights) -> y, or the pooled y. */
+/* (x, packed weights or blocks) -> y, or the pooled y. */
 static const hk_op conv_op = HK_CPU_CONV_OP("cpu_conv", 2);
 /* Which corner of each pooling window won, with the meaning of hk_op_max_pool_tap. */
 static const hk_op winners_op = {.name = "cpu_pool_winners",
@@ -84,7 +89,51 @@ static husk_status emit_conv(const hk_cl_job *job) {
     return launch_tasks(job, builder, conv->pool * conv->pool * tile_floats(conv));
 }
 
+static bool accepts_streaming(const hk_cl_target *target, const husk_tensor *node, hk_traits *traits) {
+    (void)target;
+    (void)traits;
+    hk_cpu_conv conv = hk_cpu_at_nominal_size(*(const hk_cpu_conv *)node->attrs);
+    const hk_cpu_pass *pass = &conv.pass;
+    int64_t pixels = hk_cpu_out_pixels(pass);
+    /* A single tile reads each weight once in any order. */
+    return node->inputs[1]->dtype != HUSK_F32 ||
+           (pass->groups == 1 && !pass->transposed && conv.pool == 1 && pixels > conv.tile.rows &&
+            pixels <= MOST_STREAMED_PIXELS && hk_count(node->inputs[1]) >= LEAST_STREAMED_WEIGHTS);
+}
+
+static husk_status emit_streaming(const hk_cl_job *job) {
+    const hk_cpu_conv *conv = job->node->attrs;
+    const hk_cpu_pass *pass = &conv->pass;
+    const hk_cl_hardware *hardware = job->target->hardware;
+    int64_t pixels = hk_cpu_out_pixels(pass), panels = hk_cpu_panels(conv->tile, pass->outputs),
+            taps = hk_cpu_taps(pass);
+    int64_t wanted = hk_max(hk_cpu_tasks_wanted(hardware, conv->flops, 2),
+                            panels * hk_ceil_div(pixels, MOST_STREAMED_PIXELS));
+    int64_t blocks = hk_cpu_balanced_parts(hardware, panels, wanted, hk_ceil_div(pixels, conv->tile.rows));
+    int64_t block_rows = hk_round_up(hk_ceil_div(pixels, blocks), conv->tile.rows);
+
+    hk_cl_builder *builder = hk_cpu_begin_conv(job, kernel_cpu_streaming_conv);
+    bool quantized = hk_cpu_declare_blocks(builder, job->node->inputs[1]);
+    int64_t chunk = hk_cpu_block(pass->inputs, hk_max(CHUNK_STEPS / taps, LEAST_CHUNK),
+                                 quantized ? HK_BLOCK_ELEMENTS : 1);
+    hk_cl_index(builder, "BLOCK_ROWS", block_rows);
+    hk_cl_size(builder, "CHUNK", chunk);
+    hk_cl_counters(builder, "zeros", (int)chunk);
+    hk_cpu_request_results(builder);
+    /* A place may be as wide as two floats. */
+    int64_t scratch =
+        (block_rows + quantized * taps * chunk) * hk_cpu_panel_floats(conv->tile) + 2 * taps * block_rows;
+    return hk_cpu_launch(job, builder, panels * hk_ceil_div(pixels, block_rows), scratch);
+}
+
 static const hk_cl_kernel kernels[] = {
+    {.name = "cpu_streaming_conv",
+     .op = &conv_op,
+     .family = HK_CL_CPU,
+     .tuned = true,
+     .traits = HK_CPU_CONV_TRAITS,
+     .accepts = accepts_streaming,
+     .emit = emit_streaming},
     {.name = "cpu_pointwise",
      .op = &conv_op,
      .family = HK_CL_CPU,
@@ -114,15 +163,16 @@ hk_cpu_extent hk_cpu_direct_extent(const hk_cl_hardware *hardware, const husk_te
 
 static husk_tensor *convolution(const hk_cl_target *target, const husk_tensor *node) {
     hk_cpu_conv conv = hk_cpu_tiled_conv(target, node, hk_cpu_direct_extent(target->hardware, node));
-    husk_tensor *x = node->inputs[0];
-    if (!conv.pass.transposed && conv.pass.inputs < FEW_CHANNELS) x = hk_cpu_pad_input(&conv.pass, x);
+    husk_tensor *x = node->inputs[0], *blocks = hk_cpu_streamed_blocks(node);
+    /* Testing each tap for padding would cost more than a padded copy. */
+    if (!conv.pass.transposed && conv.pass.inputs < HK_CPU_FEW_CHANNELS) x = hk_cpu_pad_input(&conv.pass, x);
     return hk_cpu_node(&conv_op, &conv, node->shape, node->open_dims,
-                       HK_CPU_INPUTS(x, hk_cpu_pack_weights(&conv, node->inputs[1])));
+                       HK_CPU_INPUTS(x, blocks ? blocks : hk_cpu_pack_weights(&conv, node->inputs[1])));
 }
 
 static husk_tensor *fold_pooling(husk_tensor *pooling) {
     const husk_tensor *y = pooling->inputs[0];
-    if (y->op != &conv_op) return pooling;
+    if (y->op != &conv_op || y->inputs[1]->dtype != HUSK_F32) return pooling;
     hk_cpu_conv conv = *(const hk_cpu_conv *)y->attrs;
     if (conv.pool > 1 || !hk_cpu_pools_2x2(pooling, pooling, &conv.pass)) return pooling;
     conv.pool = 2;

@@ -221,7 +221,7 @@ hk_cl_builder *hk_cpu_begin_weight_grad(const hk_cl_job *job, const char *source
 hk_cl_builder *hk_cpu_begin_pack(const hk_cl_job *job, const char *source) {
     const husk_tensor *weights = job->node->inputs[0];
     hk_cl_builder *builder = begin(job, source);
-    hk_cpu_declare_weight_strides(job, builder, weights);
+    if (weights->dtype == HUSK_F32) hk_cpu_declare_weight_strides(job, builder, weights);
     hk_cl_reads(builder, "weights", weights);
     hk_cl_writes(builder, "packed", job->node);
     return builder;

@@ -68,9 +68,10 @@ double hk_cpu_conv_flops(const husk_tensor *node);
 #define HK_CPU_OP(op_name, ...)                                                                              \
     { .name = (op_name), .op_class = HK_KERNEL, .given_type = true, __VA_ARGS__ }
 #define HK_CPU_CONV_OP(name, inputs)                                                                         \
-    HK_CPU_OP(name, .input_count = (inputs), .attr_bytes = sizeof(hk_cpu_conv), .flops = hk_cpu_conv_flops)
+    HK_CPU_OP(name, .input_count = (inputs), .blocks = true, .attr_bytes = sizeof(hk_cpu_conv),              \
+              .flops = hk_cpu_conv_flops)
 #define HK_CPU_PACK_OP(name)                                                                                 \
-    HK_CPU_OP(name, .input_count = 1, .attr_bytes = sizeof(hk_cpu_conv), .packs = true)
+    HK_CPU_OP(name, .input_count = 1, .attr_bytes = sizeof(hk_cpu_conv), .blocks = true, .packs = true)
 
 #define HK_CPU_CONV_TRAITS                                                                                   \
     {                                                                                                        \

@@ -2,6 +2,7 @@
  * kernels/cpu/winograd_points.cl has the mathematics. */
 #include "device/opencl/cpu/groups.h"
 #include "device/opencl/cpu/methods.h"
+#include "device/opencl/cpu/pack.h"
 #include "kernels/cpu/winograd.cl.h"
 #include "kernels/cpu/winograd_weight_grad.cl.h"
 #include "kernels/cpu/winograd_weights.cl.h"
@@ -9,9 +10,14 @@
 /* The most output channels, and in a weight gradient input channels, that one task takes. */
 #define BLOCK_OUTPUTS 128
 #define BLOCK_INPUTS 64
+/* Transformed weights up to this many stay in the cache. */
+#define MOST_CACHED_WEIGHTS (4 * HK_CPU_BLOCK_FLOATS)
+/* Beyond this many, it is faster to transform them again for up to so many image tiles than to fetch them. */
+#define MOST_FETCHED_WEIGHTS (16 * HK_CPU_BLOCK_FLOATS)
+#define MOST_TILES_IN_CHUNKS 24
 
 static const hk_op weights_op = HK_CPU_PACK_OP("cpu_winograd_weights");
-/* Its inputs are x, the transformed weights and the plain ones. */
+/* Its inputs are x, the weights as the kernel reads them, and the plain ones. */
 static const hk_op conv_op = HK_CPU_CONV_OP("cpu_winograd", 3);
 static const hk_op weight_grad_op = HK_CPU_CONV_OP("cpu_winograd_weight_grad", 2);
 
@@ -109,6 +115,36 @@ static husk_status emit_weights(const hk_cl_job *job) {
                               points(conv) * hk_cpu_panel_floats(conv->tile));
 }
 
+static int64_t transformed_weights(const hk_cpu_conv *conv) {
+    return points(conv) * conv->pass.inputs * conv->pass.outputs;
+}
+
+/* Returns the scratch that they need. */
+static int64_t declare_weights(const hk_cl_job *job, hk_cl_builder *builder) {
+    const hk_cpu_conv *conv = job->node->attrs;
+    const husk_tensor *weights = job->node->inputs[1], *plain = job->node->inputs[2];
+    bool in_chunks = weights->op != &weights_op;
+    hk_cl_define(builder, "IN_CHUNKS", in_chunks);
+    hk_cl_define(builder, "STREAMS_WEIGHTS", !in_chunks && transformed_weights(conv) > MOST_CACHED_WEIGHTS);
+    if (!hk_cpu_declare_blocks(builder, weights)) {
+        hk_cl_reads(builder, "plain_weights", plain);
+        hk_cpu_declare_weight_strides(job, builder, plain);
+        hk_cl_size(builder, "FLIPPED", conv->pass.transposed);
+    }
+    if (!in_chunks) {
+        hk_cl_size(builder, "WEIGHTS_STRIDE", weights->shape.dims[1]);
+        return 0;
+    }
+    /* A worker keeps a panel that is one chunk. */
+    int64_t whole = hk_round_up(conv->pass.inputs, HK_BLOCK_ELEMENTS),
+            panel_floats = hk_cpu_panel_floats(conv->tile);
+    int64_t chunk = points(conv) * whole * panel_floats <= MOST_CACHED_WEIGHTS ? whole : HK_BLOCK_ELEMENTS;
+    int64_t stride = hk_cpu_spread_stride(chunk * panel_floats);
+    hk_cl_size(builder, "CHUNK", chunk);
+    hk_cl_size(builder, "WEIGHTS_STRIDE", stride);
+    return points(conv) * stride + hk_cpu_taps(&conv->pass) * HK_BLOCK_ELEMENTS * conv->tile.width;
+}
+
 static husk_status emit_conv(const hk_cl_job *job) {
     const hk_cpu_conv *conv = job->node->attrs;
     const hk_cpu_pass *pass = &conv->pass;
@@ -117,10 +153,9 @@ static husk_status emit_conv(const hk_cl_job *job) {
     int64_t panel_floats = hk_cpu_panel_floats(conv->tile);
 
     /* Few image tiles at a time keep the scratch close; weights beyond the cache need many, to repay each
-     * visit.
-     */
-    int64_t weights = points(conv) * pass->inputs * pass->outputs;
-    int64_t limit = weights <= 4 * HK_CPU_BLOCK_FLOATS ? 12 : weights <= 16 * HK_CPU_BLOCK_FLOATS ? 24 : 48;
+     * visit. */
+    int64_t weights = transformed_weights(conv);
+    int64_t limit = weights <= MOST_CACHED_WEIGHTS ? 12 : weights <= MOST_FETCHED_WEIGHTS ? 30 : 48;
     hk_cpu_conv nominal = hk_cpu_at_nominal_size(*conv);
     int64_t block_rows = hk_cpu_block(image_tiles(&nominal), limit, conv->tile.rows);
     int64_t blocks = hk_ceil_div(count, block_rows);
@@ -128,17 +163,15 @@ static husk_status emit_conv(const hk_cl_job *job) {
     /* Each cut of the output channels transforms the inputs again, so it is the last way to find tasks. */
     int64_t cuts = hk_ceil_div(hk_cpu_tasks_wanted(hardware, nominal.flops, 2),
                                hk_ceil_div(image_tiles(&nominal), block_rows));
+    int64_t most_outputs = job->node->inputs[1]->op == &weights_op ? BLOCK_OUTPUTS : panel_floats;
     int64_t block_panels =
-        hk_cpu_block(panels, hk_min(hk_ceil_div(panels, cuts), BLOCK_OUTPUTS / panel_floats), 1);
+        hk_cpu_block(panels, hk_min(hk_ceil_div(panels, cuts), most_outputs / panel_floats), 1);
     int64_t run_size = block_rows * hk_ceil_div(blocks, hk_cpu_tasks_wanted(hardware, conv->flops, 16));
 
     hk_cl_builder *builder = hk_cpu_begin_conv(job, kernel_cpu_winograd);
     int64_t scratch = declare_image_tiles(
         builder, conv, block_rows, hk_round_up(pass->inputs, conv->tile.width), block_panels * panel_floats);
-    hk_cl_size(builder, "WEIGHTS_STRIDE", job->node->inputs[1]->shape.dims[1]);
-    hk_cl_reads(builder, "plain_weights", job->node->inputs[2]);
-    hk_cpu_declare_weight_strides(job, builder, job->node->inputs[2]);
-    hk_cl_size(builder, "FLIPPED", pass->transposed);
+    scratch += declare_weights(job, builder);
     hk_cl_size(builder, "BLOCK_ROWS", block_rows);
     hk_cl_size(builder, "BLOCK_PANELS", block_panels);
     hk_cl_index(builder, "RUN_SIZE", run_size);
@@ -201,10 +234,21 @@ static const hk_cl_kernel kernels[] = {
     {0},
 };
 
+static husk_tensor *arranged_weights(const hk_cpu_conv *conv, husk_tensor *plain) {
+    const hk_cpu_pass *pass = &conv->pass;
+    hk_cpu_conv nominal = hk_cpu_at_nominal_size(*conv);
+    if (!pass->transposed && transformed_weights(conv) > MOST_FETCHED_WEIGHTS &&
+        image_tiles(&nominal) <= MOST_TILES_IN_CHUNKS)
+        return hk_cpu_pack_weights(conv, plain);
+    int64_t point_floats = hk_round_up(pass->outputs, hk_cpu_panel_floats(conv->tile)) * pass->inputs;
+    return hk_cpu_node(&weights_op, conv, HUSK_SHAPE(points(conv), hk_cpu_spread_stride(point_floats)), NULL,
+                       &plain);
+}
+
 static husk_tensor *rewrite(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original) {
     (void)original;
     const hk_cl_target *target = hk_rewriter_context(rewriter);
-    if (!hk_cpu_is_conv(node) || !hk_cpu_usable(target, kernels)) return node;
+    if (!hk_cpu_is_conv(node) || !hk_cpu_may_rewrite(target, node, kernels)) return node;
     const hk_cpu_choice *tuned = hk_cpu_tuned(target, node);
     int64_t side = tuned ? tuned->side : hk_cpu_winograd_side(target->hardware, node);
     if (!hk_cpu_winograd_applies(node, side)) return node;
@@ -218,11 +262,10 @@ static husk_tensor *rewrite(hk_rewriter *rewriter, husk_tensor *node, const husk
     }
     /* A data gradient is a convolution with the taps in reverse order. */
     for (int i = 0; i < 2 && pass->transposed; i++) pass->origin[i] -= pass->kernel[i] - 1;
-    int64_t point_floats = hk_round_up(pass->outputs, hk_cpu_panel_floats(conv.tile)) * pass->inputs;
-    husk_shape packed = HUSK_SHAPE(points(&conv), hk_cpu_spread_stride(point_floats));
-    husk_tensor *weights = hk_cpu_node(&weights_op, &conv, packed, NULL, &node->inputs[1]);
-    return hk_cpu_node(&conv_op, &conv, node->shape, node->open_dims,
-                       HK_CPU_INPUTS(node->inputs[0], weights, node->inputs[1]));
+    husk_tensor *blocks = hk_cpu_streamed_blocks(node), *plain = blocks ? blocks : node->inputs[1];
+    return hk_cpu_node(
+        &conv_op, &conv, node->shape, node->open_dims,
+        HK_CPU_INPUTS(node->inputs[0], blocks ? blocks : arranged_weights(&conv, plain), plain));
 }
 
 const hk_cl_kernel_group hk_cpu_winograd_group = {.kernels = kernels, .rewrite = rewrite};

@@ -1,7 +1,6 @@
 /* Products of a few rows with quantized weights, where dequantizing them first would cost more than the
- * arithmetic. In the cpu family the rows may be the windows of a convolution. */
+ * arithmetic. */
 #include "core/base/blocks.h"
-#include "core/ops/conv.h"
 #include "core/ops/matmul.h"
 #include "core/ops/view.h"
 #include "device/opencl/codegen/workers.h"
@@ -12,7 +11,6 @@
 #include "kernels/gpu/quantized_matvec.cl.h"
 #include "kernels/ops/repack_blocks.cl.h"
 
-#define CPU_MOST_PIXELS 256
 #define GPU_SMALL_GROUP 32
 #define GPU_LARGE_GROUP 128
 #define GPU_LOADS_IN_FLIGHT 4
@@ -30,7 +28,6 @@ static scheme scheme_for(const hk_cl_target *target) {
 
 typedef struct matvec_attrs {
     int64_t dtype;
-    hk_window window; /* of a convolution, whose input is padded already */
 } matvec_attrs;
 
 static husk_status infer_given(husk_tensor *node) {
@@ -50,7 +47,7 @@ static const hk_op repack_op = {.name = "repack_blocks",
                                 .packs = true,
                                 .infer = infer_given};
 
-/* (x [rows, n], repacked) -> [rows, outputs], or (x [n, c, h, w], repacked) -> [n, outputs, p, q] */
+/* (x [rows, n], repacked) -> [rows, outputs] */
 static const hk_op matvec_op = {.name = "quantized_matvec",
                                 .op_class = HK_KERNEL,
                                 .input_count = 2,
@@ -71,14 +68,7 @@ static husk_status emit_repack(const hk_cl_job *job) {
     return hk_cl_launch_items(builder, dims[0] * dims[1], dims[2]);
 }
 
-static bool convolves(const husk_tensor *node) {
-    return node->shape.rank == 4;
-}
-
-static const hk_cl_coordinates *row_and_output(const husk_tensor *node) {
-    static const hk_cl_coordinates matrix = {2, {1, 1}, {{0}, {1}}}, images = {2, {3, 1}, {{0, 2, 3}, {1}}};
-    return convolves(node) ? &images : &matrix;
-}
+static const hk_cl_coordinates row_and_output = {2, {1, 1}, {{0}, {1}}};
 
 static int64_t rows_of(const husk_tensor *node) {
     return hk_count(node) / node->shape.dims[1];
@@ -101,25 +91,12 @@ static hk_cl_builder *begin_matvec(const hk_cl_job *job, const char *source) {
     hk_cl_builder *builder = hk_cl_begin_blocks(job, source, type_of(job), packed->shape.dims[1]);
     hk_cl_define(builder, "PANEL", scheme_for(job->target).panel);
     hk_cl_define(builder, "TILE_ROWS", tile_rows_of(job));
-    hk_cl_open_size(builder, "ROWS", hk_cl_extent(node, row_and_output(node), 0));
+    hk_cl_open_size(builder, "ROWS", hk_cl_extent(node, &row_and_output, 0));
     hk_cl_size(builder, "OUTPUTS", node->shape.dims[1]);
     hk_cl_reads(builder, "x", node->inputs[0]);
     hk_cl_reads(builder, "packed", packed);
-    hk_cl_epilogue(builder, "put", row_and_output(node), 1);
+    hk_cl_epilogue(builder, "put", &row_and_output, 1);
     return builder;
-}
-
-static void declare_window(hk_cl_builder *builder, const husk_tensor *node) {
-    const hk_window *window = &((const matvec_attrs *)node->attrs)->window;
-    const int64_t *in = node->inputs[0]->shape.dims, *out = node->shape.dims;
-    hk_cl_size(builder, "CHANNELS", in[1]);
-    for (int i = 0; i < 2; i++) {
-        hk_cl_size(builder, i ? "IN_W" : "IN_H", in[2 + i]);
-        hk_cl_size(builder, i ? "OUT_W" : "OUT_H", out[2 + i]);
-        hk_cl_size(builder, i ? "KERNEL_W" : "KERNEL_H", window->kernel[i]);
-        hk_cl_size(builder, i ? "STRIDE_W" : "STRIDE_H", window->stride[i]);
-        hk_cl_size(builder, i ? "DILATION_W" : "DILATION_H", window->dilation[i]);
-    }
 }
 
 static husk_status emit_cpu(const hk_cl_job *job) {
@@ -129,14 +106,10 @@ static husk_status emit_cpu(const hk_cl_job *job) {
     int64_t task_panels = hk_ceil_div(packed[0], wanted);
     int64_t task_rows = hk_round_up(hk_ceil_div(rows, hk_ceil_div(wanted, packed[0])), tile_rows_of(job));
     hk_cl_builder *builder = begin_matvec(job, kernel_cpu_quantized_matvec);
-    hk_cl_define(builder, "CONVOLVES", convolves(node));
-    if (convolves(node)) declare_window(builder, node);
     hk_cl_index(builder, "TASK_PANELS", task_panels);
     hk_cl_index(builder, "TASK_ROWS", task_rows);
-    hk_cl_epilogue(builder, "put_vector", row_and_output(node), (int)scheme_for(job->target).panel);
-    /* An index may be as wide as two floats. */
-    return hk_cpu_launch(job, builder, hk_ceil_div(packed[0], task_panels) * hk_ceil_div(rows, task_rows),
-                         convolves(node) ? 2 * packed[1] * HK_BLOCK_ELEMENTS : 0);
+    hk_cl_epilogue(builder, "put_vector", &row_and_output, (int)scheme_for(job->target).panel);
+    return hk_cpu_launch(job, builder, hk_ceil_div(packed[0], task_panels) * hk_ceil_div(rows, task_rows), 0);
 }
 
 static husk_status emit_gpu(const hk_cl_job *job) {
@@ -157,20 +130,13 @@ static husk_status emit_gpu(const hk_cl_job *job) {
 }
 
 static const hk_cl_kernel kernels[] = {
-    {"cpu_quantized_matvec",
-     &matvec_op,
-     HK_CL_CPU,
-     true,
-     {.result = HK_CHANNELS_LAST, .epilogue = true},
-     NULL,
-     emit_cpu},
+    {"cpu_quantized_matvec", &matvec_op, HK_CL_CPU, true, {.epilogue = true}, NULL, emit_cpu},
     {"gpu_quantized_matvec", &matvec_op, HK_CL_GPU, true, {.epilogue = true}, NULL, emit_gpu},
     {.name = "repack_blocks", .op = &repack_op, .emit = emit_repack},
     {0},
 };
 
-static husk_tensor *multiply(scheme how, husk_tensor *x, husk_tensor *blocks, hk_window window,
-                             const husk_tensor *result) {
+static husk_tensor *multiply(scheme how, husk_tensor *x, husk_tensor *blocks, const husk_tensor *result) {
     husk_shape shape = HUSK_SHAPE(hk_ceil_div(blocks->shape.dims[0], how.panel), hk_blocks_per_row(blocks),
                                   how.panel * hk_block_bytes(blocks->dtype));
     husk_tensor *packed = hk_node_new(&(hk_node_spec){
@@ -178,7 +144,7 @@ static husk_tensor *multiply(scheme how, husk_tensor *x, husk_tensor *blocks, hk
     return hk_node_new(&(hk_node_spec){.op = &matvec_op,
                                        .input_count = 2,
                                        .inputs = (husk_tensor *[]){x, packed},
-                                       .attrs = &(matvec_attrs){blocks->dtype, window},
+                                       .attrs = &(matvec_attrs){blocks->dtype},
                                        .dtype = HUSK_F32,
                                        .shape = result->shape,
                                        .open_dims = result->open_dims});
@@ -191,28 +157,14 @@ static husk_tensor *rewrite_matmul(scheme how, husk_tensor *node) {
     husk_tensor *x = node->inputs[0], *blocks = node->inputs[1]->inputs[0]->inputs[0];
     int64_t padding = blocks->shape.dims[1] - x->shape.dims[1];
     if (padding > 0) x = husk_pad(x, &(husk_pad_opts){.after = {0, padding}});
-    return multiply(how, x, blocks, (hk_window){0}, node);
-}
-
-static husk_tensor *rewrite_conv(scheme how, husk_tensor *node) {
-    husk_tensor *x = node->inputs[0], *weight = node->inputs[1];
-    hk_conv_geometry conv = hk_conv_geometry_of(node);
-    if (conv.groups != 1 || nominal_rows_of(node) > CPU_MOST_PIXELS || weight->op != &hk_op_dequantize ||
-        weight->inputs[0]->shape.rank != 2 || hk_row_length(weight) % HK_BLOCK_ELEMENTS != 0)
-        return node;
-    const int64_t *before = conv.window.pad_before, *after = conv.window.pad_after;
-    if (before[0] || before[1] || after[0] || after[1])
-        x = husk_pad(
-            x, &(husk_pad_opts){.before = {0, 0, before[0], before[1]}, .after = {0, 0, after[0], after[1]}});
-    return multiply(how, x, weight->inputs[0], conv.window, node);
+    return multiply(how, x, blocks, node);
 }
 
 static husk_tensor *rewrite(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original) {
     (void)original;
     const hk_cl_target *target = hk_rewriter_context(rewriter);
     bool on_cpu = hk_cl_usable(target, &kernels[0]), on_gpu = hk_cl_usable(target, &kernels[1]);
-    if (node->op == &hk_op_matmul && (on_cpu || on_gpu)) return rewrite_matmul(scheme_for(target), node);
-    return node->op == &hk_op_conv && on_cpu ? rewrite_conv(scheme_for(target), node) : node;
+    return node->op == &hk_op_matmul && (on_cpu || on_gpu) ? rewrite_matmul(scheme_for(target), node) : node;
 }
 
 const hk_cl_kernel_group hk_cl_quantized_matvec_group = {.kernels = kernels, .rewrite = rewrite};
