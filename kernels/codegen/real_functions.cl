@@ -9,16 +9,16 @@
 #define SIGN_OF(x) (AS(int, LANES, x) & INT_MIN)
 #define MAGNITUDE(x) AS(float, LANES, AS(int, LANES, x) & INT_MAX)
 
-/* For x = n ln 2 + r from -87.5 to 89. Then e^x is (2 + r * slope) * half_power, which is 2^(n - 1), or zero
- * for the least x. Adding the rounder leaves that exponent in the lowest bits. */
-INLINE void FOR_LANES(split_exp_)(REAL x, REAL *r, REAL *slope, REAL *half_power) {
+/* For x = n ln 2 + r from -87.5 to 89. Then e^x is (2 + 2 r + r^2 series) * half_power, which is 2^(n - 1),
+ * or zero for the least x. Adding the rounder leaves that exponent in the lowest bits. */
+INLINE void FOR_LANES(split_exp_)(REAL x, REAL *r, REAL *series, REAL *half_power) {
 #pragma OPENCL FP_CONTRACT ON
     const float rounder = 0x1.8p23f + 126;
     const REAL shifted = x * M_LOG2E_F + rounder, n = shifted - rounder;
     const REAL t = n * 2.12194440e-4f + (n * -0.693359375f + x);
     *r = t;
-    *slope = 2.0f + t * (0.99999994f +
-                         t * (0.33333087f + t * (0.0833344012f + t * (0.0167330764f + t * 0.00277650356f))));
+    *series =
+        0.99999994f + t * (0.33333087f + t * (0.0833344012f + t * (0.0167330764f + t * 0.00277650356f)));
     *half_power = AS(float, LANES, AS(uint, LANES, shifted) << 23);
 }
 
@@ -26,9 +26,9 @@ INLINE void FOR_LANES(split_exp_)(REAL x, REAL *r, REAL *slope, REAL *half_power
 INLINE REAL FOR_LANES(exp_plus_)(REAL x, float addend) {
 #pragma OPENCL FP_CONTRACT ON
     x = x < -87.5f ? -87.5f : x;
-    REAL r, slope, half_power;
-    FOR_LANES(split_exp_)(x > 89.0f ? 89.0f : x, &r, &slope, &half_power);
-    return (r * slope + 2.0f) * half_power + addend;
+    REAL r, series, half_power;
+    FOR_LANES(split_exp_)(x > 89.0f ? 89.0f : x, &r, &series, &half_power);
+    return (r * (r * series + 2.0f) + 2.0f) * half_power + addend;
 }
 
 INLINE REAL FOR_LANES(exp_)(REAL x) {
@@ -43,9 +43,9 @@ INLINE REAL FOR_LANES(sigmoid_)(REAL x) {
 INLINE REAL FOR_LANES(tanh_)(REAL x) {
 #pragma OPENCL FP_CONTRACT ON
     const REAL twice = 2.0f * MAGNITUDE(x);
-    REAL r, slope, half_power;
-    FOR_LANES(split_exp_)(twice > 20.0f ? 20.0f : twice, &r, &slope, &half_power);
-    const REAL m = r * slope * half_power + (2.0f * half_power - 1.0f);
+    REAL r, series, half_power;
+    FOR_LANES(split_exp_)(twice > 20.0f ? 20.0f : twice, &r, &series, &half_power);
+    const REAL m = (r * r * series + 2.0f * r) * half_power + (2.0f * half_power - 1.0f);
     return AS(float, LANES, AS(int, LANES, m / (m + 2.0f)) | SIGN_OF(x));
 }
 

@@ -6,10 +6,11 @@
 #include "kernels/cpu/bottleneck.cl.h"
 
 #define PHASES 4
+#define TASKS_PER_CORE 8
 /* A band is at least so many times as high as the input rows that it shares with the next. */
-#define BAND_OVER_HALO ENV("X_HALO", 6)
+#define BAND_OVER_HALO 6
 /* The weights that stay in the first-level cache while all tiles pass over them. */
-#define CHUNK_FLOATS ENV("X_CH", 8192)
+#define CHUNK_FLOATS 4096
 #define MOST_PROJECTED_PIXELS 256
 /* A dense layer with fewer weights for each part is not worth sharing. */
 #define LEAST_PART_WEIGHTS 2048
@@ -46,12 +47,12 @@ static int64_t most_bands(const hk_cpu_bottleneck *block) {
 static void cut_depthwise(const hk_cl_hardware *hardware, const hk_cpu_bottleneck *block, sizes s, cuts *c) {
     const hk_cpu_pass *pass = &block->depthwise;
     int64_t cores = hardware->compute_units, panels = hk_ceil_div(s.slots, block->expand.vectors);
-    int64_t wanted = hk_max(ENV("X_TP", 8) * cores,
+    int64_t wanted = hk_max(TASKS_PER_CORE * cores,
                             s.images * hk_ceil_div(s.pixels * pass->groups, 2 * HK_CPU_BLOCK_FLOATS));
     int64_t bands = hk_cpu_balanced_parts(hardware, s.images, wanted, most_bands(block));
-    c->one_pass = block->hidden == 0 && s.images * bands >= ENV("X_OP", 2) * cores;
+    c->one_pass = block->hidden == 0 && s.images * bands >= 2 * cores;
     if (!c->one_pass)
-        bands = hk_cpu_balanced_parts(hardware, s.images * panels, ENV("X_TQ", 4) * cores, most_bands(block));
+        bands = hk_cpu_balanced_parts(hardware, s.images * panels, TASKS_PER_CORE * cores, most_bands(block));
     c->band_rows = hk_ceil_div(pass->out[0], bands);
     c->task_panels = c->one_pass ? panels : hk_cpu_block(panels, s.images * bands * panels / (16 * cores), 1);
 }

@@ -128,8 +128,8 @@ static void direct_convolution_agrees(void **state) {
          false},
         /* A depthwise convolution with a multiplier. */
         {2, 3, 5, 7, 9, {3, 3}, {.padding = {1, 1}, .groups = 3}, false},
-        /* Several blocks of panels and of weights. */
-        {1, 131, 5, 3, 137, {3, 3}, {.stride = {2, 2}, .padding = {1, 1}}, false},
+        /* Several blocks of panels and of weights, with too few pixels to stream them. */
+        {1, 131, 3, 3, 137, {3, 3}, {.stride = {2, 2}, .padding = {1, 1}}, false},
     };
     check_convs(cases, HK_COUNT(cases), direct_kernels);
 }
@@ -178,6 +178,32 @@ static void winograd_convolution_agrees(void **state) {
     check_convs(cases, HK_COUNT(cases), winograd_kernels);
 }
 
+/* Only the forward pass has kernels of its own for such layers. */
+static void check_forward(const conv_case *c, const char *kernel, double tolerance) {
+    graphs pair = new_graphs(tested_device);
+    husk_tensor *got[PASSES], *want[PASSES];
+    build_conv(pair.tested, c, got);
+    build_conv(pair.reference, c, want);
+    assert_true(launches(got[FORWARD], kernel));
+    assert_agree(got[FORWARD], want[FORWARD], tolerance);
+    free_graphs(pair);
+}
+
+static void large_weights_are_streamed(void **state) {
+    (void)state;
+    check_forward(
+        &(conv_case){
+            2, 131, 7, 5, 67, {3, 3}, {.stride = {2, 1}, .dilation = {1, 2}, .padding = {1, 2}}, true},
+        "cpu_streaming_conv", DIRECT_TOLERANCE);
+    check_forward(&(conv_case){1, 517, 5, 7, 137, {1, 1}, {.groups = 1}, false}, "cpu_streaming_conv",
+                  DIRECT_TOLERANCE);
+    /* Transformed chunk by chunk; and with more image tiles, beforehand. */
+    check_forward(&(conv_case){1, 163, 15, 14, 137, {3, 3}, {.padding = {1, 1}}, false}, "cpu_winograd",
+                  WINOGRAD_TOLERANCE);
+    check_forward(&(conv_case){1, 83, 15, 14, 71, {3, 3}, {.padding = {1, 1}}, false}, "cpu_winograd",
+                  WINOGRAD_TOLERANCE);
+}
+
 static void overwrite(husk_tensor *input, int64_t index, float value) {
     size_t bytes = (size_t)husk_shape_count(input->shape) * sizeof(float);
     float *values = malloc(bytes);
@@ -211,6 +237,48 @@ static void winograd_keeps_nan_and_infinity_in_their_windows(void **state) {
             assert_true(launches(results[0][pass], winograd_kernels[pass == WEIGHT_GRAD]));
             assert_agree(results[0][pass], results[1][pass], WINOGRAD_TOLERANCE);
         }
+        free_graphs(pair);
+    }
+}
+
+static void build_quantized(husk_graph *graph, const conv_case *c, husk_dtype dtype,
+                            husk_tensor *results[2]) {
+    husk_shape filters =
+        HUSK_SHAPE(c->filters, c->channels / hk_max(c->opts.groups, 1), c->kernel[0], c->kernel[1]);
+    husk_tensor *x = images(graph, "x", HUSK_SHAPE(c->batch, c->channels, c->height, c->width), false, 1);
+    husk_tensor *rows =
+        seeded_input(graph, "w", HUSK_F32, HUSK_SHAPE(c->filters, hk_shape_product(filters, 1, 4)), 2);
+    results[FORWARD] = husk_quantized_conv(x, husk_quantize(rows, dtype), filters, &c->opts);
+    assert_ok(husk_graph_status(graph));
+    overwrite(husk_find(graph, "x"), 5, INFINITY);
+    husk_tensor *dy = images(graph, "dy", results[FORWARD]->shape, false, 3);
+    results[DATA_GRAD] = husk_grad(husk_mul(results[FORWARD], dy), x, HUSK_MODE_EVAL);
+}
+
+static void quantized_weights_are_read_from_their_blocks(void **state) {
+    (void)state;
+    static const struct {
+        conv_case conv;
+        husk_dtype dtype;
+        const char *kernel;
+    } cases[] = {
+        {{1, 131, 7, 5, 37, {3, 2}, {.stride = {2, 1}, .padding = {1, 1}}, false},
+         HUSK_Q8_0,
+         "cpu_streaming_conv"},
+        {{2, 19, 23, 13, 3, {1, 1}, {.groups = 1}, false}, HUSK_Q4_0, "cpu_streaming_conv"},
+        {{2, 37, 15, 14, 21, {3, 3}, {.padding = {1, 1}}, false}, HUSK_Q8_0, "cpu_winograd"},
+        {{1, 163, 15, 14, 67, {3, 3}, {.padding = {1, 1}}, false}, HUSK_Q4_0, "cpu_winograd"},
+        {{1, 10, 7, 5, 34, {3, 3}, {.stride = {2, 2}, .groups = 2}, false}, HUSK_Q4_0, "cpu_conv"},
+    };
+    for (int i = 0; i < HK_COUNT(cases); i++) {
+        graphs pair = new_graphs(tested_device);
+        husk_tensor *got[2], *want[2];
+        build_quantized(pair.tested, &cases[i].conv, cases[i].dtype, got);
+        build_quantized(pair.reference, &cases[i].conv, cases[i].dtype, want);
+        assert_true(launches(got[FORWARD], cases[i].kernel));
+        assert_false(launches(got[FORWARD], "dequantize"));
+        assert_agree(got[FORWARD], want[FORWARD], WINOGRAD_TOLERANCE);
+        if (cases[i].conv.opts.groups > 1) assert_agree(got[DATA_GRAD], want[DATA_GRAD], DIRECT_TOLERANCE);
         free_graphs(pair);
     }
 }
@@ -317,6 +385,8 @@ static void matmul_agrees_across_blocks(void **state) {
     (void)state;
     check_matmul(&(matmul_case){263, 281, 13, .forms = {PLAIN, TRANSPOSED}});
     check_matmul(&(matmul_case){263, 139, 263, .forms = {TRANSPOSED, PLAIN}});
+    /* So many rows that workers keep their panels. */
+    check_matmul(&(matmul_case){1031, 67, 131, .forms = {PLAIN, TRANSPOSED}});
 }
 
 static void batched_matmul_agrees(void **state) {
@@ -394,6 +464,8 @@ int main(int argc, char **argv) {
         cmocka_unit_test(depthwise_convolution_agrees),
         cmocka_unit_test(winograd_convolution_agrees),
         cmocka_unit_test(winograd_keeps_nan_and_infinity_in_their_windows),
+        cmocka_unit_test(large_weights_are_streamed),
+        cmocka_unit_test(quantized_weights_are_read_from_their_blocks),
         cmocka_unit_test(pooling_fuses_with_its_convolution),
         cmocka_unit_test(specialized_convolution_agrees),
         cmocka_unit_test(matmul_agrees_in_every_layout),
