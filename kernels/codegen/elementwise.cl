@@ -100,7 +100,7 @@ INLINE ushort2 to_bf16_2(float2 a) {
 
 /* --- Floats ------------------------------------------------------------------------------------------- */
 
-#if FAMILY_CPU
+#ifdef OWN_REAL_FUNCTIONS
 #define LANES 1
 #include "codegen/real_functions.cl"
 #define LANES 2
@@ -146,7 +146,7 @@ INLINE ushort2 to_bf16_2(float2 a) {
 #define FLOAT_floor(T, N, a) floor(a)
 #define FLOAT_ceil(T, N, a) ceil(a)
 #define FLOAT_round(T, N, a) rint(a)
-#if FAMILY_CPU
+#ifdef OWN_REAL_FUNCTIONS
 #define FLOAT_sigmoid(T, N, a) REAL_FUNCTION(sigmoid, N)(a)
 #elif NVIDIA_SM /* within 1 ulp there; an exact division has a branch, which holds back the loads after it   \
                  */

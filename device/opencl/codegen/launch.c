@@ -19,6 +19,16 @@ static hk_cl_word entry_name(const hk_cl_builder *builder) {
     return word;
 }
 
+/* Parsing kernels/codegen/real_functions.cl would add a thirtieth to the build of every other program. */
+static bool calls_real_functions(const hk_cl_builder *builder) {
+    static const char *const calls[] = {"FLOAT_exp(float", "FLOAT_sigmoid(float", "FLOAT_tanh(float",
+                                        "FLOAT_erf(float", "FLOAT_pow(float"};
+    for (int i = 0; i < HK_COUNT(calls); i++)
+        if (strstr(hk_text_chars(&builder->functions), calls[i]) || strstr(builder->source, calls[i]))
+            return true;
+    return false;
+}
+
 static husk_status write_source(const hk_cl_builder *builder, hk_cl_command *command) {
     hk_cl_device *device = builder->job->target->device;
     const size_t *local = command->local;
@@ -29,6 +39,8 @@ static husk_status write_source(const hk_cl_builder *builder, hk_cl_command *com
     if (!command->source.entry) return HUSK_ERR_MEMORY;
     hk_text source = {0};
     hk_cl_start_source(device, builder->long_indices, &source);
+    if (device->hardware.family == HK_CL_CPU && calls_real_functions(builder))
+        hk_text_printf(&source, "#define OWN_REAL_FUNCTIONS\n");
     hk_text_printf(&source, "%s", hk_text_chars(&builder->includes));
     hk_text_printf(&source, "#line 1 \"generated\"\n#define GROUP_SIZE %zu\n%s",
                    local[0] * local[1] * local[2], hk_text_chars(&builder->macros));
