@@ -1,11 +1,17 @@
 /* Integer convolution on a CPU. A worker copies the inputs of a block into its scratch memory, padding and
- * all, so that every tap of a tile lies at a fixed distance from the first. A tile's rows are neighbouring
- * pixels, and its vectors are filters. A tile or a run may reach past what was copied: those sums are
- * dropped, and those weights are zeros.
+ * all, so that every tap lies at a fixed distance from its window's first. A run may reach past what was
+ * copied, where its weights are zeros. A block is whole rows or a part of one, so its pixels follow each
+ * other. A tile's rows are pixels, and its vectors are filters.
  *
- * TILE_ROWS   the pixels of a tile
- * PITCH       the codes from one copied row to the next, with room to spare
- * PLANES      whether x is three planes, as a picture is, and not channels-last
+ * While some weights are multiplied, the next ones are fetched. Nothing hides the wait for the first, so a
+ * large panel is taken in passes of one run each, between which the sums lie in scratch memory.
+ *
+ * TILE_ROWS     the pixels of a tile
+ * ONE_ROW       whether the image is a single row
+ * PITCH         the codes from one copied row to the next, with room to spare
+ * BY_RUNS       whether there is a pass for each run; the sums then lie SUMS_OFFSET bytes into the scratch
+ * SHORT_RUNS    the steps of a run, if they are few enough to unroll; or 0
+ * PLANES        whether x is three planes, as a picture is, and not channels-last
  * and all that int8/tasks.cl takes */
 #include "int8/tasks.cl"
 
@@ -17,7 +23,6 @@
 
 #define EACH_ROW(i) UNROLL for (int i = 0; i < TILE_ROWS; i++)
 #define EACH_VECTOR(j) UNROLL for (int j = 0; j < TILE_VECTORS; j++)
-#define PANEL_VECTORS ((1 + STEPS) * TILE_VECTORS)
 
 /* --- Copying the inputs ------------------------------------------------------------------------------- */
 
@@ -77,7 +82,23 @@ INLINE void copy_block(PARAMS, const task *t, __global CODE *to) {
 
 /* --- Multiplying -------------------------------------------------------------------------------------- */
 
-/* The weights of the panel after this one, which arrive in small pieces while this one is multiplied. */
+#define RUNS (KERNEL_H * ROW_RUNS)
+#define PASS_RUNS (BY_RUNS ? 1 : RUNS)
+#define TILE_SUMS (TILE_ROWS * TILE_VECTORS)
+
+#if SHORT_RUNS
+#define OVER_STEPS UNROLL
+#else
+#define OVER_STEPS NO_UNROLL
+#endif
+
+typedef struct {
+    words sums[TILE_ROWS][TILE_VECTORS];
+    const __global CODE *windows[TILE_ROWS];
+    idx top, bottom; /* the input rows of the first and the last window's first tap */
+} tile;
+
+/* The weights of the next pass, which arrive in a small piece for each step of this one. */
 typedef struct {
     const __global uchar *next;
     idx piece;
@@ -91,56 +112,78 @@ INLINE words broadcast_word(const __global CODE *codes) {
 #endif
 }
 
-INLINE void multiply_tile(PARAMS, const __global CODE *codes, const __global words *panel, lookahead *ahead,
-                          words *results) {
-    words sums[TILE_ROWS][TILE_VECTORS];
+/* Moves `row` and `column` on to the next tile. Pixels past the block's last read what lies there. */
+INLINE void locate_tile(PARAMS, const task *t, const __global CODE *block, idx *row, idx *column, tile *own) {
+    own->top = (t->top + *row) * STRIDE_H - PAD_H;
     EACH_ROW(i) {
-        EACH_VECTOR(j) sums[i][j] = panel[j];
+        own->bottom = (t->top + *row) * STRIDE_H - PAD_H;
+        own->windows[i] = block + *row * STRIDE_H * PITCH + *column * STRIDE_W * CHANNELS;
+        const bool wraps = (++*column == t->width) & !ONE_ROW;
+        *column = wraps ? 0 : *column;
+        *row = wraps ? min(*row + 1, t->height - 1) : *row;
     }
-    NO_UNROLL for (idx run = 0; run < KERNEL_H * ROW_RUNS; run++) {
-        const __global CODE *next =
-            codes + run / ROW_RUNS * DILATION_H * PITCH + run % ROW_RUNS * DILATION_W * CHANNELS;
-        NO_UNROLL for (idx step = 0; step < RUN_STEPS; step++, next += 4) {
-            panel += TILE_VECTORS;
-            PREFETCH(ahead->next);
+}
+
+INLINE void multiply_tile(PARAMS, tile *own, idx first_run, const __global words *steps, lookahead *ahead) {
+    NO_UNROLL for (idx run = first_run; run < first_run + PASS_RUNS; run++) {
+        /* Most activations follow a ReLU, so that a row of padding adds nothing. */
+        const idx down = run / ROW_RUNS * DILATION_H;
+        if (PAD_H > 0 && !SHORT_RUNS && ZERO == CODE_FLIP &&
+            (own->bottom + down < 0 || own->top + down >= IN_H)) {
+            steps += RUN_STEPS * TILE_VECTORS;
+            continue;
+        }
+        size_t at = down * PITCH + run % ROW_RUNS * DILATION_W * CHANNELS;
+        OVER_STEPS for (idx step = 0; step < (SHORT_RUNS ? SHORT_RUNS : RUN_STEPS);
+                        step++, at += 4, steps += TILE_VECTORS) {
+            if (!SHORT_RUNS || step == 0) PREFETCH(ahead->next);
             ahead->next += ahead->piece;
             UNROLL for (int part = 0; part < PARTS; part++) {
                 words right[TILE_VECTORS];
-                EACH_VECTOR(j) right[j] = weights_part(panel[j], part);
+                EACH_VECTOR(j) right[j] = weights_part(steps[j], part);
                 EACH_ROW(i) {
-                    const words left = broadcast_word(next + i * STRIDE_W * CHANNELS + 2 * part);
-                    EACH_VECTOR(j) sums[i][j] = add_dot(sums[i][j], left, right[j]);
+                    const words left = broadcast_word(own->windows[i] + at + 2 * part);
+                    EACH_VECTOR(j) own->sums[i][j] = add_dot(own->sums[i][j], left, right[j]);
                 }
             }
         }
     }
-    EACH_ROW(i) {
-        EACH_VECTOR(j) results[i * TILE_VECTORS + j] = sums[i][j];
+}
+
+INLINE void finish_tile(PARAMS, idx pixel, idx rows, idx group, idx first_slot, const __global words *sums) {
+    NO_UNROLL for (idx i = 0; i < rows; i++, sums += TILE_VECTORS) {
+        EACH_VECTOR(j) {
+            if (j == 0 || OUTPUTS % PANEL == 0 || (first_slot + j) * WIDTH < OUTPUTS)
+                epilogue(ARGS, pixel + i, group * OUTPUTS + FIRST_FILTER(first_slot + j), sums[j]);
+        }
     }
 }
 
 INLINE void multiply_panel(PARAMS, const task *t, idx panel, const __global CODE *block) {
-    const __global words *own = (const __global words *)weights + panel * PANEL_VECTORS;
+    const __global words *start = (const __global words *)weights + panel * (1 + STEPS) * TILE_VECTORS;
     const idx group = GROUPS == 1 ? 0 : panel / PANELS, first_slot = (panel - group * PANELS) * TILE_VECTORS;
-    const idx tiles = t->height * CEIL_DIV(t->width, TILE_ROWS);
-    lookahead ahead = {(const __global uchar *)(own + PANEL_VECTORS),
-                       min(CEIL_DIV(4 * PANEL, tiles), (idx)64)};
-    NO_UNROLL for (idx row = 0; row < t->height; row++) {
-        const idx first_pixel = (t->image * OUT_H + t->top + row) * OUT_W + t->left;
-        NO_UNROLL for (idx column = 0; column < t->width; column += TILE_ROWS) {
-            words results[TILE_ROWS * TILE_VECTORS];
-            multiply_tile(ARGS,
-                          block + row * STRIDE_H * PITCH + column * STRIDE_W * CHANNELS + group * INPUTS, own,
-                          &ahead, results);
-            const idx rows = min(t->width - column, (idx)TILE_ROWS);
-            NO_UNROLL for (idx i = 0; i < rows; i++) {
-                EACH_VECTOR(j) {
-                    if (j == 0 || OUTPUTS % PANEL == 0 || (first_slot + j) * WIDTH < OUTPUTS)
-                        epilogue(ARGS, first_pixel + column + i,
-                                 group * OUTPUTS + FIRST_FILTER(first_slot + j),
-                                 results[i * TILE_VECTORS + j]);
-                }
+    const idx pixels = t->height * t->width, first_pixel = (t->image * OUT_H + t->top) * OUT_W + t->left;
+    /* Enough to be done after three quarters of the tiles, but no more than a cache line. */
+    const idx piece = min(CEIL_DIV(4 * PANEL, CEIL_DIV(3 * pixels, 4 * TILE_ROWS)), (idx)64);
+    NO_UNROLL for (idx run = 0; run < RUNS; run += PASS_RUNS) {
+        const __global words *steps = start + (1 + run * RUN_STEPS) * TILE_VECTORS;
+        lookahead ahead = {(const __global uchar *)(steps + PASS_RUNS * RUN_STEPS * TILE_VECTORS), piece};
+        __global words *sums = (__global words *)(OWN_BYTES + SUMS_OFFSET);
+        NO_UNROLL for (idx pixel = 0, row = 0, column = 0; pixel < pixels; pixel += TILE_ROWS) {
+            tile own;
+            locate_tile(ARGS, t, block + group * INPUTS, &row, &column, &own);
+            EACH_ROW(i) {
+                const __global words *so_far = run == 0 ? start : sums + i * TILE_VECTORS;
+                EACH_VECTOR(j) own.sums[i][j] = BY_RUNS ? so_far[j] : start[j];
             }
+            multiply_tile(ARGS, &own, run, steps, &ahead);
+            EACH_ROW(i) {
+                EACH_VECTOR(j) sums[i * TILE_VECTORS + j] = own.sums[i][j];
+            }
+            if (run + PASS_RUNS == RUNS)
+                finish_tile(ARGS, first_pixel + pixel, min(pixels - pixel, (idx)TILE_ROWS), group, first_slot,
+                            sums);
+            if (BY_RUNS) sums += TILE_SUMS;
         }
     }
 }

@@ -5,10 +5,14 @@
 
 #define WORD_CODES 4
 
+int64_t hk_int8_run_steps(const hk_int8_problem *problem) {
+    return hk_ceil_div((problem->joins_taps ? problem->conv.window.kernel[1] : 1) * problem->inputs,
+                       WORD_CODES);
+}
+
 int64_t hk_int8_steps(const hk_int8_problem *problem) {
     const int64_t *kernel = problem->conv.window.kernel;
-    if (problem->joins_taps) return kernel[0] * hk_ceil_div(kernel[1] * problem->inputs, WORD_CODES);
-    return kernel[0] * kernel[1] * hk_ceil_div(problem->inputs, WORD_CODES);
+    return kernel[0] * (problem->joins_taps ? 1 : kernel[1]) * hk_int8_run_steps(problem);
 }
 
 /* --- What all launches share -------------------------------------------------------------------------- */

@@ -4,9 +4,14 @@
 #include "kernels/int8/cpu_conv.cl.h"
 #include "kernels/int8/cpu_depthwise.cl.h"
 
-#define MOST_ROWS 14
+/* Each row of a tile needs an address register. */
+#define MOST_ROWS 8
 #define MOST_VECTORS 8
 #define DEPTHWISE_ROWS 4
+#define SHORT_RUN_STEPS 6
+/* A panel of this size takes long to arrive, and a run of that many steps repays storing its sums. */
+#define LARGE_PANEL_BYTES (96 << 10)
+#define LONG_RUN_STEPS 64
 /* Its sums may be floats, which must be exact, and its taps are unrolled. */
 #define MOST_DEPTHWISE_TAPS 121
 #define TASKS_PER_CORE 8
@@ -15,7 +20,6 @@
 #define MOST_BLOCK_BYTES (256 << 10)
 /* A window that covers more than this, which takes a huge dilation, is left to the direct kernel. */
 #define MOST_WINDOW_BYTES (16 << 20)
-/* As in kernels/int8/tasks.cl and cpu_conv.cl. */
 #define LINE_BYTES 64
 #define LINE_INTS 16
 
@@ -54,10 +58,10 @@ static void join_rows(hk_int8_problem *problem) {
     problem->images = problem->in[0] = problem->out[0] = hk_fixed_size(1);
 }
 
-/* In half cycles. A core starts two dot products a cycle, keeps up about two loads for three of them, takes a
- * vector of weights from its second-level cache every few cycles, and adds to one sum every fifth. */
+/* In half cycles. A core starts two dot products a cycle and one load beside them, takes a vector of weights
+ * from its second-level cache every few cycles, and adds to one sum every fifth. */
 static int64_t step_cost(int64_t rows, int64_t vectors) {
-    return hk_max(hk_max(rows * vectors, (rows + vectors) * 3 / 2), hk_max(5 * vectors, 10)) + 1;
+    return hk_max(hk_max(rows * vectors, 2 * (rows + vectors)), hk_max(5 * vectors, 10)) + 1;
 }
 
 bool hk_int8_plan_cpu_conv(const hk_cl_hardware *hardware, hk_int8_problem *problem) {
@@ -65,18 +69,18 @@ bool hk_int8_plan_cpu_conv(const hk_cl_hardware *hardware, hk_int8_problem *prob
     join_rows(problem);
     problem->joins_taps = problem->groups == 1 && problem->conv.window.dilation[1] == 1;
     problem->width = widest_vector(hardware, problem->outputs);
-    int64_t pixels = problem->out[1].nominal, slots = hk_ceil_div(problem->outputs, problem->width);
-    int64_t best = INT64_MAX;
+    int64_t pixels = problem->out[0].nominal * problem->out[1].nominal, best = INT64_MAX;
+    int64_t slots = hk_ceil_div(problem->outputs, problem->width);
     for (int64_t vectors = 1; vectors <= MOST_VECTORS; vectors++) {
         /* Beside the sums and the weights, one register holds four inputs and one a product. */
         int64_t most_rows = hk_min((hardware->vector_registers - 2 - vectors) / vectors, MOST_ROWS);
-        if (most_rows < 1) break;
-        int64_t rows = hk_cpu_block(pixels, most_rows, 1);
-        int64_t cost = hk_ceil_div(pixels, rows) * hk_ceil_div(slots, vectors) * step_cost(rows, vectors);
-        if (cost >= best) continue;
-        best = cost;
-        problem->rows = rows;
-        problem->vectors = vectors;
+        for (int64_t rows = 1; rows <= most_rows; rows++) {
+            int64_t cost = hk_ceil_div(pixels, rows) * hk_ceil_div(slots, vectors) * step_cost(rows, vectors);
+            if (cost >= best) continue;
+            best = cost;
+            problem->rows = rows;
+            problem->vectors = vectors;
+        }
     }
     return true;
 }
@@ -154,6 +158,19 @@ static husk_status launch(const hk_cl_job *job, hk_cl_builder *builder, block si
     return hk_cl_launch(builder, (hk_cl_grid){.groups = {workers}});
 }
 
+/* Each core reads all of one operand, so that had better be the smaller. Where that is the image, it is cut
+ * only until the cores get even shares. */
+static int64_t least_blocks_of(const hk_cl_job *job, int64_t wanted) {
+    const hk_int8_problem *problem = job->node->attrs;
+    const husk_tensor *node = job->node;
+    int64_t panels = problem->groups * hk_int8_panels(problem), blocks = 1;
+    int64_t cores = hk_min(wanted, job->target->hardware->compute_units);
+    if ((int64_t)hk_tensor_bytes(node->inputs[1]) < hk_count(node->inputs[0]) + hk_count(node))
+        return hk_round_up(hk_ceil_div(wanted, panels), cores);
+    while (blocks * panels % cores != 0 && blocks * panels < 4 * cores) blocks++;
+    return blocks;
+}
+
 husk_status hk_int8_emit_cpu_conv(const hk_cl_job *job) {
     const hk_int8_problem *problem = job->node->attrs;
     const hk_cl_hardware *hardware = job->target->hardware;
@@ -161,10 +178,7 @@ husk_status hk_int8_emit_cpu_conv(const hk_cl_job *job) {
     /* Four products of bytes take the time of one of floats. */
     double work = job->node->op->flops(job->node) / 4 + 8.0 * (double)hk_count(job->node);
     int64_t wanted = hk_cpu_tasks_wanted(hardware, work + 16.0 * (double)weight_bytes, TASKS_PER_CORE);
-    int64_t least_blocks = hk_ceil_div(wanted, problem->groups * hk_int8_panels(problem));
-    /* Each core reads all of one operand, so that had better be the smaller. */
-    if (weight_bytes < hk_count(job->node->inputs[0]) + hk_count(job->node))
-        least_blocks = hk_max(least_blocks, hk_min(wanted, hardware->compute_units));
+    int64_t least_blocks = least_blocks_of(job, wanted);
     footprint cost = {problem->conv.c, problem->conv.k,
                       hk_min(hk_max(2 * weight_bytes, LEAST_BLOCK_BYTES), MOST_BLOCK_BYTES)};
     block size = choose_block(problem, cost, least_blocks, 1);
@@ -174,7 +188,17 @@ husk_status hk_int8_emit_cpu_conv(const hk_cl_job *job) {
     hk_cl_define(builder, "PLANES", hk_int8_reads_planes(problem));
     hk_cl_index(builder, "PITCH", pitch);
     /* Some dot products take their inputs widened to 16 bits. */
-    return launch(job, builder, size, wanted, 2 * pitch * reach(problem, 0, size.height));
+    int64_t codes_bytes = 2 * pitch * reach(problem, 0, size.height);
+    int64_t step_bytes = problem->vectors * problem->width * (int64_t)sizeof(int32_t);
+    int64_t steps = hk_int8_steps(problem), run_steps = hk_int8_run_steps(problem);
+    bool by_runs =
+        steps * step_bytes >= LARGE_PANEL_BYTES && run_steps >= LONG_RUN_STEPS && run_steps < steps;
+    hk_cl_define(builder, "BY_RUNS", by_runs);
+    hk_cl_define(builder, "SHORT_RUNS", run_steps <= SHORT_RUN_STEPS ? run_steps : 0);
+    hk_cl_define(builder, "ONE_ROW", hk_is_unit(problem->out[0]));
+    hk_cl_index(builder, "SUMS_OFFSET", codes_bytes);
+    int64_t kept_rows = by_runs ? hk_round_up(size.height * size.width, problem->rows) : problem->rows;
+    return launch(job, builder, size, wanted, codes_bytes + kept_rows * step_bytes);
 }
 
 husk_status hk_int8_emit_cpu_depthwise(const hk_cl_job *job) {

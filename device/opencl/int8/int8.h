@@ -13,7 +13,7 @@ extern const hk_cl_kernel_group hk_cl_int8_codes_group, hk_cl_int8_conv_group;
 extern const hk_op hk_cl_op_max_pool_codes;
 extern const hk_cl_kernel hk_cl_int8_pool_kernels[];
 
-/* A convolution with the layout of its packed weights, which kernels/int8/pack.cl describes. */
+/* A convolution with the layout of its packed weights, which kernels/int8/problem.cl describes. */
 typedef struct hk_int8_problem {
     hk_conv_geometry conv;
     hk_size images, in[2], out[2];
@@ -24,7 +24,8 @@ typedef struct hk_int8_problem {
     int64_t rows, vectors; /* of a tile, whose vectors make up a panel */
 } hk_int8_problem;
 
-/* The words of four weights that make up one filter. */
+/* The words of four weights that make up one run of a filter, and all of it. */
+int64_t hk_int8_run_steps(const hk_int8_problem *problem);
 int64_t hk_int8_steps(const hk_int8_problem *problem);
 
 static inline int64_t hk_int8_panels(const hk_int8_problem *problem) {
