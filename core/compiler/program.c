@@ -1,5 +1,6 @@
 /* What a program holds. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/compiler/lowering.h"
 
@@ -23,7 +24,11 @@ void hk_program_free(hk_program *program) {
 }
 
 husk_precision hk_resolve_precision(const husk_graph *graph, bool is_step) {
-    if (!graph->device->info.tensor_cores) return HUSK_PRECISION_FP32;
+    const husk_device_info *info = &graph->device->info;
+    /* Any GPU gains by moving half as many bytes. */
+    if (graph->opts.precision == HUSK_PRECISION_FP16 && strcmp(info->kernels, "gpu") == 0)
+        return HUSK_PRECISION_FP16;
+    if (!info->tensor_cores) return HUSK_PRECISION_FP32;
     if (graph->opts.precision != HUSK_PRECISION_AUTO) return graph->opts.precision;
     return is_step ? HUSK_PRECISION_TF32 : HUSK_PRECISION_FP32;
 }

@@ -29,7 +29,7 @@ uint64_t husk_device_peak_bytes(const husk_device *device) {
 }
 
 const char *husk_precision_name(husk_precision precision) {
-    static const char *const names[] = {"auto", "fp32", "tf32", "bf16"};
+    static const char *const names[] = {"auto", "fp32", "tf32", "bf16", "fp16"};
     return (unsigned)precision < (unsigned)HK_COUNT(names) ? names[precision] : "?";
 }
 

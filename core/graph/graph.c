@@ -13,7 +13,7 @@ husk_graph *husk_graph_new_sized(husk_device *device, const husk_graph_opts *giv
         return NULL;
     }
     if (hk_read_opts(&opts, sizeof opts, given, size) != HUSK_OK) return NULL;
-    if ((unsigned)opts.precision > HUSK_PRECISION_BF16) {
+    if ((unsigned)opts.precision > HUSK_PRECISION_FP16) {
         hk_set_error(HUSK_ERR_ARGUMENT, "there is no precision %d", (int)opts.precision);
         return NULL;
     }

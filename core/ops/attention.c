@@ -16,7 +16,8 @@ enum { BATCH, LENGTH, HEADS, WIDTH };
 static husk_status infer(husk_tensor *node) {
     for (int i = 0; i < node->input_count; i++) {
         const husk_tensor *operand = node->inputs[i];
-        if (operand->dtype != HUSK_F32 ||
+        bool may_be_narrow = node->graph->lowering && i != HK_ATTENTION_MASK && hk_is_float(node->dtype);
+        if (operand->dtype != (may_be_narrow ? node->dtype : HUSK_F32) ||
             (operand->shape.rank != 4 &&
              !(i == HK_ATTENTION_MASK && operand->shape.rank == 0 && hk_is_fill(operand, 0))))
             return hk_fail(HUSK_ERR_SHAPE, "its operands are floats with 4 dimensions");
@@ -101,9 +102,8 @@ static husk_tensor *gradient(husk_tensor *node, husk_tensor *dy, int index) {
     if (index == HK_ATTENTION_MASK) return plain;
     husk_tensor *statistics =
         hk_extra_output(node, (hk_node_spec){.op = &hk_op_attention_statistics, .attrs = node->attrs});
-    husk_tensor *offsets = husk_sum(husk_mul(dy, node), HUSK_AXES(WIDTH));
     husk_tensor *fused =
-        hk_node(&hk_op_attention_grad, node->attrs, in[0], in[1], in[2], in[3], dy, statistics, offsets);
+        hk_node(&hk_op_attention_grad, node->attrs, in[0], in[1], in[2], in[3], dy, node, statistics);
     if (index != HK_ATTENTION_QUERY)
         fused = hk_extra_output(fused,
                                 (hk_node_spec){.op = index == HK_ATTENTION_KEY ? &hk_op_attention_key_grad
@@ -113,6 +113,7 @@ static husk_tensor *gradient(husk_tensor *node, husk_tensor *dy, int index) {
 }
 
 static husk_status infer_statistics(husk_tensor *node) {
+    node->dtype = HUSK_F32;
     node->shape.dims[WIDTH] = 2;
     return HUSK_OK;
 }

@@ -1,5 +1,5 @@
 /* Scaled dot-product attention that never stores the scores. Its tensors are f32 [n, length, heads, width],
- * which is how projections give and take them. */
+ * which is how projections give and take them. A device may give all but the mask 16 bits. */
 #ifndef HK_OPS_ATTENTION_H
 #define HK_OPS_ATTENTION_H
 
@@ -20,8 +20,8 @@ enum {
     HK_ATTENTION_VALUE,
     HK_ATTENTION_MASK,
     HK_ATTENTION_DY,
-    HK_ATTENTION_STATISTICS,
-    HK_ATTENTION_OFFSETS
+    HK_ATTENTION_RESULT,
+    HK_ATTENTION_STATISTICS
 };
 
 /* (q, k, v, mask) -> softmax(q k' scale + mask) v. The mask broadcasts to [n, heads, queries, keys]. Its rank
@@ -31,8 +31,7 @@ extern const hk_op hk_op_attention;
  * They stay apart, since a mask of -1e38 would swallow a logarithm that was added. */
 extern const hk_op hk_op_attention_statistics;
 
-/* (q, k, v, mask, dy, statistics, the sums [n, queries, heads] of dy times the result) -> dq, with dk and dv
- * as extra outputs. */
+/* (q, k, v, mask, dy, the result, statistics) -> dq, with dk and dv as extra outputs. */
 extern const hk_op hk_op_attention_grad, hk_op_attention_key_grad, hk_op_attention_value_grad;
 
 /* The op on operands [n, heads, length, width], with a result in that order. `mask` may be NULL, or of a

@@ -57,8 +57,13 @@ static husk_status emit_commands(hk_cl_executable *self, hk_program *program) {
     int group_limit = atomic_load(&device->group_limit);
     if (group_limit > 0) hardware.max_group_size = group_limit;
     const hk_cl_kernel_group *groups[HK_CL_MAX_KERNEL_GROUPS];
-    hk_cl_target target = {device,        &hardware, program->precision,
-                           program->fuse, groups,    hk_cl_list_kernel_groups(device, groups)};
+    hk_cl_target target = {.device = device,
+                           .hardware = &hardware,
+                           .precision = program->precision,
+                           .fuse = program->fuse,
+                           .groups = groups,
+                           .group_count = hk_cl_list_kernel_groups(device, groups),
+                           .update_count = program->update_count};
     hk_scheduler scheduler = {
         .choose_kernel = hk_cl_choose_kernel,
         .context = &target,

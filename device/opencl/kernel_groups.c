@@ -4,11 +4,12 @@
 #include "device/opencl/gemm/last_resort.h"
 #include "device/opencl/gpu/groups.h"
 #include "device/opencl/int8/int8.h"
+#include "device/opencl/ops/attention.h"
 #include "device/opencl/ops/blocks.h"
 #include "device/opencl/ops/matrix_rows.h"
 
 /* These must see a GEMM before a family rewrites it. */
-static const hk_cl_kernel_group *const first[] = {&hk_cl_int8_codes_group, &hk_cl_matrix_rows_group,
+static const hk_cl_kernel_group *const first[] = {&hk_cl_int8_codes_group, &hk_cl_attention_join_group, &hk_cl_matrix_rows_group,
                                                   &hk_cl_quantized_matvec_group, &hk_cl_blocks_group, NULL};
 
 /* Groups before this one see composites such as hk_op_standardize whole. */

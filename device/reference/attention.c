@@ -46,7 +46,7 @@ static void add_row(const hk_evaluation *run, query at, int64_t to, double facto
     for (int64_t i = 0; i < run->node->shape.dims[WIDTH]; i++) sum[i].f += factor * row[i].f;
 }
 
-/* Adds one query's part of whichever result is asked for. It trusts neither the statistics nor the offsets.
+/* Adds one query's part of whichever result is asked for. It trusts neither the statistics nor the result.
  */
 static void attend(const hk_evaluation *run, query at, double *weights, int64_t keys) {
     const hk_attention_attrs *attrs = run->node->attrs;

@@ -18,7 +18,8 @@ typedef enum husk_precision {
     HUSK_PRECISION_AUTO = 0, /* TF32 for training steps where the device has tensor cores, otherwise fp32 */
     HUSK_PRECISION_FP32 = 1,
     HUSK_PRECISION_TF32 = 2,
-    HUSK_PRECISION_BF16 = 3
+    HUSK_PRECISION_BF16 = 3,
+    HUSK_PRECISION_FP16 = 4 /* on any GPU; training then scales the loss */
 } husk_precision;
 
 typedef struct husk_device_info {
@@ -66,7 +67,7 @@ HUSK_API uint64_t husk_device_peak_bytes(const husk_device *device);
  * NULL if there is nothing to suggest. The text is static. */
 HUSK_API const char *husk_device_advice(void);
 
-/* "auto", "fp32", "tf32" or "bf16". */
+/* "auto", "fp32", "tf32", "bf16" or "fp16". */
 HUSK_API const char *husk_precision_name(husk_precision precision);
 
 #endif

@@ -28,14 +28,6 @@
 #define DECODE_u8(N, raw) CONVERT(int, N, raw)
 #define DECODE_i8(N, raw) CONVERT(int, N, raw)
 #define DECODE_bool(N, raw) (CONVERT(int, N, raw) != 0)
-#define DECODE_bf16(N, raw) AS(float, N, CONVERT(uint, N, raw) << 16)
-/* By bits, since devices may flush the denormals that a multiplication would pass through. */
-#define DECODE_f16(N, raw)                                                                                   \
-    AS(float, N, (CONVERT(int, N, raw) & 0x8000) << 16 | F16_WIDENED(N, (CONVERT(int, N, raw) & 0x7fff)))
-#define F16_WIDENED(N, h)                                                                                    \
-    (h < 0x400     ? BITS(N, CONVERT(float, N, h) * 0x1p-24f)                                                \
-     : h >= 0x7c00 ? h << 13 | 0x7f800000                                                                    \
-                   : (h << 13) + (112 << 23))
 
 #define ENCODE_f32(N, a) (a)
 #define ENCODE_i32(N, a) (a)
@@ -43,29 +35,7 @@
 #define ENCODE_u8(N, a) CONVERT(uchar, N, a)
 #define ENCODE_i8(N, a) CONVERT(char, N, a)
 #define ENCODE_bool(N, a) CONVERT(uchar, N, a & 1)
-#define TO_NEAREST_EVEN(bits, shift) ((bits + ((1u << (shift - 1)) - 1u) + (bits >> shift & 1u)) >> shift)
-#if NVIDIA_SM >= 80
-INLINE ushort2 to_bf16_2(float2 a) {
-    uint pair;
-    __asm__("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(a.y), "f"(a.x));
-    return as_ushort2(pair);
-}
-#define to_bf16_1(a) to_bf16_2((float2)(a)).x
-#define to_bf16_4(a) (ushort4)(to_bf16_2((a).lo), to_bf16_2((a).hi))
-#define to_bf16_8(a) (ushort8)(to_bf16_4((a).lo), to_bf16_4((a).hi))
-#define to_bf16_16(a) (ushort16)(to_bf16_8((a).lo), to_bf16_8((a).hi))
-#define ENCODE_bf16(N, a) PASTE(to_bf16_, N)(a)
-#else
-#define ENCODE_bf16(N, a)                                                                                    \
-    CONVERT(ushort, N, a != a ? AS(uint, N, a) >> 16 | 0x40u : TO_NEAREST_EVEN(AS(uint, N, a), 16))
-#endif
-#define ENCODE_f16(N, a)                                                                                     \
-    CONVERT(ushort, N, (AS(uint, N, a) >> 16 & 0x8000u) | F16_NARROWED(N, (AS(uint, N, a) & 0x7fffffffu)))
-#define F16_NARROWED(N, u)                                                                                   \
-    (u > 0x7f800000u    ? SPLAT(uint, N, 0x7e00)                                                             \
-     : u >= 0x477ff000u ? SPLAT(uint, N, 0x7c00)                                                             \
-     : u < 0x38800000u  ? AS(uint, N, AS(float, N, u) + 0.5f) - 0x3f000000u                                  \
-                        : TO_NEAREST_EVEN((u - (112u << 23)), 13))
+#include "codegen/halves.cl"
 
 /* Declares `name` as `a` rounded to the type. */
 #define ROUND_f32(N, name, a) const VECTOR(float, N) name = a

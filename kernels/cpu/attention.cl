@@ -83,7 +83,7 @@ INLINE vec scores_of(PARAMS, vec products, idx head, idx query, idx key) {
 
 INLINE void write_panel(PARAMS, source sums, idx head, idx query, int width) {
     for (int lane = 0; lane < min((idx)PANEL, QUERIES - query); lane++) {
-        target row = result + ROW_INDEX(head, query + lane, QUERIES) * width;
+        target row = result + RESULT_ROW(head, query + lane, QUERIES) * width;
         for (int i = 0; i < width; i++) row[i] = sums[i * PANEL + lane];
     }
 }
@@ -142,6 +142,16 @@ INLINE void visit_panel(PARAMS, const memory *m, idx head, idx query, idx end) {
 
 #else
 
+INLINE float dot_values(source a, source b) {
+    lanes parts = {0};
+    float sum = 0;
+    for (int i = 0; i + WIDTH <= VALUE_WIDTH; i += WIDTH)
+        parts.all = madd(load(a + i), load(b + i), parts.all);
+    for (int i = VALUE_WIDTH / WIDTH * WIDTH; i < VALUE_WIDTH; i++) sum += a[i] * b[i];
+    UNROLL for (int i = 0; i < WIDTH; i++) sum += parts.each[i];
+    return sum;
+}
+
 /* sums[key] += that key's factors times the packed rows of the panel's queries. */
 INLINE void spread_to_keys(target sums, source factors, idx count, source rows, int width, idx queries) {
     ROLLED for (int i = 0; i < width; i += PANEL)
@@ -150,14 +160,14 @@ INLINE void spread_to_keys(target sums, source factors, idx count, source rows, 
 
 INLINE void visit_panel(PARAMS, const memory *m, idx head, idx query, idx end) {
     const idx queries = min((idx)PANEL, QUERIES - query);
+    PACK_ROWS(m->dy_rows, dy, VALUE_WIDTH, query, PANEL, QUERIES);
     lanes shift[TILE_VECTORS], inverse[TILE_VECTORS], offset[TILE_VECTORS];
     for (int i = 0; i < PANEL; i++) {
         const idx row = ROW_INDEX(head, min(query + i, QUERIES - 1), QUERIES);
         shift[i / WIDTH].each[i % WIDTH] = statistics[2 * row];
         inverse[i / WIDTH].each[i % WIDTH] = statistics[2 * row + 1];
-        offset[i / WIDTH].each[i % WIDTH] = offsets[row];
+        offset[i / WIDTH].each[i % WIDTH] = dot_values(m->dy_rows + i * PITCH, y + row * VALUE_WIDTH);
     }
-    PACK_ROWS(m->dy_rows, dy, VALUE_WIDTH, query, PANEL, QUERIES);
     transpose_panel(m->dy_columns, m->dy_rows, VALUE_WIDTH);
     for (idx first = 0; first < end; first += BLOCK) {
         const idx count = min((idx)BLOCK, end - first);
@@ -188,7 +198,7 @@ INLINE void write_keys(PARAMS, target to, source rows, idx head, int width) {
     for (idx key = 0; key < KEYS; key++)
         for (int i = 0; i < width; i += LOAD_WIDTH)
             STORE_GLOBAL(float, LOAD_WIDTH, LOAD_GLOBAL(float, LOAD_WIDTH, rows + key * PITCH + i),
-                         to + ROW_INDEX(head, key, KEYS) * width + i);
+                         to + RESULT_ROW(head, key, KEYS) * width + i);
 }
 
 #endif

@@ -11,8 +11,8 @@
 #define GPU_CORES_CL
 
 #define STAGED (!PACKED && OF(SHARED, BYTES) == 4)
-#define TRANSPOSES (STAGED && !BF16 && !OF(SHARED, ALONG_K))
-#if !PACKED && BF16 && !OF(SHARED, ALONG_K)
+#define TRANSPOSES (STAGED && !NARROW && !OF(SHARED, ALONG_K))
+#if !PACKED && NARROW && !OF(SHARED, ALONG_K)
 #define CORE_ACROSS_K 1
 #define CORE_K_STRIDE 128
 #define CORE_N_STRIDE (TILE_K * 16 + 16)
@@ -97,8 +97,8 @@ INLINE void load_round(PARAMS, tile t, uint step, int round, staged *held) {
 
 INLINE void store_rounded(__local uchar *to, float4 values) {
     uint4 bits = as_uint4(values);
-    if (BF16)
-        *(__local uint2 *)to = (uint2)(round_to_bf16(values.lo), round_to_bf16(values.hi));
+    if (NARROW)
+        *(__local uint2 *)to = (uint2)(round_pair(values.lo), round_pair(values.hi));
     else
         *(__local uint4 *)to = (uint4)(round_to_tf32(bits.x), round_to_tf32(bits.y), round_to_tf32(bits.z),
                                        round_to_tf32(bits.w));

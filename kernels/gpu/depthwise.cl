@@ -7,7 +7,8 @@
  * LANES                    the work-items side by side, which take neighbouring channels
  * SPLITS                   the groups that share a channel's weight gradient
  *
- * window.cl has the macros of the convolution. Images are f32 or bf16. */
+ * window.cl has the macros of the convolution. Images have 32 or 16 bits. */
+#include "gpu/narrow.cl"
 #include "gpu/window.cl"
 
 #include "codegen/tile_states.cl"
@@ -33,13 +34,13 @@
 #endif
 #define BLOCKS(axis) CEIL_DIV(RESULT(axis), BLOCK_##axis)
 
-INLINE results load_pixel(__global const void *images, bool is_bf16, uint height, uint width, pixel p,
+INLINE results load_pixel(__global const void *images, bool is_narrow, uint height, uint width, pixel p,
                           uint channel) {
     if ((p.y >= height) | (p.x >= width)) return 0.0f;
     uint at = ((p.image * height + p.y) * width + p.x) * GROUPS + channel;
-    if (!is_bf16) return *(__global const results *)((__global const float *)images + at);
-    return DECODE_bf16(
-        RESULT_WIDTH, *(__global const VECTOR(ushort, RESULT_WIDTH) *)((__global const ushort *)images + at));
+    if (!is_narrow) return *(__global const results *)((__global const float *)images + at);
+    return WIDEN(RESULT_WIDTH,
+                 *(__global const VECTOR(ushort, RESULT_WIDTH) *)((__global const ushort *)images + at));
 }
 
 #define LOAD_PIXEL(images, ...) load_pixel(images, sizeof *(images) == 2, __VA_ARGS__)

@@ -3,6 +3,7 @@
  * is on its way through registers into the other half of it. */
 #ifndef GPU_FMA_ENGINE_CL
 #define GPU_FMA_ENGINE_CL
+#include "gpu/narrow.cl"
 
 #define BLOCK 4
 #define BLOCKS_M (TILE_M / BLOCK / WARPS_M)
@@ -27,18 +28,24 @@ INLINE uint3 my_position(void) {
     return (uint3)(item / WARPS_N % WARPS_M, item % WARPS_N, item / (WARPS_N * WARPS_M) % WARPS_K);
 }
 
-INLINE void fetch(PARAMS, int side, __global const float *operand, tile t, uint step, in_flight *held) {
+#define LOAD_CHUNK(n)                                                                                        \
+    (OF(side, BYTES) == 4 ? *(__global const VECTOR(float, n) *)from                                         \
+                          : WIDEN(n, (*(__global const VECTOR(ushort, n) *)from)))
+
+INLINE float4 load_chunk(int side, __global const void *operand, int offset) {
+    __global const uchar *from = (__global const uchar *)operand + (long)offset * OF(side, BYTES);
+    float4 value = 0.0f;
+    if (OF(side, WIDTH) == 4) value = LOAD_CHUNK(4);
+    if (OF(side, WIDTH) == 2) value.lo = LOAD_CHUNK(2);
+    if (OF(side, WIDTH) == 1) value.x = LOAD_CHUNK(1);
+    return value;
+}
+
+INLINE void fetch(PARAMS, int side, __global const void *operand, tile t, uint step, in_flight *held) {
     GPU_UNROLL for (int turn = 0; turn < MOST_TURNS; turn++) {
         chunk c = chunk_of(side, t.item, turn);
         place p = locate(ARGS, side, t, step, c);
-        float4 value = 0.0f;
-        if (c.mine && p.exists) {
-            __global const float *from = operand + p.offset;
-            if (OF(side, WIDTH) == 4) value = *(__global const float4 *)from;
-            if (OF(side, WIDTH) == 2) value.lo = *(__global const float2 *)from;
-            if (OF(side, WIDTH) == 1) value.x = *from;
-        }
-        held->chunks[turn] = value;
+        held->chunks[turn] = c.mine && p.exists ? load_chunk(side, operand, p.offset) : (float4)0.0f;
     }
 }
 

@@ -5,7 +5,8 @@
  * The problem:
  *   BATCHES, ROWS, COLUMNS, DEPTH   its sizes; one that follows the batch size is an argument
  *   ROWS_GRAIN, ...                 what each of the last three is always a multiple of
- *   TENSOR_CORES, BF16              the precision: fp32, TF32 or bf16
+ *   TENSOR_CORES, NARROW              the arithmetic: fp32, TF32 or 16 bits
+ *   HALF                            whether 16 bits are fp16, or else bf16
  *   A_BYTES, B_BYTES                of an operand's element in memory
  *   A_ALONG_K, B_ALONG_K            whether its neighbours in memory lie along k
  *   A_WIDTH, B_WIDTH                the elements that one access fetches

@@ -19,7 +19,7 @@ INLINE float shared_element(PARAMS, tile t, uint step, uint index, uint k) {
     /* The phases of a data gradient have different depths. */
     if (!p.exists || step * TILE_K >= depth_of(ARGS, t.batch)) return 0.0f;
     if (OF(SHARED, BYTES) == 4) return ((__global const float *)operand)[p.offset];
-    return as_float((uint)((__global const ushort *)operand)[p.offset] << 16);
+    return widen_pair(((__global const ushort *)operand)[p.offset]).x;
 }
 
 KERNEL {
@@ -33,8 +33,8 @@ KERNEL {
         uint words[4];
         UNROLL for (int i = 0; i < 4; i++) {
             float2 pair = shared_element(ARGS, t, step, line % extent, k + i * HALF_K / 4);
-            if (BF16) pair.y = shared_element(ARGS, t, step, line % extent, k + 2 * i + 1);
-            words[i] = BF16 ? round_to_bf16(pair) : round_to_tf32(as_uint(pair.x));
+            if (NARROW) pair.y = shared_element(ARGS, t, step, line % extent, k + 2 * i + 1);
+            words[i] = NARROW ? round_pair(pair) : round_to_tf32(as_uint(pair.x));
         }
         ((__global uint4 *)packed)[line] = vload4(0, words);
     }

@@ -4,13 +4,13 @@
 #define GPU_PIECES_CL
 
 #define BLOCK 16
-#define BLOCK_K (BF16 ? 16 : 8)
+#define BLOCK_K (NARROW ? 16 : 8)
 #define HALF_K (BLOCK_K / 2)
 
 /* A piece keeps the lines in which it is fetched; fp32 is rounded as it leaves for the registers. Lines that
  * are read together must fall in different banks. They are padded for that, or their runs of 16 bytes are
  * permuted where that costs no arithmetic. The host's piece_bytes() knows these sizes. */
-#define CONVERTED(side) (BF16 && OF(side, BYTES) == 4)
+#define CONVERTED(side) (NARROW && OF(side, BYTES) == 4)
 #define PERMUTED(side) (OF(side, ALONG_K) && !A_HALO && !CONVERTED(side))
 #define PADDING(side) (PERMUTED(side) ? 0 : OF(side, ALONG_K) ? HALF_K : CONVERTED(side) ? 4 : 8)
 #define PITCH(side) ((LINE_LENGTH(side) + PADDING(side)) * OF(side, BYTES))

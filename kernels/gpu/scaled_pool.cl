@@ -1,14 +1,14 @@
 /* The element of each window that is largest once it is multiplied by its channel's scale, and its tap.
  *
- * SOURCE_BF16   whether the input is stored in bf16
+ * NARROW, HALF  whether the input is stored in 16 bits, and whether those are fp16
  * KEEPS_TAPS    whether the taps are stored
  * and all that codegen/pixels.cl and codegen/window.cl take */
-#include "codegen/elementwise.cl"
 #include "codegen/pixels.cl"
 #include "codegen/window.cl"
+#include "gpu/narrow.cl"
 
-#if SOURCE_BF16
-#define READ_SOURCE(offset) DECODE_bf16(LANES, READ(ushort, source + (offset)))
+#if NARROW
+#define READ_SOURCE(offset) WIDEN(LANES, READ(ushort, source + (offset)))
 #else
 #define READ_SOURCE(offset) READ(float, source + (offset))
 #endif

@@ -3,70 +3,23 @@
  *
  * Operands are multiplied in blocks of 16 indices by BLOCK_K. A block has four fragments of 8 indices by half
  * of that k. Lane l holds a register for each fragment: of its index l / 4, the TF32 element l % 4, or that
- * pair of bf16 elements. The includer defines
+ * pair of 16-bit elements. The includer defines
  *
  *     int fragment_offset(side, origin, fragment, line)
  *
  * which says at which byte in a piece of local memory one of the fragment's lines starts. */
 #ifndef GPU_TENSOR_CORE_CL
 #define GPU_TENSOR_CORE_CL
+#include "gpu/copies.cl"
+#include "gpu/mma.cl"
 
-#define COPY_NOW(type) (*(__local type *)to = exists ? *(__global const type *)from : (type)0)
 #define LINE(type, line, position)                                                                           \
     ((__local const type *)(piece + fragment_offset(side, origin, fragment, line)) + (position))
 
 #if NVIDIA_SM >= 80
 
-INLINE uint local_address(__local const void *pointer) {
-    return (uint)(size_t)pointer;
-}
-
-#define COPY_ASYNC(cache, bytes)                                                                             \
-    asm volatile("cp.async." #cache ".shared.global [%0], [%1], " #bytes ", %2;" ::"r"(local_address(to)),   \
-                 "l"(from), "r"(exists ? bytes : 0)                                                          \
-                 : "memory")
-
-/* Starts a copy of 2, 4, 8 or 16 bytes, or of zeros. */
-INLINE void start_copy(__local uchar *to, __global const uchar *from, int bytes, bool exists,
-                       bool bypasses_l1) {
-    if (bytes == 4) COPY_ASYNC(ca, 4);
-    if (bytes == 8) COPY_ASYNC(ca, 8);
-    if (bytes == 16 && !bypasses_l1) COPY_ASYNC(ca, 16);
-    if (bytes == 16 && bypasses_l1) COPY_ASYNC(cg, 16);
-    if (bytes == 2) COPY_NOW(ushort);
-}
-
-/* 16 bytes, or zeros. The compiler leaves this load where it stands, far ahead of its use. */
-INLINE float4 start_load(__global const uchar *from, bool exists) {
-    float x = 0.0f, y = 0.0f, z = 0.0f, w = 0.0f;
-    asm volatile("{ .reg .pred p; setp.ne.u32 p, %5, 0; @p ld.global.nc.v4.f32 {%0, %1, %2, %3}, [%4]; }"
-                 : "+f"(x), "+f"(y), "+f"(z), "+f"(w)
-                 : "l"(from), "r"((uint)exists));
-    return (float4)(x, y, z, w);
-}
-
-#define END_BATCH_OF_COPIES() asm volatile("cp.async.commit_group;" ::: "memory")
-#define AWAIT_COPIES(batches_left) asm volatile("cp.async.wait_group %0;" ::"n"(batches_left) : "memory")
-
-#define LOAD_FRAGMENTS(modifier)                                                                             \
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4" modifier ".shared.b16 {%0, %1, %2, %3}, [%4];"              \
-                 : "=r"(x), "=r"(y), "=r"(z), "=r"(w)                                                        \
-                 : "r"(local_address(piece + fragment_offset(side, origin, lane / 8, lane % 8)))             \
-                 : "memory")
-
 INLINE uint4 load_fragments(int side, __local const uchar *piece, block_origin origin, uint lane) {
-    uint x, y, z, w;
-    if (OF(side, ALONG_K))
-        LOAD_FRAGMENTS("");
-    else
-        LOAD_FRAGMENTS(".trans");
-    return (uint4)(x, y, z, w);
-}
-
-INLINE uint round_to_bf16(float2 pair) {
-    uint bits;
-    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(pair.y), "f"(pair.x));
-    return bits;
+    return load_cores(piece + fragment_offset(side, origin, lane / 8, lane % 8), !OF(side, ALONG_K));
 }
 
 INLINE uint round_to_tf32(uint bits) {
@@ -80,21 +33,6 @@ INLINE uint round_to_tf32(uint bits) {
 
 #else
 
-INLINE void start_copy(__local uchar *to, __global const uchar *from, int bytes, bool exists,
-                       bool bypasses_l1) {
-    if (bytes == 2) COPY_NOW(ushort);
-    if (bytes == 4) COPY_NOW(uint);
-    if (bytes == 8) COPY_NOW(uint2);
-    if (bytes == 16) COPY_NOW(uint4);
-}
-
-INLINE float4 start_load(__global const uchar *from, bool exists) {
-    return exists ? *(__global const float4 *)from : (float4)0.0f;
-}
-
-#define END_BATCH_OF_COPIES()
-#define AWAIT_COPIES(batches_left)
-
 INLINE uint load_fragment(int side, __local const uchar *piece, block_origin origin, uint lane,
                           int fragment) {
     if (OF(side, ALONG_K)) return *LINE(uint, lane / 4, lane % 4);
@@ -104,12 +42,6 @@ INLINE uint load_fragment(int side, __local const uchar *piece, block_origin ori
 INLINE uint4 load_fragments(int side, __local const uchar *piece, block_origin origin, uint lane) {
     return (uint4)(load_fragment(side, piece, origin, lane, 0), load_fragment(side, piece, origin, lane, 1),
                    load_fragment(side, piece, origin, lane, 2), load_fragment(side, piece, origin, lane, 3));
-}
-
-INLINE uint round_to_bf16(float2 pair) {
-    uint2 bits = as_uint2(pair);
-    bits = select((bits + 0x7fffu + (bits >> 16 & 1u)) >> 16, (uint2)0x7fffu, isnan(pair));
-    return bits.x | bits.y << 16;
 }
 
 INLINE uint round_to_tf32(uint bits) {
@@ -123,23 +55,23 @@ INLINE uint round_to_tf32(uint bits) {
  */
 INLINE uint gather_fragment(int side, __local const uchar *piece, block_origin origin, uint lane,
                             int fragment) {
-    if (!BF16) return *LINE(uint, lane % 4, lane / 4);
-    if (OF(side, ALONG_K)) return round_to_bf16(*LINE(float2, lane / 4, lane % 4));
-    return round_to_bf16(
+    if (!NARROW) return *LINE(uint, lane % 4, lane / 4);
+    if (OF(side, ALONG_K)) return round_pair(*LINE(float2, lane / 4, lane % 4));
+    return round_pair(
         (float2)(*LINE(float, lane % 4 * 2, lane / 4), *LINE(float, lane % 4 * 2 + 1, lane / 4)));
 }
 
 /* A lane's four registers of a block. */
 INLINE uint4 block_registers(int side, __local const uchar *piece, block_origin origin, uint lane) {
     uint4 words;
-    if (BF16 ? OF(side, BYTES) == 2 : OF(side, ALONG_K))
+    if (NARROW ? OF(side, BYTES) == 2 : OF(side, ALONG_K))
         words = load_fragments(side, piece, origin, lane);
     else
         words = (uint4)(gather_fragment(side, piece, origin, lane, 0),
                         gather_fragment(side, piece, origin, lane, 1),
                         gather_fragment(side, piece, origin, lane, 2),
                         gather_fragment(side, piece, origin, lane, 3));
-    if (BF16) return words;
+    if (NARROW) return words;
     return (uint4)(round_to_tf32(words.x), round_to_tf32(words.y), round_to_tf32(words.z),
                    round_to_tf32(words.w));
 }
@@ -152,20 +84,6 @@ typedef uint4 operand_block;
 
 INLINE operand_block load_block(int side, __local const uchar *piece, block_origin origin) {
     return block_registers(side, piece, origin, get_local_id(0) % 32);
-}
-
-#if BF16
-#define MMA "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32"
-#else
-#define MMA "mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32"
-#endif
-
-INLINE float4 multiply_half(uint4 a, uint2 b, float4 sum) {
-    float x = sum.x, y = sum.y, z = sum.z, w = sum.w;
-    asm volatile(MMA " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-                 : "+f"(x), "+f"(y), "+f"(z), "+f"(w)
-                 : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
-    return (float4)(x, y, z, w);
 }
 
 INLINE float8 multiply_blocks(operand_block a, operand_block b, float8 sum) {
@@ -186,9 +104,10 @@ INLINE operand_block load_block(int side, __local const uchar *piece, block_orig
 }
 
 INLINE float8 multiply_words(uint8 a, uint8 b, float8 sum) {
-#if BF16
-    sum = fma(as_float8(a << 16), as_float8(b << 16), sum);
-    return fma(as_float8(a & 0xffff0000u), as_float8(b & 0xffff0000u), sum);
+#if NARROW
+    const ushort16 left = as_ushort16(a), right = as_ushort16(b);
+    sum = fma(WIDEN(8, left.even), WIDEN(8, right.even), sum);
+    return fma(WIDEN(8, left.odd), WIDEN(8, right.odd), sum);
 #else
     return fma(as_float8(a), as_float8(b), sum);
 #endif

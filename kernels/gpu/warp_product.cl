@@ -1,31 +1,14 @@
-/* Products of a warp's 16 rows with a TILE of rows in local memory. A warp is 32 consecutive work-items.
- *
- * A matrix of a warp lies in blocks of 8 columns. With r = lane / 4 and c = lane % 4 * 2, a lane holds
- * columns c and c + 1 of row r in the `lo` of a block, and those of row r + 8 in its `hi`. That is how tensor
- * cores leave their sums. Since the order of a sum's terms is free, they can take a left operand in that form
- * too.
+/* Products of a warp's 16 rows with a TILE of rows of floats in local memory.
  *
  * TILE           rows of the right operand, a multiple of 8
  * TENSOR_CORES   whether to multiply in TF32. Other devices than NVIDIA's then imitate the instruction. */
 #ifndef GPU_WARP_PRODUCT_CL
 #define GPU_WARP_PRODUCT_CL
+#include "gpu/warp_rows.cl"
 
-#define LANE ((int)get_local_id(0) % 32)
-#define LANE_ROW (LANE / 4)
-#define LANE_COLUMN (LANE % 4 * 2)
-#define WARP_ROW ((int)get_local_id(0) / 32 * 16)
-#define GROUP_ROWS (GROUP_SIZE / 2)
-
-#define BLOCKS(width) CEIL_DIV(width, 8)
 /* Rows in local memory lie so far apart, which spreads them over the banks. */
 #define PITCH(width) (BLOCKS(width) * 8 + 4)
 #define LOCAL_FLOATS(name, count) __local float name[count] __attribute__((aligned(16)))
-
-#if TENSOR_CORES && NVIDIA_SM < 80
-#define EACH_BLOCK(i, width) _Pragma("nounroll") for (int i = 0; i < BLOCKS(width); i++)
-#else
-#define EACH_BLOCK(i, width) UNROLL for (int i = 0; i < BLOCKS(width); i++)
-#endif
 
 #if TENSOR_CORES
 

@@ -1,40 +1,41 @@
 /* Hopper's wgmma instruction, as inline PTX. Four warps, a warpgroup, start it together and go on while it
- * runs. Each warp adds a product of 16 x WGMMA_N to its sums. It holds its block of one operand in registers,
+ * runs. Each warp adds a product of 16 x n to its sums. It holds its block of one operand in registers,
  * as for mma.sync. The tensor cores read the other operand from local memory, in core matrices of 8 lines by
  * 16 bytes.
  *
- * BF16             the precision, or else TF32
- * WGMMA_N          the columns of the product
- * WGMMA_OPERANDS   the instruction's list of sums, its block and its descriptor, as a string
- * WGMMA_SUMS(d)    the constraints for those sums
- * CORE_K_STRIDE    the bytes between core matrices along k
- * CORE_N_STRIDE    the same along the columns
- * CORE_ACROSS_K    whether a core matrix has a line for each k, not for each column; only in bf16
+ * NARROW               whether operands have 16 bits, or else are TF32
+ * WGMMA_OPERANDS_<n>   for n columns: the instruction's list of sums, its block and its descriptor, as a
+ * string WGMMA_SUMS_<n>(d)    the constraints for those sums
  *
  * The compiler does not know these instructions. They pass it inside comments, which
  * device/opencl/runtime/nvidia.h explains. */
 #ifndef GPU_WGMMA_CL
 #define GPU_WGMMA_CL
+#include "gpu/narrow.cl"
 
 #define HIDDEN(instruction) "/*@" instruction "@*/"
 #define STRING_(text) #text
 #define STRING(text) STRING_(text)
 
-#if BF16
-#define WGMMA_FORM "k16.f32.bf16.bf16 " WGMMA_OPERANDS ", 1, 1, 1, " STRING(CORE_ACROSS_K)
+#if NARROW
+#define WGMMA_FORM(n, across_k)                                                                              \
+    "k16.f32." NARROW_IN_PTX "." NARROW_IN_PTX " " PASTE(WGMMA_OPERANDS_, n) ", 1, 1, 1, " STRING(across_k)
 #else
-#define WGMMA_FORM "k8.f32.tf32.tf32 " WGMMA_OPERANDS ", 1, 1, 1"
+#define WGMMA_FORM(n, across_k) "k8.f32.tf32.tf32 " PASTE(WGMMA_OPERANDS_, n) ", 1, 1, 1"
 #endif
 
-/* With r = lane / 4 and c = lane % 4 * 2, sums 4 j to 4 j + 3 are columns 8 j + c and 8 j + c + 1 of rows r
- * and r + 8. */
-INLINE void start_product(uint4 block, __local const uchar *cores, float *sums) {
-    ulong descriptor =
-        upsample((uint)CORE_N_STRIDE / 16, (uint)(size_t)cores / 16 + (CORE_K_STRIDE / 16 << 16));
-    asm volatile(HIDDEN("wgmma.mma_async.sync.aligned.m64n" STRING(WGMMA_N) WGMMA_FORM ";")
-                 : WGMMA_SUMS(sums)
-                 : "r"(block.x), "r"(block.y), "r"(block.z), "r"(block.w), "l"(descriptor));
+/* The strides are the bytes between core matrices, along k and along the columns. */
+INLINE ulong describe_cores(__local const uchar *cores, uint k_stride, uint n_stride) {
+    return upsample(n_stride / 16, (uint)(size_t)cores / 16 + (k_stride / 16 << 16));
 }
+
+/* With r = lane / 4 and c = lane % 4 * 2, sums 4 j to 4 j + 3 are columns 8 j + c and 8 j + c + 1 of rows r
+ * and r + 8. `across_k` says that a core matrix has a line for each k, not for each column; that needs 16
+ * bits. */
+#define START_PRODUCT(n, across_k, block, descriptor, sums)                                                  \
+    asm volatile(HIDDEN("wgmma.mma_async.sync.aligned.m64n" STRING(n) WGMMA_FORM(n, across_k) ";")           \
+                 : PASTE(WGMMA_SUMS_, n)(sums)                                                               \
+                 : "r"((block).x), "r"((block).y), "r"((block).z), "r"((block).w), "l"(descriptor))
 
 /* These two stand around the products that are to be waited for together. */
 #define BEGIN_BATCH_OF_PRODUCTS() asm volatile(HIDDEN("wgmma.fence.sync.aligned;")::: "memory")

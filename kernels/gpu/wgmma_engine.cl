@@ -18,6 +18,10 @@
 #include "gpu/cores.cl"
 #ifdef WRAPS_PTX
 #include "gpu/wgmma.cl"
+
+INLINE void start_product(uint4 block, __local const uchar *cores, float *sums) {
+    START_PRODUCT(WGMMA_N, CORE_ACROSS_K, block, describe_cores(cores, CORE_K_STRIDE, CORE_N_STRIDE), sums);
+}
 #else
 #include "gpu/wgmma_twin.cl"
 #endif

@@ -1,9 +1,8 @@
 /* One wgmma of 64 x 8 x 16 in bf16, for the self-test. Each work-item writes 1 for each of its four sums that
  * is right. It takes the macros that the host defines for wgmma.cl. */
-#define BF16 1
+#define NARROW 1
+#define HALF 0
 #define CORE_K_STRIDE 144
-#define CORE_N_STRIDE 128
-#define CORE_ACROSS_K 0
 #include "gpu/wgmma.cl"
 
 /* Small integers, of which bf16 is the upper half of the float. */
@@ -29,7 +28,7 @@ void husk_self_test(__global uint *results, uint rounds, long far_index, long st
     float sums[4] = {0.0f, 0.0f, 0.0f, 0.0f};
     UNROLL for (int i = 0; i < 4; i++) PIN(sums[i]);
     BEGIN_BATCH_OF_PRODUCTS();
-    start_product(block, (__local const uchar *)cores, sums);
+    START_PRODUCT(8, 0, block, describe_cores((__local const uchar *)cores, CORE_K_STRIDE, 128), sums);
     END_BATCH_OF_PRODUCTS();
     AWAIT_PRODUCTS(0);
     UNROLL for (int i = 0; i < 4; i++) {

@@ -7,14 +7,14 @@ INLINE float element_of_cores(__local const uchar *cores, uint column, uint k) {
     __local const uchar *core = cores + column / 8 * CORE_N_STRIDE + k / HALF_K * CORE_K_STRIDE;
     uint line = CORE_ACROSS_K ? k % 8 : column % 8, within = CORE_ACROSS_K ? column % 8 : k % HALF_K;
     /* The tensor cores ignore the bits that TF32 lacks. */
-    if (!BF16) return as_float(((__local const uint *)(core + line * 16))[within] & ~0x1fffu);
-    return as_float((uint)((__local const ushort *)(core + line * 16))[within] << 16);
+    if (!NARROW) return as_float(((__local const uint *)(core + line * 16))[within] & ~0x1fffu);
+    return widen_pair(((__local const ushort *)(core + line * 16))[within]).x;
 }
 
 INLINE float add_word(uint word, __local const uchar *cores, uint column, uint position, float sum) {
-    if (!BF16) return fma(as_float(word), element_of_cores(cores, column, position), sum);
-    sum = fma(as_float(word << 16), element_of_cores(cores, column, 2 * position), sum);
-    return fma(as_float(word & 0xffff0000u), element_of_cores(cores, column, 2 * position + 1), sum);
+    if (!NARROW) return fma(as_float(word), element_of_cores(cores, column, position), sum);
+    sum = fma(widen_pair(word).x, element_of_cores(cores, column, 2 * position), sum);
+    return fma(widen_pair(word).y, element_of_cores(cores, column, 2 * position + 1), sum);
 }
 
 __attribute__((noinline)) void add_wide_product(__local const uchar *piece, block_origin origin,

@@ -5,11 +5,14 @@
  * scale, CAUSAL, ZERO_MASKED_ROWS    as in hk_attention_attrs
  * HAS_MASK, mask                     with the steps MASK_SAMPLE, MASK_HEAD, MASK_QUERY and MASK_KEY
  * q, k, v, dy                        each with steps such as q_sample, q_position, q_head and q_column
- * LOAD_WIDTH                         floats that are loaded from those at once; they are aligned
- * statistics                         written if KEEPS_STATISTICS, and read by the gradient, like `offsets`
+ * LOAD_WIDTH                         elements that are loaded from those at once; they are aligned
+ * statistics                         written if KEEPS_STATISTICS, and read by the gradient
+ * y                                  the attention's result, for the gradient
+ * JOINED                             whether `result` holds dq, dk and dv side by side
  * dk, dv                             written if KEEPS_DK and KEEPS_DV
  *
- * With weights p = softmax(scores), the gradient of the scores is p (dy v' - offset). */
+ * With weights p = softmax(scores), the gradient of the scores is p (dy v' - offset), where a query's offset
+ * is its dy times its y. */
 #ifndef ATTENTION_CL
 #define ATTENTION_CL
 
@@ -21,6 +24,15 @@
 
 /* Among the rows of a tensor [n, length, heads, ...]. */
 #define ROW_INDEX(head, position, length) (((head) / HEADS * (length) + (position)) * HEADS + (head) % HEADS)
+/* The same for a result. */
+#define RESULT_ROW(head, position, length)                                                                   \
+    (((head) / HEADS * (length) + (position)) * (JOINED ? 3 : 1) * HEADS + (head) % HEADS)
+#if JOINED
+#define KEEPS_DK 1
+#define KEEPS_DV 1
+#define dk (result + HEADS * KEY_WIDTH)
+#define dv (result + 2 * HEADS * KEY_WIDTH)
+#endif
 #define MASK_OF(head) (mask + (head) / HEADS * MASK_SAMPLE + (head) % HEADS * MASK_HEAD)
 
 /* What is taken off the scores before exp(), given the largest so far. */

@@ -36,7 +36,8 @@ typedef enum case_flag {
     CASE_WIDE_ONLY = 8,   /* left to the wide sweep, since it builds programs much like another row's */
     CASE_ESSENTIAL = 16,  /* nearly every network needs it, so a device's check starts with it */
     CASE_TF32 = 32,       /* it runs in that precision, where the device has tensor cores */
-    CASE_BF16 = 64
+    CASE_BF16 = 64,
+    CASE_FP16 = 128
 } case_flag;
 
 typedef struct op_case {

@@ -74,6 +74,7 @@ static husk_mode mode_of(const op_case *row) {
 static husk_precision precision_of(const op_case *row) {
     return row->flags & CASE_TF32   ? HUSK_PRECISION_TF32
            : row->flags & CASE_BF16 ? HUSK_PRECISION_BF16
+           : row->flags & CASE_FP16 ? HUSK_PRECISION_FP16
                                     : HUSK_PRECISION_AUTO;
 }
 

@@ -67,6 +67,15 @@ static void attention(case_graph *c) {
                        : husk_attend(q, k, v, &(husk_attend_opts){.mask = mask, .causal = row->causal}));
 }
 
+/* As exporters write it. Planning has one kernel write the three gradients side by side. */
+static void attention_of_one_projection(case_graph *c) {
+    husk_shape shape = HUSK_SHAPE(2, case_size(c, 3, 133, 0), 3, 2, case_size(c, 2, 64, 0));
+    husk_tensor *parts[3] = {0};
+    husk_split(husk_permute(case_input(c, shape), HUSK_AXES(2, 0, 3, 1, 4)), 0, 3, NULL, parts);
+    for (int i = 0; i < 3; i++) parts[i] = husk_squeeze(parts[i], HUSK_AXES(0));
+    case_output(c, husk_attend(parts[0], parts[1], parts[2], NULL));
+}
+
 static void rms_norm(case_graph *c) {
     husk_tensor *x = case_input(c, HUSK_SHAPE(case_size(c, 2, 13, 0), case_size(c, 5, 1031, 0)));
     case_output(c,
@@ -109,6 +118,10 @@ const op_case sequence_cases[] = {
     ATTENTION("attention_spelled_out", CASE_WIDE_ONLY, 0, 7, 5, LEARNED_MASK, .is_spelled_out = true),
     ATTENTION("attention_wide", CASE_WIDE_ONLY, 0, 130, 4, KEY_MASK, .causal = true),
     ATTENTION("attention_tf32", CASE_TF32 | CASE_WIDE_ONLY, 1e-2, 12, 20, KEY_MASK, .causal = true),
+    ATTENTION("attention_bf16", CASE_BF16 | CASE_WIDE_ONLY, 3e-2, 40, 24, KEY_MASK, .causal = true),
+    ATTENTION("attention_fp16", CASE_FP16 | CASE_WIDE_ONLY, 5e-3, 7, 5, NO_MASK),
+    {"attention_of_one_projection", attention_of_one_projection, NULL, CASE_WIDE_ONLY, 0},
+    {"attention_of_one_projection_bf16", attention_of_one_projection, NULL, CASE_BF16 | CASE_WIDE_ONLY, 3e-2},
     {"dense_over_tokens", dense_over_tokens, NULL, 0, 0},
     {"rms_norm", rms_norm, NULL, CASE_WIDE_ONLY, 0},
     {"norms_spelled_out", norms_spelled_out, NULL, CASE_WIDE_ONLY, 0},

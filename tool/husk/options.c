@@ -152,7 +152,7 @@ const option options[] = {
      "an index, part of a name, cpu, gpu or reference ($HUSK_DEVICE, or the best)"},
     {"kernels", "FILE.kernels", VALUE_TEXT, ALL, AT(kernels),
      "take kernels from a file that husk prepare wrote"},
-    {"precision", "fp32|tf32|bf16", VALUE_CHOICE, ALL, AT(precision),
+    {"precision", "fp32|tf32|bf16|fp16", VALUE_CHOICE, ALL, AT(precision),
      "of convolutions and matmuls (tf32 for training on tensor cores, otherwise fp32)"},
     {"json", NULL, VALUE_NONE, ALL, AT(json), "print the result as one JSON object"},
     {"help", NULL, VALUE_NONE, ALL, AT(help), "print the options of the command"},

@@ -34,7 +34,8 @@ bool open_device(session *s) {
     if (!is_made(s->device) || !is_ok(husk_device_get_info(s->device, &info))) return false;
     put("device", text_json(info.name));
 
-    if (s->args.precision > HUSK_PRECISION_FP32 && !info.tensor_cores)
+    bool stores_half = s->args.precision == HUSK_PRECISION_FP16 && strcmp(info.kernels, "gpu") == 0;
+    if (s->args.precision > HUSK_PRECISION_FP32 && !info.tensor_cores && !stores_half)
         say("note: %s has no tensor cores, so %s gains nothing there", info.name,
             husk_precision_name((husk_precision)s->args.precision));
     if (selector && *selector) return true;

@@ -24,6 +24,7 @@ typedef struct hk_cl_target {
     /* Rewrites run, and kernels are tried, in this order. */
     const struct hk_cl_kernel_group *const *groups;
     int group_count;
+    int update_count; /* of the program; without any, what depends only on weights is computed once */
 } hk_cl_target;
 
 /* One fusion group on its way to launches. */
@@ -56,6 +57,8 @@ typedef struct hk_cl_kernel_group {
     const hk_cl_kernel *kernels; /* ended by a NULL name; or NULL */
     hk_rewrite_rule rewrite;     /* one pass over the program; its context is the hk_cl_target. Or NULL. */
     const hk_op *rewrites_only_with; /* if set, the pass is left out for a program without this op */
+    /* A pass that has to see the whole program first. Or NULL. */
+    husk_status (*transform)(const hk_cl_target *target, hk_program *program);
     bool decomposes; /* marks the place among the groups where the remaining composites are decomposed */
 } hk_cl_kernel_group;
 

@@ -49,6 +49,7 @@ husk_status hk_cl_rewrite(hk_cl_target *target, hk_program *program) {
         const hk_cl_kernel_group *group = target->groups[i];
         if (group->decomposes) HK_TRY(hk_program_decompose(program));
         if (needs_rewrite(group, program->graph)) HK_TRY(hk_program_rewrite(program, group->rewrite, target));
+        if (group->transform) HK_TRY(group->transform(target, program));
     }
     return HUSK_OK;
 }

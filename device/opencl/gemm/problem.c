@@ -40,7 +40,14 @@ static hk_gemm_operand matmul_operand(const husk_tensor *node, const hk_gemm_siz
     return operand_with(bytes, along_k, contiguous.grain);
 }
 
-hk_gemm_operand hk_gemm_strided_operand(const hk_schedule *schedule, const husk_tensor *operand, int side) {
+/* Without tensor cores, what one access fetches is widened into a vector of four floats. */
+static hk_gemm_operand within_reach(const hk_gemm_problem *problem, hk_gemm_operand operand) {
+    if (problem->precision == HUSK_PRECISION_FP32) operand.width = hk_gcd(operand.width, 4);
+    return operand;
+}
+
+hk_gemm_operand hk_gemm_strided_operand(const hk_gemm_problem *problem, const hk_schedule *schedule,
+                                        const husk_tensor *operand, int side) {
     const hk_layout *layout = &hk_value_of(schedule, operand)->layout;
     int rank = operand->shape.rank, k_axis = rank - 1 - side, index_axis = rank - 2 + side;
     bool along_k = hk_is_unit(hk_dim(operand, index_axis)) ||
@@ -51,7 +58,7 @@ hk_gemm_operand hk_gemm_strided_operand(const hk_schedule *schedule, const husk_
         if (axis != inner && !hk_is_unit(hk_dim(operand, axis)))
             grain = hk_gcd(grain, hk_stride_size(schedule, operand, layout->strides[axis]).grain);
     }
-    return operand_with((int64_t)husk_dtype_size(operand->dtype), along_k, grain);
+    return within_reach(problem, operand_with((int64_t)husk_dtype_size(operand->dtype), along_k, grain));
 }
 
 /* --- Sizes ---------------------------------------------------------------------------------------------- */
@@ -158,8 +165,9 @@ bool hk_gemm_describe(const husk_tensor *node, hk_gemm_form form, hk_gemm_proble
     problem->depth = sizes.depth.nominal;
     for (int side = 0; side < 2; side++) {
         int64_t bytes = form.narrow[side] ? 2 : 4;
-        problem->operands[side] = kind == HK_GEMM_MATMUL ? matmul_operand(node, &sizes, side, bytes)
-                                                         : conv_operand(problem, side, bytes);
+        problem->operands[side] =
+            within_reach(problem, kind == HK_GEMM_MATMUL ? matmul_operand(node, &sizes, side, bytes)
+                                                         : conv_operand(problem, side, bytes));
     }
     problem->result_width =
         hk_gcd(4, kind == HK_GEMM_WEIGHT_GRAD ? problem->conv.c / problem->conv.groups : sizes.columns.grain);

@@ -17,7 +17,7 @@ typedef enum hk_gemm_kind {
 } hk_gemm_kind;
 
 typedef struct hk_gemm_operand {
-    int64_t bytes;   /* of an element in memory: 4, or 2 for bf16 */
+    int64_t bytes;   /* of an element in memory: 4, or 2 for hk_gemm_narrow_type() */
     int64_t along_k; /* whether neighbouring work-items fetch along k, rather than across it */
     int64_t width;   /* the elements that one access can fetch, whatever the real sizes are */
 } hk_gemm_operand;
@@ -32,6 +32,11 @@ typedef struct hk_gemm_problem {
     hk_conv_geometry conv; /* zero for a matmul */
 } hk_gemm_problem;
 
+/* Without tensor cores, only fp16 is stored in 16 bits. */
+static inline husk_dtype hk_gemm_narrow_type(const hk_gemm_problem *problem) {
+    return problem->precision == HUSK_PRECISION_BF16 ? HUSK_BF16 : HUSK_F16;
+}
+
 /* The sizes at which a GEMM runs. */
 typedef struct hk_gemm_sizes {
     hk_size batches, rows, columns, depth;
@@ -42,7 +47,7 @@ typedef struct hk_gemm_sizes {
 typedef struct hk_gemm_form {
     husk_precision precision;
     bool pooled;    /* a convolution gives the maxima of 2 x 2 windows */
-    bool narrow[2]; /* the operand is bf16 in memory */
+    bool narrow[2]; /* the operand has 16 bits in memory */
 } hk_gemm_form;
 
 /* Describes a convolution, one of its gradients or a matmul, with its operands as their layouts are likely to
@@ -60,7 +65,8 @@ double hk_gemm_flops(const hk_gemm_problem *problem);
 /* The input of the original node that is operand `side`. */
 husk_tensor *hk_gemm_operand_of(const husk_tensor *node, int side);
 /* How a matmul's operand is fetched, now that its layout is known. */
-hk_gemm_operand hk_gemm_strided_operand(const hk_schedule *schedule, const husk_tensor *operand, int side);
+hk_gemm_operand hk_gemm_strided_operand(const hk_gemm_problem *problem, const hk_schedule *schedule,
+                                        const husk_tensor *operand, int side);
 
 /* Whether x is fetched along its rows, in any layout, because it has too few channels for a vector. */
 bool hk_gemm_has_few_channels(const hk_gemm_problem *problem);

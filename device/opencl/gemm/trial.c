@@ -35,18 +35,16 @@ static husk_shape stored_shape(const hk_gemm_problem *p, int side) {
 static husk_tensor *new_operand(husk_graph *graph, const hk_gemm_problem *p, int side) {
     husk_shape shape = stored_shape(p, side);
     size_t count = (size_t)husk_shape_count(shape), bytes = (size_t)p->operands[side].bytes;
+    husk_dtype dtype = bytes == 2 ? hk_gemm_narrow_type(p) : HUSK_F32;
     void *data = hk_alloc(count, bytes);
     if (!data) return NULL;
     uint32_t state = (uint32_t)side;
     for (size_t i = 0; i < count; i++) {
         state = state * 1664525u + 1013904223u;
-        float value = (float)((state >> 16) % 7) - 3;
-        if (bytes == 2)
-            ((uint16_t *)data)[i] = hk_bf16_from_float(value);
-        else
-            ((float *)data)[i] = value;
+        hk_scalar value = {.f = (double)((state >> 16) % 7) - 3};
+        hk_scalars_store((char *)data + i * bytes, &value, dtype, 1);
     }
-    husk_tensor *input = husk_input(graph, side == 0 ? "a" : "b", bytes == 2 ? HUSK_BF16 : HUSK_F32, shape);
+    husk_tensor *input = husk_input(graph, side == 0 ? "a" : "b", dtype, shape);
     husk_status status = husk_write(input, data, count * bytes);
     free(data);
     if (status != HUSK_OK) return NULL;

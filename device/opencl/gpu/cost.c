@@ -46,7 +46,7 @@ static double operand_bytes(const hk_gemm_problem *p) {
 
 static double step_time(const hk_gpu_rates *r, const hk_cl_architecture *gpu, const hk_gemm_problem *problem,
                         const hk_gpu_tiling *t, const hk_gpu_footprint *f, bool crowded) {
-    int64_t multiplied_bytes = t->m * t->n * t->k * (problem->precision == HUSK_PRECISION_BF16 ? 2 : 4);
+    int64_t multiplied_bytes = t->m * t->n * t->k * (hk_gpu_multiplies_narrow(problem) ? 2 : 4);
     double turn = r->turn + (problem->kind == HK_GEMM_WEIGHT_GRAD ? r->pixel_turn : 0);
     double moving = r->read_byte * (double)f->read_bytes + r->fetched_byte * (double)f->fetched_bytes +
                     r->transposed * (double)f->transposed + r->staged * (double)f->staged +
@@ -94,12 +94,12 @@ static double summing_time(const hk_gemm_problem *problem, int64_t splits) {
 static double packing_time(const hk_gemm_problem *p, const hk_gpu_tiling *tiling) {
     int side = hk_gpu_shared_side(p, tiling);
     double elements = (double)(p->batches * (side == 0 ? p->rows : p->columns)) * (double)p->depth;
-    int64_t packed_bytes = p->precision == HUSK_PRECISION_BF16 ? 2 : 4;
+    int64_t packed_bytes = hk_gpu_multiplies_narrow(p) ? 2 : 4;
     return HK_GPU_LAUNCH_TIME + elements * (double)(p->operands[side].bytes + packed_bytes) / 2e6;
 }
 
 double hk_gpu_extra_time(const hk_gemm_problem *problem, const hk_gpu_tiling *tiling) {
-    /* Unless they are packed, weights in bf16 need a cast, which two GEMMs share. */
+    /* Unless they are packed, weights in 16 bits need a cast, which two GEMMs share. */
     bool casts = (problem->kind == HK_GEMM_CONV || problem->kind == HK_GEMM_DATA_GRAD) &&
                  problem->operands[1].bytes == 2;
     double preparing = tiling->packed ? packing_time(problem, tiling) : casts ? HK_GPU_LAUNCH_TIME / 2 : 0;

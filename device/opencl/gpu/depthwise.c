@@ -28,8 +28,8 @@ static int64_t block_side(int64_t size, int64_t least, int64_t most, int64_t ste
  * keeps a sum for each tap. */
 static int64_t vector_width(const hk_gemm_problem *problem) {
     int64_t taps = problem->conv.window.kernel[0] * problem->conv.window.kernel[1];
-    bool is_bf16 = problem->operands[0].bytes == 2;
-    bool needs_registers = taps > 49 || (problem->kind == HK_GEMM_WEIGHT_GRAD && !is_bf16);
+    bool is_narrow = problem->operands[0].bytes == 2;
+    bool needs_registers = taps > 49 || (problem->kind == HK_GEMM_WEIGHT_GRAD && !is_narrow);
     return hk_gcd(needs_registers ? 1 : 2, problem->conv.c);
 }
 

@@ -56,7 +56,7 @@ static int64_t piece_bytes(const hk_gemm_problem *problem, const hk_gpu_tiling *
                            int64_t length) {
     if (!hk_gpu_uses_tensor_cores(problem)) return t->k * ((side == 0 ? t->m : t->n) + 4) * 4;
     const hk_gemm_operand *operand = &problem->operands[side];
-    bool converted = problem->precision == HUSK_PRECISION_BF16 && operand->bytes == 4;
+    bool converted = hk_gpu_multiplies_narrow(problem) && operand->bytes == 4;
     int64_t padding = converted ? 4 : 8;
     if (operand->along_k)
         padding = converted || (t->halo && hk_gpu_halo_side(problem) == 0) ? hk_gpu_block_k(problem) / 2 : 0;
@@ -67,8 +67,8 @@ static int64_t piece_bytes(const hk_gemm_problem *problem, const hk_gpu_tiling *
 static int64_t shared_piece_bytes(const hk_gemm_problem *problem, const hk_gpu_tiling *t, int side) {
     int64_t cores_across = sizes_on(t, side).extent / 8, cores_down = t->k / (hk_gpu_block_k(problem) / 2);
     if (problem->operands[side].along_k) return cores_down * (cores_across * 128 + 16);
-    return problem->precision == HUSK_PRECISION_BF16 ? cores_across * (t->k * 16 + 16)
-                                                     : cores_down * cores_across * 144;
+    return hk_gpu_multiplies_narrow(problem) ? cores_across * (t->k * 16 + 16)
+                                             : cores_down * cores_across * 144;
 }
 
 /* The tensor cores read this operand once for each block of a warpgroup. */

@@ -102,10 +102,4 @@ bool hk_gpu_is_normalized(const hk_rewriter *rewriter, const husk_tensor *origin
 husk_tensor *hk_gpu_rewrite_norms(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original);
 husk_status hk_gpu_emit_scaled_pool(const hk_cl_job *job);
 
-/* --- activations.c ------------------------------------------------------------------------------------ */
-
-/* `x` with the values of its bf16 form, which is then what gets stored. */
-husk_tensor *hk_gpu_through_bf16(husk_tensor *x);
-husk_tensor *hk_gpu_narrow_activations(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original);
-
 #endif

@@ -2,6 +2,7 @@
 #include "device/opencl/gpu/groups.h"
 
 #include "device/opencl/codegen/tile_states.h"
+#include "device/opencl/gpu/narrow.h"
 #include "device/opencl/gpu/tiling.h"
 
 enum { WGMMA, TENSOR_LARGE, TENSOR, SUBGROUPS, PLAIN, PLAIN_SMALL, DEPTHWISE };
@@ -150,4 +151,5 @@ static const hk_cl_kernel_group norms = {.rewrite = hk_gpu_rewrite_norms};
 static const hk_cl_kernel_group activations = {.rewrite = hk_gpu_narrow_activations};
 static const hk_cl_kernel_group gemms = {.kernels = hk_gpu_kernels, .rewrite = hk_gpu_rewrite_gemms};
 
-const hk_cl_kernel_group *const hk_gpu_groups[] = {&stems, &pooling, &gemms, &norms, &activations, NULL};
+const hk_cl_kernel_group *const hk_gpu_groups[] = {
+    &hk_gpu_attention_group, &stems, &pooling, &gemms, &norms, &activations, &hk_gpu_weights_group, NULL};

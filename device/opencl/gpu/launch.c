@@ -38,7 +38,8 @@ static husk_status settle_tiling(const hk_cl_job *job, const hk_gpu_limits *limi
     hk_gemm_problem *problem = &launch->problem;
     bool is_matmul = problem->kind == HK_GEMM_MATMUL;
     for (int side = 0; side < 2 && is_matmul; side++)
-        problem->operands[side] = hk_gemm_strided_operand(job->schedule, job->node->inputs[side], side);
+        problem->operands[side] =
+            hk_gemm_strided_operand(problem, job->schedule, job->node->inputs[side], side);
     if (launch->tiling.packed)
         problem->operands[1].bytes = (int64_t)husk_dtype_size(job->node->inputs[1]->dtype);
     if (hk_gpu_footprint_of(problem, &launch->tiling, limits, &launch->footprint)) return HUSK_OK;
@@ -62,7 +63,7 @@ static void declare_extent(hk_cl_builder *builder, const char *name, hk_size siz
 static void declare_problem(hk_cl_builder *builder, const gemm_launch *launch) {
     const hk_gemm_problem *problem = &launch->problem;
     hk_cl_define(builder, "TENSOR_CORES", problem->precision != HUSK_PRECISION_FP32);
-    hk_cl_define(builder, "BF16", problem->precision == HUSK_PRECISION_BF16);
+    hk_cl_define(builder, "NARROW", hk_gpu_multiplies_narrow(problem));
     hk_gpu_size(builder, "BATCHES", launch->sizes->batches);
     declare_extent(builder, "ROWS", launch->sizes->rows);
     declare_extent(builder, "COLUMNS", launch->sizes->columns);
@@ -220,6 +221,7 @@ husk_status hk_gpu_emit_gemm(const hk_cl_job *job, const hk_gpu_limits *limits) 
     hk_cl_define(builder, "KEEPS_TAPS", taps != NULL);
     if (taps) hk_cl_writes(builder, "winning_taps", taps);
     declare_all(builder, job, &launch);
+    if (launch.tiling.wgmma) hk_cl_define(builder, "WGMMA_N", launch.footprint.wgmma_columns);
     if (builder && launch.tiling.wgmma)
         hk_gpu_define_wgmma(job->target->hardware, launch.footprint.wgmma_columns, &builder->macros);
 

@@ -6,6 +6,7 @@
 #include "core/ops/reduce.h"
 #include "device/opencl/codegen/window.h"
 #include "device/opencl/gpu/gemm.h"
+#include "device/opencl/gpu/narrow.h"
 #include "husk/math.h"
 #include "husk/shape.h"
 #include "kernels/gpu/scaled_pool.cl.h"
@@ -35,11 +36,6 @@ static bool is_per_channel(const husk_tensor *node, const hk_op *op) {
            hk_shape_equal(node->inputs[1]->shape, HUSK_SHAPE(1, node->shape.dims[1], 1, 1));
 }
 
-/* What a cast up from bf16 reads; any other tensor itself. */
-static husk_tensor *as_stored(husk_tensor *x) {
-    return x->op == &hk_op_cast && x->inputs[0]->dtype == HUSK_BF16 ? x->inputs[0] : x;
-}
-
 /* --- Pooling before normalizing ------------------------------------------------------------------------- */
 
 /* A batch norm rises or falls with x, so only the winners of the pooling need to be normalized. */
@@ -47,14 +43,14 @@ static husk_tensor *pool_first(husk_tensor *pool) {
     const hk_window *window = &((const hk_pool_attrs *)pool->attrs)->window;
     const husk_tensor *norm = pool->inputs[0];
     if (!is_batch_norm(norm) || window->kernel[0] * window->kernel[1] > 256) return pool;
-    husk_tensor *picked = hk_node_new(
-        &(hk_node_spec){.op = &hk_gpu_op_scaled_pool,
-                        .input_count = 2,
-                        .inputs = (husk_tensor *[]){as_stored(norm->inputs[0]), hk_standardize_scale(norm)},
-                        .attrs = pool->attrs,
-                        .dtype = HUSK_F32,
-                        .shape = pool->shape,
-                        .open_dims = pool->open_dims});
+    husk_tensor *picked = hk_node_new(&(hk_node_spec){
+        .op = &hk_gpu_op_scaled_pool,
+        .input_count = 2,
+        .inputs = (husk_tensor *[]){hk_gpu_as_stored(norm->inputs[0]), hk_standardize_scale(norm)},
+        .attrs = pool->attrs,
+        .dtype = HUSK_F32,
+        .shape = pool->shape,
+        .open_dims = pool->open_dims});
     return hk_standardize_values(norm, picked);
 }
 
@@ -76,7 +72,7 @@ static husk_tensor *sum_before_unpooling(husk_tensor *sum) {
     const husk_tensor *unpooled = terms->inputs[0], *centred = terms->inputs[1], *taps = unpooled->inputs[1];
     if (taps->op != &hk_gpu_op_pool_tap || !is_per_channel(centred, &hk_op_sub)) return sum;
     husk_tensor *picked = taps->inputs[2];
-    if (picked->op != &hk_gpu_op_scaled_pool || picked->inputs[0] != as_stored(centred->inputs[0]))
+    if (picked->op != &hk_gpu_op_scaled_pool || picked->inputs[0] != hk_gpu_as_stored(centred->inputs[0]))
         return sum;
     return hk_node(&hk_op_reduce, sum->attrs,
                    husk_mul(unpooled->inputs[0], husk_sub(picked, centred->inputs[1])));
@@ -86,7 +82,8 @@ husk_status hk_gpu_emit_scaled_pool(const hk_cl_job *job) {
     const hk_pool_attrs *attrs = job->node->attrs;
     hk_cl_builder *builder = hk_cl_begin_pixels(job, kernel_gpu_scaled_pool);
     hk_cl_window(builder, &attrs->window, attrs->input_size, job->node->shape.dims + 2);
-    hk_cl_define(builder, "SOURCE_BF16", job->node->inputs[0]->dtype == HUSK_BF16);
+    hk_cl_define(builder, "NARROW", job->node->inputs[0]->dtype != HUSK_F32);
+    hk_cl_define(builder, "HALF", job->node->inputs[0]->dtype == HUSK_F16);
     hk_cl_reads(builder, "scale", job->node->inputs[1]);
     hk_cl_define(builder, "KEEPS_TAPS", hk_cl_extra_output(job, &hk_gpu_op_pool_tap) != NULL);
     if (hk_cl_extra_output(job, &hk_gpu_op_pool_tap))

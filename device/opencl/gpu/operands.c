@@ -79,6 +79,8 @@ hk_cl_builder *hk_gpu_begin_operands(const hk_cl_job *job, const char *name, con
     hk_cl_promise_aligned(builder);
     hk_cl_reads(builder, "a", job->node->inputs[0]);
     hk_cl_reads(builder, "b", job->node->inputs[1]);
+    bool reads_half = job->node->inputs[0]->dtype == HUSK_F16 || job->node->inputs[1]->dtype == HUSK_F16;
+    hk_cl_define(builder, "HALF", reads_half || attrs->problem.precision == HUSK_PRECISION_FP16);
     hk_cl_define(builder, "ON_CPU", job->target->hardware->is_cpu);
     if (attrs->problem.kind != HK_GEMM_MATMUL) declare_window(builder, job);
     return builder;

@@ -1,35 +1,41 @@
 /* Turns convolutions and matmuls into tiled GEMMs, choosing their precision, operand types and tiling. */
+#include "core/ops/leaf.h"
 #include "core/ops/norm.h"
+#include "core/ops/normalize.h"
 #include "core/ops/pool.h"
 #include "core/ops/view.h"
 #include "device/opencl/gemm/tuner.h"
+#include "device/opencl/gpu/narrow.h"
 #include "device/opencl/gpu/tiling.h"
 #include "husk/math.h"
 
 /* From here on, a launch that only casts an operand pays for itself. */
 #define CAST_LAUNCH_FLOPS 4e9
 
+/* A step with so many updates has enough weights to share such a launch. */
+#define MANY_UPDATES 24
+
 /* Whether the launch that makes the operand can take a cast as its epilogue. */
-static bool casts_for_free(const husk_tensor *operand) {
-    return operand->op->op_class == HK_MAP || operand->op == &hk_op_unpool ||
-           operand->op == &hk_op_standardize;
+static bool casts_for_free(husk_tensor *operand) {
+    const hk_op *op = hk_gpu_beneath_views(operand)->op;
+    return op->op_class == HK_MAP || op == &hk_op_unpool || op == &hk_op_standardize ||
+           op == &hk_op_normalize || op == &hk_op_normalize_grad;
 }
 
-/* An operand in fp32 is rounded to bf16 inside the GEMM, but one that is bf16 already moves twice as fast. */
+/* An operand in fp32 is rounded inside the GEMM, but one that has 16 bits already moves twice as fast. */
 static bool worth_narrowing(const hk_cl_target *target, const husk_tensor *node,
                             const hk_gemm_problem *problem, int side) {
     if (problem->operands[side].width == 1) return false;
-    const husk_tensor *operand = hk_gemm_operand_of(node, side);
-    if (hk_is_transposed(operand)) operand = operand->inputs[0];
-    if (target->fuse && casts_for_free(operand) && problem->kind != HK_GEMM_MATMUL) return true;
+    husk_tensor *operand = hk_gpu_beneath_views(hk_gemm_operand_of(node, side));
+    if (hk_gpu_as_stored(operand)->dtype == hk_gpu_narrow_type(target)) return true;
+    if (target->fuse && casts_for_free(operand) &&
+        (problem->kind != HK_GEMM_MATMUL || hk_nominal_count(operand) >= HK_GPU_LARGE_MATRIX))
+        return true;
+    bool is_weight = operand->variable && operand->op != &hk_op_input;
+    if (is_weight && target->update_count == 0) return true;
     double flops = hk_gemm_flops(problem);
-    return flops > CAST_LAUNCH_FLOPS && flops > 1000 * (double)hk_nominal_count(operand);
-}
-
-/* Casting before a transpose lets a layer's three GEMMs share the result. */
-static husk_tensor *narrowed(husk_tensor *operand) {
-    if (!hk_is_transposed(operand)) return husk_cast(operand, HUSK_BF16);
-    return hk_node(operand->op, operand->attrs, husk_cast(operand->inputs[0], HUSK_BF16));
+    bool shares_launch = is_weight && target->fuse && target->update_count >= MANY_UPDATES;
+    return (shares_launch || flops > CAST_LAUNCH_FLOPS) && flops > 1000 * (double)hk_nominal_count(operand);
 }
 
 /* Plans `node` in one precision, and gives the modelled time, which tunings leave alone. */
@@ -40,7 +46,7 @@ static bool plan_in(const hk_cl_target *target, const husk_tensor *node, husk_pr
     hk_gemm_form form = {.precision = precision, .pooled = pooled};
     if (!hk_gpu_limits_for(target, precision, &limits) || !hk_gemm_describe(node, form, problem))
         return false;
-    if (precision == HUSK_PRECISION_BF16) {
+    if (hk_gemm_narrow_type(problem) == hk_gpu_narrow_type(target)) {
         for (int side = 0; side < 2; side++) form.narrow[side] = worth_narrowing(target, node, problem, side);
         hk_gemm_describe(node, form, problem);
     }
@@ -60,25 +66,26 @@ static bool plan_in(const hk_cl_target *target, const husk_tensor *node, husk_pr
 
 static bool plan(const hk_cl_target *target, const husk_tensor *node, bool pooled, hk_gpu_attrs *attrs,
                  double *time) {
-    return plan_in(target, node, target->precision, pooled, attrs, time) ||
-           (target->precision != HUSK_PRECISION_FP32 &&
+    husk_precision precision = hk_gpu_arithmetic(target);
+    return plan_in(target, node, precision, pooled, attrs, time) ||
+           (precision != HUSK_PRECISION_FP32 &&
             plan_in(target, node, HUSK_PRECISION_FP32, pooled, attrs, time));
 }
 
 static bool plan_depthwise(const hk_cl_target *target, const husk_tensor *node, hk_gpu_attrs *attrs) {
     hk_gemm_form form = {.precision = HUSK_PRECISION_FP32};
     if (!hk_gpu_depthwise_usable(target) || !hk_gemm_describe(node, form, &attrs->problem)) return false;
-    /* Its sums are in fp32 whatever the precision, but in bf16 it reads half as many bytes of images. */
-    bool is_bf16 = target->precision == HUSK_PRECISION_BF16 && target->fuse;
+    /* Its sums are in fp32 whatever the precision, but in 16 bits it reads half as many bytes of images. */
+    bool is_narrow = hk_gpu_narrow_type(target) != HUSK_F32 && target->fuse;
     for (int side = 0; side < (attrs->problem.kind == HK_GEMM_WEIGHT_GRAD ? 2 : 1); side++)
         attrs->problem.operands[side].bytes =
-            is_bf16 && casts_for_free(hk_gemm_operand_of(node, side)) ? 2 : 4;
+            is_narrow && casts_for_free(hk_gemm_operand_of(node, side)) ? 2 : 4;
     attrs->sizes = hk_gemm_sizes_of(node, false);
     return hk_gpu_plan_depthwise(&attrs->problem, target->hardware, &attrs->tiling);
 }
 
-static husk_tensor *gemm_for(const husk_tensor *node, const hk_op *op, const hk_gpu_attrs *attrs,
-                             const husk_tensor *result) {
+static husk_tensor *gemm_for(const hk_cl_target *target, const husk_tensor *node, const hk_op *op,
+                             const hk_gpu_attrs *attrs, const husk_tensor *result) {
     husk_tensor *operands[2];
     for (int side = 0; side < 2; side++) {
         operands[side] = hk_gemm_operand_of(node, side);
@@ -87,7 +94,7 @@ static husk_tensor *gemm_for(const husk_tensor *node, const hk_op *op, const hk_
             attrs->tiling.packed && side == 1 &&
             (attrs->problem.kind == HK_GEMM_CONV || attrs->problem.kind == HK_GEMM_DATA_GRAD);
         if (attrs->problem.operands[side].bytes == 2 && !is_packed_weight)
-            operands[side] = narrowed(operands[side]);
+            operands[side] = hk_gpu_narrowed(target, operands[side]);
     }
     return hk_gpu_multiply(op, attrs, operands[0], operands[1], result);
 }
@@ -98,11 +105,12 @@ husk_tensor *hk_gpu_rewrite_gemms(hk_rewriter *rewriter, husk_tensor *node, cons
     double time = 0;
     bool is_depthwise = plan_depthwise(target, node, &attrs);
     if (!is_depthwise && (!plan(target, node, false, &attrs, &time) || attrs.tiling.splits == 0)) return node;
-    husk_tensor *result = gemm_for(node, is_depthwise ? &hk_gpu_op_depthwise : &hk_gpu_op_gemm, &attrs, node);
+    husk_tensor *result =
+        gemm_for(target, node, is_depthwise ? &hk_gpu_op_depthwise : &hk_gpu_op_gemm, &attrs, node);
     /* Batch norm reads its input three times and keeps it for the backward pass. */
-    bool kept_narrow = target->precision == HUSK_PRECISION_BF16 && node->op == &hk_op_conv &&
+    bool kept_narrow = hk_gpu_narrow_type(target) != HUSK_F32 && node->op == &hk_op_conv &&
                        hk_gpu_is_normalized(rewriter, original);
-    return kept_narrow ? hk_gpu_through_bf16(result) : result;
+    return kept_narrow ? hk_gpu_through_narrow(target, result) : result;
 }
 
 /* --- Pooling in a convolution's epilogue -------------------------------------------------------------- */
@@ -129,7 +137,7 @@ static husk_tensor *pooled_gemm(const hk_cl_target *target, husk_tensor *pool) {
         return pool;
     /* A pooled GEMM cannot be split, which a deep one with few pixels needs more. */
     if (fused_time > 1.25 * apart_time + HK_GPU_LAUNCH_TIME) return pool;
-    return gemm_for(conv, &hk_gpu_op_gemm, &fused, pool);
+    return gemm_for(target, conv, &hk_gpu_op_gemm, &fused, pool);
 }
 
 husk_tensor *hk_gpu_rewrite_pooling(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original) {

@@ -13,9 +13,13 @@ static inline bool hk_gpu_uses_tensor_cores(const hk_gemm_problem *problem) {
     return problem->precision != HUSK_PRECISION_FP32;
 }
 
+static inline bool hk_gpu_multiplies_narrow(const hk_gemm_problem *problem) {
+    return problem->precision == HUSK_PRECISION_BF16 || problem->precision == HUSK_PRECISION_FP16;
+}
+
 /* The depth of one tensor-core instruction. */
 static inline int64_t hk_gpu_block_k(const hk_gemm_problem *problem) {
-    return problem->precision == HUSK_PRECISION_BF16 ? 16 : 8;
+    return hk_gpu_multiplies_narrow(problem) ? 16 : 8;
 }
 
 static inline int64_t hk_gpu_taps(const hk_gemm_problem *problem) {

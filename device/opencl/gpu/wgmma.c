@@ -4,12 +4,11 @@
 
 void hk_gpu_define_wgmma(const hk_cl_hardware *hardware, int64_t columns, hk_text *macros) {
     int sums = (int)columns / 2;
-    hk_text_printf(macros, "#define WGMMA_N %d\n", (int)columns);
     if (hardware->nvidia_sm != 90) return;
-    hk_text_printf(macros, HK_NVIDIA_WRAPPED "#define WGMMA_OPERANDS \"{");
+    hk_text_printf(macros, HK_NVIDIA_WRAPPED "#define WGMMA_OPERANDS_%d \"{", (int)columns);
     for (int i = 0; i < sums; i++) hk_text_printf(macros, "%s%%%d", i > 0 ? ", " : "", i);
-    hk_text_printf(macros, "}, {%%%d, %%%d, %%%d, %%%d}, %%%d\"\n#define WGMMA_SUMS(d) ", sums, sums + 1,
-                   sums + 2, sums + 3, sums + 4);
-    for (int i = 0; i < sums; i++) hk_text_printf(macros, "%s\"+f\"(d[%d])", i > 0 ? ", " : "", i);
+    hk_text_printf(macros, "}, {%%%d, %%%d, %%%d, %%%d}, %%%d\"\n#define WGMMA_SUMS_%d(d) ", sums, sums + 1,
+                   sums + 2, sums + 3, sums + 4, (int)columns);
+    for (int i = 0; i < sums; i++) hk_text_printf(macros, "%s\"+f\"((d)[%d])", i > 0 ? ", " : "", i);
     hk_text_printf(macros, "\n");
 }
