@@ -65,6 +65,9 @@ typedef struct hk_fusion_group {
     hk_node_list finish;      /* maps over the reductions' shape */
     hk_node_list operands;    /* what it reads from memory, each once */
     bool cached;              /* invariant: runs only after one of the program's variables has changed */
+    /* See hk_schedule_overlap(). */
+    bool aside;
+    int starts_before, ends_before;
 } hk_fusion_group;
 
 typedef struct hk_schedule {
@@ -99,6 +102,12 @@ hk_size hk_stride_size(const hk_schedule *schedule, const husk_tensor *node, int
 
 /* Memory that lives while one fusion group runs. Returns its storage, or -1. */
 int hk_schedule_scratch(hk_schedule *schedule, int fusion, size_t bytes);
+
+/* Puts `aside` the groups whose results are not needed soon, such as the gradients of weights. They may run
+ * beside the others, one after another, from when all groups before `starts_before` have ended until the
+ * group `ends_before` starts. Their memory is kept for that long. They start in bursts, at multiples of
+ * `period`, and end at most `lag` groups later. Call it after all hk_schedule_scratch(). */
+husk_status hk_schedule_overlap(hk_schedule *schedule, int period, int lag);
 
 /* Places the temporaries. A `guard_bytes` above zero leaves that gap after each, and reuses none. */
 husk_status hk_schedule_place(hk_schedule *schedule, size_t max_buffer_bytes, size_t guard_bytes);

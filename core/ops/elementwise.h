@@ -40,4 +40,10 @@ extern const hk_op hk_op_check_finite;
 /* Its input, in the layout that scheduling chooses. */
 extern const hk_op hk_op_copy;
 
+/* What a cast up from a 16-bit float reads; any other tensor itself. */
+static inline husk_tensor *hk_as_stored(husk_tensor *x) {
+    bool widens = x->op == &hk_op_cast && x->dtype == HUSK_F32 && hk_is_float(x->inputs[0]->dtype);
+    return widens ? x->inputs[0] : x;
+}
+
 #endif

@@ -6,6 +6,7 @@
 #include "device/opencl/cpu/search.h"
 #include "device/opencl/gpu/search.h"
 #include "device/opencl/kernel_groups.h"
+#include "device/opencl/runtime/side_queue.h"
 
 /* The update's launch sums split gradients, and does so with few work-items. */
 #define MAX_UPDATE_PARTS 512
@@ -129,8 +130,15 @@ husk_status hk_cl_emit(husk_device *device, hk_program *program, hk_executable *
     return status;
 }
 
+static husk_status overlap_launches(hk_cl_executable *self) {
+    if (self->device->hardware.family != HK_CL_GPU || !getenv("PERIOD")) return HUSK_OK;
+    HK_TRY(hk_schedule_overlap(&self->schedule, atoi(getenv("PERIOD")), atoi(getenv("LAG"))));
+    return hk_cl_open_side_queue(self);
+}
+
 static husk_status finish(hk_cl_executable *self) {
     HK_TRY(hk_cl_dump_sources(self));
+    HK_TRY(overlap_launches(self));
     HK_TRY(place_memory(self));
     return build_kernels(self);
 }
@@ -165,6 +173,7 @@ void hk_cl_destroy(hk_executable *executable) {
     }
     for (int i = 0; i < self->buffer_count; i++) hk_buffer_release(self->buffers[i]);
     for (int i = 0; i < HK_MAX_ARENAS; i++) hk_buffer_release(self->kept_arenas[i]);
+    hk_cl_close_side_queue(self);
     hk_schedule_free(&self->schedule);
     free(self->commands);
     free(self->buffers);

@@ -231,10 +231,10 @@ KERNEL {
             visit_panel(ARGS, &m, head, query, CAUSAL ? min(KEYS, query + PANEL) : KEYS);
         }
 #if GRADIENT && KEEPS_DK
-        write_keys(ARGS, dk, m.dk, head, KEY_WIDTH);
+        write_keys(ARGS, DK, m.dk, head, KEY_WIDTH);
 #endif
 #if GRADIENT && KEEPS_DV
-        write_keys(ARGS, dv, m.dv, head, VALUE_WIDTH);
+        write_keys(ARGS, DV, m.dv, head, VALUE_WIDTH);
 #endif
     }
 }

@@ -244,10 +244,10 @@ KERNEL {
     write_rows(ARGS, result, key_sums, scale, head, own, KEY_WIDTH);
 #else
 #if KEEPS_DK
-    write_rows(ARGS, dk, key_sums, scale, head, own, KEY_WIDTH);
+    write_rows(ARGS, DK, key_sums, scale, head, own, KEY_WIDTH);
 #endif
 #if KEEPS_DV
-    write_rows(ARGS, dv, value_sums, 1.0f, head, own, VALUE_WIDTH);
+    write_rows(ARGS, DV, value_sums, 1.0f, head, own, VALUE_WIDTH);
 #endif
 #endif
 }

@@ -66,7 +66,7 @@ INLINE void copy_tile(__local uchar *tile, __global const ushort *rows, idx row_
 
 INLINE uint load_word(__global const ushort *from, idx step, bool has_second) {
     if (LOAD_WIDTH > 1) return *(__global const uint *)from;
-    return upsample(has_second ? from[step] : (ushort)0, from[0]);
+    return from[0] | (has_second ? (uint)from[step] << 16 : 0);
 }
 
 INLINE float2 load_pair(__global const ushort *from, idx step, bool has_second) {
@@ -180,7 +180,8 @@ INLINE float4 add_product(volatile __local uint *exchange, uint4 a, uint2 b, flo
                               *right = warp + 6 * (LANE_COLUMN * 4 + k % 4) + 4 + k / 4;
         const float2 upper = widen_pair(left[0]), lower = widen_pair(left[1]), even = widen_pair(right[0]),
                      odd = widen_pair(right[24]);
-        sum += (float4)(dot(upper, even), dot(upper, odd), dot(lower, even), dot(lower, odd));
+        const float8 terms = (float8)(upper, upper, lower, lower) * (float8)(even, odd, even, odd);
+        sum += terms.even + terms.odd;
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     return sum;
@@ -194,13 +195,15 @@ INLINE void add_products(__local uint *exchange, float4 *sums, uint4 left, uint4
 #define DOT_ROWS(products, own, tile, side, first, rows)                                                     \
     EACH_BLOCK(j, rows) products[j] = 0;                                                                     \
     EACH_BLOCK(b, side##_COLUMNS / 2)                                                                        \
-    EACH_BLOCK(j, (rows) / 2) add_products(                                                                  \
+    EACH_BLOCK(j, (rows) / 2)                                                                                \
+    add_products(                                                                                            \
         exchange, products + 2 * j, own[b],                                                                  \
         right_operand(tile + tile_offset(first + 16 * j, 16 * b, side##_COLUMNS), side##_COLUMNS, false))
 
 #define MIX_ROWS(sums, factors, tile, side, first, rows)                                                     \
     EACH_BLOCK(b, (rows) / 2)                                                                                \
-    EACH_BLOCK(j, side##_COLUMNS / 2) add_products(                                                          \
+    EACH_BLOCK(j, side##_COLUMNS / 2)                                                                        \
+    add_products(                                                                                            \
         exchange, sums + 2 * j, as_left_operand(factors + 2 * b),                                            \
         right_operand(tile + tile_offset(first + 16 * b, 16 * j, side##_COLUMNS), side##_COLUMNS, true))
 

@@ -30,8 +30,11 @@
 #if JOINED
 #define KEEPS_DK 1
 #define KEEPS_DV 1
-#define dk (result + HEADS * KEY_WIDTH)
-#define dv (result + 2 * HEADS * KEY_WIDTH)
+#define DK (result + HEADS * KEY_WIDTH)
+#define DV (result + 2 * HEADS * KEY_WIDTH)
+#else
+#define DK dk
+#define DV dv
 #endif
 #define MASK_OF(head) (mask + (head) / HEADS * MASK_SAMPLE + (head) % HEADS * MASK_HEAD)
 

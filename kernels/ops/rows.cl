@@ -32,7 +32,8 @@ typedef VECTOR(float, WIDTH) floats;
 #endif
 
 #define FOR_OWN_VECTORS(column) for (idx column = MEMBER * WIDTH; column < whole; column += MEMBERS * WIDTH)
-#define FOR_OWN_REST(column) for (idx column = whole + MEMBER; column < columns; column += MEMBERS)
+#define FOR_OWN_REST(column)                                                                                 \
+    for (idx column = whole + MEMBER; COLUMNS % WIDTH != 0 && column < columns; column += MEMBERS)
 
 INLINE float sum_of_lanes(floats values) {
     union {

@@ -68,7 +68,7 @@ static bool is_stored_narrow(const hk_rewriter *rewriter, const husk_tensor *ori
 
 /* A view of a cast would have the cast's result stored. */
 static husk_tensor *widen_after_view(husk_tensor *view) {
-    husk_tensor *stored = hk_gpu_as_stored(view->inputs[0]);
+    husk_tensor *stored = hk_as_stored(view->inputs[0]);
     if (stored == view->inputs[0] || view->op == &hk_op_broadcast) return view;
     hk_node_spec spec = hk_spec_of(view);
     spec.inputs = &stored;
@@ -80,8 +80,8 @@ husk_tensor *hk_gpu_narrow_activations(hk_rewriter *rewriter, husk_tensor *node,
     const hk_cl_target *target = hk_rewriter_context(rewriter);
     husk_dtype type = hk_gpu_narrow_type(target);
     if (type == HUSK_F32 || !target->fuse) return node;
-    if (node->op == &hk_op_cast && node->dtype == type && hk_gpu_as_stored(node->inputs[0])->dtype == type)
-        return hk_gpu_as_stored(node->inputs[0]);
+    if (node->op == &hk_op_cast && node->dtype == type && hk_as_stored(node->inputs[0])->dtype == type)
+        return hk_as_stored(node->inputs[0]);
     if (node->dtype != HUSK_F32) return node;
     if (node->op->op_class == HK_VIEW) return widen_after_view(node);
     return hk_rewriter_uses(rewriter, original) > 1 && is_stored_narrow(rewriter, original)

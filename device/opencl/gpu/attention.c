@@ -40,10 +40,10 @@ static int64_t local_bytes(const hk_cl_target *target, hk_cl_attention p, engine
 }
 
 /* The largest that fits, or no warps. In TF32 a shorter tile leaves registers for more groups. */
-static tiling tiling_for(const hk_cl_target *target, hk_cl_attention p, engine used) {
+static tiling tiling_for(const hk_cl_target *target, hk_cl_attention p, engine used, bool owns_keys) {
     static const tiling choices[] = {{4, 64}, {4, 32}, {4, 16}, {2, 32}, {2, 16}, {1, 16}, {1, 8}};
     int first = used != WIDE ? 0 : uses_tensor_cores(target) ? 2 : 1;
-    if (getenv("ATT_FIRST")) first = getenv("ATT_FIRST")[p.is_gradient] - '0';
+    if (getenv("ATT_FIRST")) first = getenv("ATT_FIRST")[p.is_gradient + owns_keys] - '0';
     for (int i = first; i < HK_COUNT(choices) - (used != WIDE); i++) {
         tiling t = choices[i];
         if (local_bytes(target, p, used, t) <=
@@ -59,7 +59,7 @@ static bool can_run(const hk_cl_target *target, const husk_tensor *node, engine 
     if (used == WGMMA &&
         (!(target->hardware->wgmma && target->hardware->nvidia_sm == 90) || getenv("ATT_MMA")))
         return false;
-    return tiling_for(target, hk_cl_attention_of(node), used).warps > 0;
+    return tiling_for(target, hk_cl_attention_of(node), used, false).warps > 0;
 }
 
 static const hk_cl_kernel kernels[3 * ENGINES + 1];
@@ -79,7 +79,7 @@ static husk_status launch_pass(const hk_cl_job *job, const char *name, bool owns
                                hk_cl_scratch offsets) {
     hk_cl_attention p = hk_cl_attention_of(job->node);
     engine used = engine_of(job->kernel);
-    tiling t = tiling_for(job->target, p, used);
+    tiling t = tiling_for(job->target, p, used, owns_keys);
     hk_cl_builder *builder = hk_cl_begin_attention(job, name, kernel_gpu_attention, used == WIDE ? 4 : 8);
     hk_cl_define(builder, "OWNS_KEYS", owns_keys);
     hk_cl_define(builder, "TILE", t.tile);
@@ -167,7 +167,7 @@ static husk_tensor *rewrite(hk_rewriter *rewriter, husk_tensor *node, const husk
     if (op != &hk_op_attention_statistics && op != &hk_op_attention_key_grad &&
         op != &hk_op_attention_value_grad)
         return node;
-    husk_tensor *kernel = hk_gpu_as_stored(hk_kernel_of(node));
+    husk_tensor *kernel = hk_as_stored(hk_kernel_of(node));
     if (kernel == hk_kernel_of(node)) return node;
     return husk_cast(hk_extra_output(kernel, (hk_node_spec){.op = op, .attrs = node->attrs}), HUSK_F32);
 }

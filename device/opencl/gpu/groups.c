@@ -151,5 +151,12 @@ static const hk_cl_kernel_group norms = {.rewrite = hk_gpu_rewrite_norms};
 static const hk_cl_kernel_group activations = {.rewrite = hk_gpu_narrow_activations};
 static const hk_cl_kernel_group gemms = {.kernels = hk_gpu_kernels, .rewrite = hk_gpu_rewrite_gemms};
 
-const hk_cl_kernel_group *const hk_gpu_groups[] = {
-    &hk_gpu_attention_group, &stems, &pooling, &gemms, &norms, &activations, &hk_gpu_weights_group, NULL};
+const hk_cl_kernel_group *const hk_gpu_groups[] = {&hk_gpu_attention_group,
+                                                   &hk_gpu_gelu_group,
+                                                   &stems,
+                                                   &pooling,
+                                                   &gemms,
+                                                   &norms,
+                                                   &activations,
+                                                   &hk_gpu_weights_group,
+                                                   NULL};

@@ -16,11 +16,6 @@ husk_precision hk_gpu_arithmetic(const hk_cl_target *target) {
     return target->device->base.info.tensor_cores ? target->precision : HUSK_PRECISION_FP32;
 }
 
-husk_tensor *hk_gpu_as_stored(husk_tensor *x) {
-    if (x->op != &hk_op_cast || x->dtype != HUSK_F32) return x;
-    return x->inputs[0]->dtype == HUSK_BF16 || x->inputs[0]->dtype == HUSK_F16 ? x->inputs[0] : x;
-}
-
 static bool is_cast_beneath(const husk_tensor *x) {
     return x->op->op_class == HK_VIEW && hk_nominal_count(x->inputs[0]) <= MOST_SLICES * hk_nominal_count(x);
 }
@@ -32,8 +27,7 @@ husk_tensor *hk_gpu_beneath_views(husk_tensor *x) {
 
 husk_tensor *hk_gpu_narrowed(const hk_cl_target *target, husk_tensor *x) {
     husk_dtype type = hk_gpu_narrow_type(target);
-    if (!is_cast_beneath(x))
-        return hk_gpu_as_stored(x)->dtype == type ? hk_gpu_as_stored(x) : husk_cast(x, type);
+    if (!is_cast_beneath(x)) return hk_as_stored(x)->dtype == type ? hk_as_stored(x) : husk_cast(x, type);
     husk_tensor *input = hk_gpu_narrowed(target, x->inputs[0]);
     hk_node_spec view = hk_spec_of(x);
     view.inputs = &input;

@@ -16,9 +16,6 @@ husk_dtype hk_gpu_narrow_type(const hk_cl_target *target);
 /* The precision in which products multiply. */
 husk_precision hk_gpu_arithmetic(const hk_cl_target *target);
 
-/* What a cast up from 16 bits reads; any other tensor itself. */
-husk_tensor *hk_gpu_as_stored(husk_tensor *x);
-
 /* The tensor that hk_gpu_narrowed() would cast. */
 husk_tensor *hk_gpu_beneath_views(husk_tensor *x);
 

@@ -46,7 +46,7 @@ static husk_tensor *pool_first(husk_tensor *pool) {
     husk_tensor *picked = hk_node_new(&(hk_node_spec){
         .op = &hk_gpu_op_scaled_pool,
         .input_count = 2,
-        .inputs = (husk_tensor *[]){hk_gpu_as_stored(norm->inputs[0]), hk_standardize_scale(norm)},
+        .inputs = (husk_tensor *[]){hk_as_stored(norm->inputs[0]), hk_standardize_scale(norm)},
         .attrs = pool->attrs,
         .dtype = HUSK_F32,
         .shape = pool->shape,
@@ -72,7 +72,7 @@ static husk_tensor *sum_before_unpooling(husk_tensor *sum) {
     const husk_tensor *unpooled = terms->inputs[0], *centred = terms->inputs[1], *taps = unpooled->inputs[1];
     if (taps->op != &hk_gpu_op_pool_tap || !is_per_channel(centred, &hk_op_sub)) return sum;
     husk_tensor *picked = taps->inputs[2];
-    if (picked->op != &hk_gpu_op_scaled_pool || picked->inputs[0] != hk_gpu_as_stored(centred->inputs[0]))
+    if (picked->op != &hk_gpu_op_scaled_pool || picked->inputs[0] != hk_as_stored(centred->inputs[0]))
         return sum;
     return hk_node(&hk_op_reduce, sum->attrs,
                    husk_mul(unpooled->inputs[0], husk_sub(picked, centred->inputs[1])));

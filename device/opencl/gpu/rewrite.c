@@ -1,4 +1,5 @@
 /* Turns convolutions and matmuls into tiled GEMMs, choosing their precision, operand types and tiling. */
+#include "core/ops/elementwise.h"
 #include "core/ops/leaf.h"
 #include "core/ops/norm.h"
 #include "core/ops/normalize.h"
@@ -27,7 +28,7 @@ static bool worth_narrowing(const hk_cl_target *target, const husk_tensor *node,
                             const hk_gemm_problem *problem, int side) {
     if (problem->operands[side].width == 1) return false;
     husk_tensor *operand = hk_gpu_beneath_views(hk_gemm_operand_of(node, side));
-    if (hk_gpu_as_stored(operand)->dtype == hk_gpu_narrow_type(target)) return true;
+    if (hk_as_stored(operand)->dtype == hk_gpu_narrow_type(target)) return true;
     if (target->fuse && casts_for_free(operand) &&
         (problem->kind != HK_GEMM_MATMUL || hk_nominal_count(operand) >= HK_GPU_LARGE_MATRIX))
         return true;

@@ -1,26 +1,79 @@
 #include "core/ops/normalize.h"
 
+#include "core/ops/elementwise.h"
 #include "device/opencl/ops/spans.h"
 #include "kernels/ops/normalize.cl.h"
+
+/* A work-item keeps up to this many vectors of each operand in registers. */
+#define MOST_HELD_VECTORS 8
+
+/* (x, dy, and optionally a weight for each column, which multiplies dy) -> dx. x and dy may have 16 bits. */
+static const hk_op weighted_grad = {.name = "weighted_normalize_grad",
+                                    .op_class = HK_KERNEL,
+                                    .input_count = HK_ANY_INPUTS,
+                                    .attr_bytes = sizeof(hk_normalize_attrs),
+                                    .given_type = true};
+
+/* Only where the 32 work-items that share a row are known while building. */
+static int64_t held_vectors(const hk_cl_job *job) {
+    const hk_cl_hardware *hardware = job->target->hardware;
+    hk_size columns = hk_dim(job->node, job->node->shape.rank - 1);
+    bool has_warps =
+        hardware->subgroups == HK_CL_SUBGROUPS_PTX || hardware->subgroups == HK_CL_SUBGROUPS_LOCAL;
+    if (hardware->family != HK_CL_GPU || !has_warps || hardware->max_group_size < 32 || hk_is_open(columns) ||
+        columns.real <= 16)
+        return 0;
+    int64_t vectors = hk_ceil_div(columns.real / 4, 32);
+    return vectors <= MOST_HELD_VECTORS ? vectors : 0;
+}
 
 static husk_status emit(const hk_cl_job *job) {
     const husk_tensor *node = job->node;
     const hk_normalize_attrs *attrs = node->attrs;
-    bool is_gradient = node->op == &hk_op_normalize_grad;
+    bool is_gradient = node->op != &hk_op_normalize;
     static const char *const names[2][2] = {{"rms_norm", "rms_norm_grad"}, {"layer_norm", "layer_norm_grad"}};
     hk_cl_builder *builder = hk_cl_begin(job, names[attrs->centres != 0][is_gradient], kernel_ops_normalize);
     hk_cl_define(builder, "CENTRES", attrs->centres != 0);
     hk_cl_define(builder, "GRADIENT", is_gradient);
+    hk_cl_define(builder, "HELD_VECTORS", held_vectors(job));
+    hk_cl_define(builder, "WEIGHTED", node->input_count > 2);
+    if (node->input_count > 2) hk_cl_reads(builder, "weights", node->inputs[2]);
     hk_cl_float(builder, "epsilon", (float)attrs->epsilon);
     return hk_cl_launch_rows(job, builder, node->shape.rank - 1);
 }
 
+static bool is_row_of(const husk_tensor *row, const husk_tensor *x) {
+    int64_t columns = x->shape.dims[x->shape.rank - 1];
+    return row->shape.rank > 0 && row->shape.dims[row->shape.rank - 1] == columns &&
+           hk_nominal_count(row) == columns && row->op->op_class != HK_SOURCE;
+}
+
+/* The norm's weight and the casts would each have a tensor stored. */
+static husk_tensor *rewrite(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original) {
+    if (node->op != &hk_op_normalize_grad) return node;
+    husk_tensor *dy = node->inputs[1], *inputs[] = {hk_as_stored(node->inputs[0]), hk_as_stored(dy), NULL};
+    bool is_weighted = ((const hk_cl_target *)hk_rewriter_context(rewriter))->fuse && dy->op == &hk_op_mul &&
+                       hk_rewriter_uses(rewriter, original->inputs[1]) == 1 &&
+                       hk_shapes_always_equal(dy->inputs[0], dy) && is_row_of(dy->inputs[1], dy);
+    if (is_weighted) {
+        inputs[1] = hk_as_stored(dy->inputs[0]);
+        inputs[2] = dy->inputs[1];
+    }
+    return hk_node_new(&(hk_node_spec){.op = &weighted_grad,
+                                       .input_count = 2 + is_weighted,
+                                       .inputs = inputs,
+                                       .attrs = node->attrs,
+                                       .dtype = HUSK_F32,
+                                       .shape = node->shape,
+                                       .open_dims = node->open_dims});
+}
+
 #define ANY_LAYOUT                                                                                           \
-    { .inputs = {HK_STRIDED, HK_STRIDED}, .epilogue = true }
+    { .inputs = {HK_STRIDED, HK_STRIDED, HK_ROW_MAJOR}, .epilogue = true }
 
 static const hk_cl_kernel kernels[] = {
     {.name = "normalize", .op = &hk_op_normalize, .traits = ANY_LAYOUT, .emit = emit},
-    {.name = "normalize_grad", .op = &hk_op_normalize_grad, .traits = ANY_LAYOUT, .emit = emit},
+    {.name = "normalize_grad", .op = &weighted_grad, .traits = ANY_LAYOUT, .emit = emit},
     {0}};
 
-const hk_cl_kernel_group hk_cl_normalize_group = {.kernels = kernels};
+const hk_cl_kernel_group hk_cl_normalize_group = {.kernels = kernels, .rewrite = rewrite};

@@ -69,8 +69,14 @@ struct hk_cl_executable {
     int buffer_count, buffer_capacity;
 
     hk_buffer *kept_arenas[HK_MAX_ARENAS];
-    uint64_t cached_version; /* of the variables when the cached fusion groups last ran; 0 before */
+    struct hk_cl_side_queue *side; /* or NULL */
+    uint64_t cached_version;       /* of the variables when the cached fusion groups last ran; 0 before */
 };
+
+static inline bool hk_cl_is_aside(const hk_cl_executable *executable, const hk_cl_command *command) {
+    return command->fusion < executable->schedule.fusion_count &&
+           executable->schedule.fusions[command->fusion].aside;
+}
 
 /* The executor's functions of the same names. */
 husk_status hk_cl_bind(hk_executable *executable, const hk_bindings *bindings);

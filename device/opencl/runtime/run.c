@@ -1,7 +1,7 @@
 /* Binding a compiled program to memory, and replaying it. */
 #include <stdlib.h>
 
-#include "device/opencl/runtime/executable.h"
+#include "device/opencl/runtime/side_queue.h"
 
 /* The host may be this far ahead of the device, and up to twice as far. Drivers hold memory for each launch.
  */
@@ -129,15 +129,23 @@ static husk_status announce_outputs(const hk_cl_call *call, int first, int end) 
     return HUSK_OK;
 }
 
-/* With `events`, one for each launch. */
+static husk_status launch_untimed(hk_cl_call call, const hk_cl_command *command) {
+    return launch(call, command, NULL);
+}
+
+/* With `events`, one for each launch, all run one after another on the call's queue. */
 static husk_status launch_all(hk_cl_call call, timing *events) {
     const hk_cl_executable *self = call.executable;
+    bool overlaps = self->side && !events;
     int fusion = 0;
     for (int i = self->cached_command_count; i < self->command_count; i++) {
         HK_TRY(announce_outputs(&call, fusion, self->commands[i].fusion));
         fusion = self->commands[i].fusion;
+        if (overlaps && hk_cl_is_aside(self, &self->commands[i])) continue;
+        if (overlaps) HK_TRY(hk_cl_tend_side_queue(call, fusion, launch_untimed));
         HK_TRY(launch(call, &self->commands[i], events ? events++ : NULL));
     }
+    if (overlaps) HK_TRY(hk_cl_tend_side_queue(call, self->schedule.fusion_count, launch_untimed));
     return announce_outputs(&call, fusion, self->schedule.fusion_count);
 }
 
@@ -209,7 +217,9 @@ husk_status hk_cl_run(hk_executable *executable, const hk_run_args *args, hk_lau
     hk_cl_call call = {.executable = self, .args = args, .queue = device->queue};
     if (device->base.guarded) HK_TRY(hk_cl_guard_poison(self, false));
     HK_TRY(refresh_cached_values(call));
-    HK_TRY(profile ? launch_timed(call, profile) : launch_all(call, NULL));
+    husk_status status = profile ? launch_timed(call, profile) : launch_all(call, NULL);
+    if (self->side) hk_cl_rewind_side_queue(self);
+    HK_TRY(status);
     if (device->base.guarded) HK_TRY(hk_cl_guard_check(self));
     return throttle(device, self->base.launch_count);
 }
