@@ -4,6 +4,7 @@
 
 #include "core/compiler/schedule_passes.h"
 #include "core/ops/elementwise.h"
+#include "core/ops/join.h"
 #include "core/ops/leaf.h"
 #include "core/ops/reduce.h"
 
@@ -74,6 +75,9 @@ static husk_status conform_input(chooser *pass, husk_tensor *node, int index, hk
 
 static hk_order result_order(const chooser *pass, const husk_tensor *node, hk_layout_rule rule) {
     const husk_tensor *first = node->input_count > 0 ? node->inputs[0] : NULL;
+    for (int i = 1; node->op == &hk_op_concat && i < node->input_count; i++) {
+        if (hk_nominal_count(node->inputs[i]) > hk_nominal_count(first)) first = node->inputs[i];
+    }
     if (rule == HK_STRIDED && first && first->shape.rank == node->shape.rank)
         return hk_layout_order(&value_of(pass, first)->layout, first->shape);
     return order_for(rule, node->shape.rank);

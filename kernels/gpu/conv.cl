@@ -37,8 +37,8 @@ INLINE uint depth_of(PARAMS, uint group) {
 #ifdef PACKS
 #include "gpu/pack.cl"
 #else
-INLINE void deliver(PARAMS, uint split, uint group, uint row, uint filter, results value, tile_state *state) {
-    epilogue(ARGS, split, row, group * FILTERS + filter, value, state);
+INLINE result_place locate_result(PARAMS, uint group, uint row, uint filter) {
+    return result_at(row, group * FILTERS + filter, true);
 }
 
 #include "gpu/gemm.cl"

@@ -86,13 +86,12 @@ INLINE place locate_b(PARAMS, uint batch, uint channel, uint k) {
 #ifdef PACKS
 #include "gpu/pack.cl"
 #else
-INLINE void deliver(PARAMS, uint split, uint batch, uint row, uint channel, results value,
-                    tile_state *state) {
+INLINE result_place locate_result(PARAMS, uint batch, uint row, uint channel) {
     pixel in = window_pixel(row);
     uint y = in.y * STRIDE_H + batch / STRIDE_W % STRIDE_H, x = in.x * STRIDE_W + batch % STRIDE_W;
-    if (!WITHIN(y, IN_H, STRIDE_H) || !WITHIN(x, IN_W, STRIDE_W)) return;
-    uint index = PHASES == 1 ? row : (in.image * IN_H + y) * IN_W + x;
-    epilogue(ARGS, split, index, batch / PHASES * CHANNELS + channel, value, state);
+    return result_at(PHASES == 1 ? row : (in.image * IN_H + y) * IN_W + x,
+                     batch / PHASES * CHANNELS + channel,
+                     WITHIN(y, IN_H, STRIDE_H) && WITHIN(x, IN_W, STRIDE_W));
 }
 
 #include "gpu/gemm.cl"

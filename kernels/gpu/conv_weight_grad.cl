@@ -28,9 +28,8 @@ INLINE uint depth_of(PARAMS, uint group) {
 #ifdef PACKS
 #include "gpu/pack.cl"
 #else
-INLINE void deliver(PARAMS, uint split, uint group, uint filter, uint column, results value,
-                    tile_state *state) {
-    epilogue(ARGS, split, group * FILTERS + filter, column, value, state);
+INLINE result_place locate_result(PARAMS, uint group, uint filter, uint column) {
+    return result_at(group * FILTERS + filter, column, true);
 }
 
 #include "gpu/gemm.cl"

@@ -34,24 +34,53 @@
 #endif
 #define BLOCKS(axis) CEIL_DIV(RESULT(axis), BLOCK_##axis)
 
-INLINE results load_pixel(__global const void *images, bool is_narrow, uint height, uint width, pixel p,
-                          uint channel) {
-    if ((p.y >= height) | (p.x >= width)) return 0.0f;
-    uint at = ((p.image * height + p.y) * width + p.x) * GROUPS + channel;
-    if (!is_narrow) return *(__global const results *)((__global const float *)images + at);
-    return WIDEN(RESULT_WIDTH,
-                 *(__global const VECTOR(ushort, RESULT_WIDTH) *)((__global const ushort *)images + at));
+/* Zeros outside. A branch around a load would keep the next load from starting before this one has arrived.
+ */
+INLINE uint4 load_if(__global const uchar *from, int bytes, bool inside) {
+    uint x = 0, y = 0, z = 0, w = 0;
+#if NVIDIA_SM
+#define LOAD_IF(form)                                                                                        \
+    asm("{ .reg .pred p; setp.ne.u32 p, %5, 0; @p ld.global.nc." form ", [%4]; }"                            \
+        : "+r"(x), "+r"(y), "+r"(z), "+r"(w)                                                                 \
+        : "l"(from), "r"((uint)inside))
+    if (bytes == 2) LOAD_IF("u16 %0");
+    if (bytes == 4) LOAD_IF("u32 %0");
+    if (bytes == 8) LOAD_IF("v2.u32 {%0, %1}");
+    if (bytes == 16) LOAD_IF("v4.u32 {%0, %1, %2, %3}");
+    return (uint4)(x, y, z, w);
+#else
+    if (!inside) return 0;
+    if (bytes == 2) return (uint4)(*(__global const ushort *)from, y, z, w);
+    if (bytes == 4) return (uint4)(*(__global const uint *)from, y, z, w);
+    return bytes == 8 ? (uint4)(*(__global const uint2 *)from, z, w) : *(__global const uint4 *)from;
+#endif
 }
 
-#define LOAD_PIXEL(images, ...) load_pixel(images, sizeof *(images) == 2, __VA_ARGS__)
+#define FIRST_1(v) (v).x
+#define FIRST_2(v) (v).lo
+#define FIRST_4(v) (v)
+
+/* The pixel `down` and `right` of `corner`, which may lie in the padding. That distance is a constant, and so
+ * costs no arithmetic. */
+INLINE results load_pixel(__global const void *images, int bytes, uint height, uint width, pixel corner,
+                          int down, int right, uint channel) {
+    const int start = (int)(((corner.image * height + corner.y) * width + corner.x) * GROUPS + channel);
+    __global const uchar *from = (__global const uchar *)images + (long)start * bytes;
+    const uint4 raw = load_if(from + (long)(down * width + right) * GROUPS * bytes, RESULT_WIDTH * bytes,
+                              (corner.y + down < height) & (corner.x + right < width));
+    const float4 values = bytes == 4 ? as_float4(raw) : (float4)(widen_pair(raw.x), widen_pair(raw.y));
+    return PASTE(FIRST_, RESULT_WIDTH)(values);
+}
+
+#define LOAD_PIXEL(images, ...) load_pixel(images, sizeof *(images), __VA_ARGS__)
 
 INLINE void load_span_row(PARAMS, pixel first, int row, uint channel, results span[MAX(SPAN(W), 1)]) {
+    const pixel corner = {first.image, SPAN_START(H, first.y), SPAN_START(W, first.x)};
     UNROLL for (int i = 0; i < SPAN(W); i++) {
-        pixel p = {first.image, SPAN_START(H, first.y) + row, SPAN_START(W, first.x) + i};
 #if WEIGHT_GRAD
-        span[i] = LOAD_PIXEL(b, SOURCE(H), SOURCE(W), p, channel);
+        span[i] = LOAD_PIXEL(b, SOURCE(H), SOURCE(W), corner, row, i, channel);
 #else
-        span[i] = LOAD_PIXEL(a, SOURCE(H), SOURCE(W), p, channel);
+        span[i] = LOAD_PIXEL(a, SOURCE(H), SOURCE(W), corner, row, i, channel);
 #endif
     }
 }
@@ -63,6 +92,7 @@ INLINE pixel block_start(PARAMS, uint block) {
     return p;
 }
 
+#define RESULT_PIXEL(first, y_, x_) ((first.image * RESULT(H) + first.y + (y_)) * RESULT(W) + first.x + (x_))
 #define IS_RESULT(first, y_, x_)                                                                             \
     (WITHIN(first.y + (y_), RESULT(H), BLOCK_H) && WITHIN(first.x + (x_), RESULT(W), BLOCK_W))
 
@@ -87,8 +117,8 @@ GPU_INLINE void add_blocks(PARAMS, uint block, uint end, uint channel, results s
         pixel first = block_start(ARGS, block);
         results dy[BLOCK_H][BLOCK_W], span[SPAN(W)];
         GPU_UNROLL for (int i = 0; i < BLOCK_H * BLOCK_W; i++) {
-            pixel p = {first.image, first.y + i / BLOCK_W, first.x + i % BLOCK_W};
-            dy[i / BLOCK_W][i % BLOCK_W] = LOAD_PIXEL(a, OUT_H, OUT_W, p, channel);
+            dy[i / BLOCK_W][i % BLOCK_W] =
+                LOAD_PIXEL(a, OUT_H, OUT_W, first, i / BLOCK_W, i % BLOCK_W, channel);
         }
         GPU_UNROLL for (int row = 0; row < SPAN(H); row++) {
             load_span_row(ARGS, first, row, channel, span);
@@ -153,6 +183,12 @@ GPU_INLINE void convolve_block(PARAMS, __local const results *weights, uint bloc
                                tile_state *state) {
     pixel first = block_start(ARGS, block);
     if (first.image >= IMAGES || channel >= GROUPS) return;
+#if NVIDIA_SM
+    UNROLL for (int i = 0; i < BLOCK_H * BLOCK_W; i++) {
+        uint y = i / BLOCK_W, x = i % BLOCK_W;
+        if (IS_RESULT(first, y, x)) request_result(ARGS, 0, RESULT_PIXEL(first, y, x), channel);
+    }
+#endif
     results sums[BLOCK_H][BLOCK_W], span[MAX(SPAN(W), 1)];
     UNROLL for (int i = 0; i < BLOCK_H * BLOCK_W; i++) sums[i / BLOCK_W][i % BLOCK_W] = 0.0f;
     GPU_UNROLL for (int row = 0; row < SPAN(H); row++) {
@@ -161,9 +197,7 @@ GPU_INLINE void convolve_block(PARAMS, __local const results *weights, uint bloc
     }
     GPU_UNROLL for (int i = 0; i < BLOCK_H * BLOCK_W; i++) {
         uint y = i / BLOCK_W, x = i % BLOCK_W;
-        if (IS_RESULT(first, y, x))
-            epilogue(ARGS, 0, (first.image * RESULT(H) + first.y + y) * RESULT(W) + first.x + x, channel,
-                     sums[y][x], state);
+        if (IS_RESULT(first, y, x)) epilogue(ARGS, 0, RESULT_PIXEL(first, y, x), channel, sums[y][x], state);
     }
 }
 

@@ -25,6 +25,7 @@
  *   WGMMA_N                         defined for the engine of wgmma_engine.cl
  *   SUBGROUP_WIDTH                  defined for that of subgroup_engine.cl
  *   RESIDENT_GROUPS                 how many of its groups must fit a compute unit at once
+ *   PERSISTENT_GROUPS               if not 0, so many groups take all tiles in turn
  *   PACKED                          see pack.cl
  *   BYPASS_L1                       copies skip the L1 cache
  *   ON_CPU                          the device is a CPU, which runs this only for tests */
@@ -32,6 +33,12 @@
 #define GPU_GEMM_CL
 
 #include "gpu/tiles.cl"
+
+INLINE void deliver(PARAMS, uint split, uint batch, uint row, uint column, results value, tile_state *state) {
+    result_place at = locate_result(ARGS, batch, row, column);
+    if (at.exists) epilogue(ARGS, split, at.row, at.column, value, state);
+}
+
 #ifdef WGMMA_N
 #include "gpu/wgmma_engine.cl"
 #elif TENSOR_CORES
@@ -108,42 +115,91 @@ GPU_INLINE void deliver_slab(PARAMS, __local const float *slab, uint split, tile
     }
 }
 
+/* Has what the epilogue will load brought into the L2 cache while the tile is multiplied. */
+INLINE void request_tile(PARAMS, tile t) {
+#if NVIDIA_SM && !POOLED && !B_HALO
+    const uint pieces = CEIL_DIV(TILE_N, 32);
+    UNROLL for (uint turn = 0; turn < CEIL_DIV(TILE_M * pieces, GROUP_SIZE); turn++) {
+        const uint piece = t.item + turn * GROUP_SIZE, row = t.row + piece / pieces,
+                   column = t.column + piece % pieces * 32;
+        result_place at = locate_result(ARGS, t.batch, row, column);
+        if (piece < TILE_M * pieces && row < ROWS && column < COLUMNS && at.exists)
+            request_result(ARGS, t.split, at.row, at.column);
+    }
+#endif
+}
+
+#define ACROSS CEIL_DIV(COLUMNS, TILE_N)
+#define DOWN CEIL_DIV(ROWS, TILE_M)
+
+/* Tiles that run together share their rows of a. A plane is one split of one batch. */
+INLINE tile tile_at(PARAMS, uint index) {
+    const uint across = ACROSS, down = DOWN, plane = ONE_PLANE ? 0 : index / across / down;
+    tile t = {plane % BATCHES, (index / across - plane * down) * TILE_M, index % across * TILE_N};
+    t.split = plane / BATCHES % SPLITS;
+    uint all_steps = CEIL_DIV(depth_of(ARGS, t.batch), TILE_K), share = all_steps / SPLITS,
+         extra = all_steps % SPLITS;
+    t.first_step = t.split * share + min(t.split, extra);
+    t.steps = share + (t.split < extra);
+    t.item = get_local_id(0);
+    return t;
+}
+
+INLINE void deliver_tile(PARAMS, tile t, const sums *s, __local float *memory, tile_state *state) {
+    GPU_UNROLL for (uint slab = 0; slab < TILE_M / SLAB_ROWS; slab++) {
+        if (slab > 0 || !PERSISTENT_GROUPS) barrier(CLK_LOCAL_MEM_FENCE);
+        spill_slab(s, slab, memory);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        deliver_slab(ARGS, memory, t.split, t, t.row + slab * SLAB_ROWS, state);
+    }
+}
+
+/* A persistent group starts to fetch its next tile before it delivers this one, so its slabs lie behind the
+ * stages that are then being filled. */
+#if PERSISTENT_GROUPS
+#define SLAB_START (MAX(STAGES - 1, 1) * STAGE_BYTES)
+#else
+#define SLAB_START 0
+#endif
+
 #ifdef SUBGROUP_WIDTH
 WITH_FIXED_SUBGROUPS
 #endif
 KERNEL {
     BIND_ARGS;
-    __local float4 aligned_memory[MAX(MAX(ENGINE_BYTES, SLAB_BYTES), STATE_BYTES + 15) / 16];
+    __local float4 aligned_memory[MAX(MAX(ENGINE_BYTES, SLAB_START + SLAB_BYTES), STATE_BYTES + 15) / 16];
     __local float *memory = (__local float *)aligned_memory;
-
-    /* Groups that run together share their rows of a. A plane is one split of one batch. */
-    const uint across = CEIL_DIV(COLUMNS, TILE_N), down = CEIL_DIV(ROWS, TILE_M);
-    const uint group = GROUP_ID, plane = ONE_PLANE ? 0 : group / across / down;
-    const uint split = plane / BATCHES % SPLITS;
-    tile t = {plane % BATCHES, (group / across - plane * down) * TILE_M, group % across * TILE_N};
-    uint all_steps = CEIL_DIV(depth_of(ARGS, t.batch), TILE_K), share = all_steps / SPLITS,
-         extra = all_steps % SPLITS;
-    t.first_step = split * share + min(split, extra);
-    t.steps = share + (split < extra);
-
-    t.item = get_local_id(0);
-
-    sums s;
-    multiply_tile(ARGS, t, memory, &s);
+    const tile t = tile_at(ARGS, GROUP_ID);
     tile_state state = {0};
-    GPU_UNROLL for (uint slab = 0; slab < TILE_M / SLAB_ROWS; slab++) {
+    sums s;
+#if PERSISTENT_GROUPS
+    /* Their number is a multiple of ACROSS, so a group keeps its columns, and its reductions go on. */
+    tile own = t, next = t;
+    begin_tile(ARGS, t, memory);
+    NO_UNROLL do {
+        request_tile(ARGS, own);
+        multiply_tile(ARGS, own, memory, &s);
+        next.row += PERSISTENT_GROUPS / ACROSS * TILE_M;
+        next.steps = next.row < ROWS ? t.steps : 0;
         barrier(CLK_LOCAL_MEM_FENCE);
-        spill_slab(&s, slab, memory);
-        barrier(CLK_LOCAL_MEM_FENCE);
-        deliver_slab(ARGS, memory, split, t, t.row + slab * SLAB_ROWS, &state);
+        begin_tile(ARGS, next, memory);
+        deliver_tile(ARGS, own, &s, memory + SLAB_START / 4, &state);
+        own.row = next.row;
     }
+    while (own.row < ROWS)
+        ;
+#else
+    request_tile(ARGS, t);
+    multiply_tile(ARGS, t, memory, &s);
+    deliver_tile(ARGS, t, &s, memory, &state);
+#endif
 #if REDUCES
     /* The phases of a data gradient share their channels. */
     const uint column = t.column + t.item % ROW_CHUNKS * RESULT_WIDTH;
     const uint vector =
         column < COLUMNS ? (t.batch / PHASES * COLUMNS + column) / RESULT_WIDTH : STATE_VECTORS;
-    end_reductions(ARGS, memory, state, t.batch % PHASES * down + t.row / TILE_M,
-                   t.batch / PHASES * across + t.column / TILE_N, vector);
+    end_reductions(ARGS, memory, state, t.batch % PHASES * DOWN + t.row / TILE_M,
+                   t.batch / PHASES * ACROSS + t.column / TILE_N, vector);
 #endif
 }
 

@@ -21,8 +21,8 @@ INLINE uint depth_of(PARAMS, uint batch) {
 #ifdef PACKS
 #include "gpu/pack.cl"
 #else
-INLINE void deliver(PARAMS, uint split, uint batch, uint row, uint column, results value, tile_state *state) {
-    epilogue(ARGS, split, batch * ROWS + row, column, value, state);
+INLINE result_place locate_result(PARAMS, uint batch, uint row, uint column) {
+    return result_at(batch * ROWS + row, column, true);
 }
 
 #include "gpu/gemm.cl"

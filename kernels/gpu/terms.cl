@@ -4,7 +4,7 @@
  *
  *     place locate_a(ARGS, batch, row, k), place locate_b(ARGS, batch, column, k)
  *     uint depth_of(ARGS, batch)                  how far k runs
- *     void deliver(PARAMS, split, batch, row, column, results, state)
+ *     result_place locate_result(ARGS, batch, row, column)
  *
  * and then includes gemm.cl. If A_HALO or B_HALO, that operand comes from halo.cl instead. */
 #ifndef GPU_TERMS_CL
@@ -21,6 +21,17 @@ typedef struct {
 
 INLINE place place_at(uint offset, bool exists) {
     place result = {(int)offset, exists};
+    return result;
+}
+
+/* A result's coordinates for the epilogue. */
+typedef struct {
+    uint row, column;
+    bool exists;
+} result_place;
+
+INLINE result_place result_at(uint row, uint column, bool exists) {
+    result_place result = {row, column, exists};
     return result;
 }
 

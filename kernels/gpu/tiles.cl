@@ -4,7 +4,7 @@
 
 typedef struct {
     uint batch, row, column;
-    uint first_step, steps;
+    uint split, first_step, steps;
     uint item; /* get_local_id(0) */
 } tile;
 

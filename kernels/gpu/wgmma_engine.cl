@@ -94,13 +94,17 @@ INLINE void pin_sums(sums *s) {
         PIN(s->blocks[i / (WGMMA_N / 2)][i % (WGMMA_N / 2)]);
 }
 
+INLINE void begin_tile(PARAMS, tile t, __local float *memory) {
+    GPU_UNROLL for (int step = 0; step < MAX(STAGES - 1, 1); step++) {
+        fetch_whole_step(ARGS, t, step, (__local uchar *)memory + step * STAGE_BYTES);
+        END_BATCH_OF_COPIES();
+    }
+}
+
 INLINE void multiply_tile(PARAMS, tile t, __local float *memory, sums *s) {
     LEAVE_ROOM_FOR(RESIDENT_GROUPS);
     __local uchar *stages = (__local uchar *)memory;
-    GPU_UNROLL for (int step = 0; step < MAX(STAGES - 1, 1); step++) {
-        fetch_whole_step(ARGS, t, step, stages + step * STAGE_BYTES);
-        END_BATCH_OF_COPIES();
-    }
+    if (!PERSISTENT_GROUPS) begin_tile(ARGS, t, memory);
     UNROLL for (int i = 0; i < BLOCKS * WGMMA_N / 2; i++) s->blocks[i / (WGMMA_N / 2)][i % (WGMMA_N / 2)] =
         0.0f;
     pin_sums(s);

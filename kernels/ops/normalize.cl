@@ -50,6 +50,9 @@
 
 INLINE void visit_row(TEAM_PARAMS, idx row, idx columns) {
     const idx whole = columns / WIDTH * WIDTH;
+#if NVIDIA_SM && HELD_VECTORS
+    FOR_OWN_VECTORS(column) request_result(ARGS, row, column);
+#endif
 #if HELD_VECTORS
     floats held_x[HELD_VECTORS] = {0}, held_dy[HELD_VECTORS] = {0};
     FOR_OWN_VECTORS(column) held_x[turn] = get_vector(ARGS, row, column);

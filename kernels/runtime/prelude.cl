@@ -42,7 +42,11 @@
 #define LOAD_GLOBAL(type, width, pointer) UNALIGNED(type, width, pointer)
 #define STORE_GLOBAL(type, width, value, pointer) (UNALIGNED(type, width, pointer) = (value))
 #else
+#if NVIDIA_SM
+#define PREFETCH(pointer) __asm__ volatile("prefetch.global.L2 [%0];" ::"l"(pointer))
+#else
 #define PREFETCH(pointer) prefetch(pointer, 1)
+#endif
 #define LOAD_GLOBAL(type, width, pointer) LOAD(width, pointer)
 #define STORE_GLOBAL(type, width, value, pointer) STORE(width, value, pointer)
 #endif

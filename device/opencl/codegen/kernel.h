@@ -161,7 +161,7 @@ void hk_cl_epilogue(hk_cl_builder *builder, const char *name, const hk_cl_coordi
 void hk_cl_loader(hk_cl_builder *builder, const char *name, const husk_tensor *tensor,
                   const hk_cl_coordinates *coordinates, int width);
 
-/* These generate `void name(PARAMS, idx c0, ...)`, which asks a CPU for the large tensors that the loader or
+/* These generate `void name(PARAMS, idx c0, ...)`, which asks for the large tensors that the loader or
  * the epilogue touches at that place. It may be out of range. */
 void hk_cl_loader_prefetch(hk_cl_builder *builder, const char *name, const husk_tensor *tensor,
                            const hk_cl_coordinates *coordinates);

@@ -1,5 +1,6 @@
-/* Generating functions that ask a CPU for the memory that a loader or an epilogue will touch. */
+/* Generating functions that ask for the memory that a loader or an epilogue will touch. */
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "device/opencl/codegen/function.h"
 
@@ -14,6 +15,11 @@ static void request(hk_cl_function *function, const husk_tensor *tensor, bool wr
         if (function->values[i] == tensor) return;
     }
     if (function->value_count == HK_CL_MAX_VALUES) return;
+    /* A GPU does not read the lines that it writes. */
+    const hk_cl_job *job = walk->builder->job;
+    if (job->target->hardware->family == HK_CL_GPU &&
+        (getenv("NO_PREFETCH") || hk_value_of(schedule, tensor)->fusion == job->fusion - schedule->fusions))
+        return;
     char at[16];
     snprintf(at, sizeof at, "at%d", function->value_count);
     function->values[function->value_count++] = tensor;

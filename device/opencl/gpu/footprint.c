@@ -1,6 +1,7 @@
 /* Which tilings the kernels can run, and what each takes of a device. */
 #include "device/opencl/gpu/subgroups.h"
 #include "device/opencl/gpu/tiling.h"
+#include <stdlib.h>
 
 #define MOST_TURNS 36
 #define LARGEST_TILE 4096
@@ -161,6 +162,28 @@ static int64_t wgmma_registers(const hk_gpu_footprint *f) {
     return hk_round_up(f->sums + 32 + 8 * (2 * f->sums / f->wgmma_columns) + staged + f->turns, 8);
 }
 
+/* Where there are more tiles than resident groups, a group can fetch its next tile while it delivers one, if
+ * there is room for a slab beside those stages. */
+static void make_persistent(const hk_gemm_problem *problem, const hk_gpu_tiling *t,
+                            const hk_gpu_limits *limits, int64_t engine_bytes, hk_gpu_footprint *f) {
+    int64_t across = hk_ceil_div(problem->columns, t->n), places = f->resident * limits->compute_units;
+    bool runs_long =
+        limits->group_work > 0 && hk_gemm_flops(problem) > limits->group_work * (double)limits->compute_units;
+    if (problem->batches > 1 || t->splits > 1 || problem->kind == HK_GEMM_WEIGHT_GRAD || f->staged > 0 ||
+        f->groups <= places || across > places / 4 || runs_long || limits->no_persistence ||
+        getenv("NO_PERSIST"))
+        return;
+    int64_t start = engine_bytes / f->stages * hk_max(f->stages - 1, 1), row_bytes = (t->n + 8) * 4,
+            rows = t->m;
+    int64_t room =
+        hk_min((limits->unit_local_bytes + 1024) / f->resident - 1024, limits->local_bytes) - start;
+    while (rows * row_bytes > room && rows % (2 * t->warps_m * 16) == 0) rows /= 2;
+    if (rows * row_bytes > room) return;
+    f->slab_rows = rows;
+    f->local_bytes = hk_max(engine_bytes, start + rows * row_bytes);
+    f->persistent_groups = places - places % across;
+}
+
 bool hk_gpu_footprint_with(const hk_gemm_problem *problem, const hk_gpu_tiling *t,
                            const hk_gpu_limits *limits, int64_t halo_pixels, hk_gpu_footprint *f) {
     if (t->subgroups) return hk_gpu_subgroup_footprint(problem, t, limits, f);
@@ -179,12 +202,14 @@ bool hk_gpu_footprint_with(const hk_gemm_problem *problem, const hk_gpu_tiling *
     if (t->n / problem->result_width > f->group_size) return false;
     if (t->splits > 1 && f->groups * t->m * t->n > INT32_MAX) return false;
     if (!add_operand(problem, t, 0, f) || !add_operand(problem, t, 1, f)) return false;
+    int64_t engine_bytes = f->local_bytes;
     add_slabs(problem, t, limits, f);
     if (t->wgmma) {
         if (wgmma_registers(f) > MOST_WANTED_REGISTERS) return false;
         int64_t by_registers = 65536 / wgmma_registers(f) / f->group_size;
         f->resident =
             hk_max(hk_min(by_registers, (limits->unit_local_bytes + 1024) / (f->local_bytes + 1024)), 1);
+        make_persistent(problem, t, limits, engine_bytes, f);
     }
     return f->turns <= MOST_TURNS && f->local_bytes <= limits->local_bytes;
 }

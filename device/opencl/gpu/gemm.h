@@ -61,6 +61,7 @@ typedef struct hk_gpu_limits {
     int64_t unit_local_bytes; /* what the groups on one compute unit share */
     double group_work;        /* the operations above which a group's sum is split; 0 for no limit */
     bool no_halo;             /* for images of open size, whose halo has no fixed size */
+    bool no_persistence;      /* for an open number of columns */
     bool wgmma;               /* that engine may be used */
     int64_t subgroup_width;   /* at which the engine on sub-groups may be used, or 0 */
     hk_gpu_subgroup_use subgroup_use;

@@ -119,6 +119,7 @@ static void declare_tiling(hk_cl_builder *builder, const gemm_launch *launch) {
     hk_cl_define(builder, "WARPS_K", tiling->warps_k);
     hk_cl_define(builder, "STAGES", launch->footprint.stages);
     hk_cl_define(builder, "RESIDENT_GROUPS", launch->footprint.resident);
+    hk_cl_define(builder, "PERSISTENT_GROUPS", launch->footprint.persistent_groups);
     hk_cl_define(builder, "PACKED", tiling->packed);
     hk_cl_define(builder, "SLAB_ROWS", launch->footprint.slab_rows);
     declare_halo(builder, launch);
@@ -201,18 +202,24 @@ static husk_status pack_shared_operand(const hk_cl_job *job, gemm_launch *launch
 static hk_cl_tile_states tiles_of(const gemm_launch *launch) {
     const hk_gemm_problem *p = &launch->problem;
     int64_t phases = p->kind == HK_GEMM_DATA_GRAD ? p->batches / p->conv.groups : 1;
-    return (hk_cl_tile_states){
-        .count =
-            hk_size_times(hk_size_ceil_div(launch->sizes->rows, launch->tiling.m), hk_fixed_size(phases)),
-        .width = (int)p->result_width,
-        .lanes = (int)(launch->tiling.n / p->result_width),
-        .group_size = (int)launch->footprint.group_size,
-        .channel_tiles = p->batches / phases * hk_ceil_div(p->columns, launch->tiling.n)};
+    hk_size down = hk_size_ceil_div(launch->sizes->rows, launch->tiling.m);
+    int64_t at_once = launch->footprint.persistent_groups / hk_ceil_div(p->columns, launch->tiling.n);
+    if (at_once > 0)
+        down = hk_is_open(down) ? hk_irregular_size(hk_min(down.real, at_once), at_once)
+                                : hk_fixed_size(at_once);
+    return (hk_cl_tile_states){.count = hk_size_times(down, hk_fixed_size(phases)),
+                               .width = (int)p->result_width,
+                               .lanes = (int)(launch->tiling.n / p->result_width),
+                               .group_size = (int)launch->footprint.group_size,
+                               .channel_tiles =
+                                   p->batches / phases * hk_ceil_div(p->columns, launch->tiling.n)};
 }
 
 husk_status hk_gpu_emit_gemm(const hk_cl_job *job, const hk_gpu_limits *limits) {
     gemm_launch launch;
-    HK_TRY(settle_tiling(job, limits, &launch));
+    hk_gpu_limits own_limits = *limits;
+    own_limits.no_persistence = hk_is_open(((const hk_gpu_attrs *)job->node->attrs)->sizes.columns);
+    HK_TRY(settle_tiling(job, &own_limits, &launch));
     if (launch.tiling.packed) HK_TRY(pack_shared_operand(job, &launch));
     hk_cl_tile_states states = tiles_of(&launch);
     hk_cl_builder *builder =
@@ -229,6 +236,7 @@ husk_status hk_gpu_emit_gemm(const hk_cl_job *job, const hk_gpu_limits *limits) 
     const hk_gemm_sizes *sizes = launch.sizes;
     int64_t tiles = sizes->batches.real * hk_ceil_div(sizes->rows.real, launch.tiling.m) *
                     hk_ceil_div(sizes->columns.real, launch.tiling.n);
+    if (launch.footprint.persistent_groups > 0) tiles = hk_min(tiles, launch.footprint.persistent_groups);
     HK_TRY(hk_cl_launch(builder, (hk_cl_grid){{tiles * launch.tiling.splits}, {states.group_size}}));
     return hk_cl_merge_tile_states(job, &states);
 }

@@ -9,6 +9,7 @@
 #include "device/opencl/gpu/narrow.h"
 #include "device/opencl/gpu/tiling.h"
 #include "husk/math.h"
+#include <stdlib.h>
 
 /* From here on, a launch that only casts an operand pays for itself. */
 #define CAST_LAUNCH_FLOPS 4e9
@@ -53,6 +54,9 @@ static bool plan_in(const hk_cl_target *target, const husk_tensor *node, husk_pr
     }
     attrs->sizes = hk_gemm_sizes_of(node, pooled);
     limits.no_halo = hk_gemm_has_open_pixels(&attrs->sizes);
+    if (getenv("WG") && target->update_count > 0 && !problem->operands[0].along_k &&
+        problem->kind != HK_GEMM_CONV)
+        limits.compute_units /= atoi(getenv("WG"));
     hk_gpu_candidate best;
     if (hk_gpu_rank_tilings(problem, &limits, 0, &best, 1) == 0) return false;
     const hk_cl_choice *stored = hk_cl_tuned(target->device, problem);

@@ -49,7 +49,8 @@ typedef struct hk_gpu_footprint {
     int64_t sums;          /* in each work-item's registers */
     int64_t halo_pixels, halo_channels;
     int64_t slab_rows, local_bytes;
-    int64_t wgmma_columns; /* of one instruction */
+    int64_t persistent_groups; /* that take all tiles in turn; 0 if each tile has a group of its own */
+    int64_t wgmma_columns;     /* of one instruction */
     int64_t resident; /* the groups that share a compute unit under wgmma; 0 where the compiler decides */
 
     /* For one step. */

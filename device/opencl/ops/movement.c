@@ -1,4 +1,4 @@
-/* Padding and concatenation, which keep the layout of their first input, and the Kronecker product. */
+/* Padding and concatenation, which keep the layout of their largest input, and the Kronecker product. */
 #include <stdio.h>
 
 #include "core/ops/join.h"

@@ -66,6 +66,7 @@ husk_status hk_cl_launch_rows(const hk_cl_job *job, hk_cl_builder *builder, int 
     hk_cl_open_size(builder, "COLUMNS", columns);
     hk_cl_promise_aligned(builder);
     hk_cl_transfers(builder, node->inputs[0], &rows, &rows, width);
+    if (job->target->hardware->nvidia_sm > 0) hk_cl_epilogue_prefetch(builder, "request_result", &rows);
     if (node->input_count > 1) {
         hk_cl_loader(builder, "second", node->inputs[1], &rows, 1);
         hk_cl_loader(builder, "second_vector", node->inputs[1], &rows, width);
