@@ -18,7 +18,7 @@ static int64_t leading_parts(const husk_tensor *sum, const hk_variable *target) 
 }
 
 /* A split gradient's last sum moves into the update's launch, where nothing else needs it. */
-static husk_status take_over_sums(hk_schedule *schedule, int64_t max_parts) {
+static husk_status take_over_sums(hk_schedule *schedule, const hk_scheduler *scheduler) {
     hk_program *program = schedule->program;
     schedule->update_parts = hk_pool_alloc(&schedule->pool, (size_t)program->update_count, sizeof(int64_t));
     int *uses = hk_pool_alloc(&schedule->pool, (size_t)program->graph->node_count, sizeof *uses);
@@ -29,7 +29,8 @@ static husk_status take_over_sums(hk_schedule *schedule, int64_t max_parts) {
         const husk_tensor *sum = update->value;
         while (sum->op == &hk_op_reshape && uses[sum->id] == 1) sum = sum->inputs[0];
         int64_t parts = program->fuse && uses[sum->id] == 1 ? leading_parts(sum, update->target) : 0;
-        bool taken = parts > 0 && parts <= max_parts;
+        bool taken = parts > 0 && parts <= scheduler->max_update_parts &&
+                     parts * (int64_t)hk_variable_bytes(update->target) <= scheduler->max_update_bytes;
         schedule->update_parts[i] = taken ? parts : 1;
         if (taken) update->value = sum->inputs[0];
     }
@@ -80,7 +81,7 @@ static husk_status assign_storage(hk_schedule *schedule) {
 
 husk_status hk_schedule_build(hk_program *program, const hk_scheduler *scheduler, hk_schedule *schedule) {
     *schedule = (hk_schedule){.program = program};
-    HK_TRY(take_over_sums(schedule, scheduler->max_update_parts));
+    HK_TRY(take_over_sums(schedule, scheduler));
     HK_TRY(hk_choose_layouts(schedule, scheduler));
     HK_TRY(hk_choose_prologues(schedule));
     HK_TRY(hk_fuse(schedule, scheduler));

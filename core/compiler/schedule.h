@@ -91,6 +91,7 @@ typedef struct hk_scheduler {
     int max_operands;         /* tensors and scalars that one fusion group may touch */
     bool repeats_activations; /* computing one twice costs less than storing it */
     int64_t max_update_parts; /* the longest sum over a leading axis that an update takes over */
+    int64_t max_update_bytes; /* and the most that its terms may take */
 } hk_scheduler;
 
 /* Chooses layouts, adding copies to the program where they differ, and fuses. */

@@ -10,6 +10,8 @@
 
 /* The update's launch sums split gradients, and does so with few work-items. */
 #define MAX_UPDATE_PARTS 512
+/* Larger splits are better summed on the side queue, while they are still in the cache. */
+#define MAX_OVERLAPPED_UPDATE_BYTES (4 << 20)
 /* Of a kernel's arguments: what templates, sizes and the run may take, and what one tensor does. */
 #define RESERVED_ARGUMENT_BYTES 400
 #define TENSOR_ARGUMENT_BYTES 16
@@ -72,6 +74,8 @@ static husk_status emit_commands(hk_cl_executable *self, hk_program *program) {
             (int)hk_min((device->max_argument_bytes - RESERVED_ARGUMENT_BYTES) / TENSOR_ARGUMENT_BYTES, 64),
         .repeats_activations = hardware.family == HK_CL_GPU,
         .max_update_parts = MAX_UPDATE_PARTS,
+        .max_update_bytes =
+            hk_cl_can_overlap(&hardware) && !getenv("UPD") ? MAX_OVERLAPPED_UPDATE_BYTES : INT64_MAX,
     };
     HK_TRY(hk_cl_rewrite(&target, program));
     HK_TRY(hk_schedule_build(program, &scheduler, &self->schedule));
@@ -130,15 +134,9 @@ husk_status hk_cl_emit(husk_device *device, hk_program *program, hk_executable *
     return status;
 }
 
-static husk_status overlap_launches(hk_cl_executable *self) {
-    if (self->device->hardware.family != HK_CL_GPU || !getenv("PERIOD")) return HUSK_OK;
-    HK_TRY(hk_schedule_overlap(&self->schedule, atoi(getenv("PERIOD")), atoi(getenv("LAG"))));
-    return hk_cl_open_side_queue(self);
-}
-
 static husk_status finish(hk_cl_executable *self) {
     HK_TRY(hk_cl_dump_sources(self));
-    HK_TRY(overlap_launches(self));
+    HK_TRY(hk_cl_open_side_queue(self));
     HK_TRY(place_memory(self));
     return build_kernels(self);
 }

@@ -36,6 +36,9 @@
 #define ENCODE_i8(N, a) CONVERT(char, N, a)
 #define ENCODE_bool(N, a) CONVERT(uchar, N, a & 1)
 #include "codegen/halves.cl"
+#if !FAMILY_CPU
+#include "codegen/quick_maps.cl"
+#endif
 
 /* Declares `name` as `a` rounded to the type. */
 #define ROUND_f32(N, name, a) const VECTOR(float, N) name = a

@@ -5,6 +5,7 @@
  * OWNS_KEYS   whether this is that last launch
  * NARROW      whether the operands have 16 bits
  * and all that ops/attention.cl and the file for its tiles take */
+#include "codegen/elementwise.cl"
 #include "codegen/subgroup.cl"
 #include "ops/attention.cl"
 
@@ -33,17 +34,13 @@
 
 /* NVIDIA's quick exponential errs far less than its tensor cores do. */
 #if TENSOR_CORES && NVIDIA_SM >= 80
-INLINE float quick_exp(float x) {
-    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x * M_LOG2E_F));
-    return x;
-}
-#define EXP2(x) (float2)(quick_exp((x).s0), quick_exp((x).s1))
+#define EXP_OF_PAIR(x) FLOAT_quick_exp(float, 2, x)
 #else
-#define EXP2 exp
+#define EXP_OF_PAIR exp
 #endif
 
 INLINE float4 exp_of_block(float4 x) {
-    return (float4)(EXP2(x.lo), EXP2(x.hi));
+    return (float4)(EXP_OF_PAIR(x.lo), EXP_OF_PAIR(x.hi));
 }
 
 /* Only at an edge can a pair of rows be out of range, or hidden. Own rows past the end are never stored. */
@@ -156,7 +153,7 @@ INLINE float offset_terms(PARAMS, idx head, idx query) {
         }                                                                                                    \
         peak = fmax(peak, from_neighbour(scratch, peak, 1));                                                 \
         peak = fmax(peak, from_neighbour(scratch, peak, 2));                                                 \
-        const float2 shift = SHIFT(peak), shrink = EXP2(largest - shift);                                    \
+        const float2 shift = SHIFT(peak), shrink = EXP_OF_PAIR(largest - shift);                             \
         largest = peak;                                                                                      \
         total *= shrink;                                                                                     \
         EACH_BLOCK(j, VALUE_COLUMNS) value_sums[j] *= shrink.xxyy;                                           \

@@ -183,12 +183,6 @@ GPU_INLINE void convolve_block(PARAMS, __local const results *weights, uint bloc
                                tile_state *state) {
     pixel first = block_start(ARGS, block);
     if (first.image >= IMAGES || channel >= GROUPS) return;
-#if NVIDIA_SM
-    UNROLL for (int i = 0; i < BLOCK_H * BLOCK_W; i++) {
-        uint y = i / BLOCK_W, x = i % BLOCK_W;
-        if (IS_RESULT(first, y, x)) request_result(ARGS, 0, RESULT_PIXEL(first, y, x), channel);
-    }
-#endif
     results sums[BLOCK_H][BLOCK_W], span[MAX(SPAN(W), 1)];
     UNROLL for (int i = 0; i < BLOCK_H * BLOCK_W; i++) sums[i / BLOCK_W][i % BLOCK_W] = 0.0f;
     GPU_UNROLL for (int row = 0; row < SPAN(H); row++) {

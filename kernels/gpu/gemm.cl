@@ -115,20 +115,6 @@ GPU_INLINE void deliver_slab(PARAMS, __local const float *slab, uint split, tile
     }
 }
 
-/* Has what the epilogue will load brought into the L2 cache while the tile is multiplied. */
-INLINE void request_tile(PARAMS, tile t) {
-#if NVIDIA_SM && !POOLED && !B_HALO
-    const uint pieces = CEIL_DIV(TILE_N, 32);
-    UNROLL for (uint turn = 0; turn < CEIL_DIV(TILE_M * pieces, GROUP_SIZE); turn++) {
-        const uint piece = t.item + turn * GROUP_SIZE, row = t.row + piece / pieces,
-                   column = t.column + piece % pieces * 32;
-        result_place at = locate_result(ARGS, t.batch, row, column);
-        if (piece < TILE_M * pieces && row < ROWS && column < COLUMNS && at.exists)
-            request_result(ARGS, t.split, at.row, at.column);
-    }
-#endif
-}
-
 #define ACROSS CEIL_DIV(COLUMNS, TILE_N)
 #define DOWN CEIL_DIV(ROWS, TILE_M)
 
@@ -177,7 +163,6 @@ KERNEL {
     tile own = t, next = t;
     begin_tile(ARGS, t, memory);
     NO_UNROLL do {
-        request_tile(ARGS, own);
         multiply_tile(ARGS, own, memory, &s);
         next.row += PERSISTENT_GROUPS / ACROSS * TILE_M;
         next.steps = next.row < ROWS ? t.steps : 0;
@@ -189,7 +174,6 @@ KERNEL {
     while (own.row < ROWS)
         ;
 #else
-    request_tile(ARGS, t);
     multiply_tile(ARGS, t, memory, &s);
     deliver_tile(ARGS, t, &s, memory, &state);
 #endif

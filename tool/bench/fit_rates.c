@@ -7,11 +7,9 @@
 #include "tool/bench/timings.h"
 
 #define RATE_COUNT ((int)(sizeof(hk_gpu_rates) / sizeof(double)))
-/* An event's time includes this much of the launch, which back-to-back launches hide. */
-#define EVENT_MICROSECONDS 2.0
 /* Planning needs the order of one GEMM's tilings much more than their times. */
 #define WEIGHT_OF_LEVEL 0.15
-#define ROUNDS 24000
+#define ROUNDS 60000
 
 static const char *const rate_names[RATE_COUNT] = {"registers",
                                                    "registers_per_sum",
@@ -43,7 +41,16 @@ static const char *const rate_names[RATE_COUNT] = {"registers",
                                                    "bound",
                                                    "turned",
                                                    "packed_byte",
-                                                   "bunched"};
+                                                   "bunched",
+                                                   "epilogue_byte",
+                                                   "operation",
+                                                   "reduction",
+                                                   "epilogue_wait",
+                                                   "merged_item",
+                                                   "merge_wait",
+                                                   "state",
+                                                   "restart",
+                                                   "slab_wait"};
 
 typedef struct sample {
     const timing *row;

@@ -12,19 +12,22 @@
 #include "husk/husk.h"
 
 #define TIMINGS_HEADER                                                                                       \
-    "# images channels size filters taps stride kind precision narrow pooled "                               \
-    "m n k warps_m warps_n warps_k stages splits halo wgmma packed nanoseconds"
+    "# images channels size filters taps stride kind precision narrow pooled ending "                        \
+    "m n k warps_m warps_n warps_k stages splits halo wgmma packed subgroups persistent nanoseconds"
 
 /* A square convolution that keeps the size, apart from its stride. With a size of 1 it is a dense layer. */
 typedef struct layer {
     int64_t images, channels, size, filters, taps, stride;
 } layer;
 
+/* The epilogues of real steps: before a batch norm, in its backward pass, and those of a transformer. */
+typedef enum ending { STORED, STATISTICS, MASKED_SUMS, RESIDUAL, GELU, GELU_GRAD } ending;
+
 typedef struct gemm_case {
     layer layer;
     int64_t kind, precision;
-    int64_t narrow; /* a bit for each operand that is bf16 in memory */
-    int64_t pooled;
+    int64_t narrow; /* a bit for each operand that has 16 bits in memory */
+    int64_t pooled, ending;
 } gemm_case;
 
 typedef struct timing {
@@ -32,6 +35,9 @@ typedef struct timing {
     hk_gpu_tiling tiling;
     int64_t nanoseconds;
 } timing;
+
+/* An event's time includes this much of the launch, which back-to-back launches hide. */
+#define EVENT_MICROSECONDS 2.0
 
 enum { TIMING_FIELDS = sizeof(timing) / sizeof(int64_t) };
 
@@ -89,7 +95,15 @@ static inline husk_tensor *describe_case(husk_tensor *values, const gemm_case *g
                         : gemm->kind == HK_GEMM_DATA_GRAD ? hk_node(&hk_op_conv_data_grad, &attrs, a, b)
                                                           : hk_node(&hk_op_conv_weight_grad, &attrs, b, a);
     hk_gemm_form form = {(husk_precision)gemm->precision, gemm->pooled, {gemm->narrow & 1, gemm->narrow & 2}};
-    return node && hk_gemm_describe(node, form, problem) ? node : NULL;
+    if (!node || !hk_gemm_describe(node, form, problem)) return NULL;
+    int64_t bytes = gemm->precision == HUSK_PRECISION_BF16 ? 2 : 4;
+    const hk_gemm_epilogue epilogues[] = {[STATISTICS] = {bytes, 2, 2},
+                                          [MASKED_SUMS] = {2 * bytes, 8, 2},
+                                          [RESIDUAL] = {8, 1, 0},
+                                          [GELU] = {2 * bytes, 16, 0},
+                                          [GELU_GRAD] = {2 * bytes, 32, 0}};
+    problem->epilogue = epilogues[gemm->ending];
+    return node;
 }
 
 /* More than the largest operand of any case. */

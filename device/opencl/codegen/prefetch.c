@@ -1,6 +1,5 @@
 /* Generating functions that ask for the memory that a loader or an epilogue will touch. */
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "device/opencl/codegen/function.h"
 
@@ -18,7 +17,7 @@ static void request(hk_cl_function *function, const husk_tensor *tensor, bool wr
     /* A GPU does not read the lines that it writes. */
     const hk_cl_job *job = walk->builder->job;
     if (job->target->hardware->family == HK_CL_GPU &&
-        (getenv("NO_PREFETCH") || hk_value_of(schedule, tensor)->fusion == job->fusion - schedule->fusions))
+        hk_value_of(schedule, tensor)->fusion == job->fusion - schedule->fusions)
         return;
     char at[16];
     snprintf(at, sizeof at, "at%d", function->value_count);

@@ -5,7 +5,6 @@
  * reduced, inner reduced), and the lanes are folded at the end. A long reduction is cut into splits, which a
  * second phase merges in order. */
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "core/ops/reduce.h"
 #include "device/opencl/codegen/accumulator.h"
@@ -142,7 +141,6 @@ static void split_for_gpu(reduction_plan *plan) {
      * tile's state nearly fills one by itself. */
     int64_t line = plan->tiles ? 1 : GPU_LINE_FLOATS / plan->width,
             groups_a_unit = plan->job->fusion->maps.count > GPU_FEW_MAPS ? 6 : 2;
-    if (getenv("RED") && !plan->tiles) groups_a_unit = groups_a_unit == 6 ? 12 : 6;
     int64_t target_groups = hk_max(groups_a_unit * hk_cl_cores(hardware), 256);
     int64_t workers = plan->along_lanes
                           ? hk_max(steps / 4, hk_min(steps, line))

@@ -14,6 +14,7 @@ typedef struct hk_gpu_tiling {
     int64_t wgmma;                     /* it runs on kernels/gpu/wgmma_engine.cl */
     int64_t packed;                    /* see kernels/gpu/pack.cl */
     int64_t subgroups;                 /* their width under kernels/gpu/subgroup_engine.cl, or else 0 */
+    int64_t persistent; /* under wgmma: as many groups as are resident take all tiles in turn */
 } hk_gpu_tiling;
 
 typedef struct hk_cpu_choice {

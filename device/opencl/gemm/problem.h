@@ -22,14 +22,21 @@ typedef struct hk_gemm_operand {
     int64_t width;   /* the elements that one access can fetch, whatever the real sizes are */
 } hk_gemm_operand;
 
+/* What is done with each result. Zeros mean that it is only stored, as a float. */
+typedef struct hk_gemm_epilogue {
+    int64_t bytes; /* loaded and stored */
+    int64_t operations, reductions;
+} hk_gemm_epilogue;
+
 /* All that decides which tiling is fastest, at the nominal sizes. Tunings are stored under its bytes. */
 typedef struct hk_gemm_problem {
     int64_t kind, precision;
     int64_t batches, rows, columns, depth;
     hk_gemm_operand operands[2];
     int64_t result_width;
-    int64_t pooled;        /* a convolution that gives the maxima of 2 x 2 windows */
-    hk_conv_geometry conv; /* zero for a matmul */
+    int64_t pooled;            /* a convolution that gives the maxima of 2 x 2 windows */
+    hk_conv_geometry conv;     /* zero for a matmul */
+    hk_gemm_epilogue epilogue; /* known only after fusion; zero in a stored tuning */
 } hk_gemm_problem;
 
 /* Without tensor cores, only fp16 is stored in 16 bits. */

@@ -1,8 +1,6 @@
 /* The gpu family's attention: its tilings, its launches, and its rewrite into 16 bits. */
 #include "device/opencl/ops/attention.h"
 
-#include <stdlib.h>
-
 #include "core/ops/elementwise.h"
 #include "device/opencl/codegen/builder.h"
 #include "device/opencl/gpu/groups.h"
@@ -39,11 +37,10 @@ static int64_t local_bytes(const hk_cl_target *target, hk_cl_attention p, engine
     return 4 * (t.tile * (key_pitch + value_pitch + 8) + t.warps * for_warp);
 }
 
-/* The largest that fits, or no warps. In TF32 a shorter tile leaves registers for more groups. */
-static tiling tiling_for(const hk_cl_target *target, hk_cl_attention p, engine used, bool owns_keys) {
+/* The largest that fits, or no warps. In TF32 a gradient's shorter tile leaves registers for more groups. */
+static tiling tiling_for(const hk_cl_target *target, hk_cl_attention p, engine used) {
     static const tiling choices[] = {{4, 64}, {4, 32}, {4, 16}, {2, 32}, {2, 16}, {1, 16}, {1, 8}};
-    int first = used != WIDE ? 0 : uses_tensor_cores(target) ? 2 : 1;
-    if (getenv("ATT_FIRST")) first = getenv("ATT_FIRST")[p.is_gradient + owns_keys] - '0';
+    int first = used != WIDE ? 0 : uses_tensor_cores(target) && p.is_gradient ? 2 : 1;
     for (int i = first; i < HK_COUNT(choices) - (used != WIDE); i++) {
         tiling t = choices[i];
         if (local_bytes(target, p, used, t) <=
@@ -56,10 +53,8 @@ static tiling tiling_for(const hk_cl_target *target, hk_cl_attention p, engine u
 }
 
 static bool can_run(const hk_cl_target *target, const husk_tensor *node, engine used) {
-    if (used == WGMMA &&
-        (!(target->hardware->wgmma && target->hardware->nvidia_sm == 90) || getenv("ATT_MMA")))
-        return false;
-    return tiling_for(target, hk_cl_attention_of(node), used, false).warps > 0;
+    if (used == WGMMA && !(target->hardware->wgmma && target->hardware->nvidia_sm == 90)) return false;
+    return tiling_for(target, hk_cl_attention_of(node), used).warps > 0;
 }
 
 static const hk_cl_kernel kernels[3 * ENGINES + 1];
@@ -79,7 +74,7 @@ static husk_status launch_pass(const hk_cl_job *job, const char *name, bool owns
                                hk_cl_scratch offsets) {
     hk_cl_attention p = hk_cl_attention_of(job->node);
     engine used = engine_of(job->kernel);
-    tiling t = tiling_for(job->target, p, used, owns_keys);
+    tiling t = tiling_for(job->target, p, used);
     hk_cl_builder *builder = hk_cl_begin_attention(job, name, kernel_gpu_attention, used == WIDE ? 4 : 8);
     hk_cl_define(builder, "OWNS_KEYS", owns_keys);
     hk_cl_define(builder, "TILE", t.tile);

@@ -5,9 +5,8 @@
 #include "device/opencl/gpu/subgroups.h"
 #include "device/opencl/gpu/tiling.h"
 
-/* Microseconds that wgmma must gain to be chosen. The model is least sure of its few, large groups on a small
- * GEMM, and its kernels take longer to build. */
-#define WGMMA_MARGIN 4
+/* Microseconds that wgmma must gain to be chosen, since its kernels take longer to build. */
+#define WGMMA_MARGIN 0.5
 
 static double smooth_maximum(double a, double b, double exponent) {
     return exponent <= 1 ? a + b : pow(pow(a, exponent) + pow(b, exponent), 1 / exponent);
@@ -32,6 +31,10 @@ static double resident_groups(const hk_gpu_rates *r, const hk_cl_architecture *g
 
 static double result_bytes(const hk_gemm_problem *p) {
     return (double)(p->batches * p->rows * p->columns) * (p->pooled ? 1 : 4);
+}
+
+static double epilogue_bytes(const hk_gemm_problem *p) {
+    return p->epilogue.bytes > 0 ? (double)p->epilogue.bytes : 4;
 }
 
 static double operand_bytes(const hk_gemm_problem *p) {
@@ -69,19 +72,38 @@ double hk_gpu_kernel_time(const hk_gpu_rates *r, const hk_gemm_problem *problem,
     double resident = fmin(groups, room), warps_each = resident * size / (gpu->wave * gpu->core.simds);
     double step =
         step_time(r, gpu, problem, tiling, f, resident * (double)(f->local_bytes + 1024) > 196 * 1024);
-    double leave = (double)(tiling->m * tiling->n) *
-                   (r->spilled * (double)tiling->warps_k + r->stored / (double)problem->result_width);
-
+    const hk_gemm_epilogue *epilogue = &problem->epilogue;
+    double results = (double)(tiling->m * tiling->n), finished = results / (problem->pooled ? 4 : 1);
+    double leave =
+        results * (r->spilled * (double)tiling->warps_k + r->stored / (double)problem->result_width) +
+        finished * (r->epilogue_byte * epilogue_bytes(problem) + r->operation * (double)epilogue->operations +
+                    r->reduction * (double)epilogue->reductions);
     double waste = r->uneven * (ceil(warps_each) / warps_each - 1) + (room == 1 ? r->alone : 0);
-    double idle_places = groups > room ? ceil(groups / room) * room - groups : 0;
-    double throughput = (groups + r->bunched * idle_places) * (steps * step * (1 + waste) + leave);
+    double waves = ceil(groups / room), idle_places = groups > room ? waves * room - groups : 0;
+    /* A persistent group starts, and merges its reductions, only once. */
+    double starts = tiling->persistent ? 1 + (waves - 1) * r->restart : waves;
+    double merges = epilogue->reductions == 0 ? 0 : tiling->persistent ? 1 : waves;
+    double throughput = (groups + r->bunched * idle_places) * (steps * step * (1 + waste) + leave) +
+                        merges * resident * size * r->merged_item;
+
     double step_latency = r->step + r->wait / (double)hk_max(1, f->stages - 1) + r->serial * step / size;
     if (f->staged > 0) step_latency = fmax(step_latency, r->staged_wait);
-    double latency = ceil(groups / room) * (r->start + r->fill_byte * (double)f->fetched_bytes +
-                                            steps * step_latency + r->drain * leave / size);
-    double memory =
-        r->memory_byte * (operand_bytes(problem) + result_bytes(problem) * (double)tiling->splits);
-    return 1.5 + smooth_maximum(smooth_maximum(throughput, latency, r->bound), memory, r->bound) / 1000;
+    double loading_turns =
+        epilogue->bytes > 4 || epilogue->reductions > 1 ? finished / size / (double)problem->result_width : 0;
+    double leave_latency = r->drain * leave / size + r->epilogue_wait * loading_turns +
+                           r->slab_wait * (double)tiling->m / (double)f->slab_rows;
+    double latency = starts * (r->start + r->fill_byte * (double)f->fetched_bytes) +
+                     waves * (steps * step_latency + leave_latency) + merges * r->merge_wait;
+
+    double stored = tiling->splits > 1 ? result_bytes(problem) * (double)tiling->splits
+                                       : result_bytes(problem) / 4 * epilogue_bytes(problem);
+    double memory = r->memory_byte * (operand_bytes(problem) + stored);
+    double states = epilogue->reductions == 0
+                        ? 0
+                        : (double)((tiling->persistent ? f->persistent_groups : f->groups) * tiling->n);
+    return 1.5 + (smooth_maximum(smooth_maximum(throughput, latency, r->bound), memory, r->bound) +
+                  r->state * states) /
+                     1000;
 }
 
 static double summing_time(const hk_gemm_problem *problem, int64_t splits) {

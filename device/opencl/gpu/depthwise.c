@@ -1,7 +1,6 @@
 /* The launch of a depthwise convolution or one of its gradients. */
 #include "device/opencl/gpu/operands.h"
 #include "kernels/gpu/depthwise.cl.h"
-#include <stdlib.h>
 
 /* A work-item keeps a row of inputs, or a sum for each tap, in registers. */
 #define MOST_TAPS 81
@@ -9,7 +8,7 @@
 #define GROUP_SIZE 128
 #define BLOCK_SUMS 32
 /* A weight's gradient is split so as to give each compute unit this many groups. */
-#define GROUPS_A_UNIT 8
+#define GROUPS_A_UNIT 4
 
 typedef struct arrangement {
     int64_t width, lanes, blocks_at_once, channel_groups;
@@ -31,8 +30,6 @@ static int64_t vector_width(const hk_gemm_problem *problem) {
     int64_t taps = problem->conv.window.kernel[0] * problem->conv.window.kernel[1];
     bool is_narrow = problem->operands[0].bytes == 2;
     bool needs_registers = taps > 49 || (problem->kind == HK_GEMM_WEIGHT_GRAD && !is_narrow);
-    if (getenv("DW4") && taps <= 9) return hk_gcd(4, problem->conv.c);
-    if (getenv("DW4") && taps <= 25) return hk_gcd(2, problem->conv.c);
     return hk_gcd(needs_registers ? 1 : 2, problem->conv.c);
 }
 
@@ -47,7 +44,7 @@ static arrangement arrange(const hk_gemm_problem *problem, const hk_cl_hardware 
 
     bool of_inputs = problem->kind == HK_GEMM_DATA_GRAD;
     const int64_t *step = of_inputs ? g->window.stride : (const int64_t[]){1, 1};
-    int64_t pixels = BLOCK_SUMS / hk_max(a.width, 2);
+    int64_t pixels = BLOCK_SUMS / 2;
     a.block[1] = block_side(of_inputs ? g->w : g->q, 4, 7, step[1]);
     a.block[0] = hk_round_up(hk_max(pixels / a.block[1], 1), step[0]);
     return a;
@@ -73,7 +70,7 @@ bool hk_gpu_plan_depthwise(const hk_gemm_problem *problem, const hk_cl_hardware 
     if (problem->kind != HK_GEMM_WEIGHT_GRAD) return true;
     int64_t turns =
         hk_ceil_div(g->n * hk_ceil_div(g->p, a.block[0]) * hk_ceil_div(g->q, a.block[1]), a.blocks_at_once);
-    int64_t most_splits = hk_max((getenv("WG") ? 16 : 32) / 4 * hk_cl_cores(hardware) / a.channel_groups, 1);
+    int64_t most_splits = hk_max(GROUPS_A_UNIT * hk_cl_cores(hardware) / a.channel_groups, 1);
     tiling->splits = hk_ceil_div(turns, hk_ceil_div(turns, most_splits));
     return true;
 }

@@ -1,7 +1,6 @@
 /* Which tilings the kernels can run, and what each takes of a device. */
 #include "device/opencl/gpu/subgroups.h"
 #include "device/opencl/gpu/tiling.h"
-#include <stdlib.h>
 
 #define MOST_TURNS 36
 #define LARGEST_TILE 4096
@@ -41,7 +40,7 @@ bool hk_gpu_divides(const hk_gemm_problem *problem, const hk_gpu_tiling *t) {
         if (sizes[i] < 1 || sizes[i] > LARGEST_TILE) return false;
     if (t->splits < 1 || t->splits > (problem->pooled ? 1 : HK_GPU_MOST_SPLITS)) return false;
     if (t->subgroups) return hk_gpu_subgroups_divide(problem, t);
-    if (t->wgmma ? !suits_wgmma(problem, t) : t->packed) return false;
+    if (t->wgmma ? !suits_wgmma(problem, t) : t->packed || t->persistent) return false;
     bool tensor = hk_gpu_uses_tensor_cores(problem);
     if (t->stages < 2 || t->stages > (tensor ? HK_GPU_MOST_STAGES : 2)) return false;
     int64_t block = tensor ? 16 : 4;
@@ -164,24 +163,24 @@ static int64_t wgmma_registers(const hk_gpu_footprint *f) {
 
 /* Where there are more tiles than resident groups, a group can fetch its next tile while it delivers one, if
  * there is room for a slab beside those stages. */
-static void make_persistent(const hk_gemm_problem *problem, const hk_gpu_tiling *t,
+static bool make_persistent(const hk_gemm_problem *problem, const hk_gpu_tiling *t,
                             const hk_gpu_limits *limits, int64_t engine_bytes, hk_gpu_footprint *f) {
     int64_t across = hk_ceil_div(problem->columns, t->n), places = f->resident * limits->compute_units;
     bool runs_long =
         limits->group_work > 0 && hk_gemm_flops(problem) > limits->group_work * (double)limits->compute_units;
     if (problem->batches > 1 || t->splits > 1 || problem->kind == HK_GEMM_WEIGHT_GRAD || f->staged > 0 ||
-        f->groups <= places || across > places / 4 || runs_long || limits->no_persistence ||
-        getenv("NO_PERSIST"))
-        return;
+        f->groups <= places || across > places / 4 || runs_long || limits->no_persistence)
+        return false;
     int64_t start = engine_bytes / f->stages * hk_max(f->stages - 1, 1), row_bytes = (t->n + 8) * 4,
             rows = t->m;
     int64_t room =
         hk_min((limits->unit_local_bytes + 1024) / f->resident - 1024, limits->local_bytes) - start;
     while (rows * row_bytes > room && rows % (2 * t->warps_m * 16) == 0) rows /= 2;
-    if (rows * row_bytes > room) return;
+    if (rows * row_bytes > room) return false;
     f->slab_rows = rows;
     f->local_bytes = hk_max(engine_bytes, start + rows * row_bytes);
     f->persistent_groups = places - places % across;
+    return true;
 }
 
 bool hk_gpu_footprint_with(const hk_gemm_problem *problem, const hk_gpu_tiling *t,
@@ -209,7 +208,7 @@ bool hk_gpu_footprint_with(const hk_gemm_problem *problem, const hk_gpu_tiling *
         int64_t by_registers = 65536 / wgmma_registers(f) / f->group_size;
         f->resident =
             hk_max(hk_min(by_registers, (limits->unit_local_bytes + 1024) / (f->local_bytes + 1024)), 1);
-        make_persistent(problem, t, limits, engine_bytes, f);
+        if (t->persistent && !make_persistent(problem, t, limits, engine_bytes, f)) return false;
     }
     return f->turns <= MOST_TURNS && f->local_bytes <= limits->local_bytes;
 }

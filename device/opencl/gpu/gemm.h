@@ -9,6 +9,8 @@ typedef struct hk_gpu_attrs {
     hk_gemm_problem problem;
     hk_gpu_tiling tiling;
     hk_gemm_sizes sizes;
+    int64_t is_provisional; /* the tiling is the cost model's, which may choose again once it knows the
+                               epilogue */
 } hk_gpu_attrs;
 
 /* (a, b) -> the original op's result. With several splits it is [splits, ...], with the channels last. */

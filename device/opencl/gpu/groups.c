@@ -152,7 +152,7 @@ static const hk_cl_kernel_group activations = {.rewrite = hk_gpu_narrow_activati
 static const hk_cl_kernel_group gemms = {.kernels = hk_gpu_kernels, .rewrite = hk_gpu_rewrite_gemms};
 
 const hk_cl_kernel_group *const hk_gpu_groups[] = {&hk_gpu_attention_group,
-                                                   &hk_gpu_gelu_group,
+                                                   &hk_gpu_quick_maps_group,
                                                    &stems,
                                                    &pooling,
                                                    &gemms,

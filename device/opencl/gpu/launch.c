@@ -30,6 +30,45 @@ const char *hk_gpu_kernel_name(const hk_gemm_problem *problem) {
     return problem->pooled ? "gpu_conv_pool" : names[problem->kind];
 }
 
+/* About how many instructions a map takes. */
+static int64_t operations_of(const husk_tensor *map) {
+    return map->op->cheap ? 1 : 10;
+}
+
+static hk_gemm_epilogue epilogue_of(const hk_cl_job *job) {
+    const hk_fusion_group *fusion = job->fusion;
+    hk_gemm_epilogue epilogue = {.reductions = fusion->reductions.count};
+    for (int i = -1; i < fusion->maps.count; i++) {
+        const husk_tensor *node = i < 0 ? job->node : fusion->maps.nodes[i];
+        epilogue.operations += i < 0 ? 0 : operations_of(node);
+        epilogue.bytes +=
+            hk_value_of(job->schedule, node)->stored ? (int64_t)husk_dtype_size(node->dtype) : 0;
+    }
+    for (int i = 0; i < fusion->operands.count; i++) {
+        const husk_tensor *operand = fusion->operands.nodes[i];
+        if (operand != job->node->inputs[0] && operand != job->node->inputs[1] &&
+            hk_shapes_always_equal(operand, job->node))
+            epilogue.bytes += (int64_t)husk_dtype_size(operand->dtype);
+    }
+    return epilogue;
+}
+
+/* An epilogue with much to do wants several groups on a compute unit, so that one's products hide another's.
+ */
+static void suit_epilogue(const hk_cl_job *job, hk_gpu_limits limits, gemm_launch *launch) {
+    hk_gemm_problem problem = launch->problem;
+    problem.epilogue = epilogue_of(job);
+    limits.no_halo = hk_gemm_has_open_pixels(launch->sizes);
+    hk_gpu_candidate best;
+    hk_gpu_footprint footprint;
+    if (hk_gpu_rank_tilings(&problem, &limits, 1, &best, 1) == 1 &&
+        hk_gpu_footprint_of(&problem, &best.tiling, &limits, &footprint) &&
+        (problem.epilogue.reductions == 0 ||
+         problem.epilogue.reductions <=
+             hk_cl_room_for_reductions(job->node, limits.local_bytes, footprint.group_size)))
+        launch->tiling = best.tiling;
+}
+
 /* The tiling was chosen before the layouts were, and a matmul takes its operands in any layout. If they turn
  * out to need more room than was expected, the best tiling with the same number of splits takes its place. */
 static husk_status settle_tiling(const hk_cl_job *job, const hk_gpu_limits *limits, gemm_launch *launch) {
@@ -40,8 +79,13 @@ static husk_status settle_tiling(const hk_cl_job *job, const hk_gpu_limits *limi
     for (int side = 0; side < 2 && is_matmul; side++)
         problem->operands[side] =
             hk_gemm_strided_operand(problem, job->schedule, job->node->inputs[side], side);
-    if (launch->tiling.packed)
+    if (launch->tiling.packed && !is_matmul) {
         problem->operands[1].bytes = (int64_t)husk_dtype_size(job->node->inputs[1]->dtype);
+        problem->operands[1].width = hk_gcd(problem->operands[1].width, 16 / problem->operands[1].bytes);
+    }
+    if (attrs->is_provisional && launch->tiling.splits == 1 &&
+        job->fusion->maps.count + job->fusion->reductions.count > 0)
+        suit_epilogue(job, *limits, launch);
     if (hk_gpu_footprint_of(problem, &launch->tiling, limits, &launch->footprint)) return HUSK_OK;
 
     hk_gpu_candidate best;

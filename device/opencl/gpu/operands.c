@@ -92,7 +92,5 @@ hk_cl_builder *hk_gpu_begin(const hk_cl_job *job, const char *name, const char *
     hk_cl_define(builder, "SPLITS", ((const hk_gpu_attrs *)job->node->attrs)->tiling.splits);
     hk_cl_coordinates coordinates = coordinates_of(job->node);
     hk_cl_reducing_epilogue(builder, &coordinates, tiles);
-    if (job->target->hardware->nvidia_sm > 0)
-        hk_cl_epilogue_prefetch(builder, "request_result", &coordinates);
     return builder;
 }

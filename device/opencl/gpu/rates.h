@@ -32,6 +32,14 @@ typedef struct hk_gpu_rates {
     double bound; /* the same for throughput, latency and memory */
     double turned, packed_byte; /* more of a step under wgmma */
     double bunched;             /* how far a last, partial wave of groups costs as much as a full one */
+
+    /* An epilogue. */
+    double epilogue_byte, operation, reduction; /* of one result */
+    double epilogue_wait;                       /* of each work-item's turn, if it loads */
+    double merged_item, merge_wait; /* a group's end, if it reduces: each work-item, and the latency */
+    double state;                   /* each state that is left for each channel */
+    double restart;   /* the share of a group's start that a persistent one needs for each further tile */
+    double slab_wait; /* the latency of each slab */
 } hk_gpu_rates;
 
 extern const hk_gpu_rates hk_gpu_fitted_rates[HK_GPU_ENGINES];

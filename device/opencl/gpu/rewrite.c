@@ -9,7 +9,6 @@
 #include "device/opencl/gpu/narrow.h"
 #include "device/opencl/gpu/tiling.h"
 #include "husk/math.h"
-#include <stdlib.h>
 
 /* From here on, a launch that only casts an operand pays for itself. */
 #define CAST_LAUNCH_FLOPS 4e9
@@ -54,9 +53,7 @@ static bool plan_in(const hk_cl_target *target, const husk_tensor *node, husk_pr
     }
     attrs->sizes = hk_gemm_sizes_of(node, pooled);
     limits.no_halo = hk_gemm_has_open_pixels(&attrs->sizes);
-    if (getenv("WG") && target->update_count > 0 && !problem->operands[0].along_k &&
-        problem->kind != HK_GEMM_CONV)
-        limits.compute_units /= atoi(getenv("WG"));
+    limits.no_persistence = hk_is_open(attrs->sizes.columns);
     hk_gpu_candidate best;
     if (hk_gpu_rank_tilings(problem, &limits, 0, &best, 1) == 0) return false;
     const hk_cl_choice *stored = hk_cl_tuned(target->device, problem);
@@ -65,6 +62,7 @@ static bool plan_in(const hk_cl_target *target, const husk_tensor *node, husk_pr
     bool usable =
         tuned && (tuned->splits == 0 ? !pooled : hk_gpu_footprint_of(problem, tuned, &limits, &footprint));
     attrs->tiling = usable ? *tuned : best.tiling;
+    attrs->is_provisional = !usable && hk_gpu_uses_tensor_cores(problem);
     *time = best.time;
     return true;
 }
@@ -106,7 +104,7 @@ static husk_tensor *gemm_for(const hk_cl_target *target, const husk_tensor *node
 
 husk_tensor *hk_gpu_rewrite_gemms(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original) {
     const hk_cl_target *target = hk_rewriter_context(rewriter);
-    hk_gpu_attrs attrs;
+    hk_gpu_attrs attrs = {0};
     double time = 0;
     bool is_depthwise = plan_depthwise(target, node, &attrs);
     if (!is_depthwise && (!plan(target, node, false, &attrs, &time) || attrs.tiling.splits == 0)) return node;
@@ -134,7 +132,7 @@ static bool halves_both_axes(const husk_tensor *pool) {
 
 static husk_tensor *pooled_gemm(const hk_cl_target *target, husk_tensor *pool) {
     const husk_tensor *conv = pool->inputs[0];
-    hk_gpu_attrs fused, apart;
+    hk_gpu_attrs fused = {0}, apart = {0};
     double fused_time = 0, apart_time = 0;
     if (conv->op != &hk_op_conv || !halves_both_axes(pool) || plan_depthwise(target, conv, &apart))
         return pool;

@@ -59,7 +59,7 @@ static husk_status run(hk_cl_contest *c, const hk_cl_choice *choice, double *tim
     hk_cl_trial *trial = &c->trial;
     husk_tensor *result = trial->plain;
     if (choice) {
-        hk_gpu_attrs attrs = {trial->problem, choice->gpu, hk_gemm_fixed_sizes(&trial->problem)};
+        hk_gpu_attrs attrs = {trial->problem, choice->gpu, hk_gemm_fixed_sizes(&trial->problem), false};
         result = hk_gpu_multiply(&hk_gpu_op_gemm, &attrs, trial->operands[0], trial->operands[1], result);
     }
     c->target->device->baseline_only = !choice;

@@ -76,7 +76,10 @@ static void try_warpgroup_layouts(search *s, hk_gpu_tiling tiling) {
             tiling.warps_n = holds_columns ? warps : beside;
             for (tiling.packed = 0; tiling.packed <= (s->problem->kind != HK_GEMM_WEIGHT_GRAD);
                  tiling.packed++) {
-                if (hk_gpu_divides(s->problem, &tiling)) try_splits_and_stages(s, tiling);
+                for (tiling.persistent = 0; tiling.persistent <= (s->problem->kind != HK_GEMM_WEIGHT_GRAD);
+                     tiling.persistent++) {
+                    if (hk_gpu_divides(s->problem, &tiling)) try_splits_and_stages(s, tiling);
+                }
             }
         }
     }

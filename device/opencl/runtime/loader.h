@@ -11,7 +11,8 @@
 #define HK_CL_EACH_CALL(X) \
     X(clBuildProgram) X(clCreateBuffer) X(clCreateCommandQueue) X(clCreateContext) X(clCreateKernel) \
     X(clCreateProgramWithBinary) X(clCreateProgramWithSource) X(clEnqueueCopyBuffer) \
-    X(clEnqueueFillBuffer) X(clEnqueueMarkerWithWaitList) X(clEnqueueNDRangeKernel) \
+    X(clEnqueueBarrierWithWaitList) X(clEnqueueFillBuffer) \
+    X(clEnqueueMarkerWithWaitList) X(clEnqueueNDRangeKernel) \
     X(clEnqueueReadBuffer) X(clEnqueueWriteBuffer) X(clFinish) X(clFlush) X(clGetCommandQueueInfo) \
     X(clGetContextInfo) X(clGetDeviceIDs) X(clGetDeviceInfo) X(clGetEventInfo) \
     X(clGetEventProfilingInfo) X(clGetKernelInfo) X(clGetKernelWorkGroupInfo) X(clGetMemObjectInfo) \
@@ -39,6 +40,7 @@ bool hk_cl_has_loader(void);
 #define clCreateProgramWithBinary(...) hk_cl_loaded()->clCreateProgramWithBinary(__VA_ARGS__)
 #define clCreateProgramWithSource(...) hk_cl_loaded()->clCreateProgramWithSource(__VA_ARGS__)
 #define clEnqueueCopyBuffer(...) hk_cl_loaded()->clEnqueueCopyBuffer(__VA_ARGS__)
+#define clEnqueueBarrierWithWaitList(...) hk_cl_loaded()->clEnqueueBarrierWithWaitList(__VA_ARGS__)
 #define clEnqueueFillBuffer(...) hk_cl_loaded()->clEnqueueFillBuffer(__VA_ARGS__)
 #define clEnqueueMarkerWithWaitList(...) hk_cl_loaded()->clEnqueueMarkerWithWaitList(__VA_ARGS__)
 #define clEnqueueNDRangeKernel(...) hk_cl_loaded()->clEnqueueNDRangeKernel(__VA_ARGS__)

@@ -2,6 +2,13 @@
 
 #include <stdlib.h>
 
+/* Seconds of the host for a launch and for a burst, and rough rates of the GPU. */
+#define HOST_LAUNCH 5e-6
+#define HOST_BURST 7e-6
+#define DEVICE_LAUNCH 3e-6
+#define FLOPS_A_UNIT 1.1e12
+#define BYTES_A_UNIT 2e10
+
 typedef struct side_launch {
     int command, starts_before, ends_before;
     cl_event done; /* for the last of a burst, until the main queue has been told to wait for it */
@@ -20,8 +27,27 @@ static int compare_launches(const void *left, const void *right) {
                                                 : a->command - b->command;
 }
 
+/* Where the host sets the pace, the events between the queues would only slow it down. */
+static bool overlap_pays(const hk_cl_executable *executable, int period) {
+    const hk_cl_hardware *hardware = &executable->device->hardware;
+    double host = 0, device = 0;
+    for (int i = executable->cached_command_count; i < executable->command_count; i++) {
+        const hk_cl_command *command = &executable->commands[i];
+        host += HOST_LAUNCH + HOST_BURST / period;
+        device += DEVICE_LAUNCH +
+                  (command->flops / FLOPS_A_UNIT + command->bytes / BYTES_A_UNIT) / hardware->compute_units;
+    }
+    return hardware->is_cpu || device > host;
+}
+
 husk_status hk_cl_open_side_queue(hk_cl_executable *executable) {
     hk_schedule *schedule = &executable->schedule;
+    int period = (int)hk_min(hk_max(schedule->fusion_count / 8, 3), 12);
+    if (getenv("PERIOD")) period = atoi(getenv("PERIOD"));
+    if (!hk_cl_can_overlap(&executable->device->hardware) || schedule->program->update_count == 0 ||
+        period == 0 || !(getenv("PERIOD") || overlap_pays(executable, period)))
+        return HUSK_OK;
+    HK_TRY(hk_schedule_overlap(schedule, period, 2 * period + 4));
     struct hk_cl_side_queue *side = hk_pool_alloc(&schedule->pool, 1, sizeof *side);
     if (side)
         side->launches =

@@ -4,7 +4,14 @@
 
 #include "device/opencl/runtime/executable.h"
 
-/* Gives the executable its side queue, if any of its fusion groups is aside. */
+/* NVIDIA's driver is known to run two queues at once, and to order them on the device. A CPU runs the gpu
+ * family only to test it. */
+static inline bool hk_cl_can_overlap(const hk_cl_hardware *hardware) {
+    return hardware->family == HK_CL_GPU && (hardware->nvidia_sm > 0 || hardware->is_cpu);
+}
+
+/* Puts launches of a training step aside, if that pays, and makes their queue. Its memory is not yet placed.
+ */
 husk_status hk_cl_open_side_queue(hk_cl_executable *executable);
 void hk_cl_close_side_queue(hk_cl_executable *executable);
 

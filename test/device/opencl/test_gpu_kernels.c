@@ -102,6 +102,30 @@ static void wgmma_engine_with_a_packed_operand(void **state) {
         (variant){TF32, 0, {16, 128, 16, 1, 4, 1, 2, .splits = 2, .halo = 1, .wgmma = 1, .packed = 1}});
 }
 
+/* More tiles than the device has room for, of which the last is partly empty. */
+static void persistent_groups(void **state) {
+    (void)state;
+    if (!usual_limits.wgmma) skip();
+    int64_t images = hk_max(4 * hk_cl_device_of(devices[0])->hardware.compute_units, 14);
+    const layer windows = {images, 16, 15, 15, 16, 1, {1, 2}, {1, 1}, {1, 1}, {0, 1}, {0, 0}};
+    const layer pointwise = {images, 16, 15, 15, 72, 1, {1, 1}, {1, 1}, {1, 1}, {0, 0}, {0, 0}};
+    check_variant(
+        &windows, HK_GEMM_CONV,
+        (variant){BF16, 3, {64, 16, 32, 4, 1, 1, 2, .splits = 1, .halo = 1, .wgmma = 1, .persistent = 1}});
+    check_variant(
+        &pointwise, HK_GEMM_DATA_GRAD,
+        (variant){TF32, 0, {64, 16, 32, 4, 1, 1, 3, .splits = 1, .wgmma = 1, .packed = 1, .persistent = 1}});
+}
+
+static void halves(void **state) {
+    (void)state;
+    check_variant(&common, HK_GEMM_CONV, (variant){FP16, 1, {64, 32, 32, 2, 1, 1, 2, .splits = 1}});
+    check_variant(&common, HK_GEMM_WEIGHT_GRAD, (variant){FP32, 3, {32, 32, 8, 8, 8, 1, 2, .splits = 2}});
+    if (usual_limits.wgmma)
+        check_variant(&common, HK_GEMM_DATA_GRAD,
+                      (variant){FP16, 3, {64, 32, 32, 4, 1, 1, 2, .splits = 1, .wgmma = 1}});
+}
+
 static void pooling_in_the_epilogue(void **state) {
     (void)state;
     const layer first = {2, 1, 9, 8, 6, 1, {3, 3}, {1, 1}, {1, 1}, {0, 1}, {0, 1}};
@@ -363,6 +387,8 @@ int main(int argc, char **argv) {
         cmocka_unit_test(depthwise),
         cmocka_unit_test(tilings_with_sliced_k_slabs_and_split_k),
         cmocka_unit_test(halo_tiles),
+        cmocka_unit_test(persistent_groups),
+        cmocka_unit_test(halves),
         cmocka_unit_test(wgmma_engine),
         cmocka_unit_test(wgmma_engine_with_a_packed_operand),
         cmocka_unit_test(pooling_in_the_epilogue),

@@ -8,7 +8,12 @@
 #include "husk/husk.h"
 #include "test/support/comparing.h"
 
-enum { FP32 = HUSK_PRECISION_FP32, TF32 = HUSK_PRECISION_TF32, BF16 = HUSK_PRECISION_BF16 };
+enum {
+    FP32 = HUSK_PRECISION_FP32,
+    TF32 = HUSK_PRECISION_TF32,
+    BF16 = HUSK_PRECISION_BF16,
+    FP16 = HUSK_PRECISION_FP16
+};
 
 typedef struct pair {
     husk_graph *graphs[2];
