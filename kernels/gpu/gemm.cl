@@ -162,7 +162,7 @@ KERNEL {
     /* Their number is a multiple of ACROSS, so a group keeps its columns, and its reductions go on. */
     tile own = t, next = t;
     begin_tile(ARGS, t, memory);
-    NO_UNROLL do {
+    do {
         multiply_tile(ARGS, own, memory, &s);
         next.row += PERSISTENT_GROUPS / ACROSS * TILE_M;
         next.steps = next.row < ROWS ? t.steps : 0;
@@ -170,9 +170,7 @@ KERNEL {
         begin_tile(ARGS, next, memory);
         deliver_tile(ARGS, own, &s, memory + SLAB_START / 4, &state);
         own.row = next.row;
-    }
-    while (own.row < ROWS)
-        ;
+    } while (own.row < ROWS);
 #else
     multiply_tile(ARGS, t, memory, &s);
     deliver_tile(ARGS, t, &s, memory, &state);

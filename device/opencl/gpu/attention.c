@@ -167,4 +167,5 @@ static husk_tensor *rewrite(hk_rewriter *rewriter, husk_tensor *node, const husk
     return husk_cast(hk_extra_output(kernel, (hk_node_spec){.op = op, .attrs = node->attrs}), HUSK_F32);
 }
 
-const hk_cl_kernel_group hk_gpu_attention_group = {.kernels = kernels, .rewrite = rewrite};
+const hk_cl_kernel_group hk_gpu_attention_group = {
+    .kernels = kernels, .rewrite = rewrite, .rewrites_only_with = &hk_op_attention};

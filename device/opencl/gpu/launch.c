@@ -61,7 +61,7 @@ static void suit_epilogue(const hk_cl_job *job, hk_gpu_limits limits, gemm_launc
     limits.no_halo = hk_gemm_has_open_pixels(launch->sizes);
     hk_gpu_candidate best;
     hk_gpu_footprint footprint;
-    if (hk_gpu_rank_tilings(&problem, &limits, 1, &best, 1) == 1 &&
+    if (hk_gpu_best_tiling(&problem, &limits, 1, &best) &&
         hk_gpu_footprint_of(&problem, &best.tiling, &limits, &footprint) &&
         (problem.epilogue.reductions == 0 ||
          problem.epilogue.reductions <=
@@ -89,7 +89,7 @@ static husk_status settle_tiling(const hk_cl_job *job, const hk_gpu_limits *limi
     if (hk_gpu_footprint_of(problem, &launch->tiling, limits, &launch->footprint)) return HUSK_OK;
 
     hk_gpu_candidate best;
-    if (is_matmul && hk_gpu_rank_tilings(problem, limits, launch->tiling.splits, &best, 1) == 1)
+    if (is_matmul && hk_gpu_best_tiling(problem, limits, launch->tiling.splits, &best))
         launch->tiling = best.tiling;
     if (hk_gpu_footprint_of(problem, &launch->tiling, limits, &launch->footprint)) return HUSK_OK;
     return hk_fail(HUSK_ERR_DEVICE, "no tiling fits the device's work-groups and local memory");

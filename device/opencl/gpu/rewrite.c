@@ -55,7 +55,7 @@ static bool plan_in(const hk_cl_target *target, const husk_tensor *node, husk_pr
     limits.no_halo = hk_gemm_has_open_pixels(&attrs->sizes);
     limits.no_persistence = hk_is_open(attrs->sizes.columns);
     hk_gpu_candidate best;
-    if (hk_gpu_rank_tilings(problem, &limits, 0, &best, 1) == 0) return false;
+    if (!hk_gpu_best_tiling(problem, &limits, 0, &best)) return false;
     const hk_cl_choice *stored = hk_cl_tuned(target->device, problem);
     const hk_gpu_tiling *tuned = stored ? &stored->gpu : NULL;
     hk_gpu_footprint footprint;

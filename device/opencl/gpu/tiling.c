@@ -1,6 +1,8 @@
 /* The search among the tilings of a GEMM. */
 #include "device/opencl/gpu/tiling.h"
+
 #include "device/opencl/gpu/subgroups.h"
+#include <math.h>
 
 /* Which tilings count: those that the architecture prefers, those whose sums fit its registers, or all. */
 typedef enum demand { PREFERRED, FEW_SUMS, ANY } demand;
@@ -197,4 +199,32 @@ int hk_gpu_rank_tilings(const hk_gemm_problem *problem, const hk_gpu_limits *lim
     if (hk_gpu_takes_subgroups(problem, limits)) try_until_found(&s, try_subgroup_tiles);
     for (; s.demand <= ANY; s.demand++) try_until_found(&s, try_other_tiles);
     return s.count;
+}
+
+/* A network repeats its layers, and a search takes milliseconds. */
+bool hk_gpu_best_tiling(const hk_gemm_problem *problem, const hk_gpu_limits *limits, int64_t splits,
+                        hk_gpu_candidate *best) {
+    static _Thread_local struct {
+        uint64_t question;
+        hk_gpu_candidate answer;
+    } memory[64];
+    const int64_t bounds[] = {limits->architecture,
+                              limits->group_size,
+                              limits->local_bytes,
+                              limits->compute_units,
+                              limits->unit_local_bytes,
+                              (int64_t)fmin(limits->group_work, 1e18),
+                              limits->no_halo,
+                              limits->no_persistence,
+                              limits->wgmma,
+                              splits};
+    uint64_t question = hk_hash(hk_hash(HK_HASH_START, problem, sizeof *problem), bounds, sizeof bounds);
+    int place = (int)(question >> 32) & (HK_COUNT(memory) - 1);
+    if (memory[place].question != question) {
+        if (hk_gpu_rank_tilings(problem, limits, splits, best, 1) == 0) return false;
+        memory[place].question = question;
+        memory[place].answer = *best;
+    }
+    *best = memory[place].answer;
+    return true;
 }

@@ -93,4 +93,8 @@ typedef struct hk_gpu_candidate {
 int hk_gpu_rank_tilings(const hk_gemm_problem *problem, const hk_gpu_limits *limits, int64_t splits,
                         hk_gpu_candidate *best, int capacity);
 
+/* The first of those; false if there is none. */
+bool hk_gpu_best_tiling(const hk_gemm_problem *problem, const hk_gpu_limits *limits, int64_t splits,
+                        hk_gpu_candidate *best);
+
 #endif

@@ -87,4 +87,5 @@ static husk_tensor *rewrite(hk_rewriter *rewriter, husk_tensor *node, const husk
     return husk_permute(husk_reshape(hk_node_new(&spec), in_memory), back);
 }
 
-const hk_cl_kernel_group hk_cl_attention_join_group = {.rewrite = rewrite};
+const hk_cl_kernel_group hk_cl_attention_join_group = {.rewrite = rewrite,
+                                                       .rewrites_only_with = &hk_op_attention_grad};

@@ -76,4 +76,5 @@ static const hk_cl_kernel kernels[] = {
     {.name = "normalize_grad", .op = &weighted_grad, .traits = ANY_LAYOUT, .emit = emit},
     {0}};
 
-const hk_cl_kernel_group hk_cl_normalize_group = {.kernels = kernels, .rewrite = rewrite};
+const hk_cl_kernel_group hk_cl_normalize_group = {
+    .kernels = kernels, .rewrite = rewrite, .rewrites_only_with = &hk_op_normalize_grad};
