@@ -6,6 +6,7 @@
 #include "core/ops/elementwise.h"
 #include "core/ops/join.h"
 #include "core/ops/leaf.h"
+#include "core/ops/pad.h"
 #include "core/ops/reduce.h"
 
 /* Per-channel arithmetic on weights and small grids of places are kept between runs; whole tensors are not.
@@ -97,7 +98,9 @@ static husk_status lay_out_kernel(chooser *pass, husk_tensor *node) {
         HK_TRY(conform_input(pass, node, i, traits.inputs[hk_min(i, HK_TRAIT_INPUTS - 1)]));
     hk_value *value = settle(pass, node, result_order(pass, node, traits.result));
     value->traits = traits;
-    value->invariant = node->op->packs && inputs_are_invariant(pass, node);
+    bool worth_keeping =
+        node->op->packs || (node->op == &hk_op_pad && hk_nominal_count(node) <= LARGEST_KEPT_MAP);
+    value->invariant = worth_keeping && inputs_are_invariant(pass, node);
     return HUSK_OK;
 }
 

@@ -6,6 +6,7 @@
  *   BATCHES, ROWS, COLUMNS, DEPTH   its sizes; one that follows the batch size is an argument
  *   ROWS_GRAIN, ...                 what each of the last three is always a multiple of
  *   TENSOR_CORES, NARROW              the arithmetic: fp32, TF32 or 16 bits
+ *   OF_BYTES                        each 16 bits are two bytes, and the sums are the bits of ints
  *   HALF                            whether 16 bits are fp16, or else bf16
  *   A_BYTES, B_BYTES                of an operand's element in memory
  *   A_ALONG_K, B_ALONG_K            whether its neighbours in memory lie along k
@@ -34,9 +35,17 @@
 
 #include "gpu/tiles.cl"
 
+#if OF_BYTES
+#define FROM_BITS(value) AS(int, RESULT_WIDTH, value)
+#define TO_BITS(value) AS(float, RESULT_WIDTH, value)
+#else
+#define FROM_BITS(value) (value)
+#define TO_BITS(value) (value)
+#endif
+
 INLINE void deliver(PARAMS, uint split, uint batch, uint row, uint column, results value, tile_state *state) {
     result_place at = locate_result(ARGS, batch, row, column);
-    if (at.exists) epilogue(ARGS, split, at.row, at.column, value, state);
+    if (at.exists) epilogue(ARGS, split, at.row, at.column, FROM_BITS(value), state);
 }
 
 #ifdef WGMMA_N
@@ -58,7 +67,8 @@ INLINE results slab_results(__local const float *slab, uint row, uint column) {
     __local const float *first = slab + row * SLAB_PITCH + column;
     results sum = *(__local const results *)first;
     UNROLL for (int slice = 1; slice < WARPS_K; slice++) {
-        sum += *(__local const results *)(first + slice * SLAB_ROWS * SLAB_PITCH);
+        sum = TO_BITS(FROM_BITS(sum) +
+                      FROM_BITS(*(__local const results *)(first + slice * SLAB_ROWS * SLAB_PITCH)));
     }
     return sum;
 }

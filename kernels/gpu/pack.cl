@@ -12,14 +12,15 @@
 #define HELD (1 - SHARED)
 #include "gpu/pieces.cl"
 
-INLINE float shared_element(PARAMS, tile t, uint step, uint index, uint k) {
+/* Its bits. */
+INLINE uint shared_element(PARAMS, tile t, uint step, uint index, uint k) {
     chunk c = {index, k, true};
     place p = locate(ARGS, SHARED, t, step, c);
     __global const void *operand = SHARED == SIDE_A ? (__global const void *)a : (__global const void *)b;
     /* The phases of a data gradient have different depths. */
-    if (!p.exists || step * TILE_K >= depth_of(ARGS, t.batch)) return 0.0f;
-    if (OF(SHARED, BYTES) == 4) return ((__global const float *)operand)[p.offset];
-    return widen_pair(((__global const ushort *)operand)[p.offset]).x;
+    if (!p.exists || step * TILE_K >= depth_of(ARGS, t.batch)) return 0;
+    return OF(SHARED, BYTES) == 4 ? ((__global const uint *)operand)[p.offset]
+                                  : ((__global const ushort *)operand)[p.offset];
 }
 
 KERNEL {
@@ -32,9 +33,11 @@ KERNEL {
         tile t = {own_tile / SHARED_TILES, first, first};
         uint words[4];
         UNROLL for (int i = 0; i < 4; i++) {
-            float2 pair = shared_element(ARGS, t, step, line % extent, k + i * HALF_K / 4);
+            uint2 pair = shared_element(ARGS, t, step, line % extent, k + i * HALF_K / 4);
             if (NARROW) pair.y = shared_element(ARGS, t, step, line % extent, k + 2 * i + 1);
-            words[i] = NARROW ? round_pair(pair) : round_to_tf32(as_uint(pair.x));
+            words[i] = OF(SHARED, BYTES) == 2 ? pair.x | pair.y << 16
+                       : NARROW               ? round_pair(as_float2(pair))
+                                              : round_to_tf32(pair.x);
         }
         ((__global uint4 *)packed)[line] = vload4(0, words);
     }

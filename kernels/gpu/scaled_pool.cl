@@ -1,6 +1,7 @@
 /* The element of each window that is largest once it is multiplied by its channel's scale, and its tap.
  *
  * NARROW, HALF  whether the input is stored in 16 bits, and whether those are fp16
+ * SCALES        whether there is a scale
  * KEEPS_TAPS    whether the taps are stored
  * and all that codegen/pixels.cl and codegen/window.cl take */
 #include "codegen/pixels.cl"
@@ -14,7 +15,11 @@
 #endif
 
 INLINE void visit(PARAMS, place at) {
+#if SCALES
     floats direction = sign(READ(float, scale + at.channel));
+#else
+    floats direction = 1.0f;
+#endif
     floats best = (floats)(0.0f), chosen = best;
     ints winner = (ints)(-1);
     FOR_EACH_TAP(H, at.row, r, row) {

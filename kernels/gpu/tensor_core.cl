@@ -104,7 +104,12 @@ INLINE operand_block load_block(int side, __local const uchar *piece, block_orig
 }
 
 INLINE float8 multiply_words(uint8 a, uint8 b, float8 sum) {
-#if NARROW
+#if OF_BYTES
+    int8 total = as_int8(sum);
+    for (int i = 0; i < 8; i++)
+        ((int *)&total)[i] = add_bytes(((uint *)&a)[i], ((uint *)&b)[i], ((int *)&total)[i]);
+    return as_float8(total);
+#elif NARROW
     const ushort16 left = as_ushort16(a), right = as_ushort16(b);
     sum = fma(WIDEN(8, left.even), WIDEN(8, right.even), sum);
     return fma(WIDEN(8, left.odd), WIDEN(8, right.odd), sum);

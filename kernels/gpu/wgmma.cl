@@ -17,7 +17,9 @@
 #define STRING_(text) #text
 #define STRING(text) STRING_(text)
 
-#if NARROW
+#if OF_BYTES
+#define WGMMA_FORM(n, across_k) "k32.s32.u8.s8 " PASTE(WGMMA_OPERANDS_, n) ", 1"
+#elif NARROW
 #define WGMMA_FORM(n, across_k)                                                                              \
     "k16.f32." NARROW_IN_PTX "." NARROW_IN_PTX " " PASTE(WGMMA_OPERANDS_, n) ", 1, 1, 1, " STRING(across_k)
 #else
@@ -47,7 +49,7 @@ INLINE ulong describe_cores(__local const uchar *cores, uint k_stride, uint n_st
 #define LEAVE_ROOM_FOR(groups) asm volatile("/*.minnctapersm " STRING(groups) "*/")
 
 /* Keeps the compiler from moving a use of the sum across the instructions above. */
-#define PIN(sum) asm volatile("" : "+f"(sum)::"memory")
+#define PIN(sum) asm volatile("" : SUM_OPERAND(sum)::"memory")
 /* Before a barrier: shows this work-item's stores in local memory to the tensor cores. */
 #define PUBLISH_STORES() asm volatile("fence.proxy.async.shared::cta;" ::: "memory")
 

@@ -19,7 +19,7 @@
 #ifdef WRAPS_PTX
 #include "gpu/wgmma.cl"
 
-INLINE void start_product(uint4 block, __local const uchar *cores, float *sums) {
+INLINE void start_product(uint4 block, __local const uchar *cores, sum_type *sums) {
     START_PRODUCT(WGMMA_N, CORE_ACROSS_K, block, describe_cores(cores, CORE_K_STRIDE, CORE_N_STRIDE), sums);
 }
 #else
@@ -30,7 +30,7 @@ INLINE void start_product(uint4 block, __local const uchar *cores, float *sums) 
 #define ENGINE_BYTES (STAGES * STAGE_BYTES)
 
 typedef struct {
-    float blocks[BLOCKS][WGMMA_N / 2];
+    sum_type blocks[BLOCKS][WGMMA_N / 2];
 } sums;
 
 /* The warp's first index on each side. */
@@ -135,7 +135,8 @@ INLINE void spill_slab(const sums *s, uint slab, __local float *memory) {
     uint lane = get_local_id(0) % 32, held = first_held() + lane / 4, shared = first_shared() + lane % 4 * 2;
     UNROLL for (int i = 0; i < BLOCKS; i++) {
         UNROLL for (int j = 0; j < WGMMA_N / 8; j++) {
-            const float *four = &s->blocks[i][4 * j];
+            const sum_type *own = &s->blocks[i][4 * j];
+            const float four[] = {as_float(own[0]), as_float(own[1]), as_float(own[2]), as_float(own[3])};
             int block = i * HELD_WARPS * BLOCK, row = B_HALO ? 8 * j : block;
             if (row / SLAB_ROWS != slab) continue;
 #if B_HALO

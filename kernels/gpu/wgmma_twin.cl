@@ -11,14 +11,16 @@ INLINE float element_of_cores(__local const uchar *cores, uint column, uint k) {
     return widen_pair(((__local const ushort *)(core + line * 16))[within]).x;
 }
 
-INLINE float add_word(uint word, __local const uchar *cores, uint column, uint position, float sum) {
+INLINE sum_type add_word(uint word, __local const uchar *cores, uint column, uint position, sum_type sum) {
+    if (OF_BYTES)
+        return add_bytes(word, *(__local const uint *)(cores + core_offset(column, 2 * position)), sum);
     if (!NARROW) return fma(as_float(word), element_of_cores(cores, column, position), sum);
     sum = fma(widen_pair(word).x, element_of_cores(cores, column, 2 * position), sum);
     return fma(widen_pair(word).y, element_of_cores(cores, column, 2 * position + 1), sum);
 }
 
 __attribute__((noinline)) void add_wide_product(__local const uchar *piece, block_origin origin,
-                                                __local const uchar *cores, uint lane, float *sums) {
+                                                __local const uchar *cores, uint lane, sum_type *sums) {
     NO_UNROLL for (uint word = 0; word < 4; word++) {
         uint4 rows = block_registers(HELD, piece, origin, lane / 4 * 4 + word);
         NO_UNROLL for (uint i = 0; i < WGMMA_N / 2; i++) {
@@ -29,7 +31,7 @@ __attribute__((noinline)) void add_wide_product(__local const uchar *piece, bloc
     }
 }
 
-INLINE void start_product(operand_block block, __local const uchar *cores, float *sums) {
+INLINE void start_product(operand_block block, __local const uchar *cores, sum_type *sums) {
     add_wide_product(block.piece, block.origin, cores, get_local_id(0) % 32, sums);
 }
 

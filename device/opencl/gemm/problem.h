@@ -35,6 +35,7 @@ typedef struct hk_gemm_problem {
     hk_gemm_operand operands[2];
     int64_t result_width;
     int64_t pooled;            /* a convolution that gives the maxima of 2 x 2 windows */
+    int64_t of_bytes;          /* each element of 16 bits is two: u8 in a, i8 in b. The sums are i32. */
     hk_conv_geometry conv;     /* zero for a matmul */
     hk_gemm_epilogue epilogue; /* known only after fusion; zero in a stored tuning */
 } hk_gemm_problem;

@@ -102,17 +102,17 @@ static husk_status emit(const hk_cl_job *job) {
 }
 
 static bool accepts_wgmma(const hk_cl_target *target, const husk_tensor *node, hk_traits *traits) {
-    (void)traits;
+    hk_cl_spare_unused_mask(node, traits);
     return node->dtype != HUSK_F32 && can_run(target, node, WGMMA);
 }
 
 static bool accepts_narrow(const hk_cl_target *target, const husk_tensor *node, hk_traits *traits) {
-    (void)traits;
+    hk_cl_spare_unused_mask(node, traits);
     return node->dtype != HUSK_F32 && can_run(target, node, NARROW_MMA);
 }
 
 static bool accepts_wide(const hk_cl_target *target, const husk_tensor *node, hk_traits *traits) {
-    (void)traits;
+    hk_cl_spare_unused_mask(node, traits);
     return node->dtype == HUSK_F32 && can_run(target, node, WIDE);
 }
 

@@ -165,22 +165,21 @@ static int64_t wgmma_registers(const hk_gpu_footprint *f) {
  * there is room for a slab beside those stages. */
 static bool make_persistent(const hk_gemm_problem *problem, const hk_gpu_tiling *t,
                             const hk_gpu_limits *limits, int64_t engine_bytes, hk_gpu_footprint *f) {
-    int64_t across = hk_ceil_div(problem->columns, t->n), places = f->resident * limits->compute_units;
     bool runs_long =
         limits->group_work > 0 && hk_gemm_flops(problem) > limits->group_work * (double)limits->compute_units;
     if (problem->batches > 1 || t->splits > 1 || problem->kind == HK_GEMM_WEIGHT_GRAD || f->staged > 0 ||
-        f->groups <= places || across > places / 4 || runs_long || limits->no_persistence)
+        runs_long || limits->no_persistence)
         return false;
-    int64_t start = engine_bytes / f->stages * hk_max(f->stages - 1, 1), row_bytes = (t->n + 8) * 4,
-            rows = t->m;
+    int64_t start = engine_bytes / f->stages * hk_max(f->stages - 1, 1), row_bytes = (t->n + 8) * 4;
     int64_t room =
         hk_min((limits->unit_local_bytes + 1024) / f->resident - 1024, limits->local_bytes) - start;
-    while (rows * row_bytes > room && rows % (2 * t->warps_m * 16) == 0) rows /= 2;
-    if (rows * row_bytes > room) return false;
-    f->slab_rows = rows;
-    f->local_bytes = hk_max(engine_bytes, start + rows * row_bytes);
+    f->slab_rows = t->m;
+    while (f->slab_rows * row_bytes > room && f->slab_rows % (2 * t->warps_m * 16) == 0) f->slab_rows /= 2;
+    f->local_bytes = hk_max(engine_bytes, start + f->slab_rows * row_bytes);
+    f->resident = hk_min(f->resident, (limits->unit_local_bytes + 1024) / (f->local_bytes + 1024));
+    int64_t across = hk_ceil_div(problem->columns, t->n), places = f->resident * limits->compute_units;
     f->persistent_groups = places - places % across;
-    return true;
+    return f->groups > places && across <= places / 4;
 }
 
 bool hk_gpu_footprint_with(const hk_gemm_problem *problem, const hk_gpu_tiling *t,

@@ -88,11 +88,15 @@ husk_status hk_gpu_emit_depthwise(const hk_cl_job *job);
 
 /* --- rewrite.c ---------------------------------------------------------------------------------------- */
 
+/* The GEMM for a convolution, one of its gradients or a matmul; or else `node`. */
+husk_tensor *hk_gpu_gemm_for(const hk_cl_target *target, husk_tensor *node);
 husk_tensor *hk_gpu_rewrite_pooling(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original);
 husk_tensor *hk_gpu_rewrite_gemms(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original);
 
 /* --- stems.c ------------------------------------------------------------------------------------------ */
 
+/* A faster form of a first layer, or else `node`. */
+husk_tensor *hk_gpu_rearrange_stem(const hk_cl_target *target, husk_tensor *node);
 husk_tensor *hk_gpu_rewrite_stems(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original);
 
 /* --- norms.c ------------------------------------------------------------------------------------------ */

@@ -115,6 +115,12 @@ static bool accepts_subgroups(const hk_cl_target *target, const husk_tensor *nod
     return offers_subgroups(target->hardware) && accepts_plain(target, node, traits);
 }
 
+static bool accepts_scaled_pool(const hk_cl_target *target, const husk_tensor *node, hk_traits *traits) {
+    (void)target;
+    if (node->inputs[1]->shape.rank == 0) traits->inputs[1] = HK_LOADED;
+    return true;
+}
+
 static husk_status emit_gemm(const hk_cl_job *job) {
     hk_gpu_limits limits = limits_of(job->kernel, job->target->hardware);
     return hk_gpu_emit_gemm(job, &limits);
@@ -137,6 +143,7 @@ const hk_cl_kernel hk_gpu_kernels[] = {
     {.name = "gpu_scaled_pool",
      .op = &hk_gpu_op_scaled_pool,
      .family = HK_CL_GPU,
+     .accepts = accepts_scaled_pool,
      .emit = hk_gpu_emit_scaled_pool,
      .traits = {.inputs = {HK_CHANNELS_LAST, HK_CHANNELS_LAST},
                 .result = HK_CHANNELS_LAST,
@@ -152,6 +159,7 @@ static const hk_cl_kernel_group activations = {.rewrite = hk_gpu_narrow_activati
 static const hk_cl_kernel_group gemms = {.kernels = hk_gpu_kernels, .rewrite = hk_gpu_rewrite_gemms};
 
 const hk_cl_kernel_group *const hk_gpu_groups[] = {&hk_gpu_attention_group,
+                                                   &hk_gpu_bytes_group,
                                                    &hk_gpu_quick_maps_group,
                                                    &stems,
                                                    &pooling,

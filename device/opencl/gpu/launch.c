@@ -27,7 +27,7 @@ typedef struct gemm_launch {
 const char *hk_gpu_kernel_name(const hk_gemm_problem *problem) {
     static const char *const names[] = {"gpu_matmul", "gpu_conv", "gpu_conv_data_grad",
                                         "gpu_conv_weight_grad"};
-    return problem->pooled ? "gpu_conv_pool" : names[problem->kind];
+    return problem->pooled ? "gpu_conv_pool" : problem->of_bytes ? "gpu_int8_conv" : names[problem->kind];
 }
 
 /* About how many instructions a map takes. */
@@ -79,7 +79,7 @@ static husk_status settle_tiling(const hk_cl_job *job, const hk_gpu_limits *limi
     for (int side = 0; side < 2 && is_matmul; side++)
         problem->operands[side] =
             hk_gemm_strided_operand(problem, job->schedule, job->node->inputs[side], side);
-    if (launch->tiling.packed && !is_matmul) {
+    if (launch->tiling.packed && !is_matmul && !problem->of_bytes) {
         problem->operands[1].bytes = (int64_t)husk_dtype_size(job->node->inputs[1]->dtype);
         problem->operands[1].width = hk_gcd(problem->operands[1].width, 16 / problem->operands[1].bytes);
     }
@@ -108,6 +108,7 @@ static void declare_problem(hk_cl_builder *builder, const gemm_launch *launch) {
     const hk_gemm_problem *problem = &launch->problem;
     hk_cl_define(builder, "TENSOR_CORES", problem->precision != HUSK_PRECISION_FP32);
     hk_cl_define(builder, "NARROW", hk_gpu_multiplies_narrow(problem));
+    hk_cl_define(builder, "OF_BYTES", problem->of_bytes);
     hk_gpu_size(builder, "BATCHES", launch->sizes->batches);
     declare_extent(builder, "ROWS", launch->sizes->rows);
     declare_extent(builder, "COLUMNS", launch->sizes->columns);

@@ -12,8 +12,12 @@ husk_dtype hk_gpu_narrow_type(const hk_cl_target *target) {
     return target->precision == HUSK_PRECISION_FP16 ? HUSK_F16 : HUSK_F32;
 }
 
+bool hk_gpu_has_tensor_cores(const hk_cl_target *target) {
+    return target->device->base.info.tensor_cores;
+}
+
 husk_precision hk_gpu_arithmetic(const hk_cl_target *target) {
-    return target->device->base.info.tensor_cores ? target->precision : HUSK_PRECISION_FP32;
+    return hk_gpu_has_tensor_cores(target) ? target->precision : HUSK_PRECISION_FP32;
 }
 
 static bool is_cast_beneath(const husk_tensor *x) {

@@ -13,6 +13,8 @@
 /* The plan's 16-bit type, or HUSK_F32 if it has none. */
 husk_dtype hk_gpu_narrow_type(const hk_cl_target *target);
 
+bool hk_gpu_has_tensor_cores(const hk_cl_target *target);
+
 /* The precision in which products multiply. */
 husk_precision hk_gpu_arithmetic(const hk_cl_target *target);
 

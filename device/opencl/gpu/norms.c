@@ -12,8 +12,9 @@
 #include "kernels/gpu/scaled_pool.cl.h"
 
 #define ALL_BUT_CHANNELS 0xd
+#define LARGE_IMAGES (1 << 20)
 
-/* (x, scale) -> the elements of x that max pooling picks from x * scale. */
+/* (x, scale) -> the elements of x that max pooling picks from x * scale. The scale may be the scalar 1. */
 const hk_op hk_gpu_op_scaled_pool = {.name = "gpu_scaled_pool",
                                      .op_class = HK_KERNEL,
                                      .input_count = 2,
@@ -38,20 +39,29 @@ static bool is_per_channel(const husk_tensor *node, const hk_op *op) {
 
 /* --- Pooling before normalizing ------------------------------------------------------------------------- */
 
-/* A batch norm rises or falls with x, so only the winners of the pooling need to be normalized. */
-static husk_tensor *pool_first(husk_tensor *pool) {
+static husk_tensor *scaled_pool(const husk_tensor *pool, husk_tensor *x, husk_tensor *scale) {
+    return hk_node_new(&(hk_node_spec){.op = &hk_gpu_op_scaled_pool,
+                                       .input_count = 2,
+                                       .inputs = (husk_tensor *[]){x, scale},
+                                       .attrs = pool->attrs,
+                                       .dtype = HUSK_F32,
+                                       .shape = pool->shape,
+                                       .open_dims = pool->open_dims});
+}
+
+/* A batch norm rises or falls with x, so only the winners of the pooling need to be normalized. The same
+ * kernel also lets any other large input be stored in 16 bits. */
+static husk_tensor *pool_first(const hk_cl_target *target, husk_tensor *pool) {
     const hk_window *window = &((const hk_pool_attrs *)pool->attrs)->window;
-    const husk_tensor *norm = pool->inputs[0];
-    if (!is_batch_norm(norm) || window->kernel[0] * window->kernel[1] > 256) return pool;
-    husk_tensor *picked = hk_node_new(&(hk_node_spec){
-        .op = &hk_gpu_op_scaled_pool,
-        .input_count = 2,
-        .inputs = (husk_tensor *[]){hk_as_stored(norm->inputs[0]), hk_standardize_scale(norm)},
-        .attrs = pool->attrs,
-        .dtype = HUSK_F32,
-        .shape = pool->shape,
-        .open_dims = pool->open_dims});
-    return hk_standardize_values(norm, picked);
+    husk_tensor *x = pool->inputs[0];
+    if (window->kernel[0] * window->kernel[1] > 256) return pool;
+    if (is_batch_norm(x))
+        return hk_standardize_values(x,
+                                     scaled_pool(pool, hk_as_stored(x->inputs[0]), hk_standardize_scale(x)));
+    if (hk_gpu_narrow_type(target) == HUSK_F32 || x->dtype != HUSK_F32 ||
+        hk_nominal_count(x) < LARGE_IMAGES || !(x->op->op_class == HK_MAP || x->op == &hk_gpu_op_gemm))
+        return pool;
+    return scaled_pool(pool, hk_gpu_narrowed(target, x), husk_scalar(x, 1));
 }
 
 /* The taps of a pooling that pool_first() has replaced by maps over a scaled one. */
@@ -84,7 +94,8 @@ husk_status hk_gpu_emit_scaled_pool(const hk_cl_job *job) {
     hk_cl_window(builder, &attrs->window, attrs->input_size, job->node->shape.dims + 2);
     hk_cl_define(builder, "NARROW", job->node->inputs[0]->dtype != HUSK_F32);
     hk_cl_define(builder, "HALF", job->node->inputs[0]->dtype == HUSK_F16);
-    hk_cl_reads(builder, "scale", job->node->inputs[1]);
+    hk_cl_define(builder, "SCALES", job->node->inputs[1]->shape.rank > 0);
+    if (job->node->inputs[1]->shape.rank > 0) hk_cl_reads(builder, "scale", job->node->inputs[1]);
     hk_cl_define(builder, "KEEPS_TAPS", hk_cl_extra_output(job, &hk_gpu_op_pool_tap) != NULL);
     if (hk_cl_extra_output(job, &hk_gpu_op_pool_tap))
         hk_cl_writes(builder, "taps", hk_cl_extra_output(job, &hk_gpu_op_pool_tap));
@@ -108,7 +119,7 @@ husk_tensor *hk_gpu_rewrite_norms(hk_rewriter *rewriter, husk_tensor *node, cons
     if (hk_reduces_to_channels(node) && ((const hk_reduce_attrs *)node->attrs)->kind == HK_REDUCE_SUM)
         return sum_before_unpooling(node);
     if (node->op == &hk_op_max_pool && hk_rewriter_uses(rewriter, original->inputs[0]) == 1)
-        return pool_first(node);
+        return pool_first(target, node);
     if (node->op == &hk_op_max_pool_tap) return taps_of_scaled_pool(node);
     return node->op == &hk_op_gt ? mask_from_norm(node) : node;
 }

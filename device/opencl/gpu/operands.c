@@ -63,7 +63,8 @@ static hk_cl_coordinates coordinates_of(const husk_tensor *node) {
     bool split = attrs->tiling.splits > 1;
     if (attrs->problem.kind == HK_GEMM_WEIGHT_GRAD)
         return split ? split_filter_and_window : filter_and_window;
-    if (attrs->problem.kind != HK_GEMM_MATMUL) return split ? split_pixel_and_channel : pixel_and_channel;
+    if (attrs->problem.kind != HK_GEMM_MATMUL && node->shape.rank > 2)
+        return split ? split_pixel_and_channel : pixel_and_channel;
 
     /* A matmul's row runs through all of its matrices. */
     int last = node->shape.rank - 1;

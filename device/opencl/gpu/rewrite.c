@@ -102,14 +102,18 @@ static husk_tensor *gemm_for(const hk_cl_target *target, const husk_tensor *node
     return hk_gpu_multiply(op, attrs, operands[0], operands[1], result);
 }
 
-husk_tensor *hk_gpu_rewrite_gemms(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original) {
-    const hk_cl_target *target = hk_rewriter_context(rewriter);
+husk_tensor *hk_gpu_gemm_for(const hk_cl_target *target, husk_tensor *node) {
     hk_gpu_attrs attrs = {0};
     double time = 0;
     bool is_depthwise = plan_depthwise(target, node, &attrs);
     if (!is_depthwise && (!plan(target, node, false, &attrs, &time) || attrs.tiling.splits == 0)) return node;
-    husk_tensor *result =
-        gemm_for(target, node, is_depthwise ? &hk_gpu_op_depthwise : &hk_gpu_op_gemm, &attrs, node);
+    return gemm_for(target, node, is_depthwise ? &hk_gpu_op_depthwise : &hk_gpu_op_gemm, &attrs, node);
+}
+
+husk_tensor *hk_gpu_rewrite_gemms(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original) {
+    const hk_cl_target *target = hk_rewriter_context(rewriter);
+    husk_tensor *result = hk_gpu_gemm_for(target, node);
+    if (result == node) return node;
     /* Batch norm reads its input three times and keeps it for the backward pass. */
     bool kept_narrow = hk_gpu_narrow_type(target) != HUSK_F32 && node->op == &hk_op_conv &&
                        hk_gpu_is_normalized(rewriter, original);

@@ -10,7 +10,7 @@
 
 static bool recognize(const hk_cl_target *target, const husk_tensor *node, hk_gemm_problem *problem,
                       const char **kernel) {
-    if (node->op != &hk_gpu_op_gemm) return false;
+    if (node->op != &hk_gpu_op_gemm || node->dtype != HUSK_F32) return false;
     *problem = ((const hk_gpu_attrs *)node->attrs)->problem;
     *kernel = hk_gpu_kernel_name(problem);
     hk_gpu_limits limits;

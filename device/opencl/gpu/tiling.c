@@ -208,16 +208,11 @@ bool hk_gpu_best_tiling(const hk_gemm_problem *problem, const hk_gpu_limits *lim
         uint64_t question;
         hk_gpu_candidate answer;
     } memory[64];
-    const int64_t bounds[] = {limits->architecture,
-                              limits->group_size,
-                              limits->local_bytes,
-                              limits->compute_units,
-                              limits->unit_local_bytes,
-                              (int64_t)fmin(limits->group_work, 1e18),
-                              limits->no_halo,
-                              limits->no_persistence,
-                              limits->wgmma,
-                              splits};
+    const int64_t bounds[] = {
+        limits->architecture,   limits->group_size,       limits->local_bytes,
+        limits->compute_units,  limits->unit_local_bytes, (int64_t)fmin(limits->group_work, 1e18),
+        limits->no_halo,        limits->no_persistence,   limits->wgmma,
+        limits->subgroup_width, limits->subgroup_use,     splits};
     uint64_t question = hk_hash(hk_hash(HK_HASH_START, problem, sizeof *problem), bounds, sizeof bounds);
     int place = (int)(question >> 32) & (HK_COUNT(memory) - 1);
     if (memory[place].question != question) {

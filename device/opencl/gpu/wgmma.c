@@ -9,6 +9,6 @@ void hk_gpu_define_wgmma(const hk_cl_hardware *hardware, int64_t columns, hk_tex
     for (int i = 0; i < sums; i++) hk_text_printf(macros, "%s%%%d", i > 0 ? ", " : "", i);
     hk_text_printf(macros, "}, {%%%d, %%%d, %%%d, %%%d}, %%%d\"\n#define WGMMA_SUMS_%d(d) ", sums, sums + 1,
                    sums + 2, sums + 3, sums + 4, (int)columns);
-    for (int i = 0; i < sums; i++) hk_text_printf(macros, "%s\"+f\"((d)[%d])", i > 0 ? ", " : "", i);
+    for (int i = 0; i < sums; i++) hk_text_printf(macros, "%sSUM_OPERAND((d)[%d])", i > 0 ? ", " : "", i);
     hk_text_printf(macros, "\n");
 }

@@ -24,6 +24,11 @@ bool hk_cl_wants_key_grads(const hk_cl_job *job);
 hk_cl_builder *hk_cl_begin_attention(const hk_cl_job *job, const char *name, const char *source,
                                      int widest_load);
 
+/* Without a mask, its place is held by a zero that no kernel reads. */
+static inline void hk_cl_spare_unused_mask(const husk_tensor *node, hk_traits *traits) {
+    if (node->inputs[HK_ATTENTION_MASK]->shape.rank == 0) traits->inputs[HK_ATTENTION_MASK] = HK_LOADED;
+}
+
 #define HK_CL_ATTENTION_TRAITS                                                                               \
     {                                                                                                        \
         .inputs = { HK_STRIDED, HK_STRIDED, HK_STRIDED, HK_ROW_MAJOR, HK_STRIDED }                           \

@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 
+#include "core/ops/integer_conv.h"
 #include "core/ops/matmul.h"
 #include "core/ops/reduce.h"
 #include "test/device/opencl/support/gpu_products.h"
@@ -23,6 +24,45 @@ static void first_layers_and_single_elements(void **state) {
     (void)state;
     check_planned(&(layer){2, 3, 9, 9, 17, 1, {5, 5}, {1, 1}, {1, 1}, {2, 2}, {2, 2}}, TF32, "gpu_conv");
     check_planned(&(layer){1, 1, 1, 1, 2, 1, {1, 1}, {1, 1}, {1, 1}, {0, 0}, {0, 0}}, FP32, "gpu_conv");
+}
+
+static void first_layers_are_rearranged(void **state) {
+    (void)state;
+    const layer squares = {2, 3, 12, 10, 8, 1, {7, 4}, {2, 2}, {1, 1}, {3, 2}, {3, 0}};
+    const layer patches = {2, 2, 9, 8, 8, 1, {3, 4}, {3, 4}, {1, 1}, {0, 0}, {0, 0}};
+    for (int i = 0; i < 4; i++) {
+        pair p = new_pair(i < 2 ? BF16 : TF32);
+        const layer *l = i < 2 ? &squares : &patches;
+        hk_gemm_kind kind = i % 2 ? HK_GEMM_WEIGHT_GRAD : HK_GEMM_CONV;
+        assert_agree(conv_node(p.graphs[0], l, kind), conv_node(p.graphs[1], l, kind), 0);
+        free_pair(p);
+    }
+}
+
+static husk_tensor *conv_of_bytes(husk_graph *graph, const layer *l, int zero) {
+    const husk_tensor *conv = conv_node(graph, l, HK_GEMM_CONV);
+    /* The operands run from -4 to 4, so this reaches both ends of the codes. */
+    husk_tensor *x = conv->inputs[0], *step = husk_scalar(x, 31.9);
+    x = husk_mul(husk_add(x, husk_scalar(x, 4)), step);
+    husk_tensor *sums =
+        hk_node(&hk_op_integer_conv, conv->attrs, husk_cast(x, HUSK_U8),
+                husk_cast(husk_mul(conv->inputs[1], step), HUSK_I8),
+                husk_full(graph, HUSK_U8, HUSK_SCALAR, zero), husk_full(graph, HUSK_I8, HUSK_SCALAR, 0));
+    return husk_cast(sums, HUSK_F32);
+}
+
+static void bytes_on_tensor_cores(void **state) {
+    (void)state;
+    const layer pointwise = {9, 96, 9, 9, 36, 2, {1, 1}, {1, 1}, {1, 1}, {0, 0}, {0, 0}};
+    const layer first = {2, 3, 12, 10, 8, 1, {3, 3}, {2, 2}, {1, 1}, {1, 1}, {1, 1}};
+    const layer *layers[] = {&common, &pointwise, &first};
+    for (int i = 0; i < HK_COUNT(layers); i++) {
+        pair p = new_pair(FP32);
+        husk_tensor *got = conv_of_bytes(p.graphs[0], layers[i], 100 * i);
+        assert_agree(got, conv_of_bytes(p.graphs[1], layers[i], 100 * i), 0);
+        assert_int_equal(launches_named(got, i < 2 ? "gpu_int8_conv" : "gpu_conv"), 1);
+        free_pair(p);
+    }
 }
 
 static void depthwise(void **state) {
@@ -387,6 +427,8 @@ int main(int argc, char **argv) {
         cmocka_unit_test(depthwise),
         cmocka_unit_test(tilings_with_sliced_k_slabs_and_split_k),
         cmocka_unit_test(halo_tiles),
+        cmocka_unit_test(first_layers_are_rearranged),
+        cmocka_unit_test(bytes_on_tensor_cores),
         cmocka_unit_test(persistent_groups),
         cmocka_unit_test(halves),
         cmocka_unit_test(wgmma_engine),
