@@ -9,6 +9,7 @@
 #define RATE_COUNT ((int)(sizeof(hk_gpu_rates) / sizeof(double)))
 /* Planning needs the order of one GEMM's tilings much more than their times. */
 #define WEIGHT_OF_LEVEL 0.15
+#define WEIGHT_OF_CHOICE 4.0
 #define ROUNDS 60000
 
 static const char *const rate_names[RATE_COUNT] = {"registers",
@@ -50,7 +51,14 @@ static const char *const rate_names[RATE_COUNT] = {"registers",
                                                    "merge_wait",
                                                    "state",
                                                    "restart",
-                                                   "slab_wait"};
+                                                   "slab_wait",
+                                                   "few_warps",
+                                                   "few_leaving_warps",
+                                                   "looped",
+                                                   "two_stages",
+                                                   "halo_turn",
+                                                   "filled",
+                                                   "started_item"};
 
 typedef struct sample {
     const timing *row;
@@ -130,6 +138,19 @@ static double penalty(double error) {
     return sqrt(error * error + 0.05 * 0.05);
 }
 
+/* The logarithm of the time lost by a choice among tilings that the model takes for nearly equal. */
+static double expected_regret(const fitting *f, int first, int end) {
+    double fastest = INFINITY, chances = 0, time = 0;
+    for (int i = first; i < end; i++) fastest = fmin(fastest, f->samples[i].modelled);
+    for (const sample *s = f->samples + first; s < f->samples + end; s++) {
+        double chance = fastest / s->modelled;
+        for (int i = 0; i < 5; i++) chance *= chance;
+        chances += chance;
+        time += chance * s->measured;
+    }
+    return log(time / chances / least_measured(f, first, end));
+}
+
 static double loss_of(const fitting *f) {
     double loss = 0;
     for (int first = 0, end; first < f->count; first = end) {
@@ -145,7 +166,8 @@ static double loss_of(const fitting *f) {
             double error = s->error - level;
             loss += (error < 0 ? sqrt(s->weight) : s->weight) * penalty(error);
         }
-        loss += WEIGHT_OF_LEVEL * weights * penalty(level);
+        loss +=
+            WEIGHT_OF_LEVEL * weights * penalty(level) + WEIGHT_OF_CHOICE * expected_regret(f, first, end);
     }
     return loss;
 }
@@ -183,7 +205,7 @@ static void fit(fitting *f) {
             f->rates[engine] = before;
             continue;
         }
-        double now = loss_of(f), temperature = 1e-3 * loss * pow(1 - (double)round / ROUNDS, 3);
+        double now = loss_of(f), temperature = 4e-4 * loss * pow(1 - (double)round / ROUNDS, 3);
         if (now < loss - temperature * log(random_fraction(&random)) && is_plausible(&f->rates[engine])) {
             loss = now;
         } else {

@@ -50,7 +50,8 @@ static double operand_bytes(const hk_gemm_problem *p) {
 static double step_time(const hk_gpu_rates *r, const hk_cl_architecture *gpu, const hk_gemm_problem *problem,
                         const hk_gpu_tiling *t, const hk_gpu_footprint *f, bool crowded) {
     int64_t multiplied_bytes = t->m * t->n * t->k * (hk_gpu_multiplies_narrow(problem) ? 2 : 4);
-    double turn = r->turn + (problem->kind == HK_GEMM_WEIGHT_GRAD ? r->pixel_turn : 0);
+    double turn =
+        r->turn + (problem->kind == HK_GEMM_WEIGHT_GRAD ? r->pixel_turn : 0) + (t->halo ? r->halo_turn : 0);
     double moving = r->read_byte * (double)f->read_bytes + r->fetched_byte * (double)f->fetched_bytes +
                     r->transposed * (double)f->transposed + r->staged * (double)f->staged +
                     r->turned * (double)f->turned + r->packed_byte * (double)f->packed_bytes +
@@ -78,13 +79,18 @@ double hk_gpu_kernel_time(const hk_gpu_rates *r, const hk_gemm_problem *problem,
         results * (r->spilled * (double)tiling->warps_k + r->stored / (double)problem->result_width) +
         finished * (r->epilogue_byte * epilogue_bytes(problem) + r->operation * (double)epilogue->operations +
                     r->reduction * (double)epilogue->reductions);
-    double waste = r->uneven * (ceil(warps_each) / warps_each - 1) + (room == 1 ? r->alone : 0);
+    double waste = r->uneven * (ceil(warps_each) / warps_each - 1) + (room == 1 ? r->alone : 0) +
+                   r->few_warps / warps_each + (tiling->persistent ? r->looped : 0) +
+                   (f->stages == 2 ? r->two_stages : 0);
     double waves = ceil(groups / room), idle_places = groups > room ? waves * room - groups : 0;
     /* A persistent group starts, and merges its reductions, only once. */
     double starts = tiling->persistent ? 1 + (waves - 1) * r->restart : waves;
     double merges = epilogue->reductions == 0 ? 0 : tiling->persistent ? 1 : waves;
-    double throughput = (groups + r->bunched * idle_places) * (steps * step * (1 + waste) + leave) +
-                        merges * resident * size * r->merged_item;
+    double throughput =
+        (groups + r->bunched * idle_places) *
+            (steps * step * (1 + waste) + leave * (1 + r->few_leaving_warps / warps_each)) +
+        groups * starts / waves * (r->filled * (double)f->fetched_bytes + r->started_item * size) +
+        merges * resident * size * r->merged_item;
 
     double step_latency = r->step + r->wait / (double)hk_max(1, f->stages - 1) + r->serial * step / size;
     if (f->staged > 0) step_latency = fmax(step_latency, r->staged_wait);

@@ -40,6 +40,13 @@ typedef struct hk_gpu_rates {
     double state;                   /* each state that is left for each channel */
     double restart;   /* the share of a group's start that a persistent one needs for each further tile */
     double slab_wait; /* the latency of each slab */
+
+    /* Shares that are lost. The first two are divided by the warps on a scheduler. */
+    double few_warps, few_leaving_warps;
+    double looped, two_stages; /* by a persistent group, and by one that fetches only a step ahead */
+    double halo_turn;          /* more for a turn that finds its pixel in a halo */
+    double filled,
+        started_item; /* what a group's start takes from the others: each byte and each work-item */
 } hk_gpu_rates;
 
 extern const hk_gpu_rates hk_gpu_fitted_rates[HK_GPU_ENGINES];

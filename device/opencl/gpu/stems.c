@@ -15,6 +15,8 @@
 /* A fourth channel alone gains less. */
 #define LEAST_TAPS 25
 #define LEAST_FLOPS_FOR_CHANNEL 4e9
+#define MOST_MAPS 8
+#define MOST_MAP_INPUTS 3
 
 /* --- Windows that tile the picture, as a transformer's do, are the rows of a plain product ----------------
  */
@@ -94,12 +96,45 @@ static bool window_over_squares(const husk_tensor *node, const hk_conv_geometry 
     return true;
 }
 
+/* The one input of a map whose others are single numbers, or NULL. */
+static const husk_tensor *only_large_input(const husk_tensor *x) {
+    /* A zero in the added channel must raise no fault. */
+    bool can_fault = x->op == &hk_op_check_finite || (x->op == &hk_op_div && !hk_is_float(x->dtype));
+    if (x->op->op_class != HK_MAP || x->op->custom || can_fault) return NULL;
+    const husk_tensor *found = NULL;
+    for (int i = 0; i < x->input_count; i++) {
+        if (hk_nominal_count(x->inputs[i]) == 1) continue;
+        if (found || !hk_shapes_always_equal(x->inputs[i], x)) return NULL;
+        found = x->inputs[i];
+    }
+    return found;
+}
+
+/* [n, y, x, 2, 2, 4], with anything in the last channel. Maps that scale the picture follow the rearranging,
+ * and so join its launch. */
+static husk_tensor *in_squares(husk_tensor *x, int most_maps) {
+    const husk_tensor *large = most_maps > 0 ? only_large_input(x) : NULL;
+    if (!large) {
+        husk_shape split = HUSK_SHAPE(x->shape.dims[0], 3, x->shape.dims[2] / 2, 2, x->shape.dims[3] / 2, 2);
+        return with_fourth_channel(husk_permute(husk_reshape(x, split), HUSK_AXES(0, 2, 4, 3, 5, 1)), 5);
+    }
+    husk_tensor *inputs[MOST_MAP_INPUTS];
+    for (int i = 0; i < x->input_count; i++)
+        inputs[i] = x->inputs[i] == large ? in_squares(x->inputs[i], most_maps - 1) : x->inputs[i];
+    hk_node_spec spec = hk_spec_of(x);
+    spec.inputs = inputs;
+    spec.open_dims = NULL;
+    return hk_node_new(&spec);
+}
+
 static husk_tensor *as_squares(husk_tensor *x) {
     if (!x) return NULL;
-    int64_t count = x->shape.dims[0], height = x->shape.dims[2] / 2, width = x->shape.dims[3] / 2;
-    x = husk_permute(husk_reshape(x, HUSK_SHAPE(count, 3, height, 2, width, 2)), HUSK_AXES(0, 2, 4, 3, 5, 1));
-    x = husk_reshape(with_fourth_channel(x, 5), HUSK_SHAPE(count, height, width, 16));
-    return husk_permute(x, HUSK_AXES(0, 3, 1, 2));
+    husk_tensor *channel = hk_iota(x->graph, HUSK_I32, HUSK_SHAPE(4), 0);
+    husk_tensor *squares =
+        husk_where(husk_eq(channel, husk_scalar(channel, 3)), husk_scalar(x, 0), in_squares(x, MOST_MAPS));
+    squares =
+        husk_reshape(squares, HUSK_SHAPE(x->shape.dims[0], x->shape.dims[2] / 2, x->shape.dims[3] / 2, 16));
+    return husk_permute(squares, HUSK_AXES(0, 3, 1, 2));
 }
 
 static husk_tensor *on_squares(const husk_tensor *node, const hk_conv_geometry *g, hk_window squares,
