@@ -16,6 +16,9 @@ INLINE idx next_task(volatile __global int *queue, idx count, idx workers) {
 #define NEXT_TASK next_task(queue, TASKS, (idx)get_num_groups(0))
 #define FOR_EACH_TASK(task) for (idx task = NEXT_TASK; task < TASKS; task = NEXT_TASK)
 
+/* A worker's next task is not known yet. But workers that keep pace draw their tickets in turn. */
+#define LIKELY_AFTER(task) ((task) + (idx)get_num_groups(0))
+
 #define OWN_SCRATCH (scratch + get_group_id(0) * SCRATCH_FLOATS)
 
 #endif

@@ -47,9 +47,8 @@ INLINE void run_tasks(PARAMS, target ring, target own) {
 
 #else
 
-/* A worker's next task is likely to be as many further on as there are workers. */
 INLINE void run_tasks(PARAMS, target ring, target own) {
-    const idx workers = (idx)get_num_groups(0), depthwise_tasks = BATCH * BANDS * CHANNEL_BLOCKS;
+    const idx depthwise_tasks = BATCH * BANDS * CHANNEL_BLOCKS;
     target middle = shared, sums = middle + (BATCH * SLOTS * SLOT_FLOATS + TILE_ROWS * WIDTH);
     target gates = sums + BATCH * BANDS * SLOTS * WIDTH;
 
@@ -59,8 +58,8 @@ INLINE void run_tasks(PARAMS, target ring, target own) {
         const idx end = min(first + TASK_PANELS, (idx)EXPAND_PANELS), first_row = band * BAND_ROWS;
         ROLLED for (idx panel = first; panel < end; panel++)
             convolve_band(ARGS, image, first_row, min(first_row + BAND_ROWS, (idx)OUT_H), panel,
-                          panel + 1 < end ? panel + 1 : (task + workers) % CHANNEL_BLOCKS * TASK_PANELS, ring,
-                          middle + image * SLOTS * SLOT_FLOATS + first_row * OUT_W * WIDTH,
+                          panel + 1 < end ? panel + 1 : LIKELY_AFTER(task) % CHANNEL_BLOCKS * TASK_PANELS,
+                          ring, middle + image * SLOTS * SLOT_FLOATS + first_row * OUT_W * WIDTH,
                           sums + (image * BANDS + band) * SLOTS * WIDTH);
     }
     if (!await_phase(ARGS, DEPTHWISE, depthwise_tasks)) return;
@@ -84,7 +83,7 @@ INLINE void run_tasks(PARAMS, target ring, target own) {
         const idx panel = take(&image, PROJECT_PANELS), first = take(&image, PIXEL_BLOCKS) * PROJECTED_PIXELS;
         project(ARGS, middle + image * SLOTS * SLOT_FLOATS + first * WIDTH, gates + image * SLOTS * WIDTH,
                 image * PIXELS + first, min((idx)PROJECTED_PIXELS, PIXELS - first), panel,
-                (task + workers) % PROJECT_PANELS, own);
+                LIKELY_AFTER(task) % PROJECT_PANELS, own);
     }
 }
 

@@ -1,189 +1,28 @@
-/* The matrix product, on operands with any strides.
+/* The matrix product, on operands with any strides. A task is one block of cpu/product.cl.
  *
- * A task is a block of the result. For each DEPTH_BLOCK steps of the sum it packs its columns of b into
- * panels, which stay in the second-level cache, and passes each tile's rows of a along them. A worker whose
- * next task has the same panels keeps them.
- *
- * ROWS, COLUMNS, DEPTH       the sizes of one product
- * BLOCK_ROWS, BLOCK_PANELS   the rows and the panels of one task
- * COPIES_ROWS                whether a is read through a copy, since its rows do not lie in one piece
- * REQUESTS                   whether it asks for memory ahead: A_LINES and B_LINES in each SECTION of steps
- * A_ROW, A_STEP              the strides of a, along its rows and along the sum; B_COLUMN and B_STEP for b
- * A_OUTER, A_INNER           its strides between matrices, which count in two dimensions; likewise B_
- * INNER_BATCH                the size of the inner one
- * and all that cpu/tile.cl takes */
-#include "codegen/worker.cl"
-#include "cpu/region.cl"
-#include "cpu/tile.cl"
-#include "cpu/transpose.cl"
-
-/* The spare step keeps the panels out of each other's cache sets. */
-#define PANEL_FLOATS ((DEPTH_BLOCK + 1) * PANEL)
-#define ROW_GROUP (TILE_ROWS * WIDTH)
-#define ROW_STEP (COPIES_ROWS ? ROW_GROUP : 1)
-#define ALL_PANELS CEIL_DIV(slot_count(COLUMNS), TILE_VECTORS)
-
-typedef struct {
-    idx matrix, first_row, rows, first_panel, panels;
-    idx strip;          /* the same for blocks that have the same panels */
-    source left, right; /* its first row of a, and its matrix of b */
-} block;
+ * ROWS, DEPTH        the sizes of one product
+ * A_OUTER, A_INNER   the strides of a between matrices, which count in two dimensions; likewise B_
+ * INNER_BATCH        the size of the inner one
+ * and all that cpu/product.cl takes */
+#include "cpu/product.cl"
 
 INLINE block block_of(PARAMS, idx task) {
     block own;
+    own.depth = task < TASKS ? DEPTH : 0;
+    task = min(task, TASKS - 1);
     own.first_row = take(&task, CEIL_DIV(ROWS, BLOCK_ROWS)) * BLOCK_ROWS;
-    own.strip = task;
-    own.first_panel = take(&task, CEIL_DIV(ALL_PANELS, BLOCK_PANELS)) * BLOCK_PANELS;
-    own.matrix = task;
     own.rows = min((idx)BLOCK_ROWS, ROWS - own.first_row);
-    own.panels = min((idx)BLOCK_PANELS, ALL_PANELS - own.first_panel);
+    own.strip = task;
+    take_panels(ARGS, &own, &task);
+    own.matrix = task;
     own.left = a + task / INNER_BATCH * A_OUTER + task % INNER_BATCH * A_INNER + own.first_row * A_ROW;
     own.right = b + task / INNER_BATCH * B_OUTER + task % INNER_BATCH * B_INNER;
     return own;
 }
 
-INLINE void pack_columns(PARAMS, source from, idx first_slot, idx count, idx steps, target panels) {
-    if (B_STEP == 1) {
-        ROLLED for (idx slot = 0; slot < count * TILE_VECTORS; slot++)
-            transpose_rows(from + slot_start(first_slot + slot, COLUMNS) * B_COLUMN, B_COLUMN, steps,
-                           panels + slot / TILE_VECTORS * PANEL_FLOATS + slot % TILE_VECTORS * WIDTH, PANEL);
-        return;
-    }
-    for (idx k = 0; k < steps; k++) {
-        for (idx panel = 0; panel < count; panel++) {
-            EACH_VECTOR(j) {
-                idx column = slot_start(first_slot + panel * TILE_VECTORS + j, COLUMNS);
-                store(gather(from + k * B_STEP + column * B_COLUMN, B_COLUMN),
-                      panels + panel * PANEL_FLOATS + k * PANEL + j * WIDTH);
-            }
-        }
-    }
-}
-
-/* Copies up to ROW_GROUP rows of a, side by side. */
-INLINE void pack_rows(PARAMS, source from, idx rows, idx steps, target copy) {
-    for (idx k = 0; k < steps; k++) {
-        source step = from + k * A_STEP;
-        if (A_ROW == 1 && rows >= WIDTH) {
-            EACH_ROW(i) store(load(step + slot_start(i, rows)), copy + k * ROW_GROUP + slot_start(i, rows));
-        } else {
-            ROLLED for (idx i = 0; i < rows; i++) copy[k * ROW_GROUP + i] = step[i * A_ROW];
-        }
-    }
-}
-
-/* Points at a tile's rows: where they are, or into the copy, which the first tile of each group makes. The
- * sums of spare rows are never used. */
-INLINE void find_rows(PARAMS, source from, idx row, idx block_rows, idx steps, target copy, source *rows) {
-#if COPIES_ROWS
-    if (row % ROW_GROUP == 0)
-        pack_rows(ARGS, from + row * A_ROW, min((idx)ROW_GROUP, block_rows - row), steps, copy);
-    EACH_ROW(i) rows[i] = copy + row % ROW_GROUP + i;
-#else
-    EACH_ROW(i) rows[i] = from + min(row + i, block_rows - 1) * A_ROW;
-#endif
-}
-
-/* Only the last panel has vectors that move back, or that lie past the end. */
-INLINE void finish_tile(PARAMS, idx matrix, idx row, idx first_slot, source totals) {
-    idx rows = min((idx)TILE_ROWS, ROWS - row);
-    if ((first_slot + TILE_VECTORS) * WIDTH <= COLUMNS) {
-        ROLLED for (idx i = 0; i < rows; i++) {
-            EACH_VECTOR(j)
-            epilogue(ARGS, matrix, row + i, (first_slot + j) * WIDTH, load(totals + i * PANEL + j * WIDTH));
-        }
-        return;
-    }
-    ROLLED for (idx slot = first_slot; slot < slot_count(COLUMNS); slot++, totals += WIDTH) {
-        ROLLED for (idx i = 0; i < rows; i++)
-            epilogue(ARGS, matrix, row + i, slot_start(slot, COLUMNS), load(totals + i * PANEL));
-    }
-}
-
-/* What comes after the steps in hand. */
-typedef struct {
-    block next;
-    idx k, steps;
-    region of_a, of_b;
-} outlook;
-
-/* The next task is not known yet. But workers that keep pace draw their tickets in turn. */
-INLINE outlook look_ahead(PARAMS, idx task, idx k) {
-    outlook o;
-    const bool ends = k + DEPTH_BLOCK >= DEPTH;
-    const idx next_task = ends ? task + (idx)get_num_groups(0) : task;
-    o.next = block_of(ARGS, min(next_task, TASKS - 1));
-    o.k = ends ? 0 : k + DEPTH_BLOCK;
-    o.steps = next_task < TASKS ? min((idx)DEPTH_BLOCK, DEPTH - o.k) : 0;
-    const idx column = o.next.first_panel * PANEL;
-    o.of_b = region_of(o.next.right + o.k * B_STEP + column * B_COLUMN, o.steps, B_STEP,
-                       min(o.next.panels * PANEL, COLUMNS - column), B_COLUMN);
-    o.of_a.runs = 0;
-    return o;
-}
-
-/* Rows of a are first read a tile at a time, or else when their group is copied. */
-INLINE void look_past_row(PARAMS, outlook *o, const block *own, idx row, idx k, idx steps) {
-    const idx group = COPIES_ROWS ? ROW_GROUP : TILE_ROWS;
-    if (row % group != 0) return;
-    const bool ends = row + group >= own->rows;
-    o->of_a = region_of(ends ? o->next.left + o->k * A_STEP : own->left + (row + group) * A_ROW + k * A_STEP,
-                        group, A_ROW, ends ? o->steps : steps, A_STEP);
-}
-
-/* Between sections it asks for what is to come, and for the `results` rows that its epilogue will touch. */
-INLINE void multiply(PARAMS, tile *t, const source *rows, source panel, idx steps, outlook *o, idx matrix,
-                     idx row, idx results, idx column) {
-#if REQUESTS
-    ROLLED for (idx k = 0, asked = 0; k < steps; k += SECTION) {
-        request_lines(&o->of_a, A_LINES);
-        request_lines(&o->of_b, B_LINES);
-        ROLLED for (; asked < results && asked * steps < (k + SECTION) * TILE_ROWS; asked++) {
-            UNROLL for (int c = 0; c < PANEL; c += LINE_FLOATS)
-                request_result(ARGS, matrix, row + asked, column + c);
-        }
-        tile_accumulate_range(t, rows, ROW_STEP, panel, PANEL, k, min(k + SECTION, steps));
-    }
-#else
-    tile_accumulate(t, rows, ROW_STEP, panel, PANEL, steps);
-#endif
-}
-
 KERNEL {
     BIND_ARGS;
-    target panels = OWN_SCRATCH;
-    target row_copy = panels + BLOCK_PANELS * PANEL_FLOATS;
-    target block_totals = row_copy + ROW_GROUP * DEPTH_BLOCK;
-    idx held_strip = -1;
-
-    FOR_EACH_TASK(task) {
-        const block own = block_of(ARGS, task);
-        for (idx k = 0; k < DEPTH; k += DEPTH_BLOCK) {
-            const idx steps = min((idx)DEPTH_BLOCK, DEPTH - k);
-            const bool ends = k + steps == DEPTH;
-            if (own.strip != held_strip)
-                pack_columns(ARGS, own.right + k * B_STEP, own.first_panel * TILE_VECTORS, own.panels, steps,
-                             panels);
-            if (DEPTH <= DEPTH_BLOCK) held_strip = own.strip;
-            outlook ahead = look_ahead(ARGS, task, k);
-            if (ahead.next.strip == held_strip) ahead.of_b.runs = 0;
-
-            target totals = block_totals;
-            for (idx row = 0; row < own.rows; row += TILE_ROWS) {
-                source rows[TILE_ROWS];
-                find_rows(ARGS, own.left + k * A_STEP, row, own.rows, steps, row_copy, rows);
-                look_past_row(ARGS, &ahead, &own, row, k, steps);
-                for (idx panel = 0; panel < own.panels; panel++) {
-                    const idx first_slot = (own.first_panel + panel) * TILE_VECTORS;
-                    tile t;
-                    tile_clear(&t);
-                    multiply(ARGS, &t, rows, panels + panel * PANEL_FLOATS, steps, &ahead, own.matrix,
-                             own.first_row + row, ends ? TILE_ROWS : 0, first_slot * WIDTH);
-                    tile_merge(&t, totals, PANEL, k == 0);
-                    if (ends) finish_tile(ARGS, own.matrix, own.first_row + row, first_slot, totals);
-                    if (DEPTH > DEPTH_BLOCK) totals += TILE_FLOATS;
-                }
-            }
-        }
-    }
+    idx held_strip = NO_STRIP;
+    FOR_EACH_TASK(task)
+    multiply_block(ARGS, block_of(ARGS, task), block_of(ARGS, LIKELY_AFTER(task)), &held_strip);
 }

@@ -100,8 +100,7 @@ KERNEL {
             const bool ends = channel + CHUNK >= INPUTS;
             chunk c = {x + channel, (source)zeros, 0, min((idx)CHUNK, INPUTS - channel), TAPS,
                        0,           channel == 0};
-            /* Workers that keep pace draw their tasks in turn. */
-            take_weights(ARGS, &c, panel, channel, ends ? (task + (idx)get_num_groups(0)) % PANELS : panel,
+            take_weights(ARGS, &c, panel, channel, ends ? LIKELY_AFTER(task) % PANELS : panel,
                          ends ? 0 : channel + CHUNK, tiles, panel == held_panel, expanded);
             ROLLED for (idx i = 0; i < tiles; i++) {
                 const idx pixel = first + i * TILE_ROWS;

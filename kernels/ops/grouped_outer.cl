@@ -2,20 +2,9 @@
  * results, and WIDTH divides N.
  *
  * TILE, TILES   the slots of a tile, and the number of tiles */
-typedef VECTOR(float, WIDTH) lanes;
+#include "ops/expert_tiles.cl"
 
-/* As unsigned numbers, the unused tiles at the end are the largest. */
-INLINE idx first_tile(PARAMS, idx expert) {
-    idx low = 0, high = TILES;
-    while (low < high) {
-        idx middle = low + (high - low) / 2;
-        if ((uint)tiles[middle] < (uint)expert)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
+typedef VECTOR(float, WIDTH) lanes;
 
 KERNEL {
     BIND_ARGS;

@@ -86,8 +86,8 @@ static husk_tensor *dense(husk_graph *graph, problem p) {
 
 static void products_agree(void **state) {
     static const problem problems[] = {
-        {HUSK_Q8_0, 1, 37, 96},  {HUSK_Q8_0, 1, 3, 2112}, {HUSK_Q4_0, 1, 37, 45},
-        {HUSK_Q8_0, 3, 18, 608}, {HUSK_Q4_0, 7, 33, 64},  {HUSK_Q8_0, 40, 19, 45},
+        {HUSK_Q8_0, 1, 37, 96}, {HUSK_Q8_0, 1, 3, 2112}, {HUSK_Q4_0, 1, 37, 45},  {HUSK_Q8_0, 3, 18, 608},
+        {HUSK_Q4_0, 7, 33, 64}, {HUSK_Q8_0, 40, 19, 45}, {HUSK_Q4_0, 9, 70, 557},
     };
     for (int i = 0; i < HK_COUNT(problems); i++) compare(state, dense, problems[i], 1e-5);
 }

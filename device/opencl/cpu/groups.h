@@ -6,7 +6,8 @@
 
 extern const hk_cl_kernel_group hk_cpu_winograd_group, hk_cpu_depthwise_group, hk_cpu_direct_group,
     hk_cpu_direct_weight_grad_group;
-extern const hk_cl_kernel_group hk_cpu_bottleneck_group, hk_cpu_pack_group, hk_cpu_matmul_group;
+extern const hk_cl_kernel_group hk_cpu_bottleneck_group, hk_cpu_pack_group, hk_cpu_quantized_matmul_group,
+    hk_cpu_matmul_group, hk_cpu_experts_group;
 
 /* All of them in that order, and then NULL. */
 extern const hk_cl_kernel_group *const hk_cpu_groups[];

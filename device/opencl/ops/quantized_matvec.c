@@ -1,12 +1,11 @@
-/* Products of a few rows with quantized weights, where dequantizing them first would cost more than the
- * arithmetic. */
+/* Products on a GPU of a few rows with quantized weights, where dequantizing them first would cost more than
+ * the arithmetic. */
 #include "core/base/blocks.h"
 #include "core/ops/matmul.h"
 #include "core/ops/view.h"
 #include "device/opencl/codegen/workers.h"
 #include "device/opencl/ops/blocks.h"
 #include "husk/shape.h"
-#include "kernels/cpu/quantized_matvec.cl.h"
 #include "kernels/gpu/quantized_lanes.cl.h"
 #include "kernels/gpu/quantized_matvec.cl.h"
 #include "kernels/ops/repack_blocks.cl.h"
@@ -22,8 +21,7 @@ typedef struct scheme {
 } scheme;
 
 static scheme scheme_for(const hk_cl_target *target) {
-    if (target->hardware->prefers_lanes) return (scheme){16, 4, 2, 8};
-    return target->hardware->family == HK_CL_CPU ? (scheme){16, 1, 5, 32} : (scheme){4, 4, 2, 8};
+    return target->hardware->prefers_lanes ? (scheme){16, 4, 2, 8} : (scheme){4, 4, 2, 8};
 }
 
 typedef struct matvec_attrs {
@@ -70,10 +68,6 @@ static husk_status emit_repack(const hk_cl_job *job) {
 
 static const hk_cl_coordinates row_and_output = {2, {1, 1}, {{0}, {1}}};
 
-static int64_t rows_of(const husk_tensor *node) {
-    return hk_count(node) / node->shape.dims[1];
-}
-
 static int64_t nominal_rows_of(const husk_tensor *node) {
     return hk_nominal_count(node) / node->shape.dims[1];
 }
@@ -99,19 +93,6 @@ static hk_cl_builder *begin_matvec(const hk_cl_job *job, const char *source) {
     return builder;
 }
 
-static husk_status emit_cpu(const hk_cl_job *job) {
-    const husk_tensor *node = job->node;
-    const int64_t *packed = node->inputs[1]->shape.dims;
-    int64_t wanted = hk_cpu_tasks_wanted(job->target->hardware, matvec_flops(node), 8), rows = rows_of(node);
-    int64_t task_panels = hk_ceil_div(packed[0], wanted);
-    int64_t task_rows = hk_round_up(hk_ceil_div(rows, hk_ceil_div(wanted, packed[0])), tile_rows_of(job));
-    hk_cl_builder *builder = begin_matvec(job, kernel_cpu_quantized_matvec);
-    hk_cl_index(builder, "TASK_PANELS", task_panels);
-    hk_cl_index(builder, "TASK_ROWS", task_rows);
-    hk_cl_epilogue(builder, "put_vector", &row_and_output, (int)scheme_for(job->target).panel);
-    return hk_cpu_launch(job, builder, hk_ceil_div(packed[0], task_panels) * hk_ceil_div(rows, task_rows), 0);
-}
-
 static husk_status emit_gpu(const hk_cl_job *job) {
     const int64_t *packed = job->node->inputs[1]->shape.dims;
     int64_t loads =
@@ -130,7 +111,6 @@ static husk_status emit_gpu(const hk_cl_job *job) {
 }
 
 static const hk_cl_kernel kernels[] = {
-    {"cpu_quantized_matvec", &matvec_op, HK_CL_CPU, true, {.epilogue = true}, NULL, emit_cpu},
     {"gpu_quantized_matvec", &matvec_op, HK_CL_GPU, true, {.epilogue = true}, NULL, emit_gpu},
     {.name = "repack_blocks", .op = &repack_op, .emit = emit_repack},
     {0},
@@ -163,8 +143,9 @@ static husk_tensor *rewrite_matmul(scheme how, husk_tensor *node) {
 static husk_tensor *rewrite(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original) {
     (void)original;
     const hk_cl_target *target = hk_rewriter_context(rewriter);
-    bool on_cpu = hk_cl_usable(target, &kernels[0]), on_gpu = hk_cl_usable(target, &kernels[1]);
-    return node->op == &hk_op_matmul && (on_cpu || on_gpu) ? rewrite_matmul(scheme_for(target), node) : node;
+    return node->op == &hk_op_matmul && hk_cl_usable(target, kernels)
+               ? rewrite_matmul(scheme_for(target), node)
+               : node;
 }
 
 const hk_cl_kernel_group hk_cl_quantized_matvec_group = {.kernels = kernels, .rewrite = rewrite};
