@@ -139,7 +139,7 @@ INLINE void multiply_points(PARAMS, held *own, idx first, idx count, idx end, id
 #if IN_CHUNKS
         target panels = own->products + POINTS * POINTS * OUTPUTS_STRIDE;
         if (INPUTS > CHUNK || first_panel != own->first_panel)
-            transform_chunk(ARGS, first_panel, channel, panels);
+            transform_chunk(ARGS, first_panel, panel_count, channel, panels);
         own->first_panel = first_panel;
         region next = chunk_of(ARGS, first_panel, channel + CHUNK);
 #else

@@ -1,6 +1,6 @@
 /* Weights that cpu/winograd.cl transforms as it goes, since they are quantized, or four times as many would
- * be slow to fetch. A worker does CHUNK input channels of its one panel at a time, into
- * [point][channel][PANEL] in its scratch. They come as cpu/block_panels.cl takes them, or as floats
+ * be slow to fetch. A worker does CHUNK input channels of its panels at a time, into
+ * [point][panel][channel][PANEL] in its scratch. They come as cpu/block_panels.cl takes them, or as floats
  * [panel][tap][input channel][PANEL]. */
 #ifndef CPU_WINOGRAD_CHUNKS_CL
 #define CPU_WINOGRAD_CHUNKS_CL
@@ -33,10 +33,10 @@ ISOLATED void transform_filters(source from, idx tap_stride, idx channel_stride,
 #if QUANTIZED
 #include "cpu/block_panels.cl"
 
-#define CHUNK_LINES (PANEL * CEIL_DIV(CHUNK_RUN, LINE_FLOATS))
+#define CHUNK_LINES (BLOCK_PANELS * PANEL * CEIL_DIV(CHUNK_RUN, LINE_FLOATS))
 
 INLINE region chunk_of(PARAMS, idx panel, idx channel) {
-    return CHUNK_REGION(panel * PANEL, PANEL, channel);
+    return CHUNK_REGION(panel * PANEL, BLOCK_PANELS * PANEL, channel);
 }
 
 INLINE void transform_vector(PARAMS, idx slot, idx first, idx channels, target expanded, target to) {
@@ -50,11 +50,11 @@ INLINE void transform_vector(PARAMS, idx slot, idx first, idx channels, target e
 
 #else
 
-#define CHUNK_LINES (TAPS * CEIL_DIV(CHUNK * PANEL, LINE_FLOATS))
+#define CHUNK_LINES (BLOCK_PANELS * TAPS * CEIL_DIV(CHUNK * PANEL, LINE_FLOATS))
 
 INLINE region chunk_of(PARAMS, idx panel, idx channel) {
-    return region_of(weights + (panel * TAPS * INPUTS + channel) * PANEL, TAPS, INPUTS * PANEL, CHUNK * PANEL,
-                     1);
+    return region_of(weights + (panel * TAPS * INPUTS + channel) * PANEL, BLOCK_PANELS * TAPS, INPUTS * PANEL,
+                     CHUNK * PANEL, 1);
 }
 
 INLINE void transform_vector(PARAMS, idx slot, idx first, idx channels, target expanded, target to) {
@@ -66,10 +66,11 @@ INLINE void transform_vector(PARAMS, idx slot, idx first, idx channels, target e
 #endif
 
 /* Blocks pass through the scratch behind the points. */
-INLINE void transform_chunk(PARAMS, idx panel, idx channel, target to) {
+INLINE void transform_chunk(PARAMS, idx first_panel, idx panels, idx channel, target to) {
     target expanded = to + POINTS * POINTS * WEIGHTS_STRIDE;
-    ROLLED for (int j = 0; j < TILE_VECTORS; j++) transform_vector(
-        ARGS, panel * TILE_VECTORS + j, channel, min((idx)CHUNK, INPUTS - channel), expanded, to + j * WIDTH);
+    ROLLED for (idx slot = 0; slot < panels * TILE_VECTORS; slot++)
+        transform_vector(ARGS, first_panel * TILE_VECTORS + slot, channel, min((idx)CHUNK, INPUTS - channel),
+                         expanded, to + slot / TILE_VECTORS * CHUNK * PANEL + slot % TILE_VECTORS * WIDTH);
 }
 
 #endif

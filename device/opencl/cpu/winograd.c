@@ -119,8 +119,13 @@ static int64_t transformed_weights(const hk_cpu_conv *conv) {
     return points(conv) * conv->pass.inputs * conv->pass.outputs;
 }
 
-/* Returns the scratch that they need. */
-static int64_t declare_weights(const hk_cl_job *job, hk_cl_builder *builder) {
+/* The outputs for which a worker can keep all transformed weights. */
+static int64_t kept_outputs(const hk_cpu_conv *conv) {
+    return MOST_CACHED_WEIGHTS / (points(conv) * hk_round_up(conv->pass.inputs, HK_BLOCK_ELEMENTS));
+}
+
+/* Returns the scratch that they need, for a task's `outputs`. */
+static int64_t declare_weights(const hk_cl_job *job, hk_cl_builder *builder, int64_t outputs) {
     const hk_cpu_conv *conv = job->node->attrs;
     const husk_tensor *weights = job->node->inputs[1], *plain = job->node->inputs[2];
     bool in_chunks = weights->op != &weights_op;
@@ -135,11 +140,8 @@ static int64_t declare_weights(const hk_cl_job *job, hk_cl_builder *builder) {
         hk_cl_size(builder, "WEIGHTS_STRIDE", weights->shape.dims[1]);
         return 0;
     }
-    /* A worker keeps a panel that is one chunk. */
-    int64_t whole = hk_round_up(conv->pass.inputs, HK_BLOCK_ELEMENTS),
-            panel_floats = hk_cpu_panel_floats(conv->tile);
-    int64_t chunk = points(conv) * whole * panel_floats <= MOST_CACHED_WEIGHTS ? whole : HK_BLOCK_ELEMENTS;
-    int64_t stride = hk_cpu_spread_stride(chunk * panel_floats);
+    int64_t chunk = hk_round_up(outputs <= kept_outputs(conv) ? conv->pass.inputs : 1, HK_BLOCK_ELEMENTS);
+    int64_t stride = hk_cpu_spread_stride(chunk * outputs);
     hk_cl_size(builder, "CHUNK", chunk);
     hk_cl_size(builder, "WEIGHTS_STRIDE", stride);
     return points(conv) * stride + hk_cpu_taps(&conv->pass) * HK_BLOCK_ELEMENTS * conv->tile.width;
@@ -163,7 +165,8 @@ static husk_status emit_conv(const hk_cl_job *job) {
     /* Each cut of the output channels transforms the inputs again, so it is the last way to find tasks. */
     int64_t cuts = hk_ceil_div(hk_cpu_tasks_wanted(hardware, nominal.flops, 2),
                                hk_ceil_div(image_tiles(&nominal), block_rows));
-    int64_t most_outputs = job->node->inputs[1]->op == &weights_op ? BLOCK_OUTPUTS : panel_floats;
+    int64_t most_outputs =
+        job->node->inputs[1]->op == &weights_op ? BLOCK_OUTPUTS : hk_min(kept_outputs(conv), BLOCK_OUTPUTS);
     int64_t block_panels =
         hk_cpu_block(panels, hk_min(hk_ceil_div(panels, cuts), most_outputs / panel_floats), 1);
     int64_t run_size = block_rows * hk_ceil_div(blocks, hk_cpu_tasks_wanted(hardware, conv->flops, 16));
@@ -171,7 +174,7 @@ static husk_status emit_conv(const hk_cl_job *job) {
     hk_cl_builder *builder = hk_cpu_begin_conv(job, kernel_cpu_winograd);
     int64_t scratch = declare_image_tiles(
         builder, conv, block_rows, hk_round_up(pass->inputs, conv->tile.width), block_panels * panel_floats);
-    scratch += declare_weights(job, builder);
+    scratch += declare_weights(job, builder, block_panels * panel_floats);
     hk_cl_size(builder, "BLOCK_ROWS", block_rows);
     hk_cl_size(builder, "BLOCK_PANELS", block_panels);
     hk_cl_index(builder, "RUN_SIZE", run_size);
