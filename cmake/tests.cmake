@@ -29,15 +29,25 @@ function(husk_test_files result pattern)
   if(NOT TARGET husk_mpi)
     list(FILTER files EXCLUDE REGEX "/mpi/")
   endif()
+  # These are about what only POSIX has: fork(), limits, and standing between Husk and the driver.
+  if(WIN32)
+    list(FILTER files EXCLUDE REGEX "/test_(binary_cache|broken_kernels|build_progress|builds_beside_inference)[.]")
+    list(FILTER files EXCLUDE REGEX "/test_(driver_faults|driver_limits|fork|limits|self_test)[.]")
+  endif()
+  if(CMAKE_CROSSCOMPILING)
+    list(FILTER files EXCLUDE REGEX "/test_adding_an_op_families[.]")
+  endif()
   set(${result} ${files} PARENT_SCOPE)
 endfunction()
 
+list(JOIN CMAKE_CROSSCOMPILING_EMULATOR " " emulator)
 husk_test_files(scripts "test_[^/]*[.]sh")
 foreach(script IN LISTS scripts)
   cmake_path(GET script STEM name)
   husk_test(${name} COMMAND bash ${PROJECT_SOURCE_DIR}/${script} ${PROJECT_BINARY_DIR}
             ENVIRONMENT HUSK_HAVE_PNG=${HUSK_HAVE_PNG} HUSK_HAVE_NETPBM=${HUSK_HAVE_NETPBM}
-                        HUSK_HAVE_SOUND=${HUSK_HAVE_SOUND})
+                        HUSK_HAVE_SOUND=${HUSK_HAVE_SOUND} "HUSK_EMULATOR=${emulator}"
+                        HUSK_ENDING=${CMAKE_EXECUTABLE_SUFFIX})
 endforeach()
 
 husk_test(check_layers COMMAND ${PROJECT_SOURCE_DIR}/tool/check_layers ${PROJECT_BINARY_DIR})
@@ -63,6 +73,9 @@ target_compile_definitions(husk_test_support PUBLIC HUSK_TEST_DATA="${PROJECT_SO
 
 husk_test_files(test_sources "test_[^/]*[.]c")
 file(GLOB runners RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS test/runners/*.c)
+if(WIN32)
+  list(REMOVE_ITEM runners test/runners/onnx_cases.c) # it needs scandir()
+endif()
 foreach(source IN LISTS test_sources runners)
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})
@@ -84,7 +97,7 @@ if(TARGET test_driver_limits)
 endif()
 
 # The example of docs/adding-an-op.md. Its tables of ops take the place of the library's.
-if(USE_OPENCL)
+if(TARGET test_adding_an_op_families)
   set(example ${PROJECT_BINARY_DIR}/example_op)
   set(example_sources ${example}/source/tool/cases/polar.c)
   foreach(folder core/ops device/reference device/opencl/ops)

@@ -69,7 +69,7 @@ static husk_status keep(hk_decoded *decoded, const uint8_t *pixels, int width, i
 }
 
 husk_status hk_decode_bmp(const uint8_t *data, size_t size, hk_decoded *decoded) {
-    int width, height, channels;
+    int width = 0, height = 0, channels = 0;
     stream header = {data, size, 0, false}, file = header;
     if (!stbi_info_from_callbacks(&callbacks, &header, &width, &height, &channels)) return refuse();
     int64_t rows = height < 0 ? -(int64_t)height : height; /* negative from the top down */

@@ -2,7 +2,6 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "husk/husk.h"
 #include "test/support/reference_graph.h"
@@ -216,13 +215,12 @@ static void an_op_trains_and_survives_a_file(void **state) {
     husk_trainer_free(trainer);
     assert_reads(phase, 1e-4, asin(0.5) / 2);
 
-    char folder[] = "/tmp/husk_custom_XXXXXX", path[64];
-    assert_non_null(mkdtemp(folder));
+    char folder[256], path[300];
+    assert_true(make_scratch_folder(folder, sizeof folder));
     (void)snprintf(path, sizeof path, "%s/wave.husk", folder);
     assert_ok(husk_save(*state, path, NULL));
     husk_graph *loaded = husk_load(husk_graph_device(*state), path, NULL);
-    assert_int_equal(unlink(path), 0);
-    assert_int_equal(rmdir(folder), 0);
+    assert_true(remove_tree(folder));
     assert_non_null(loaded);
     assert_agree(husk_find(loaded, "y"), y, 0);
     husk_graph_free(loaded);

@@ -7,8 +7,10 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#ifndef _WIN32
 #include <sys/resource.h>
 #include <sys/wait.h>
+#endif
 #include <time.h>
 #include <unistd.h>
 
@@ -229,6 +231,7 @@ static void other_files_and_names_are_explained(void **state) {
     husk_graph_free(graph);
 }
 
+#ifndef _WIN32
 static int count_files(void) {
     int count = 0;
     DIR *folder = opendir(".");
@@ -238,7 +241,9 @@ static int count_files(void) {
     closedir(folder);
     return count;
 }
+#endif
 
+#ifndef _WIN32
 /* A limit on the size of files fails a write part of the way, as a full disk does. */
 static void a_full_disk_leaves_the_previous_file(void **state) {
     (void)state;
@@ -282,11 +287,14 @@ static void a_killed_writer_leaves_a_whole_file(void **state) {
     }
     husk_graph_free(graph);
 }
+#endif
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+#ifndef _WIN32
         scratch_test(a_killed_writer_leaves_a_whole_file), /* forks, so before a driver starts threads */
         scratch_test(a_full_disk_leaves_the_previous_file),
+#endif
         scratch_test(version_1_files_give_their_recorded_outputs),
         scratch_test(version_1_keeps_names_classes_and_preprocessing),
         scratch_test(version_1_keeps_a_trainers_records_and_state),

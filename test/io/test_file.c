@@ -7,10 +7,13 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#ifndef _WIN32
 #include <sys/resource.h>
+#endif
 #include <sys/stat.h>
 #include <unistd.h>
 
+#ifndef _WIN32
 static void assert_holds(const char *path, const char *text) {
     hk_bytes file;
     assert_ok(hk_file_map(path, &file));
@@ -72,6 +75,7 @@ static void only_regular_files_are_read(void **state) {
     assert_fails(hk_file_map(".", &file), HUSK_ERR_IO, "is a folder");
     assert_fails(hk_file_map("none", &file), HUSK_ERR_IO, "none: cannot open: no such file");
 }
+#endif
 
 /* `copies` gzip members in a row, each of `size` bytes of `fill`. */
 static void put_members(const char *path, char fill, size_t size, int copies) {
@@ -144,9 +148,11 @@ static void numbers_are_the_same_in_every_locale(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+#ifndef _WIN32
         scratch_test(old_content_stays_until_the_commit),
         scratch_test(a_failed_write_leaves_the_old_file),
         scratch_test(only_regular_files_are_read),
+#endif
         scratch_test(gzip_unpacks_to_memory_or_to_disk),
         scratch_test(gzip_bombs_and_damage_are_refused),
         cmocka_unit_test(numbers_are_the_same_in_every_locale),

@@ -39,7 +39,9 @@ static void a_tenth_is_held_out_and_clutter_is_ignored(void **state) {
     put_plain_png("d/train/UPPER.PNG", 6, 4, 't' << 16);
     put_plain_png("d/train/no-ending", 6, 4, 't' << 16);
     put_plain_png("d/train/more/below.png", 6, 4, 't' << 16);
+#ifndef _WIN32
     assert_int_equal(symlink("..", "d/train/more/loop"), 0);
+#endif
     const char *const clutter[] = {"d/bus/._00.png",   "d/bus/notes.txt", "d/bus/old.gif", "d/.git/a.png",
                                    "d/__MACOSX/a.png", "d/docs/a.txt",    "d/labels.csv"};
     for (int i = 0; i < HK_COUNT(clutter); i++) put_text(clutter[i], "x");

@@ -100,8 +100,10 @@ static void conversion_loses_nothing_unsaid(void **state) {
 
 static void assert_prints(husk_tensor *tensor, const char *want) {
     char text[1024] = "";
-    FILE *stream = fmemopen(text, sizeof text, "w");
+    FILE *stream = tmpfile();
     assert_ok(husk_print(tensor, stream));
+    rewind(stream);
+    assert_true(fread(text, 1, sizeof text - 1, stream) > 0);
     fclose(stream);
     assert_string_equal(text, want);
 }

@@ -157,12 +157,19 @@ static void external_weights_load_from_the_models_folder_only(void **state) {
     put_file("model/data/weights", values, sizeof values);
     put_file("outside", values, sizeof values);
     put_file("model/short", values, sizeof values - 1);
+#ifndef _WIN32
     assert_int_equal(symlink("../outside", "model/link"), 0);
+#endif
     static const char *const cases[][2] = {{"data/weights", NULL},
                                            {"../outside", "outside the model's folder"},
                                            {"data/../../outside", "outside the model's folder"},
                                            {"/absolute", "outside the model's folder"},
+#ifdef _WIN32
+                                           {"data\\..\\..\\outside", "outside the model's folder"},
+                                           {"C:\\outside", "outside the model's folder"},
+#else
                                            {"link", "outside the model's folder"},
+#endif
                                            {"short", "cut short"},
                                            {"absent", "absent"}};
     for (int i = 0; i < HK_COUNT(cases); i++) {

@@ -51,8 +51,10 @@ refuses() {
     tail -n 1 err | grep -qF -- "$2" || fail "the last line lacks '$2', from: ${*:3}"
 }
 
+# A build for another system runs under its emulator.
+read -r -a emulator <<<"${HUSK_EMULATOR:-env}"
 husk() {
-    "$build/husk" "$@"
+    "${emulator[@]}" "$build/husk${HUSK_ENDING:-}" "$@"
 }
 
 # json FILTER: the file `out` is one JSON object for which the jq filter is true.

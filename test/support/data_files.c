@@ -2,10 +2,8 @@
 
 #include "io/file.h"
 
-#include <ftw.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -30,21 +28,9 @@ const char *notices(void) {
 
 int enter_scratch(void **state) {
     (void)state;
-    const char *folder = getenv("TMPDIR");
-    snprintf(scratch, sizeof scratch, "%s/husk-data-XXXXXX", folder && *folder == '/' ? folder : "/tmp");
     heard[0] = '\0';
     husk_set_notice_handler(hear, NULL);
-    return mkdtemp(scratch) ? chdir(scratch) : -1;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
-    (void)kind, (void)walk;
-    for (int descriptor = 3; descriptor < 32; descriptor++) {
-        struct stat opened;
-        if (!S_ISREG(status->st_mode) || fstat(descriptor, &opened) != 0) continue;
-        if (opened.st_ino == status->st_ino && opened.st_dev == status->st_dev) return -1;
-    }
-    return remove(path);
+    return make_scratch_folder(scratch, sizeof scratch) ? chdir(scratch) : -1;
 }
 
 void use_scratch_as_cache(void) {
@@ -59,7 +45,7 @@ int leave_scratch(void **state) {
     if (moved_cache) setenv("XDG_CACHE_HOME", usual_cache, 1);
     moved_cache = false;
     husk_set_notice_handler(NULL, NULL);
-    return chdir("/") == 0 ? nftw(scratch, remove_entry, 8, FTW_DEPTH | FTW_PHYS) : -1;
+    return chdir("/") == 0 && remove_tree(scratch) ? 0 : -1;
 }
 
 void check_contains(const char *text, const char *part, const char *file, int line) {
@@ -73,7 +59,7 @@ static FILE *create(const char *path) {
     const char *slash = strrchr(path, '/');
     snprintf(folder, sizeof folder, "./%.*s", slash ? (int)(slash - path) : 0, path);
     assert_ok(hk_make_folders(folder));
-    FILE *file = fopen(path, "wb");
+    FILE *file = hk_open_to_write(path);
     assert_non_null(file);
     return file;
 }
@@ -106,9 +92,11 @@ void gzip_file(const char *path) {
 }
 
 void cut_file(const char *path, int bytes_lost) {
-    struct stat status;
-    assert_int_equal(stat(path, &status), 0);
-    assert_int_equal(truncate(path, status.st_size - bytes_lost), 0);
+    hk_bytes whole;
+    assert_ok(hk_file_map(path, &whole));
+    assert_false(whole.mapped);
+    put_file(path, whole.data, whole.size - (size_t)bytes_lost);
+    hk_bytes_free(&whole);
 }
 
 void put_idx(const char *path, husk_shape shape, const uint8_t *values) {

@@ -3,8 +3,8 @@
 #include "husk/npy.h"
 #include "io/data/reader.h"
 #include "io/file.h"
+#include "test/support/system.h"
 
-#include <ftw.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -24,20 +24,14 @@ static void empty_folder(void) {
     }
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
-    (void)status, (void)kind, (void)walk;
-    return remove(path);
-}
-
 static void remove_folder(void) {
-    nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    remove_tree(folder);
 }
 
 const char *fuzz_folder(void) {
     if (*folder) return folder;
-    const char *parent = getenv("TMPDIR");
-    snprintf(folder, sizeof folder, "%s/husk-fuzz-XXXXXX", parent && *parent == '/' ? parent : "/tmp");
-    fuzz_require(mkdtemp(folder) && atexit(remove_folder) == 0, "a scratch folder is made");
+    fuzz_require(make_scratch_folder(folder, sizeof folder) && atexit(remove_folder) == 0,
+                 "a scratch folder is made");
     return folder;
 }
 

@@ -10,6 +10,7 @@
 #include <cmocka.h>
 
 #include "husk/graph.h"
+#include "test/support/system.h"
 #include "tool/cases/compare.h"
 
 /* The device under test ($HUSK_DEVICE, or else the best one) with $HUSK_GUARD set, and the reference device.

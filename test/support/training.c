@@ -90,9 +90,7 @@ static char folder[256], checkpoint[300];
 
 const char *scratch_checkpoint(void) {
     if (*folder) return checkpoint;
-    const char *parent = getenv("TMPDIR");
-    snprintf(folder, sizeof folder, "%s/husk-train-XXXXXX", parent ? parent : "/tmp");
-    assert_non_null(mkdtemp(folder));
+    assert_true(make_scratch_folder(folder, sizeof folder));
     snprintf(checkpoint, sizeof checkpoint, "%s/run.husk", folder);
     return checkpoint;
 }

@@ -3,7 +3,9 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#ifndef _WIN32
 #include <sys/wait.h>
+#endif
 #include <unistd.h>
 
 #include "core/graph/device.h"
@@ -27,7 +29,9 @@ static bool interrupt(const husk_progress *progress, void *user) {
     for (int i = 0; i < progress->history_count; i++) own->history[i] = progress->history[i];
     if (progress->event != HUSK_FIT_PROGRESS || progress->step != own->step) return true;
     if (own->action == REQUEST_STOP) husk_request_stop();
+#ifndef _WIN32
     if (own->action == DIE) raise(SIGKILL);
+#endif
     if (own->action == SPOIL)
         husk_write(husk_find(own->model, "fc.bias"), (float[]){NAN, 0, 0}, sizeof(float[3]));
     return own->action != FINISH;
@@ -123,6 +127,7 @@ static void so_does_one_with_muon_groups_an_average_and_a_loss_scale(void **stat
     husk_dataset_free(opts.validation);
 }
 
+#ifndef _WIN32
 /* On the reference device, since a child cannot use its parent's OpenCL driver. */
 static void a_killed_run_goes_on_from_its_last_checkpoint(void **state) {
     (void)state;
@@ -148,6 +153,7 @@ static void a_killed_run_goes_on_from_its_last_checkpoint(void **state) {
     husk_graph_free(want);
     husk_device_free(device);
 }
+#endif
 
 static void divergence_leaves_the_last_good_checkpoint(void **state) {
     husk_device *device = husk_graph_device(*state);
@@ -202,8 +208,10 @@ static void other_conditions_are_noticed_or_refused(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+#ifndef _WIN32
         cmocka_unit_test(
             a_killed_run_goes_on_from_its_last_checkpoint), /* first: no driver has threads yet */
+#endif
         device_test(a_stopped_run_goes_on_exactly),
         device_test(so_does_one_that_streams_accumulates_and_keeps_the_best),
         reference_test(so_does_one_with_muon_groups_an_average_and_a_loss_scale),

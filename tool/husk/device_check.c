@@ -20,7 +20,7 @@ typedef struct findings {
     int cases, compared, failed;
 } findings;
 
-static void note(const findings *found, const char *format, ...) __attribute__((format(printf, 2, 3)));
+static void note(const findings *found, const char *format, ...) HK_PRINTF(2, 3);
 
 /* Each note reaches the file at once, so that the file names the case in which a driver crashed. */
 static void note(const findings *found, const char *format, ...) {

@@ -31,7 +31,7 @@ static json_t *item_json(const husk_gguf_value *value, size_t i) {
     case HUSK_GGUF_STRING: return text_json(((const husk_gguf_string *)items)[i].chars);
     default: {
         const husk_gguf_value *inner = (const husk_gguf_value *)items + i;
-        return json_sprintf("%s[%zu]", type_names[inner->type], inner->count);
+        return json_sprintf("%s[%.0f]", type_names[inner->type], (double)inner->count);
     }
     }
 }

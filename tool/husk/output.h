@@ -5,7 +5,9 @@
 #include <husk/husk.h>
 #include <jansson.h>
 
-#define PRINTF_LIKE __attribute__((format(printf, 1, 2)))
+#include "core/base/error.h"
+
+#define PRINTF_LIKE HK_PRINTF(1, 2)
 
 /* With `json`, show() prints nothing and the result is printed at the end. */
 void output_start(bool json);
@@ -24,7 +26,7 @@ void say(const char *format, ...) PRINTF_LIKE;
 void say_for_now(const char *line);
 
 /* Sets the exit status. The cause is held back until the end, since of a job's ranks only one prints it. */
-void report_failure(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void report_failure(int status, const char *format, ...) HK_PRINTF(2, 3);
 #define fail(...) (report_failure(1, __VA_ARGS__), false)
 #define wrong_usage(...) (report_failure(2, __VA_ARGS__), false)
 

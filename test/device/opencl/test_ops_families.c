@@ -7,7 +7,6 @@
  *     tiny      a few elements, for Oclgrind
  *     long      the same, with the 64-bit indices that tensors of over 2^30 elements get
  *     wide      all rows, at tiny, usual and $HUSK_SEEDS (3) random sizes */
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 

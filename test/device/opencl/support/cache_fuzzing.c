@@ -13,6 +13,7 @@
 #include "husk/husk.h"
 #include "io/file.h"
 #include "test/support/fuzzing.h"
+#include "test/support/system.h"
 
 #define KEY "a device\na program"
 #define HEADER_BYTES 32
