@@ -37,7 +37,9 @@ endif()
 # Only the C++ example and the test of husk.hpp need that language.
 if(HUSK_BUILD_EXAMPLES OR HUSK_BUILD_TESTS)
   include(CheckLanguage)
-  check_language(CXX)
+  if(NOT CMAKE_CROSSCOMPILING) # it would find the build machine's own
+    check_language(CXX)
+  endif()
   if(CMAKE_CXX_COMPILER)
     enable_language(CXX)
   endif()
