@@ -96,6 +96,18 @@ if(TARGET test_driver_limits)
   set_target_properties(test_driver_limits PROPERTIES ENABLE_EXPORTS ON) # it stands between CLBlast and the driver
 endif()
 
+# ctest lists these as disabled where the build lacks the feature.
+function(husk_tests_need feature)
+  get_directory_property(tests TESTS)
+  foreach(name IN LISTS ARGN)
+    if(NOT HUSK_HAVE_${feature} AND test_${name} IN_LIST tests)
+      set_tests_properties(test_${name} PROPERTIES DISABLED TRUE)
+    endif()
+  endforeach()
+endfunction()
+husk_tests_need(CSV csv tables data_faults comma_locale command_tables command_train training_examples)
+husk_tests_need(CLBLAST driver_limits long_launches self_test)
+
 # The example of docs/adding-an-op.md. Its tables of ops take the place of the library's.
 if(TARGET test_adding_an_op_families)
   set(example ${PROJECT_BINARY_DIR}/example_op)

@@ -271,7 +271,7 @@ static husk_status record_apply(husk_trainer *trainer, husk_tensor *rows) {
 }
 
 husk_status hk_trainer_build(husk_trainer *trainer, husk_tensor *loss, const husk_trainer_opts *opts) {
-    step_tensors tensors;
+    step_tensors tensors = {0};
     husk_tensor *terms[HK_TOTAL_COUNT];
     HK_TRY(take_tensors(trainer, loss, opts, &tensors));
     HK_TRY(hk_trainer_make_optimizer_state(trainer));

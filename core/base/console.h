@@ -5,7 +5,8 @@
 #include <stdbool.h>
 
 /* The first call of main(). Afterwards the arguments and the standard streams are UTF-8, with line ends as
- * they are, and a write beyond the limit on files fails instead of ending the process. */
+ * they are, and a write beyond the limit on files fails instead of ending the process. Standard error may
+ * have a buffer, so flush it. */
 void hk_console_start(int *argc, char ***argv);
 
 /* Whether standard error is a terminal. */

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/base/console.h"
+
 static struct {
     json_t *result; /* NULL without --json */
     bool silent, line_is_open;
@@ -23,6 +25,7 @@ void output_silence(void) {
 
 static void clear_open_line(void) {
     if (output.line_is_open) fputs("\r\033[K", stderr);
+    fflush(stderr);
     output.line_is_open = false;
 }
 
@@ -31,6 +34,7 @@ static void print_cause(void) {
     if (!output.cause[0]) return;
     fflush(stdout);
     fprintf(stderr, "husk: %s\n", output.cause);
+    fflush(stderr);
     output.cause[0] = '\0';
 }
 
@@ -54,6 +58,7 @@ void show(const char *format, ...) {
     va_start(values, format);
     vprintf(format, values);
     va_end(values);
+    if (hk_is_terminal()) fflush(stdout);
 }
 
 void put(const char *key, json_t *value) {
@@ -72,11 +77,13 @@ void say(const char *format, ...) {
     vfprintf(stderr, format, values);
     va_end(values);
     fputc('\n', stderr);
+    fflush(stderr);
 }
 
 void say_for_now(const char *line) {
     if (output.silent) return;
     fprintf(stderr, "\r%s\033[K", line);
+    fflush(stderr);
     output.line_is_open = true;
 }
 

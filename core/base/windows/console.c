@@ -10,6 +10,8 @@
 /* The C runtime's own parser, which also expands wildcards, as Windows' shells do not. */
 int __wgetmainargs(int *argc, wchar_t ***argv, wchar_t ***variables, int expands, int *new_mode);
 
+enum { BUFFER_BYTES = 8192 };
+
 static UINT usual_code_page;
 static DWORD usual_mode;
 
@@ -44,6 +46,9 @@ void hk_console_start(int *argc, char ***argv) {
     read_arguments(argc, argv);
     _setmode(_fileno(stdout), _O_BINARY);
     _setmode(_fileno(stderr), _O_BINARY);
+    /* Without a buffer, MinGW's printf() hands a console each byte by itself, even within a character. */
+    setvbuf(stdout, NULL, _IOFBF, BUFFER_BYTES);
+    setvbuf(stderr, NULL, _IOFBF, BUFFER_BYTES);
     usual_code_page = GetConsoleOutputCP();
     SetConsoleOutputCP(CP_UTF8);
     if (GetConsoleMode(terminal(), &usual_mode))
