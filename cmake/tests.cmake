@@ -4,7 +4,7 @@
 #   test_*.sh            a script, given the build folder
 #   fuzz_*.c             a libFuzzer target, linked only with HUSK_FUZZ
 #   runners/*.c          a program that is built but needs arguments to run
-# What lies under opencl/ or mpi/ needs that library. The MPI programs are launched by a script.
+# What lies under opencl/ or mpi/ needs that library, and under windows/ that system. The MPI programs are launched by a script.
 
 set(HUSK_TEST_CACHE ${PROJECT_BINARY_DIR}/cache CACHE PATH "Where tests keep built OpenCL programs")
 
@@ -28,6 +28,9 @@ function(husk_test_files result pattern)
   endif()
   if(NOT TARGET husk_mpi)
     list(FILTER files EXCLUDE REGEX "/mpi/")
+  endif()
+  if(NOT WIN32)
+    list(FILTER files EXCLUDE REGEX "/windows/")
   endif()
   # These are about what only POSIX has: fork(), limits, and standing between Husk and the driver.
   if(WIN32)

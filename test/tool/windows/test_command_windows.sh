@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
 # husk.exe under Wine: arguments, wildcards, line ends, the cache, the helper, and a machine without OpenCL.
 # shellcheck source=test/scripts/common.sh
-source "$(dirname "$0")/../scripts/common.sh"
+source "$(dirname "$0")/../../scripts/common.sh"
 # shellcheck source=test/scripts/data.sh
 source "$tests/scripts/data.sh"
 
-needs test "${HUSK_ENDING:-}" = .exe
+needs test -d "${WINEPREFIX:-}"
 
 name='Größe 猫 🐈'
 idx_data "$name/digits"
