@@ -149,7 +149,7 @@ static bool convert_line(converter *c, char *line, size_t size) {
 
     /* The #line after an include is skipped with the branch that holds it, so say it again. */
     bool ends_branch = after_directive(line, "el") || after_directive(line, "endif");
-    if (s->has_included && ends_branch && !s->in_comment && line[size - 1] != '\\')
+    if (s->has_included && ends_branch && !s->in_comment && size > 0 && line[size - 1] != '\\')
         write_position(c->header, s);
     return true;
 }

@@ -1,5 +1,6 @@
-/* Files and folders, as each system has them. Paths are UTF-8, and may use '/' everywhere. A call that returns
- * -1, NULL or false has set errno, and not the thread's cause. No child process inherits a descriptor. */
+/* Files and folders, as each system has them. Paths are UTF-8, and may use '/' everywhere. A call that
+ * returns -1, NULL or false has set errno, and not the thread's cause. No child process inherits a
+ * descriptor. */
 #ifndef HK_FILES_H
 #define HK_FILES_H
 
@@ -101,8 +102,8 @@ void hk_touch(const char *path);
 /* --- Replacing a file atomically --------------------------------------------------------------------- */
 
 /* A draft is a new file that is locked while its descriptor is open. So one without a lock was left by a
- * process that died. It gets the permissions of the file `replaced`, unless that is NULL. Fails with EEXIST if
- * a living writer has the name. */
+ * process that died. It gets the permissions of the file `replaced`, unless that is NULL. Fails with EEXIST
+ * if a living writer has the name. */
 int hk_draft_open(const char *path, const char *replaced);
 void hk_draft_remove_if_abandoned(const char *path);
 /* A stream that may be closed before the draft is. */

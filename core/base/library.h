@@ -19,8 +19,11 @@ void *hk_library_open(hk_library_name name);
 hk_function hk_library_function(void *library, const char *name);
 void hk_library_close(void *library);
 
-/* On ELF systems a program, or a preloaded library such as Oclgrind's, may bring a function of its own in
- * place of a library's. After HK_MAY_BE_LINKED(name), HK_LINKED(name) is that function, or NULL. */
+/* A function of a library that the process has linked or preloaded, such as Oclgrind's; or NULL. */
+hk_function hk_global_function(const char *name);
+
+/* On ELF systems the program itself may hold such a function, without exporting it. After
+ * HK_MAY_BE_LINKED(name), HK_LINKED(name) is that function, or NULL. */
 #ifdef __ELF__
 #define HK_MAY_BE_LINKED(name) extern __typeof__(name)(name) __attribute__((weak));
 #define HK_LINKED(name) (name)

@@ -18,7 +18,8 @@ int64_t hk_peak_memory_bytes(void);
 /* The size of the largest file that the process may write. Beyond it, a write raises a deadly signal. */
 uint64_t hk_largest_file_bytes(void);
 
-/* For tests on Linux: the lowest memory limit of a control group and those above it, under the folder `root`. */
+/* For tests on Linux: the lowest memory limit of a control group and those above it, under the folder `root`.
+ */
 int64_t hk_control_group_memory(const char *root, const char *group);
 
 #endif

@@ -103,7 +103,8 @@ void hk_child_interrupt(const hk_child *child) {
 void hk_child_end(hk_child child) {
     pid_t pid = (pid_t)child.process;
     if (!pid) return;
-    /* If the host reaps children, or ignores SIGCHLD, the number of a child that has died may be another's. */
+    /* If the host reaps children, or ignores SIGCHLD, the number of a child that has died may be another's.
+     */
     if (waitpid(pid, NULL, WNOHANG) == 0) {
         kill(-pid, SIGKILL);
         while (waitpid(pid, NULL, 0) < 0 && errno == EINTR) continue;

@@ -1,4 +1,5 @@
-/* A draft's lock is flock()'s. Some file systems have no locks, and then nobody removes an abandoned draft. */
+/* A draft's lock is flock()'s. Some file systems have no locks, and then nobody removes an abandoned draft.
+ */
 #include "core/base/files.h"
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): for RTLD_DEFAULT */
 #include "core/base/library.h"
 
 #include <dlfcn.h>
@@ -28,11 +29,18 @@ void *hk_library_open(hk_library_name name) {
     return library;
 }
 
-hk_function hk_library_function(void *library, const char *name) {
-    void *address = library ? dlsym(library, name) : NULL;
+static hk_function function_at(void *address) {
     hk_function function;
     memcpy(&function, &address, sizeof function);
     return function;
+}
+
+hk_function hk_library_function(void *library, const char *name) {
+    return function_at(library ? dlsym(library, name) : NULL);
+}
+
+hk_function hk_global_function(const char *name) {
+    return function_at(dlsym(RTLD_DEFAULT, name));
 }
 
 void hk_library_close(void *library) {

@@ -49,9 +49,9 @@ static void close_handle(HANDLE handle) {
 }
 
 static HANDLE new_job(void) {
-    JOBOBJECT_EXTENDED_LIMIT_INFORMATION limits = {
-        .BasicLimitInformation.LimitFlags =
-            JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION};
+    JOBOBJECT_EXTENDED_LIMIT_INFORMATION limits = {.BasicLimitInformation.LimitFlags =
+                                                       JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE |
+                                                       JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION};
     HANDLE job = CreateJobObjectW(NULL, NULL);
     if (job) SetInformationJobObject(job, JobObjectExtendedLimitInformation, &limits, sizeof limits);
     return job;
@@ -71,11 +71,11 @@ static bool create_suspended(const hk_wide_path *path, HANDLE ends[2], PROCESS_I
     for (int i = 0; i < 2; i++) SetHandleInformation(ends[i], HANDLE_FLAG_INHERIT, HANDLE_FLAG_INHERIT);
     bool has_list = InitializeProcThreadAttributeList(start.lpAttributeList, 1, 0, &bytes);
     bool is_made = (has_list &&
-                    UpdateProcThreadAttribute(start.lpAttributeList, 0, PROC_THREAD_ATTRIBUTE_HANDLE_LIST, ends,
-                                              2 * sizeof *ends, NULL, NULL) &&
+                    UpdateProcThreadAttribute(start.lpAttributeList, 0, PROC_THREAD_ATTRIBUTE_HANDLE_LIST,
+                                              ends, 2 * sizeof *ends, NULL, NULL) &&
                     CreateProcessW(path->chars, command, NULL, NULL, TRUE,
-                                   CREATE_SUSPENDED | DETACHED_PROCESS | EXTENDED_STARTUPINFO_PRESENT, NULL, NULL,
-                                   &start.StartupInfo, process)) ||
+                                   CREATE_SUSPENDED | DETACHED_PROCESS | EXTENDED_STARTUPINFO_PRESENT, NULL,
+                                   NULL, &start.StartupInfo, process)) ||
                    hk_windows_failure();
     if (has_list) DeleteProcThreadAttributeList(start.lpAttributeList);
     free(start.lpAttributeList);
@@ -84,10 +84,11 @@ static bool create_suspended(const hk_wide_path *path, HANDLE ends[2], PROCESS_I
 
 static bool start_in_job(const char *path, HANDLE ends[2], HANDLE job) {
     hk_wide_path wide;
-    PROCESS_INFORMATION process;
+    PROCESS_INFORMATION process = {0};
     if (!hk_widen_path(path, &wide) || !create_suspended(&wide, ends, &process)) return false;
-    bool runs = (AssignProcessToJobObject(job, process.hProcess) && ResumeThread(process.hThread) != (DWORD)-1) ||
-                hk_windows_failure();
+    bool runs =
+        (AssignProcessToJobObject(job, process.hProcess) && ResumeThread(process.hThread) != (DWORD)-1) ||
+        hk_windows_failure();
     if (!runs) TerminateProcess(process.hProcess, 1);
     CloseHandle(process.hThread);
     CloseHandle(process.hProcess);
@@ -96,9 +97,10 @@ static bool start_in_job(const char *path, HANDLE ends[2], HANDLE job) {
 
 bool hk_child_start(const char *path, hk_child *child) {
     HANDLE job = new_job(), in = NULL, out = NULL, ends[2] = {NULL, NULL};
-    bool runs = job && CreatePipe(&ends[0], &out, NULL, PIPE_BYTES) && CreatePipe(&in, &ends[1], NULL, PIPE_BYTES)
-                    ? start_in_job(path, ends, job)
-                    : hk_windows_failure();
+    bool runs =
+        job && CreatePipe(&ends[0], &out, NULL, PIPE_BYTES) && CreatePipe(&in, &ends[1], NULL, PIPE_BYTES)
+            ? start_in_job(path, ends, job)
+            : hk_windows_failure();
     for (int i = 0; i < 2; i++) close_handle(ends[i]);
     *child = (hk_child){(intptr_t)job, {(intptr_t)in, (intptr_t)out}};
     if (runs) return true;

@@ -18,7 +18,8 @@ static uint32_t unit_at(const char *bytes, size_t unit, bool is_big) {
 static void append_character(hk_text *text, uint32_t code) {
     utf8proc_uint8_t bytes[4];
     if (utf8proc_codepoint_valid((utf8proc_int32_t)code))
-        hk_text_append(text, (const char *)bytes, (size_t)utf8proc_encode_char((utf8proc_int32_t)code, bytes));
+        hk_text_append(text, (const char *)bytes,
+                       (size_t)utf8proc_encode_char((utf8proc_int32_t)code, bytes));
 }
 
 /* Windows gives the five bytes without a meaning the control codes of their numbers. */
@@ -33,7 +34,8 @@ static void append_1252(hk_text *text, const char *bytes, size_t size) {
 static void append_utf16(hk_text *text, const char *bytes, size_t size) {
     bool is_big = size >= 2 && unit_at(bytes, 2, true) == 0xfeff;
     for (size_t i = 2; i + 2 <= size; i += 2) {
-        uint32_t code = unit_at(bytes + i, 2, is_big), next = i + 4 <= size ? unit_at(bytes + i + 2, 2, is_big) : 0;
+        uint32_t code = unit_at(bytes + i, 2, is_big),
+                 next = i + 4 <= size ? unit_at(bytes + i + 2, 2, is_big) : 0;
         if (IS_SURROGATE_PAIR(code, next)) {
             code = 0x10000 + ((code & 0x3ff) << 10 | (next & 0x3ff));
             i += 2;
@@ -55,7 +57,8 @@ husk_status hk_append_decoded(hk_text *text, hk_encoding encoding, const char *b
 
 /* --- Numbers ----------------------------------------------------------------------------------------- */
 
-/* MinGW's strtod() rounds correctly, which msvcrt's _strtod_l() does not. So the text gets the locale's mark. */
+/* MinGW's strtod() rounds correctly, which msvcrt's _strtod_l() does not. So the text gets the locale's mark.
+ */
 bool hk_read_double(const char *text, double *value) {
     const char *mark = localeconv()->decimal_point, *point = strchr(text, '.');
     hk_text local = {0};
@@ -72,7 +75,8 @@ bool hk_read_double(const char *text, double *value) {
 
 /* --- Dates ------------------------------------------------------------------------------------------- */
 
-/* As in glibc, a number ends where one more digit must take it out of range. `field` gets it less `origin`. */
+/* As in glibc, a number ends where one more digit must take it out of range. `field` gets it less `origin`.
+ */
 static const char *read_number(const char *text, int least, int most, int digits, int origin, int *field) {
     text += strspn(text, " ");
     int value = 0, count = 0;
@@ -93,9 +97,11 @@ static const char *read_name(const char *text, const char *const *names, int *fi
 }
 
 static const char *read_field(const char *text, char conversion, struct tm *time) {
-    static const char *const months[] = {"january",   "february", "march",    "april",    "may", "june", "july",
-                                         "august", "september", "october", "november", "december", NULL};
-    static const char *const days[] = {"sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday", NULL};
+    static const char *const months[] = {"january",  "february", "march",  "april",     "may",
+                                         "june",     "july",     "august", "september", "october",
+                                         "november", "december", NULL};
+    static const char *const days[] = {"sunday",   "monday", "tuesday",  "wednesday",
+                                       "thursday", "friday", "saturday", NULL};
     static const char *const halves[] = {"am", "pm", NULL};
     int half = 0;
     switch (conversion) {
@@ -136,12 +142,14 @@ const char *hk_read_time(const char *text, const char *format, struct tm *time) 
 static int days_to_month(int year, int month) {
     enum { DAYS_TO_1970 = 719468 };
     year -= month < 2;
-    return year * 365 + year / 4 - year / 100 + year / 400 + (153 * ((month + 10) % 12) + 2) / 5 - DAYS_TO_1970;
+    return year * 365 + year / 4 - year / 100 + year / 400 + (153 * ((month + 10) % 12) + 2) / 5 -
+           DAYS_TO_1970;
 }
 
 /* _mkgmtime() knows no date before 1970. */
 double hk_days_since_1970(struct tm *date) {
-    int year = date->tm_year + 1900, first = days_to_month(year, date->tm_mon), days = first + date->tm_mday - 1;
+    int year = date->tm_year + 1900, first = days_to_month(year, date->tm_mon),
+        days = first + date->tm_mday - 1;
     int length = days_to_month(year + date->tm_mon / 11, (date->tm_mon + 1) % 12) - first;
     if (date->tm_mday > length) {
         date->tm_mday -= length;

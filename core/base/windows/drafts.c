@@ -45,7 +45,8 @@ static bool try_renaming(HANDLE handle, renaming *request) {
     request->flags = REPLACE_IF_IT_EXISTS | AS_ON_POSIX;
     if (SetFileInformationByHandle(handle, RENAME_WITH_FLAGS, request, sizeof *request)) return true;
     request->flags = REPLACE_IF_IT_EXISTS;
-    return SetFileInformationByHandle(handle, FileRenameInfo, request, sizeof *request) || hk_windows_failure();
+    return SetFileInformationByHandle(handle, FileRenameInfo, request, sizeof *request) ||
+           hk_windows_failure();
 }
 
 bool hk_draft_publish(int draft, const char *path, const char *to) {

@@ -26,7 +26,8 @@ size_t hk_root_length(const char *path) {
     if (!hk_is_separator(path[0])) return path[0] && path[1] == ':' && hk_is_separator(path[2]) ? 3 : 0;
     if (!hk_is_separator(path[1])) return 1;
     size_t length = 2;
-    for (int separators = 0; path[length] && separators < 2; length++) separators += hk_is_separator(path[length]);
+    for (int separators = 0; path[length] && separators < 2; length++)
+        separators += hk_is_separator(path[length]);
     return length;
 }
 
@@ -54,7 +55,8 @@ char *hk_real_path(const char *path) {
     DWORD length = GetFinalPathNameByHandleW(handle, wide.chars, HK_PATH_BYTES, 0);
     CloseHandle(handle);
     /* Some RAM disks cannot tell, and have no links either. */
-    return (length > 0 && length < HK_PATH_BYTES) || hk_widen_path(path, &wide) ? in_plain_form(wide.chars) : NULL;
+    return (length > 0 && length < HK_PATH_BYTES) || hk_widen_path(path, &wide) ? in_plain_form(wide.chars)
+                                                                                : NULL;
 }
 
 bool hk_cache_folder(char path[HK_PATH_BYTES]) {
@@ -179,7 +181,8 @@ int hk_open_to_read(const char *path) {
 }
 
 static FILE *open_stream(const char *path, DWORD creation) {
-    FILE *stream = hk_stream_of(hk_descriptor_of(hk_open_handle(path, GENERIC_WRITE, SHARE_ALL, creation, 0)));
+    FILE *stream =
+        hk_stream_of(hk_descriptor_of(hk_open_handle(path, GENERIC_WRITE, SHARE_ALL, creation, 0)));
     int error = errno;
     if (!stream) errno = hk_is_folder(path) ? EISDIR : error;
     return stream;
@@ -214,7 +217,8 @@ int64_t hk_read_at(int descriptor, uint64_t offset, void *data, size_t bytes) {
     size_t done = 0;
     for (DWORD got = 1; done < bytes && got > 0; done += got) {
         OVERLAPPED place = {.Offset = (DWORD)(offset + done), .OffsetHigh = (DWORD)((offset + done) >> 32)};
-        if (ReadFile(hk_handle_of(descriptor), (char *)data + done, at_once(bytes - done), &got, &place)) continue;
+        if (ReadFile(hk_handle_of(descriptor), (char *)data + done, at_once(bytes - done), &got, &place))
+            continue;
         if (GetLastError() == ERROR_HANDLE_EOF) break;
         hk_windows_failure();
         return -1;
@@ -225,7 +229,8 @@ int64_t hk_read_at(int descriptor, uint64_t offset, void *data, size_t bytes) {
 bool hk_write_all(int descriptor, const void *data, size_t bytes) {
     DWORD written;
     for (size_t done = 0; done < bytes; done += written) {
-        if (!WriteFile(hk_handle_of(descriptor), (const char *)data + done, at_once(bytes - done), &written, NULL))
+        if (!WriteFile(hk_handle_of(descriptor), (const char *)data + done, at_once(bytes - done), &written,
+                       NULL))
             return hk_windows_failure();
     }
     return true;

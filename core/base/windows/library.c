@@ -24,6 +24,12 @@ hk_function hk_library_function(void *library, const char *name) {
     return library ? (hk_function)GetProcAddress(library, name) : NULL;
 }
 
+/* A DLL that the program has linked is the one that hk_library_open() gives. */
+hk_function hk_global_function(const char *name) {
+    (void)name;
+    return NULL;
+}
+
 void hk_library_close(void *library) {
     if (library) FreeLibrary(library);
 }

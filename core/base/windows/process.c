@@ -14,8 +14,9 @@ static bool widen(const char *text, wchar_t *wide, int size) {
 bool hk_path_variable(const char *name, char path[HK_PATH_BYTES]) {
     wchar_t wide_name[LONGEST_NAME];
     hk_wide_path value;
-    DWORD length =
-        widen(name, wide_name, LONGEST_NAME) ? GetEnvironmentVariableW(wide_name, value.chars, HK_PATH_BYTES) : 0;
+    DWORD length = widen(name, wide_name, LONGEST_NAME)
+                       ? GetEnvironmentVariableW(wide_name, value.chars, HK_PATH_BYTES)
+                       : 0;
     return length > 0 && length < HK_PATH_BYTES && hk_narrow(value.chars, path, HK_PATH_BYTES);
 }
 
@@ -61,14 +62,16 @@ bool hk_is_privileged(void) {
 
 char *hk_own_file(void) {
     static const wchar_t in_this_file = 0;
-    const DWORD by_address = GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT;
+    const DWORD by_address =
+        GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT;
     HMODULE module;
     hk_wide_path wide;
     char path[HK_PATH_BYTES];
     if (!GetModuleHandleExW(by_address, &in_this_file, &module)) return NULL;
     DWORD length = GetModuleFileNameW(module, wide.chars, HK_PATH_BYTES);
-    return length > 0 && length < HK_PATH_BYTES && hk_narrow(wide.chars, path, sizeof path) ? hk_real_path(path)
-                                                                                            : NULL;
+    return length > 0 && length < HK_PATH_BYTES && hk_narrow(wide.chars, path, sizeof path)
+               ? hk_real_path(path)
+               : NULL;
 }
 
 /* Windows itself trusts a program's own folder, from which it loads DLLs. It trusts no other. */

@@ -22,14 +22,18 @@ static cl_int CL_API_CALL no_queue(cl_command_queue queue, cl_command_queue_info
 }
 
 /* A program that links OpenCL itself hands Husk its objects, so Husk must call the same loader. */
+static hk_function find(hk_function linked, const char *name, void **library) {
+    hk_function function = linked ? linked : hk_global_function(name);
+    if (!function && !*library) *library = hk_library_open(HK_OPENCL_LIBRARY);
+    return function ? function : hk_library_function(*library, name);
+}
+
 static void fill(void) {
     void *library = NULL;
     bool is_whole = true;
 #define FIND(name)                                                                                           \
-    calls.name = HK_LINKED(name);                                                                            \
-    if (!calls.name && !library && is_whole) library = hk_library_open(HK_OPENCL_LIBRARY);                   \
-    if (!calls.name) calls.name = (__typeof__(calls.name))hk_library_function(library, #name);               \
-    is_whole = is_whole && calls.name;
+    if (is_whole) calls.name = (__typeof__(calls.name))find((hk_function)HK_LINKED(name), #name, &library);  \
+    is_whole = calls.name != NULL;
     HK_CL_EACH_CALL(FIND)
     if (!is_whole) calls = (hk_cl_calls){.clGetPlatformIDs = no_platforms, .clGetCommandQueueInfo = no_queue};
     atomic_store(&is_filled, true);
