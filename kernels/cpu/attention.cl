@@ -8,7 +8,9 @@
  * and all that ops/attention.cl takes */
 #include "codegen/worker.cl"
 #include "cpu/exp.cl"
+#include "cpu/region.cl"
 #include "cpu/tile.cl"
+#include "cpu/transpose.cl"
 #include "ops/attention.cl"
 
 #define PANEL_FLOATS ((PITCH + TILE_ROWS) * PANEL)
@@ -24,20 +26,41 @@
     }
 
 INLINE void transpose_panel(target columns, source rows, int width) {
-    for (int i = 0; i < width; i++)
-        EACH_VECTOR(j) store(gather(rows + j * WIDTH * PITCH + i, PITCH), columns + i * PANEL + j * WIDTH);
+    ROLLED for (int j = 0; j < TILE_VECTORS; j++) transpose_rows(
+        rows + j * WIDTH * PITCH, PITCH, CEIL_DIV(width, WIDTH) * WIDTH, columns + j * WIDTH, PANEL);
 }
 
 INLINE void clear(target to, idx count) {
     for (idx i = 0; i < count; i += WIDTH) store((vec)0, to + i);
 }
 
+/* What the products ask for as they go, in this order: of the panel, of the next one, of the head, of the
+ * next. */
+enum { OWN_RESULT, NEXT_Q, NEXT_DY, NEXT_Y, OWN_DK, OWN_DV, NEXT_K, NEXT_V, WISHES };
+
+typedef struct {
+    region regions[WISHES];
+    int first; /* that may have lines left */
+} wishes;
+
+#define ROWS_REGION(x, head, first, count, width)                                                            \
+    region_of(ROWS_OF(x, head) + (first)*x##_position, count, x##_position, width, x##_column)
+#define RESULT_REGION(to, head, first, count, length, width)                                                 \
+    region_of((to) + RESULT_ROW(head, first, length) * (width), count, (JOINED ? 3 : 1) * HEADS * (width),   \
+              width, 1)
+
+INLINE void request_some(wishes *w) {
+    while (w->first < WISHES - 1 && w->regions[w->first].runs <= 0) w->first++;
+    if (FAMILY_CPU) request_lines(&w->regions[w->first], (GRADIENT ? 6 : 12) * WIDTH / 16);
+}
+
 /* sums[i] (+)= the sum over k of left[i * row_step + k * step] * right[k], for a panel of columns. */
-INLINE void multiply(target sums, idx sum_pitch, bool adds, idx count, source left, idx row_step, idx step,
-                     source right, idx right_pitch, idx steps) {
+INLINE void multiply(wishes *w, target sums, idx sum_pitch, bool adds, idx count, source left, idx row_step,
+                     idx step, source right, idx right_pitch, idx steps) {
     ROLLED for (idx first = 0; first < count; first += TILE_ROWS) {
         source rows[TILE_ROWS];
         tile t;
+        request_some(w);
         EACH_ROW(i) rows[i] = left + (first + i) * row_step;
         tile_clear(&t);
         tile_accumulate(&t, rows, step, right, right_pitch, steps);
@@ -46,13 +69,13 @@ INLINE void multiply(target sums, idx sum_pitch, bool adds, idx count, source le
 }
 
 /* products[key] = the packed row of that key times the columns of the panel. */
-INLINE void dot_rows(target products, source rows, idx count, source columns, int width) {
-    multiply(products, PANEL, false, count, rows, PITCH, 1, columns, PANEL, width);
+INLINE void dot_rows(wishes *w, target products, source rows, idx count, source columns, int width) {
+    multiply(w, products, PANEL, false, count, rows, PITCH, 1, columns, PANEL, width);
 }
 
 /* sums[column] += that column of the packed rows times their weights. */
-INLINE void mix_rows(target sums, source rows, idx count, source weights, int width) {
-    multiply(sums, PANEL, true, width, rows, 1, PITCH, weights, PANEL, count);
+INLINE void mix_rows(wishes *w, target sums, source rows, idx count, source weights, int width) {
+    multiply(w, sums, PANEL, true, width, rows, 1, PITCH, weights, PANEL, count);
 }
 
 typedef union {
@@ -81,11 +104,13 @@ INLINE vec scores_of(PARAMS, vec products, idx head, idx query, idx key) {
     return numbers.all < (float)(key - query) ? -INFINITY : scores.all;
 }
 
-INLINE void write_panel(PARAMS, source sums, idx head, idx query, int width) {
-    for (int lane = 0; lane < min((idx)PANEL, QUERIES - query); lane++) {
-        target row = result + RESULT_ROW(head, query + lane, QUERIES) * width;
-        for (int i = 0; i < width; i++) row[i] = sums[i * PANEL + lane];
-    }
+/* Packed rows to positions [first, first + count) of `length`. */
+INLINE void write_rows(PARAMS, target to, source rows, idx head, idx first, idx count, idx length,
+                       int width) {
+    for (idx row = 0; row < count; row++)
+        for (int i = 0; i < width; i += LOAD_WIDTH)
+            STORE_GLOBAL(float, LOAD_WIDTH, LOAD_GLOBAL(float, LOAD_WIDTH, rows + row * PITCH + i),
+                         to + RESULT_ROW(head, first + row, length) * width + i);
 }
 
 typedef struct {
@@ -94,6 +119,13 @@ typedef struct {
     target weights, slopes;                                      /* [BLOCK][PANEL] */
 } memory;
 
+/* The sums pass through the rows of the queries, which are done with. */
+INLINE void write_panel(PARAMS, const memory *m, idx head, idx query, int width) {
+    ROLLED for (int i = 0; i < width; i += WIDTH)
+        transpose_rows(m->sums + i * PANEL, PANEL, PANEL, m->query_rows + i, PITCH);
+    write_rows(ARGS, result, m->query_rows, head, query, min((idx)PANEL, QUERIES - query), QUERIES, width);
+}
+
 #if !GRADIENT
 
 INLINE void scale_sums(target sums, vec factor) {
@@ -101,12 +133,12 @@ INLINE void scale_sums(target sums, vec factor) {
 }
 
 /* The softmax is taken as the keys come: when the largest score rises, what was summed so far shrinks. */
-INLINE void visit_panel(PARAMS, const memory *m, idx head, idx query, idx end) {
+INLINE void visit_panel(PARAMS, const memory *m, wishes *w, idx head, idx query, idx end) {
     vec largest[TILE_VECTORS], total[TILE_VECTORS];
     EACH_VECTOR(j) largest[j] = -INFINITY, total[j] = 0;
     for (idx first = 0; first < end; first += BLOCK) {
         const idx count = min((idx)BLOCK, end - first);
-        dot_rows(m->weights, m->keys + first * PITCH, count, m->query_columns, KEY_WIDTH);
+        dot_rows(w, m->weights, m->keys + first * PITCH, count, m->query_columns, KEY_WIDTH);
         ROLLED for (int j = 0; j < TILE_VECTORS; j++) {
             target weights = m->weights + j * WIDTH;
             vec peak = largest[j], sum = 0;
@@ -126,7 +158,7 @@ INLINE void visit_panel(PARAMS, const memory *m, idx head, idx query, idx end) {
             total[j] = total[j] * shrink + sum;
             largest[j] = peak;
         }
-        mix_rows(m->sums, m->values + first * PITCH, count, m->weights, VALUE_WIDTH);
+        mix_rows(w, m->sums, m->values + first * PITCH, count, m->weights, VALUE_WIDTH);
     }
     ROLLED for (int j = 0; j < TILE_VECTORS; j++) {
         const lanes shift = {SHIFT(largest[j])}, inverse = {INVERSE(total[j])};
@@ -137,7 +169,7 @@ INLINE void visit_panel(PARAMS, const memory *m, idx head, idx query, idx end) {
                     statistics);
 #endif
     }
-    write_panel(ARGS, m->sums, head, query, VALUE_WIDTH);
+    write_panel(ARGS, m, head, query, VALUE_WIDTH);
 }
 
 #else
@@ -153,12 +185,13 @@ INLINE float dot_values(source a, source b) {
 }
 
 /* sums[key] += that key's factors times the packed rows of the panel's queries. */
-INLINE void spread_to_keys(target sums, source factors, idx count, source rows, int width, idx queries) {
+INLINE void spread_to_keys(wishes *w, target sums, source factors, idx count, source rows, int width,
+                           idx queries) {
     ROLLED for (int i = 0; i < width; i += PANEL)
-        multiply(sums + i, PITCH, true, count, factors, PANEL, 1, rows + i, PITCH, queries);
+        multiply(w, sums + i, PITCH, true, count, factors, PANEL, 1, rows + i, PITCH, queries);
 }
 
-INLINE void visit_panel(PARAMS, const memory *m, idx head, idx query, idx end) {
+INLINE void visit_panel(PARAMS, const memory *m, wishes *w, idx head, idx query, idx end) {
     const idx queries = min((idx)PANEL, QUERIES - query);
     PACK_ROWS(m->dy_rows, dy, VALUE_WIDTH, query, PANEL, QUERIES);
     lanes shift[TILE_VECTORS], inverse[TILE_VECTORS], offset[TILE_VECTORS];
@@ -171,8 +204,8 @@ INLINE void visit_panel(PARAMS, const memory *m, idx head, idx query, idx end) {
     transpose_panel(m->dy_columns, m->dy_rows, VALUE_WIDTH);
     for (idx first = 0; first < end; first += BLOCK) {
         const idx count = min((idx)BLOCK, end - first);
-        dot_rows(m->weights, m->keys + first * PITCH, count, m->query_columns, KEY_WIDTH);
-        dot_rows(m->slopes, m->values + first * PITCH, count, m->dy_columns, VALUE_WIDTH);
+        dot_rows(w, m->weights, m->keys + first * PITCH, count, m->query_columns, KEY_WIDTH);
+        dot_rows(w, m->slopes, m->values + first * PITCH, count, m->dy_columns, VALUE_WIDTH);
         ROLLED for (int j = 0; j < TILE_VECTORS; j++) {
             for (idx key = 0, at = j * WIDTH; key < count; key++, at += PANEL) {
                 vec scores = scores_of(ARGS, load(m->weights + at), head, query + j * WIDTH, first + key);
@@ -185,23 +218,41 @@ INLINE void visit_panel(PARAMS, const memory *m, idx head, idx query, idx end) {
         const idx spare = (CEIL_DIV(count, TILE_ROWS) * TILE_ROWS - count) * PANEL;
         clear(m->weights + count * PANEL, spare);
         clear(m->slopes + count * PANEL, spare);
-        mix_rows(m->sums, m->keys + first * PITCH, count, m->slopes, KEY_WIDTH);
+        mix_rows(w, m->sums, m->keys + first * PITCH, count, m->slopes, KEY_WIDTH);
         if (KEEPS_DK)
-            spread_to_keys(m->dk + first * PITCH, m->slopes, count, m->query_rows, KEY_WIDTH, queries);
+            spread_to_keys(w, m->dk + first * PITCH, m->slopes, count, m->query_rows, KEY_WIDTH, queries);
         if (KEEPS_DV)
-            spread_to_keys(m->dv + first * PITCH, m->weights, count, m->dy_rows, VALUE_WIDTH, queries);
+            spread_to_keys(w, m->dv + first * PITCH, m->weights, count, m->dy_rows, VALUE_WIDTH, queries);
     }
-    write_panel(ARGS, m->sums, head, query, KEY_WIDTH);
-}
-
-INLINE void write_keys(PARAMS, target to, source rows, idx head, int width) {
-    for (idx key = 0; key < KEYS; key++)
-        for (int i = 0; i < width; i += LOAD_WIDTH)
-            STORE_GLOBAL(float, LOAD_WIDTH, LOAD_GLOBAL(float, LOAD_WIDTH, rows + key * PITCH + i),
-                         to + RESULT_ROW(head, key, KEYS) * width + i);
+    write_panel(ARGS, m, head, query, KEY_WIDTH);
 }
 
 #endif
+
+INLINE void wish_for_head(PARAMS, wishes *w, idx head, idx next_head) {
+    for (int i = 0; i < WISHES; i++) w->regions[i].runs = 0;
+#if GRADIENT && KEEPS_DK
+    w->regions[OWN_DK] = RESULT_REGION(DK, head, 0, KEYS, KEYS, KEY_WIDTH);
+#endif
+#if GRADIENT && KEEPS_DV
+    w->regions[OWN_DV] = RESULT_REGION(DV, head, 0, KEYS, KEYS, VALUE_WIDTH);
+#endif
+    w->regions[NEXT_K] = ROWS_REGION(k, next_head, 0, KEYS, KEY_WIDTH);
+    w->regions[NEXT_V] = ROWS_REGION(v, next_head, 0, KEYS, VALUE_WIDTH);
+}
+
+INLINE void wish_for_panel(PARAMS, wishes *w, idx head, idx query, idx next_head, idx next) {
+    const idx count = min((idx)PANEL, QUERIES - next);
+    w->first = 0;
+    w->regions[OWN_RESULT] = RESULT_REGION(result, head, query, min((idx)PANEL, QUERIES - query), QUERIES,
+                                           GRADIENT ? KEY_WIDTH : VALUE_WIDTH);
+    w->regions[NEXT_Q] = ROWS_REGION(q, next_head, next, count, KEY_WIDTH);
+#if GRADIENT
+    w->regions[NEXT_DY] = ROWS_REGION(dy, next_head, next, count, VALUE_WIDTH);
+    w->regions[NEXT_Y] = region_of(y + ROW_INDEX(next_head, next, QUERIES) * VALUE_WIDTH, count,
+                                   HEADS * VALUE_WIDTH, VALUE_WIDTH, 1);
+#endif
+}
 
 KERNEL {
     BIND_ARGS;
@@ -220,21 +271,27 @@ KERNEL {
                       of_block + BLOCK * PANEL};
     const idx spans = CEIL_DIV(QUERIES, SPAN);
     FOR_EACH_TASK(task) {
-        const idx head = task / spans, start = task % spans * SPAN;
+        const idx head = task / spans, start = task % spans * SPAN, end = min(start + SPAN, QUERIES);
+        const idx next = min(LIKELY_AFTER(task), TASKS - 1);
+        wishes w;
+        wish_for_head(ARGS, &w, head, next / spans);
         PACK_ROWS(m.keys, k, KEY_WIDTH, 0, KEY_FLOATS / PITCH, KEYS);
         PACK_ROWS(m.values, v, VALUE_WIDTH, 0, KEY_FLOATS / PITCH, KEYS);
         if (GRADIENT) clear(m.dk, 2 * KEY_FLOATS);
-        for (idx query = start; query < min(start + SPAN, QUERIES); query += PANEL) {
+        for (idx query = start; query < end; query += PANEL) {
+            const bool ends = query + PANEL >= end;
+            wish_for_panel(ARGS, &w, head, query, ends ? next / spans : head,
+                           ends ? next % spans * SPAN : query + PANEL);
             PACK_ROWS(m.query_rows, q, KEY_WIDTH, query, PANEL, QUERIES);
             transpose_panel(m.query_columns, m.query_rows, KEY_WIDTH);
             clear(m.sums, PANEL_FLOATS);
-            visit_panel(ARGS, &m, head, query, CAUSAL ? min(KEYS, query + PANEL) : KEYS);
+            visit_panel(ARGS, &m, &w, head, query, CAUSAL ? min(KEYS, query + PANEL) : KEYS);
         }
 #if GRADIENT && KEEPS_DK
-        write_keys(ARGS, DK, m.dk, head, KEY_WIDTH);
+        write_rows(ARGS, DK, m.dk, head, 0, KEYS, KEYS, KEY_WIDTH);
 #endif
 #if GRADIENT && KEEPS_DV
-        write_keys(ARGS, DV, m.dv, head, VALUE_WIDTH);
+        write_rows(ARGS, DV, m.dv, head, 0, KEYS, KEYS, VALUE_WIDTH);
 #endif
     }
 }
