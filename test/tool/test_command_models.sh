@@ -59,7 +59,8 @@ refuses 1 'one file for each' husk run model.husk x.npy x.npy
 refuses 1 'x.npy: cannot make the folder' husk run model.husk x.npy --out x.npy/results
 
 exits 0 husk bench "${small[@]}" --batch 2 --seconds 0.02 --json --profile --trace trace.json
-json '.step_ms > 0 and .fastest_ms <= .step_ms and .step_ms <= .slowest_ms and .peak_bytes > 0'
+json '.step_ms > 0 and .fastest_ms <= .step_ms and .step_ms <= .slowest_ms'
+json '.peak_bytes > 0 and .process_peak_bytes > 0'
 json '.precision == "fp32" and (.device | length > 0) and .launches == (.profile | length) and .batch == 2'
 launches=$(jq .launches out)
 cp trace.json out

@@ -200,7 +200,7 @@ static bool benchmark(const session *s, workload *w, double start) {
     put("step_ms", real_json(step_seconds * 1e3));
     put("launches", json_integer(launches));
     put("peak_bytes", json_integer((json_int_t)peak));
-    put("hk_peak_memory_bytes", json_integer(hk_peak_memory_bytes()));
+    put("process_peak_bytes", json_integer(hk_peak_memory_bytes()));
     put("first_step_seconds", real_json(first_seconds));
     return w->trainer || report_single_runs(w, given_or(s->args.seconds, 2));
 }
