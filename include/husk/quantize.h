@@ -76,8 +76,8 @@ typedef struct husk_int8_opts {
 } husk_int8_opts;
 
 /* A new graph like husk_quantize_model()'s, whose convolutions and dense layers compute with exact integer
- * sums. Each filter gets a scale of its own, and each activation the range that it has on `data`, whose
- * labels are not used. The model must have one input, and runs on its device meanwhile. Returns NULL on
+ * sums. Each filter gets a scale of its own, and each activation the range that it has on `data`, which
+ * needs no labels. The model must have one input, and runs on its device meanwhile. Returns NULL on
  * failure. */
 HUSK_API husk_graph *husk_quantize_int8_sized(husk_graph *model, husk_dataset *data,
                                               const husk_int8_opts *opts, size_t size);

@@ -29,7 +29,7 @@ typedef VECTOR(int, WIDTH) words;
 #define DOT_INSTRUCTION "%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(codes), "x"(weights)
 #elif DOT == DOT_SDOT && defined(__aarch64__) && WIDTH == 4
 #define DOT_INSTRUCTION                                                                                      \
-    ".arch_extension dotprod\n sdot %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(codes), "w"(weights)
+    ".arch armv8.2-a+dotprod\n sdot %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(codes), "w"(weights)
 #define SIGNED_CODES 1
 #elif DOT == DOT_DP4A && NVIDIA_SM >= 61 && WIDTH == 1
 #define DOT_INSTRUCTION "dp4a.u32.s32 %0, %1, %2, %0;" : "+r"(sums) : "r"(codes), "r"(weights)
@@ -62,11 +62,11 @@ INLINE words weights_part(words weights, int part) {
 }
 
 INLINE words add_dot(words sums, words codes, words weights) {
-    words products;
+    words products = codes;
 #ifdef __AVX2__
     __asm__("vpmaddwd %2, %1, %0" : "=v"(products) : "v"(codes), "v"(weights));
 #else
-    __asm__("pmaddwd %2, %0" : "=x"(products) : "0"(codes), "x"(weights));
+    __asm__("pmaddwd %1, %0" : "+x"(products) : "x"(weights));
 #endif
     return sums + products;
 }

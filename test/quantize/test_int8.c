@@ -142,6 +142,22 @@ static void misuse_is_refused(void **state) {
     husk_dataset_free(other);
 }
 
+static void each_allocation_may_fail(void **state) {
+    build_model(*state, 1);
+    husk_dataset *data = seeded_data();
+    const husk_int8_opts opts = {.samples = 1, .tolerance = 1};
+    int64_t first = hk_allocation_count();
+    husk_graph_free(husk_quantize_int8(*state, data, &opts));
+    for (int64_t i = 0, count = hk_allocation_count() - first; i < count; i++) {
+        hk_fail_allocation(hk_allocation_count() + i);
+        husk_graph *small = husk_quantize_int8(*state, data, &opts);
+        hk_fail_allocation(-1);
+        assert_null(small);
+        assert_int_equal(husk_last_status(), HUSK_ERR_MEMORY);
+    }
+    husk_dataset_free(data);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         reference_test(the_reported_error_is_the_models),
@@ -150,6 +166,7 @@ int main(void) {
         reference_test(clipping_stops_the_gradient),
         cmocka_unit_test(ranges_hold_zero_and_drop_a_rare_outlier),
         reference_test(misuse_is_refused),
+        reference_test(each_allocation_may_fail),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

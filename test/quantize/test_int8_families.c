@@ -189,6 +189,29 @@ static void zero_points_of_any_kind_are_taken_out(void **state) {
     compare(with_all_zero_points, (problem){2, 5, 4, 6, 8, 3, 1, 1, 1, 1, -3}, 0);
 }
 
+static husk_tensor *with_float_weights(husk_graph *graph, problem p) {
+    husk_tensor *zero = scalar(graph, HUSK_I8, 0);
+    husk_tensor *scales =
+        husk_constant(graph, HUSK_F32, HUSK_SHAPE(3), (float[]){0.25f, 0.5f, 0x1p-7f}, sizeof(float[3]));
+    husk_tensor *w = husk_parameter(graph, "w", weight_shape(p), husk_init_of(HUSK_INIT_UNIFORM, -2, 2));
+    husk_tensor *x = hk_dequantize_linear(seeded_codes(graph, "x", HUSK_U8, input_shape(p), 1),
+                                          scalar(graph, HUSK_F32, 1), scalar(graph, HUSK_U8, p.zero), 0);
+    return husk_conv(x, hk_dequantize_linear(hk_quantize_linear(w, scales, zero, 0), scales, zero, 0), NULL);
+}
+
+static void float_weights_are_quantized_once(void **state) {
+    (void)state;
+    const problem p = {1, 4, 2, 2, 3, 2, 1, 1, 0, 1, 9};
+    compare(with_float_weights, p, 0);
+    if (tested_device->info.kind == HUSK_DEVICE_REFERENCE) return;
+    husk_graph *graph = husk_graph_new(tested_device, NULL);
+    hk_output output = {.tensor = with_float_weights(graph, p)};
+    hk_plan *plan;
+    assert_ok(hk_plan_get(graph, &(hk_request){.outputs = &output, .output_count = 1}, &plan));
+    assert_in_range(hk_plan_launch_count(plan), 1, 2); /* the input may need another layout */
+    husk_graph_free(graph);
+}
+
 static void halves_round_to_even_and_the_rest_saturates(void **state) {
     (void)state;
     husk_graph *graph = husk_graph_new(tested_device, NULL);
@@ -204,6 +227,7 @@ int main(void) {
         cmocka_unit_test(seeded_shapes_are_exact),
         cmocka_unit_test(a_network_passes_bytes),
         cmocka_unit_test(zero_points_of_any_kind_are_taken_out),
+        cmocka_unit_test(float_weights_are_quantized_once),
         cmocka_unit_test(halves_round_to_even_and_the_rest_saturates),
         cmocka_unit_test(every_dot_product_gives_the_same_bits),
     };

@@ -11,13 +11,14 @@ extern const op_case volume_cases[];
 extern const op_case selection_cases[];
 extern const op_case sequence_cases[];
 extern const op_case expert_cases[];
+extern const op_case int8_cases[];
 extern const op_case task_cases[];
 extern const op_case network_cases[];
 
 static const op_case *const groups[] = {
     elementwise_cases, reduce_cases,   shape_cases, blas_cases,    window_cases,
     layer_cases,       expert_cases,   task_cases,  network_cases, volume_cases,
-    selection_cases,   sequence_cases, NULL,
+    selection_cases,   sequence_cases, int8_cases,  NULL,
 };
 
 const op_case *case_at(int index) {

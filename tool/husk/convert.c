@@ -1,4 +1,5 @@
 /* husk convert */
+#include <stdlib.h>
 
 #include "tool/husk/internals.h"
 #include "tool/husk/session.h"
@@ -35,16 +36,51 @@ static bool check_quantizing(const arguments *args) {
     return !args->data || can_write(out);
 }
 
+/* The samples to calibrate on, and the list of files that they may point into. */
+typedef struct calibration {
+    husk_dataset *data;
+    hk_pool pool;
+    const char **paths;
+} calibration;
+
+/* All pictures or sounds under the folder, whatever its subfolders mean. */
+static husk_dataset *open_files(const session *s, calibration *c) {
+    int count = 0, capacity = 0;
+    bool found = hk_find_samples(s->args.data, s->model, &c->pool, &c->paths, &count, &capacity) == HUSK_OK;
+    husk_dataset *files = found ? hk_dataset_of_files(c->paths, count, s->model) : NULL;
+    if (files)
+        say("note: %s is not training data for this model, so int8 is calibrated on its %d files",
+            s->args.data, count);
+    return files;
+}
+
+/* The training split where there is one. Calibrating needs no labels, so other samples will do too. */
+static bool open_calibration(const session *s, calibration *c) {
+    husk_dataset_opts opts = data_options(s, HUSK_TRAIN);
+    opts.model = s->model;
+    if ((c->data = husk_dataset_open(s->args.data, &opts))) return true;
+    hk_saved_error cause;
+    hk_save_error(&cause);
+    opts.unlabelled = true;
+    c->data = hk_is_folder(s->args.data) ? open_files(s, c) : husk_dataset_open(s->args.data, &opts);
+    hk_restore_error(&cause);
+    return c->data != NULL;
+}
+
 static husk_graph *to_int8(const session *s, json_t *list) {
     double error = NAN;
+    husk_int8_opts opts = {.samples = s->args.samples,
+                           .tolerance = (float)given_or(s->args.tolerance, 0),
+                           .simulate = s->args.simulate,
+                           .on_weight = show_weight,
+                           .user = list,
+                           .output_error = &error};
+    calibration c = {0};
     husk_graph *quantized =
-        husk_quantize_int8(s->model, s->data[HUSK_TRAIN],
-                           &(husk_int8_opts){.samples = s->args.samples,
-                                             .tolerance = (float)given_or(s->args.tolerance, 0),
-                                             .simulate = s->args.simulate,
-                                             .on_weight = show_weight,
-                                             .user = list,
-                                             .output_error = &error});
+        !s->args.data || open_calibration(s, &c) ? husk_quantize_int8(s->model, c.data, &opts) : NULL;
+    husk_dataset_free(c.data);
+    hk_pool_free(&c.pool);
+    free(c.paths);
     if (quantized && !isnan(error)) show("int8 changes the outputs by %.1f%% of their spread\n", 100 * error);
     put("output_error", real_json(error));
     return quantized;
@@ -69,10 +105,8 @@ bool run_convert(session *s) {
     static const husk_dtype stored_types[] = {HUSK_F32, HUSK_F32, HUSK_F16, HUSK_BF16};
     const char *out = s->args.operands[0];
     if (!check_quantizing(&s->args)) return false;
-    if (s->args.data ? !open_device(s) || !open_model_and_data(s, HUSK_TRAIN)
-                     : !open_any_device(s) || !open_model(s))
+    if (!(s->args.data ? open_device(s) : open_any_device(s)) || !open_model(s) || !apply_views(s))
         return false;
-    if (!apply_views(s)) return false;
     if (s->args.quantize && !quantize(s)) return false;
     if (!is_ok(husk_save(s->model, out,
                          &(husk_save_opts){.weights = stored_types[s->args.store],

@@ -156,6 +156,21 @@ static husk_tensor *quantize_parts(const husk_tensor *node, const husk_tensor *j
     return hk_node_new(&spec);
 }
 
+static bool is_weight(const husk_tensor *x) {
+    while (x->op->op_class == HK_VIEW) x = x->inputs[0];
+    return x->variable && x->op != &hk_op_input && x->shape.rank >= 2;
+}
+
+/* Frameworks that train with simulated rounding export their weights as floats. A map would quantize them in
+ * every run. */
+static husk_tensor *quantize_weights(const husk_tensor *node) {
+    hk_node_spec spec = hk_spec_of(node);
+    spec.op = &hk_cl_op_quantize_weights;
+    spec.dtype = node->dtype;
+    spec.shape = node->shape;
+    return hk_node_new(&spec);
+}
+
 static husk_tensor *rewrite(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original) {
     const hk_op *op = node->op;
     if (op == &hk_op_conv || op == &hk_op_matmul) return integer_product(node);
@@ -167,11 +182,13 @@ static husk_tensor *rewrite(hk_rewriter *rewriter, husk_tensor *node, const husk
     if (op == &hk_op_cast && is_widened_bytes(node->inputs[0]) &&
         node->inputs[0]->inputs[0]->dtype == node->dtype)
         return node->inputs[0]->inputs[0];
-    if (op != &hk_op_quantize_linear || !has_plain_scale(node)) return node;
+    if (op != &hk_op_quantize_linear) return node;
     husk_tensor *x = node->inputs[0];
+    if (is_weight(x) && x->shape.rank > 0) return quantize_weights(node);
+    if (!has_plain_scale(node)) return node;
     bool joins = x->op == &hk_op_concat && hk_rewriter_uses(rewriter, original->inputs[0]) == 1;
     return hk_codes_as(joins ? quantize_parts(node, x) : quantize(node, x), node->dtype);
 }
 
 const hk_cl_kernel_group hk_cl_int8_codes_group = {
-    .kernels = hk_cl_int8_pool_kernels, .rewrite = rewrite, .rewrites_only_with = &hk_op_dequantize_linear};
+    .kernels = hk_cl_int8_code_kernels, .rewrite = rewrite, .rewrites_only_with = &hk_op_dequantize_linear};

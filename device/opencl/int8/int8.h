@@ -9,9 +9,10 @@
  * them. The second has the kernels for those convolutions that no family has taken in between. */
 extern const hk_cl_kernel_group hk_cl_int8_codes_group, hk_cl_int8_conv_group;
 
-/* pool.c: the max pooling of u8 codes, with hk_pool_attrs. */
-extern const hk_op hk_cl_op_max_pool_codes;
-extern const hk_cl_kernel hk_cl_int8_pool_kernels[];
+/* The max pooling of u8 codes, with hk_pool_attrs; and hk_op_quantize_linear as a kernel whose result is
+ * kept. */
+extern const hk_op hk_cl_op_max_pool_codes, hk_cl_op_quantize_weights;
+extern const hk_cl_kernel hk_cl_int8_code_kernels[];
 
 /* A convolution with the layout of its packed weights, which kernels/int8/problem.cl describes. */
 typedef struct hk_int8_problem {
