@@ -230,7 +230,7 @@ static husk_status measure(probe *self, int first, int end, int64_t samples, dou
 
 /* Gives those layers their error that alone lose too much. A range that loses little has none of them. */
 static husk_status find_lossy_layers(probe *self, int first, int end, double tolerance) {
-    double error;
+    double error = 0;
     HK_TRY(measure(self, first, end, SEARCHED_SAMPLES, &error));
     if (error <= tolerance) return HUSK_OK;
     if (end - first == 1) {

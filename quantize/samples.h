@@ -16,10 +16,10 @@ typedef struct hk_samples {
 } hk_samples;
 
 /* About `count` samples, in batches of one size. Close it after a failure too. */
-husk_status hk_samples_open(hk_samples *samples, const husk_graph *model, husk_dataset *data, int64_t count);
-void hk_samples_close(hk_samples *samples);
+husk_status hk_samples_open(hk_samples *self, const husk_graph *model, husk_dataset *data, int64_t count);
+void hk_samples_close(hk_samples *self);
 
 /* Writes a batch to the model's input, or to the twin of that in another graph. */
-husk_status hk_samples_write(hk_samples *samples, int64_t batch, husk_tensor *input);
+husk_status hk_samples_write(hk_samples *self, int64_t batch, husk_tensor *input);
 
 #endif

@@ -9,7 +9,8 @@ typedef struct float_twin {
 } float_twin;
 
 static void make_float_twin(const husk_tensor *node, float_twin *twin) {
-    static const hk_conv_attrs one_pixel = {.window = {{1, 1}, {1, 1}, {1, 1}}, .groups = 1};
+    static const hk_conv_attrs one_pixel = {
+        .window = {.kernel = {1, 1}, .stride = {1, 1}, .dilation = {1, 1}}, .groups = 1};
     bool is_matrix = node->inputs[0]->shape.rank == 2 && node->inputs[1]->shape.rank == 2;
     twin->conv = *node;
     twin->conv.op = &hk_op_conv;

@@ -334,6 +334,7 @@ HUSK_WRAP(predictor_load);
 HUSK_WRAP(predictor_new);
 HUSK_WRAP(prelu);
 HUSK_WRAP(prepare);
+HUSK_WRAP(quantize_int8);
 HUSK_WRAP(quantize_model);
 HUSK_WRAP(quantized_conv);
 HUSK_WRAP(resize);

@@ -28,8 +28,13 @@ typedef VECTOR(int, WIDTH) words;
 #elif DOT == DOT_AVX_VNNI && defined(__AVX2__) && (WIDTH == 4 || WIDTH == 8)
 #define DOT_INSTRUCTION "%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(codes), "x"(weights)
 #elif DOT == DOT_SDOT && defined(__aarch64__) && WIDTH == 4
+/* An assembler for plain ARMv8 refuses sdot, so it is encoded from the numbers of its registers. */
+#define REGISTER_NUMBERS                                                                                     \
+    ".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n.set "    \
+    ".Lv\\n, \\n\n.endr\n"
 #define DOT_INSTRUCTION                                                                                      \
-    ".arch armv8.2-a+dotprod\n sdot %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(codes), "w"(weights)
+    REGISTER_NUMBERS ".inst 0x4e809400 | .L%0 | (.L%1 << 5) | (.L%2 << 16)" : "+w"(sums)                     \
+        : "w"(codes), "w"(weights)
 #define SIGNED_CODES 1
 #elif DOT == DOT_DP4A && NVIDIA_SM >= 61 && WIDTH == 1
 #define DOT_INSTRUCTION "dp4a.u32.s32 %0, %1, %2, %0;" : "+r"(sums) : "r"(codes), "r"(weights)

@@ -115,7 +115,7 @@ static void ranges_hold_zero_and_drop_a_rare_outlier(void **state) {
     seeded_floats(samples, HK_COUNT(samples), 1, 1, 3);
     assert_true(hk_histogram_add(histogram, samples, HK_COUNT(samples)));
     hk_int8_coding coding = hk_histogram_coding(histogram);
-    assert_true(coding.zero == 0 && fabs(coding.scale * 255 - 3) < 0.1);
+    assert_true(coding.zero == 0 && fabsf(coding.scale * 255 - 3) < 0.1);
 
     for (int i = 0; i < 1 << HK_HISTOGRAM_BITS; i++) histogram->counts[i] *= 1000000;
     assert_true(hk_histogram_add(histogram, (float[]){30}, 1));

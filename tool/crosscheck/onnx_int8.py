@@ -54,7 +54,8 @@ class Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
 
 def float_products(model: Path, batch: int) -> list[str]:
     """The launches that convolve or multiply in floats."""
-    command = [BUILD / "husk", "bench", model, "--infer", "--batch", str(batch), "--seconds", "0.01", "--profile"]
+    options = ["--infer", "--batch", str(batch), "--seconds", "0.01", "--profile"]
+    command = [str(BUILD / "husk"), "bench", str(model), *options]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
     kernels = [line.split()[-1] for line in lines if "%" in line]
     words = ("conv", "matmul", "gemm", "depthwise", "pointwise", "winograd")
@@ -76,8 +77,8 @@ def main() -> int:
         names: dict[str, Any] = {"input_names": ["picture"], "dynamic_axes": {"picture": {0: "batch"}}}
         torch.onnx.export(Network().eval(), (torch.zeros(2, 3, 12, 12),), original, dynamo=False, **names)
         for what, (form, activations, weights, per_channel) in FORMS.items():
-            types = {"activation_type": activations, "weight_type": weights}
-            quantization.quantize_static(original, small, Reader(pictures), form, per_channel=per_channel, **types)
+            options = {"activation_type": activations, "weight_type": weights, "per_channel": per_channel}
+            quantization.quantize_static(original, small, Reader(pictures), form, **options)
             compare(score, what, small, pictures)
         quantization.quantize_dynamic(original, small, weight_type=U8)
         compare(score, "dynamic", small, pictures)
