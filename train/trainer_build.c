@@ -278,7 +278,7 @@ husk_status hk_trainer_build(husk_trainer *trainer, husk_tensor *loss, const hus
     HK_TRY(make_totals(trainer, &tensors, terms));
     HK_TRY(make_kept(trainer, &tensors, loss, opts));
     bool is_whole = trainer->accumulate == 1 && trainer->clip_norm == 0 && trainer->ranks.size == 1;
-    bool is_half = hk_resolve_precision(trainer->graph, true) > HUSK_PRECISION_BF16;
+    bool is_half = hk_resolve_precision(trainer->graph, true) == HUSK_PRECISION_FP16;
     double scale = opts->loss_scale == 0 && is_half ? USUAL_LOSS_SCALE : opts->loss_scale;
     HK_TRY(hk_loss_scale_init(&trainer->loss_scale, trainer->graph,
                               opts->loss_scale == 0 && !is_whole ? scale / USUAL_ROWS : scale));
