@@ -114,6 +114,9 @@ int hk_rewriter_uses(const hk_rewriter *rewriter, const husk_tensor *original);
 /* What an earlier original node has become. */
 husk_tensor *hk_rewriter_remade(const hk_rewriter *rewriter, const husk_tensor *original);
 
+/* Whether a node is likely to keep its value from run to run: weights, in a program that updates nothing. */
+bool hk_rewriter_is_fixed(const hk_rewriter *rewriter, const husk_tensor *node);
+
 /* The first node of `op` that has an original node as its first input, or NULL. */
 const husk_tensor *hk_rewriter_user(const hk_rewriter *rewriter, const husk_tensor *original,
                                     const hk_op *op);

@@ -2,8 +2,10 @@
 #include <stdlib.h>
 
 #include "core/compiler/lowering.h"
+#include "core/ops/leaf.h"
 
 struct hk_rewriter {
+    const hk_program *program;
     void *context;
     int *uses;
     husk_tensor **remade; /* by the original's id */
@@ -21,6 +23,11 @@ int hk_rewriter_uses(const hk_rewriter *rewriter, const husk_tensor *original) {
 
 husk_tensor *hk_rewriter_remade(const hk_rewriter *rewriter, const husk_tensor *original) {
     return rewriter->remade[original->id];
+}
+
+bool hk_rewriter_is_fixed(const hk_rewriter *rewriter, const husk_tensor *node) {
+    while (node->op->op_class == HK_VIEW) node = node->inputs[0];
+    return node->op->op_class == HK_LEAF && node->op != &hk_op_input && rewriter->program->update_count == 0;
 }
 
 const husk_tensor *hk_rewriter_user(const hk_rewriter *rewriter, const husk_tensor *original,
@@ -113,6 +120,7 @@ static husk_status rebuild(hk_program *program, hk_rewrite_rule rule, void *cont
     hk_lowering lowering = {.decomposes = true, .keeps_offered = program->has_composites};
     hk_pool pool = {0};
     hk_rewriter rewriter = {
+        .program = program,
         .context = context,
         .uses = hk_pool_alloc(&pool, count, sizeof(int)),
         .remade = hk_pool_alloc(&pool, count, sizeof(husk_tensor *)),

@@ -86,8 +86,8 @@ static void declare_stages(const hk_cl_job *job, hk_cl_builder *builder) {
             hk_cpu_declare_chain(builder, maps[stage], &block->after[stage],
                                  stage == HK_CPU_SQUEEZE ? 1 : block->project.width);
     }
-    hk_cl_epilogue(builder, "epilogue", &hk_cpu_pixel_and_channel, (int)block->project.width);
-    hk_cpu_request_results(builder);
+    hk_cl_epilogue(builder, "epilogue", hk_cpu_pixel_and_channel(job), (int)block->project.width);
+    hk_cpu_request_results(job, builder);
 }
 
 /* Returns the floats of the ring. */

@@ -64,7 +64,7 @@ static husk_status emit_conv(const hk_cl_job *job) {
     int64_t block_rows = hk_ceil_div(lines, hk_cpu_tasks_wanted(job->target->hardware, conv->flops, 8));
     hk_cl_builder *builder = hk_cpu_begin_conv(job, kernel_cpu_depthwise);
     hk_cl_index(builder, "BLOCK_ROWS", block_rows);
-    hk_cpu_request_results(builder);
+    hk_cpu_request_results(job, builder);
     return hk_cpu_launch(job, builder, hk_ceil_div(lines, block_rows), declare_ring(job, builder));
 }
 

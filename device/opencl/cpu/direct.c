@@ -4,10 +4,12 @@
  * max pooling of 2 x 2 that follows is then folded into the second, so that the largest tensors of a small
  * network never reach memory. Three kernels can run the result: one that streams large or quantized weights,
  * a fast one for 1 x 1 filters, and the general one. */
+#include "core/ops/matmul.h"
 #include "core/ops/pool.h"
 #include "device/opencl/cpu/groups.h"
 #include "device/opencl/cpu/methods.h"
 #include "device/opencl/cpu/pack.h"
+#include "husk/shape.h"
 #include "kernels/cpu/conv.cl.h"
 #include "kernels/cpu/pointwise.cl.h"
 #include "kernels/cpu/streaming_conv.cl.h"
@@ -17,6 +19,8 @@
 /* Weights are streamed if they are at least so many, and have at most so many pixels. */
 #define LEAST_STREAMED_WEIGHTS 65536
 #define MOST_STREAMED_PIXELS 256
+/* With fewer rows a matrix product waits for memory, packed or not. */
+#define LEAST_KEEPING_ROWS 16
 /* About the steps of a chunk, over all taps, and the least channels that repay finding a tap. */
 #define CHUNK_STEPS 256
 #define LEAST_CHUNK 64
@@ -70,7 +74,7 @@ static husk_status emit_pointwise(const hk_cl_job *job) {
     hk_cl_define(builder, "STAGES_X", hk_cpu_is_computed(job, 0));
     hk_cl_define(builder, "X_WIDTH", x_width);
     hk_cpu_load_pixels(job, builder, 0, x_width);
-    hk_cpu_request_results(builder);
+    hk_cpu_request_results(job, builder);
     int64_t staged_inputs = conv->tile.rows * conv->pass.inputs;
     return launch_tasks(job, builder, tile_floats(conv) + staged_inputs);
 }
@@ -119,7 +123,7 @@ static husk_status emit_streaming(const hk_cl_job *job) {
     hk_cl_index(builder, "BLOCK_ROWS", block_rows);
     hk_cl_size(builder, "CHUNK", chunk);
     hk_cl_counters(builder, "zeros", (int)chunk);
-    hk_cpu_request_results(builder);
+    hk_cpu_request_results(job, builder);
     /* A place may be as wide as two floats. */
     int64_t scratch =
         (block_rows + quantized * taps * chunk) * hk_cpu_panel_floats(conv->tile) + 2 * taps * block_rows;
@@ -170,6 +174,30 @@ static husk_tensor *convolution(const hk_cl_target *target, const husk_tensor *n
                        HK_CPU_INPUTS(x, blocks ? blocks : hk_cpu_pack_weights(&conv, node->inputs[1])));
 }
 
+/* Weights that do not change are worth keeping packed where few rows share the cost of packing them. The rows
+ * are then images of one pixel. */
+static husk_tensor *product_with_kept_weights(const hk_cl_target *target, husk_tensor *node) {
+    hk_size rows = hk_dim(node, 0);
+    int64_t inputs = node->inputs[0]->shape.dims[1], outputs = node->shape.dims[1];
+    if (rows.nominal < LEAST_KEEPING_ROWS || rows.nominal > MOST_STREAMED_PIXELS ||
+        inputs * outputs < 2 * LEAST_STREAMED_WEIGHTS || inputs * outputs > HK_GEMM_LARGEST / 2 ||
+        hk_cpu_tuned(target, node) || !hk_cpu_may_rewrite(target, node, kernels))
+        return node;
+    hk_cpu_conv conv = {
+        .pass =
+            {rows.real, {1, 1}, {1, 1}, 1, inputs, outputs, {1, 1}, {1, 1}, {1, 1}, {0, 0}, {1, 1}, false},
+        .images = rows,
+        .out = {hk_fixed_size(1), hk_fixed_size(1)},
+        .tile = hk_cpu_tile_for(target->hardware, hk_cpu_extent_of(target->hardware, rows.nominal, outputs),
+                                NULL),
+        .pool = 1,
+        .flops = node->op->flops(node)};
+    husk_tensor *filters = husk_transpose(node->inputs[1], 0, 1);
+    if (!filters) return NULL;
+    return hk_cpu_node(&conv_op, &conv, node->shape, node->open_dims,
+                       HK_CPU_INPUTS(node->inputs[0], hk_cpu_pack_weights(&conv, filters)));
+}
+
 static husk_tensor *fold_pooling(husk_tensor *pooling) {
     const husk_tensor *y = pooling->inputs[0];
     if (y->op != &conv_op || y->inputs[1]->dtype != HUSK_F32) return pooling;
@@ -184,6 +212,8 @@ static husk_tensor *rewrite(hk_rewriter *rewriter, husk_tensor *node, const husk
     const hk_cl_target *target = hk_rewriter_context(rewriter);
     if (node->op == &hk_op_conv || node->op == &hk_op_conv_data_grad)
         return hk_cpu_may_rewrite(target, node, kernels) ? convolution(target, node) : node;
+    if (node->op == &hk_op_matmul && node->shape.rank == 2 && hk_rewriter_is_fixed(rewriter, node->inputs[1]))
+        return product_with_kept_weights(target, node);
     if (node->op == &hk_op_max_pool && target->fuse && hk_rewriter_uses(rewriter, original->inputs[0]) == 1)
         return fold_pooling(node);
     if (node->op == &hk_op_max_pool_tap && hk_kernel_of(node)->op == &conv_op)

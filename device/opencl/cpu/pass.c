@@ -159,17 +159,22 @@ static hk_cl_builder *begin(const hk_cl_job *job, const char *source) {
     return builder;
 }
 
-const hk_cl_coordinates hk_cpu_pixel_and_channel = {2, {3, 1}, {{0, 2, 3}, {1}}};
+const hk_cl_coordinates *hk_cpu_pixel_and_channel(const hk_cl_job *job) {
+    static const hk_cl_coordinates of_images = {2, {3, 1}, {{0, 2, 3}, {1}}},
+                                   of_matrix = {2, {1, 1}, {{0}, {1}}};
+    return job->node->shape.rank == 2 ? &of_matrix : &of_images;
+}
 
 void hk_cpu_load_pixels(const hk_cl_job *job, hk_cl_builder *builder, int input, int64_t width) {
     const husk_tensor *tensor = job->node->inputs[input];
-    hk_cl_loader(builder, input == 0 ? "load_x" : "load_dy", tensor, &hk_cpu_pixel_and_channel, (int)width);
+    hk_cl_loader(builder, input == 0 ? "load_x" : "load_dy", tensor, hk_cpu_pixel_and_channel(job),
+                 (int)width);
     hk_cl_loader_prefetch(builder, input == 0 ? "request_x" : "request_dy", tensor,
-                          &hk_cpu_pixel_and_channel);
+                          hk_cpu_pixel_and_channel(job));
 }
 
-void hk_cpu_request_results(hk_cl_builder *builder) {
-    hk_cl_epilogue_prefetch(builder, "request_result", &hk_cpu_pixel_and_channel);
+void hk_cpu_request_results(const hk_cl_job *job, hk_cl_builder *builder) {
+    hk_cl_epilogue_prefetch(builder, "request_result", hk_cpu_pixel_and_channel(job));
 }
 
 bool hk_cpu_is_computed(const hk_cl_job *job, int input) {
@@ -204,7 +209,7 @@ hk_cl_builder *hk_cpu_begin_conv(const hk_cl_job *job, const char *source) {
     const hk_cpu_conv *conv = job->node->attrs;
     hk_cl_builder *builder = begin_pass(job, source);
     hk_cl_reads(builder, "weights", job->node->inputs[1]);
-    hk_cl_epilogue(builder, "epilogue", &hk_cpu_pixel_and_channel, (int)conv->tile.width);
+    hk_cl_epilogue(builder, "epilogue", hk_cpu_pixel_and_channel(job), (int)conv->tile.width);
     return builder;
 }
 

@@ -102,8 +102,8 @@ bool hk_cpu_usable(const hk_cl_target *target, const hk_cl_kernel *kernels);
 
 /* --- Describing launches ------------------------------------------------------------------------------ */
 
-/* How the kernels name an element of images. */
-extern const hk_cl_coordinates hk_cpu_pixel_and_channel;
+/* How the kernels name an element of images, or of a matrix whose rows stand for pixels. */
+const hk_cl_coordinates *hk_cpu_pixel_and_channel(const hk_cl_job *job);
 
 /* IN_, OUT_, STEP_, PHASES_, ORIGIN_ and DILATION_H, and the same for _W. */
 void hk_cpu_declare_window(hk_cl_builder *builder, const hk_cpu_pass *pass);
@@ -119,7 +119,7 @@ bool hk_cpu_is_computed(const hk_cl_job *job, int input);
  */
 void hk_cpu_load_pixels(const hk_cl_job *job, hk_cl_builder *builder, int input, int64_t width);
 /* Declares request_result(pixel, channel). */
-void hk_cpu_request_results(hk_cl_builder *builder);
+void hk_cpu_request_results(const hk_cl_job *job, hk_cl_builder *builder);
 /* Begins the kernel of a packing op, with `weights`, their strides as the pass sees them, and `packed`. */
 hk_cl_builder *hk_cpu_begin_pack(const hk_cl_job *job, const char *source);
 /* The layout of weights that are not packed: GROUP_STRIDE, OUTPUT_, INPUT_, ROW_ and COLUMN_STRIDE. */

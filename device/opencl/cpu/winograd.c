@@ -178,7 +178,7 @@ static husk_status emit_conv(const hk_cl_job *job) {
     hk_cl_size(builder, "BLOCK_ROWS", block_rows);
     hk_cl_size(builder, "BLOCK_PANELS", block_panels);
     hk_cl_index(builder, "RUN_SIZE", run_size);
-    hk_cpu_request_results(builder);
+    hk_cpu_request_results(job, builder);
     return hk_cpu_launch(job, builder, hk_ceil_div(count, run_size) * hk_ceil_div(panels, block_panels),
                          scratch);
 }

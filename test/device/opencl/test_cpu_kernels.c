@@ -389,6 +389,28 @@ static void matmul_agrees_across_blocks(void **state) {
     check_matmul(&(matmul_case){1031, 67, 131, .forms = {PLAIN, TRANSPOSED}});
 }
 
+static void fixed_weights_stay_packed(void **state) {
+    (void)state;
+    enum { ROWS = 19, INPUTS = 517, OUTPUTS = 263 };
+    static float values[INPUTS * OUTPUTS];
+    graphs pair = new_graphs(tested_device);
+    husk_tensor *y[2], *weights[2];
+    for (int i = 0; i < 2; i++) {
+        husk_graph *graph = i == 0 ? pair.tested : pair.reference;
+        weights[i] = husk_variable(graph, "w", HUSK_F32, HUSK_SHAPE(INPUTS, OUTPUTS), HUSK_ZEROS);
+        y[i] = husk_matmul(seeded_input(graph, "x", HUSK_F32, HUSK_SHAPE(ROWS, INPUTS), 1), weights[i]);
+    }
+    /* The second weights must replace the packed ones. */
+    for (uint64_t seed = 2; seed < 4; seed++) {
+        seeded_floats(values, HK_COUNT(values), seed, -1, 1);
+        for (int i = 0; i < 2; i++) assert_ok(husk_write(weights[i], values, sizeof values));
+        assert_agree(y[0], y[1], DIRECT_TOLERANCE);
+    }
+    assert_true(launches(y[0], "cpu_streaming_conv"));
+    assert_false(launches(y[0], "cpu_pack_weights"));
+    free_graphs(pair);
+}
+
 static void batched_matmul_agrees(void **state) {
     (void)state;
     check_matmul(&(matmul_case){7, 17, 5, {PLAIN, TRANSPOSED}, {HUSK_SHAPE(3), HUSK_SHAPE(3)}});
@@ -470,6 +492,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(specialized_convolution_agrees),
         cmocka_unit_test(matmul_agrees_in_every_layout),
         cmocka_unit_test(matmul_agrees_across_blocks),
+        cmocka_unit_test(fixed_weights_stay_packed),
         cmocka_unit_test(batched_matmul_agrees),
         cmocka_unit_test(results_repeat_bit_for_bit),
         cmocka_unit_test(seeded_shapes_agree),
