@@ -38,6 +38,20 @@ INLINE idx finish_task(PARAMS, int phase) {
 #define FOR_EACH_TASK_OF(phase, count, task)                                                                 \
     for (idx task = atomic_inc(DRAWN(phase)); task < (count); task = finish_task(ARGS, phase))
 
+/* For a phase of at most 31 tasks, where a worker is best at the one of its own number. It takes that first,
+ * and then any that nobody has. */
+#define FOR_EACH_CLAIMED_TASK(phase, count, task)                                                            \
+    for (idx turn = 0, task; (task = claim_task(ARGS, phase, count, &turn)) >= 0;                            \
+         PUBLISH, atomic_inc(FINISHED(phase)))
+
+INLINE idx claim_task(PARAMS, int phase, idx count, idx *turn) {
+    while (*turn < count) {
+        const int task = (int)(get_group_id(0) + (*turn)++) % count, bit = 1 << task;
+        if (!(*DRAWN(phase) & bit) && !(atomic_or(DRAWN(phase), bit) & bit)) return task;
+    }
+    return -1;
+}
+
 /* False if the worker is to leave. */
 INLINE bool await_phase(PARAMS, int phase, idx count) {
     for (long waited = 0; *FINISHED(phase) < count; waited += PAUSE_CYCLES) {

@@ -28,15 +28,22 @@
 
 enum { DEPTHWISE, SQUEEZE, EXCITE, PROJECT };
 
+#if EARLY_STEP
+#define FOR_EACH_PART(phase, task) FOR_EACH_CLAIMED_TASK(phase, PARTS, task)
+#else
+#define FOR_EACH_PART(phase, task) FOR_EACH_TASK_OF(phase, BATCH *PARTS, task)
+#endif
+
 #if ONE_PASS
 
 INLINE void run_tasks(PARAMS, target ring, target own) {
     target middle = own + PROJECT_FLOATS;
+    early_weights early = {0};
     FOR_EACH_TASK_OF(DEPTHWISE, BATCH * BANDS, task) {
         const idx image = task / BANDS, first_row = task % BANDS * BAND_ROWS;
         const idx end_row = min(first_row + BAND_ROWS, (idx)OUT_H), pixels = (end_row - first_row) * OUT_W;
         ROLLED for (idx panel = 0; panel < EXPAND_PANELS; panel++)
-            convolve_band(ARGS, image, first_row, end_row, panel, panel + 1, ring, middle, middle);
+            convolve_band(ARGS, image, first_row, end_row, panel, panel + 1, &early, ring, middle, middle);
         ROLLED for (idx first = 0; first < pixels; first += PROJECTED_PIXELS) {
             ROLLED for (idx panel = 0; panel < PROJECT_PANELS; panel++)
                 project(ARGS, middle + first * WIDTH, middle, image * PIXELS + first_row * OUT_W + first,
@@ -52,6 +59,11 @@ INLINE void run_tasks(PARAMS, target ring, target own) {
     target middle = shared, sums = middle + (BATCH * SLOTS * SLOT_FLOATS + TILE_ROWS * WIDTH);
     target gates = sums + BATCH * BANDS * SLOTS * WIDTH;
 
+#if EARLY_STEP
+    early_weights early = weights_of_part(ARGS, (idx)get_group_id(0) % PARTS);
+#else
+    early_weights early = {0};
+#endif
     FOR_EACH_TASK_OF(DEPTHWISE, depthwise_tasks, task) {
         idx image = task;
         const idx first = take(&image, CHANNEL_BLOCKS) * TASK_PANELS, band = take(&image, BANDS);
@@ -59,19 +71,19 @@ INLINE void run_tasks(PARAMS, target ring, target own) {
         ROLLED for (idx panel = first; panel < end; panel++)
             convolve_band(ARGS, image, first_row, min(first_row + BAND_ROWS, (idx)OUT_H), panel,
                           panel + 1 < end ? panel + 1 : LIKELY_AFTER(task) % CHANNEL_BLOCKS * TASK_PANELS,
-                          ring, middle + image * SLOTS * SLOT_FLOATS + first_row * OUT_W * WIDTH,
+                          &early, ring, middle + image * SLOTS * SLOT_FLOATS + first_row * OUT_W * WIDTH,
                           sums + (image * BANDS + band) * SLOTS * WIDTH);
     }
     if (!await_phase(ARGS, DEPTHWISE, depthwise_tasks)) return;
 
 #if EXCITES
     target hidden = gates + BATCH * SLOTS * WIDTH;
-    FOR_EACH_TASK_OF(SQUEEZE, BATCH * PARTS, task) {
+    FOR_EACH_PART(SQUEEZE, task) {
         const idx image = task / PARTS;
         squeeze(ARGS, sums + image * BANDS * SLOTS * WIDTH, task % PARTS, own, hidden + image * HIDDEN);
     }
     if (!await_phase(ARGS, SQUEEZE, BATCH * PARTS)) return;
-    FOR_EACH_TASK_OF(EXCITE, BATCH * PARTS, task) {
+    FOR_EACH_PART(EXCITE, task) {
         const idx image = task / PARTS;
         excite(ARGS, hidden + image * HIDDEN, task % PARTS, gates + image * SLOTS * WIDTH);
     }

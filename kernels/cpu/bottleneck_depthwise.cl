@@ -7,7 +7,8 @@
  * IN_H, OUT_H, KERNEL_H          the depthwise sizes, with STEP_H, DILATION_H and ORIGIN_H; likewise _W
  * RUN                            the output pixels that are summed at once
  * RING_PIXELS                    the columns of the ring
- * after_expand, after_depthwise  the maps that follow each, of a channel and a vector */
+ * EARLY_STEP                     the floats of the excitation's weights that each step of a tile asks for, or
+ * 0 after_expand, after_depthwise  the maps that follow each, of a channel and a vector */
 #define EXPAND_PANEL (EXPAND_VECTORS * WIDTH)
 #define EXPAND_PANELS CEIL_DIV(SLOTS, EXPAND_VECTORS)
 #define RING_ROWS ((KERNEL_H - 1) * DILATION_H + 1)
@@ -21,17 +22,32 @@ INLINE target ring_line(target ring, idx row, idx vector) {
     return ring + ((idx)((uidx)row % RING_ROWS) * EXPAND_VECTORS + vector) * LINE_OF_RING;
 }
 
+/* The expansion leaves memory idle, and the excitation only waits for it. So a worker asks for its part of
+ * those weights early: `left` floats from `next` on, and then from `then` on. */
+typedef struct {
+    source next, then;
+    idx left;
+} early_weights;
+
+INLINE source take_early(early_weights *early, idx floats) {
+    source first = early->next;
+    early->next = early->left > 0 && early->left <= floats ? early->then : first + floats;
+    early->left -= floats;
+    return first;
+}
+
 #if EXPANDS
 /* All tiles of a band together ask for the weights of the next panel. */
 #define AHEAD_STEP CEIL_DIV(EXPAND_PANEL, CEIL_DIV(IN_W, EXPAND_ROWS) * (BAND_ROWS * STEP_H))
 
-ISOLATED void expand_tile(source pixels, source panel, source ahead, target to) {
+ISOLATED void expand_tile(source pixels, source panel, source ahead, source early, target to) {
     vec sums[EXPAND_ROWS][EXPAND_VECTORS];
     EACH(i, EXPAND_ROWS) {
         EACH(j, EXPAND_VECTORS) sums[i][j] = 0.0f;
     }
     ROLLED for (size_t k = 0; k < INPUTS; k++) {
         PREFETCH(ahead + k * AHEAD_STEP);
+        if (EARLY_STEP) PREFETCH(early + k * EARLY_STEP);
         vec right[EXPAND_VECTORS];
         EACH(j, EXPAND_VECTORS) right[j] = load(panel + k * EXPAND_PANEL + j * WIDTH);
         EACH(i, EXPAND_ROWS) {
@@ -46,12 +62,13 @@ ISOLATED void expand_tile(source pixels, source panel, source ahead, target to) 
 #endif
 
 /* The last tile of a row moves back to end with it. */
-INLINE void stage_row(PARAMS, source pixels, idx panel, idx vectors, source *ahead, target to) {
+INLINE void stage_row(PARAMS, source pixels, idx panel, idx vectors, source *ahead, early_weights *early,
+                      target to) {
 #if EXPANDS
     ROLLED for (idx column = 0; column < IN_W; column += EXPAND_ROWS, *ahead += INPUTS * AHEAD_STEP) {
         const idx at = min(column, (idx)(IN_W - EXPAND_ROWS));
         expand_tile(pixels + at * INPUTS, expand_weights + panel * INPUTS * EXPAND_PANEL, *ahead,
-                    to + at * WIDTH);
+                    take_early(early, INPUTS * EARLY_STEP), to + at * WIDTH);
     }
 #endif
     ROLLED for (idx j = 0; j < vectors; j++, to += LINE_OF_RING) {
@@ -86,7 +103,7 @@ ISOLATED void convolve_run(target ring, idx top, idx vector, idx column, source 
 /* Computes rows [first_row, end_row) of one panel into `middle`, which points at the first of them in slot 0.
  * With EXCITES it also writes their sums, a vector for each slot. */
 INLINE void convolve_band(PARAMS, idx image, idx first_row, idx end_row, idx panel, idx next_panel,
-                          target ring, target middle, target sums) {
+                          early_weights *early, target ring, target middle, target sums) {
     const idx first_slot = panel * EXPAND_VECTORS, vectors = min((idx)EXPAND_VECTORS, SLOTS - first_slot);
     source taps = depthwise_weights + panel * TAPS * EXPAND_PANEL;
 #if EXPANDS
@@ -100,7 +117,7 @@ INLINE void convolve_band(PARAMS, idx image, idx first_row, idx end_row, idx pan
     ROLLED for (idx row = first_row; row < end_row; row++) {
         const idx top = row * STEP_H + ORIGIN_H;
         ROLLED for (staged = max(staged, top); staged < min(top + RING_ROWS, (idx)IN_H); staged++)
-            stage_row(ARGS, x + (image * IN_H + staged) * IN_W * INPUTS, panel, vectors, &ahead,
+            stage_row(ARGS, x + (image * IN_H + staged) * IN_W * INPUTS, panel, vectors, &ahead, early,
                       ring_line(ring, staged, 0) - ORIGIN_W * WIDTH);
         ROLLED for (idx j = 0; j < vectors; j++) {
             target to = middle + (first_slot + j) * SLOT_FLOATS + (row - first_row) * OUT_W * WIDTH;

@@ -15,6 +15,14 @@ typedef union {
     float each[WIDTH];
 } lanes;
 
+INLINE early_weights weights_of_part(PARAMS, idx part) {
+    const early_weights own = {squeeze_weights + part * HIDDEN / PARTS * CHANNELS,
+                               excite_weights +
+                                   part * EXCITE_PANELS / PARTS * HIDDEN * EXCITE_VECTORS * WIDTH,
+                               CEIL_DIV(HIDDEN, PARTS) * CHANNELS};
+    return own;
+}
+
 INLINE void squeeze(PARAMS, source sums, idx part, target means, target hidden) {
     ROLLED for (idx slot = 0; slot < SLOTS; slot++) {
         vec sum = 0.0f;

@@ -14,6 +14,10 @@
 #define MOST_PROJECTED_PIXELS 256
 /* A dense layer with fewer weights for each part is not worth sharing. */
 #define LEAST_PART_WEIGHTS 2048
+/* Claimed tasks are bits of an int. */
+#define MOST_PARTS 31
+/* More floats in a step of the expansion would make that wait for memory. */
+#define MOST_EARLY_STEP 8
 
 typedef struct sizes {
     int64_t images; /* nominal */
@@ -67,9 +71,22 @@ static void cut_projection(const hk_cl_hardware *hardware, const hk_cpu_bottlene
         hk_cpu_balanced_parts(hardware, s.images * panels, wanted, hk_ceil_div(s.pixels, tile.rows));
     c->projected_pixels = hk_round_up(hk_ceil_div(s.pixels, blocks), tile.rows);
     c->chunk_slots = hk_cpu_block(s.slots, CHUNK_FLOATS / (tile.width * hk_cpu_panel_floats(tile)), 1);
-    c->parts = hk_max(
-        hk_min(hk_ceil_div(cores, s.images), block->hidden * block->depthwise.groups / LEAST_PART_WEIGHTS),
-        1);
+    c->parts = hk_max(hk_min(hk_min(hk_ceil_div(cores, s.images), MOST_PARTS),
+                             block->hidden * block->depthwise.groups / LEAST_PART_WEIGHTS),
+                      1);
+}
+
+/* The pace at which a worker asks for both layers' weights of its part, while it expands one image. */
+static int64_t early_step(const hk_cl_job *job, sizes s, const cuts *c) {
+    const hk_cpu_bottleneck *block = job->node->attrs;
+    const hk_cpu_pass *pass = &block->depthwise;
+    int64_t floats = 2 * block->hidden * pass->groups / c->parts;
+    if (s.images > 1 || !block->weights[HK_CPU_EXPAND] || floats < 4 * LEAST_PART_WEIGHTS) return 0;
+    int64_t tiles = hk_ceil_div(s.slots, block->expand.vectors) * pass->in[0] *
+                    hk_ceil_div(pass->in[1], block->expand.rows);
+    int64_t steps =
+        hk_ceil_div(tiles * job->node->inputs[0]->shape.dims[1], job->target->hardware->compute_units);
+    return hk_min(hk_ceil_div(floats, steps), MOST_EARLY_STEP);
 }
 
 static void declare_stages(const hk_cl_job *job, hk_cl_builder *builder) {
@@ -134,6 +151,7 @@ static husk_status emit(const hk_cl_job *job) {
     hk_cl_define(builder, "PROJECTED_PIXELS", c.projected_pixels);
     hk_cl_define(builder, "CHUNK_SLOTS", c.chunk_slots);
     hk_cl_define(builder, "PARTS", c.parts);
+    hk_cl_define(builder, "EARLY_STEP", early_step(job, s, &c));
     declare_stages(job, builder);
 
     /* Memory, as the template lays it out. */
