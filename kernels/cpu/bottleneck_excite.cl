@@ -2,13 +2,12 @@
  *
  * HIDDEN, PARTS     the units between them, and the tasks into which each is cut
  * squeeze_weights   as [unit][channel]
- * excite_weights    as [panel][unit][EXCITE_VECTORS][WIDTH]
+ * excite_weights    as [slot][unit][WIDTH]
  * after_sums, after_squeeze, after_excite   the maps; the second takes one unit at a time */
 #if EXCITES
 
-/* Each of these has a stream of weights of its own. */
-#define UNITS_AT_ONCE 4
-#define EXCITE_PANELS CEIL_DIV(SLOTS, EXCITE_VECTORS)
+/* Memory delivers several rows of weights faster than one. */
+#define STREAMS_AT_ONCE 4
 
 typedef union {
     vec all;
@@ -17,8 +16,7 @@ typedef union {
 
 INLINE early_weights weights_of_part(PARAMS, idx part) {
     const early_weights own = {squeeze_weights + part * HIDDEN / PARTS * CHANNELS,
-                               excite_weights +
-                                   part * EXCITE_PANELS / PARTS * HIDDEN * EXCITE_VECTORS * WIDTH,
+                               excite_weights + part * SLOTS / PARTS * HIDDEN * WIDTH,
                                CEIL_DIV(HIDDEN, PARTS) * CHANNELS};
     return own;
 }
@@ -30,20 +28,20 @@ INLINE void squeeze(PARAMS, source sums, idx part, target means, target hidden) 
         store(after_sums(ARGS, slot_start(slot, CHANNELS), sum), means + slot_start(slot, CHANNELS));
     }
     const idx end = (part + 1) * HIDDEN / PARTS;
-    ROLLED for (idx first = part * HIDDEN / PARTS; first < end; first += UNITS_AT_ONCE) {
-        source weights[UNITS_AT_ONCE];
-        lanes totals[UNITS_AT_ONCE];
-        EACH(i, UNITS_AT_ONCE) {
+    ROLLED for (idx first = part * HIDDEN / PARTS; first < end; first += STREAMS_AT_ONCE) {
+        source weights[STREAMS_AT_ONCE];
+        lanes totals[STREAMS_AT_ONCE];
+        EACH(i, STREAMS_AT_ONCE) {
             weights[i] = squeeze_weights + min(first + i, end - 1) * CHANNELS;
             totals[i].all = 0.0f;
         }
         ROLLED for (size_t c = 0; c + WIDTH <= CHANNELS; c += WIDTH) {
-            EACH(i, UNITS_AT_ONCE) {
-                PREFETCH(weights[i] + UNITS_AT_ONCE * CHANNELS + c);
+            EACH(i, STREAMS_AT_ONCE) {
+                PREFETCH(weights[i] + STREAMS_AT_ONCE * CHANNELS + c);
                 totals[i].all = madd(load(means + c), load(weights[i] + c), totals[i].all);
             }
         }
-        ROLLED for (idx i = 0; i < min((idx)UNITS_AT_ONCE, end - first); i++) {
+        ROLLED for (idx i = 0; i < min((idx)STREAMS_AT_ONCE, end - first); i++) {
             float total = 0.0f;
             EACH(lane, WIDTH) total += totals[i].each[lane];
             ROLLED for (idx c = CHANNELS / WIDTH * WIDTH; c < CHANNELS; c++) total +=
@@ -54,21 +52,22 @@ INLINE void squeeze(PARAMS, source sums, idx part, target means, target hidden) 
 }
 
 INLINE void excite(PARAMS, source hidden, idx part, target gates) {
-    ROLLED for (idx panel = part * EXCITE_PANELS / PARTS; panel < (part + 1) * EXCITE_PANELS / PARTS;
-                panel++) {
-        source weights = excite_weights + panel * HIDDEN * EXCITE_VECTORS * WIDTH;
-        vec totals[EXCITE_VECTORS];
-        EACH(j, EXCITE_VECTORS) totals[j] = 0.0f;
-        ROLLED for (idx unit = 0; unit < HIDDEN; unit++, weights += EXCITE_VECTORS * WIDTH) {
-            EACH(j, EXCITE_VECTORS) {
-                PREFETCH(weights + 1024 + j * WIDTH);
-                totals[j] = madd(hidden[unit], load(weights + j * WIDTH), totals[j]);
+    const idx end = (part + 1) * SLOTS / PARTS;
+    ROLLED for (idx first = part * SLOTS / PARTS; first < end; first += STREAMS_AT_ONCE) {
+        source weights[STREAMS_AT_ONCE];
+        vec totals[STREAMS_AT_ONCE];
+        EACH(i, STREAMS_AT_ONCE) {
+            weights[i] = excite_weights + min(first + i, end - 1) * HIDDEN * WIDTH;
+            totals[i] = 0.0f;
+        }
+        ROLLED for (size_t unit = 0; unit < HIDDEN; unit++) {
+            EACH(i, STREAMS_AT_ONCE) {
+                PREFETCH(weights[i] + (STREAMS_AT_ONCE * HIDDEN + unit) * WIDTH);
+                totals[i] = madd(hidden[unit], load(weights[i] + unit * WIDTH), totals[i]);
             }
         }
-        ROLLED for (idx j = 0; j < min((idx)EXCITE_VECTORS, SLOTS - panel * EXCITE_VECTORS); j++) {
-            const idx slot = panel * EXCITE_VECTORS + j;
-            store(after_excite(ARGS, slot_start(slot, CHANNELS), totals[j]), gates + slot * WIDTH);
-        }
+        ROLLED for (idx i = 0; i < min((idx)STREAMS_AT_ONCE, end - first); i++) store(
+            after_excite(ARGS, slot_start(first + i, CHANNELS), totals[i]), gates + (first + i) * WIDTH);
     }
 }
 

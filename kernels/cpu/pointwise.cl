@@ -4,6 +4,7 @@
  *
  * BLOCK_ROWS, BLOCK_PANELS   the pixels and the panels of one task
  * STAGES_X, X_WIDTH          whether cpu/stage.cl computes x into scratch, and its vectors' width
+ * ONE_PIXEL                  whether there is only one
  * and all that cpu/pass.cl and cpu/tile.cl take */
 #include "codegen/worker.cl"
 #include "cpu/finish.cl"
@@ -60,7 +61,11 @@ KERNEL {
                 request_next(ARGS, pixel + TILE_ROWS, panel, panel - first_panel, BLOCK_PANELS);
                 tile t;
                 tile_clear(&t);
+#if ONE_PIXEL
+                tile_accumulate_one_row(&t, rows[0], weights + panel * INPUTS * PANEL, INPUTS);
+#else
                 tile_accumulate(&t, rows, 1, weights + panel * INPUTS * PANEL, PANEL, INPUTS);
+#endif
                 tile_store(&t, sums, PANEL);
                 finish_pixels(ARGS, pixel, count, panel, sums);
             }

@@ -51,6 +51,25 @@ INLINE void tile_accumulate_ahead(tile *t, const source *rows, source panel, idx
     }
 }
 
+/* For a single row, whose sums end in the tile's first. It only waits for the panel, and memory delivers
+ * several streams faster than one, so each row of the tile sums a part. */
+INLINE void tile_accumulate_one_row(tile *t, source row, source panel, idx steps) {
+    const idx part = steps / TILE_ROWS;
+    ROLLED for (idx k = 0; k < part; k++) {
+        EACH_ROW(i) {
+            source step = panel + (i * part + k) * PANEL;
+            UNROLL for (int c = 0; c < PANEL; c += LINE_FLOATS) PREFETCH(step + 512 + c);
+            EACH_VECTOR(j) t->sums[i][j] = madd(row[i * part + k], load(step + j * WIDTH), t->sums[i][j]);
+        }
+    }
+    ROLLED for (idx k = part * TILE_ROWS; k < steps; k++) {
+        EACH_VECTOR(j) t->sums[0][j] = madd(row[k], load(panel + k * PANEL + j * WIDTH), t->sums[0][j]);
+    }
+    UNROLL for (int i = 1; i < TILE_ROWS; i++) {
+        EACH_VECTOR(j) t->sums[0][j] += t->sums[i][j];
+    }
+}
+
 INLINE void tile_store(const tile *t, target to, idx row_stride) {
     EACH_ROW(i) {
         EACH_VECTOR(j) store(t->sums[i][j], to + i * row_stride + j * WIDTH);

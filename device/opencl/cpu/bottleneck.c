@@ -144,7 +144,6 @@ static husk_status emit(const hk_cl_job *job) {
     hk_cl_define(builder, "OUTPUTS", s.outputs);
     hk_cl_define(builder, "EXCITES", block->hidden > 0);
     hk_cl_define(builder, "HIDDEN", block->hidden);
-    hk_cl_define(builder, "EXCITE_VECTORS", HK_CPU_EXCITE_VECTORS);
     hk_cl_define(builder, "ONE_PASS", c.one_pass);
     hk_cl_define(builder, "BAND_ROWS", c.band_rows);
     hk_cl_define(builder, "TASK_PANELS", c.task_panels);

@@ -16,8 +16,6 @@ typedef enum hk_cpu_stage {
     HK_CPU_STAGES
 } hk_cpu_stage;
 
-#define HK_CPU_EXCITE_VECTORS 4
-
 /* The node's first input is x. */
 typedef struct hk_cpu_bottleneck {
     hk_cpu_pass depthwise;

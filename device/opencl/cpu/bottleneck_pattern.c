@@ -105,7 +105,7 @@ static husk_tensor *make_node(block *b, const hk_cl_hardware *hardware, const hu
     add_weights(b, HK_CPU_EXPAND, attrs->expand.vectors);
     add_weights(b, HK_CPU_DEPTHWISE, attrs->expand.vectors);
     add_weights(b, HK_CPU_SQUEEZE, 0);
-    add_weights(b, HK_CPU_EXCITE, HK_CPU_EXCITE_VECTORS);
+    add_weights(b, HK_CPU_EXCITE, 1);
     add_weights(b, HK_CPU_PROJECT, attrs->project.vectors);
     return hk_node_new(&(hk_node_spec){.op = &hk_cpu_bottleneck_op,
                                        .input_count = b->inputs.count,

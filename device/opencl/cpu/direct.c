@@ -72,6 +72,7 @@ static husk_status emit_pointwise(const hk_cl_job *job) {
     int64_t x_width = hk_cpu_width(job->target->hardware, conv->pass.inputs);
     hk_cl_builder *builder = hk_cpu_begin_conv(job, kernel_cpu_pointwise);
     hk_cl_define(builder, "STAGES_X", hk_cpu_is_computed(job, 0));
+    hk_cl_define(builder, "ONE_PIXEL", hk_nominal_count(job->node) == conv->pass.outputs);
     hk_cl_define(builder, "X_WIDTH", x_width);
     hk_cpu_load_pixels(job, builder, 0, x_width);
     hk_cpu_request_results(job, builder);

@@ -138,6 +138,7 @@ static void pointwise_convolution_agrees(void **state) {
     (void)state;
     static const conv_case cases[] = {
         {1, 1, 1, 1, 1, {1, 1}, {.groups = 1}, false},
+        {1, 43, 1, 1, 70, {1, 1}, {.groups = 1}, false},
         {2, 17, 7, 5, 19, {1, 1}, {.groups = 1}, true},
     };
     check_convs(cases, HK_COUNT(cases), pointwise_kernels);
