@@ -15,6 +15,8 @@ int hk_host_core_count(void);
 int hk_allowed_core_count(void);
 /* The most memory that the process has held so far. */
 int64_t hk_peak_memory_bytes(void);
+/* Only a hint, for memory that has not been touched yet. */
+void hk_prefer_large_pages(void *memory, size_t bytes);
 /* The size of the largest file that the process may write. Beyond it, a write raises a deadly signal. */
 uint64_t hk_largest_file_bytes(void);
 

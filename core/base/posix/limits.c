@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -115,6 +116,16 @@ int64_t hk_peak_memory_bytes(void) {
     return usage.ru_maxrss;
 #else
     return (int64_t)usage.ru_maxrss * 1024;
+#endif
+}
+
+void hk_prefer_large_pages(void *memory, size_t bytes) {
+#ifdef MADV_HUGEPAGE
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), skipped = -(uintptr_t)memory % page;
+    if (bytes > skipped) madvise((char *)memory + skipped, (bytes - skipped) / page * page, MADV_HUGEPAGE);
+#else
+    (void)memory;
+    (void)bytes;
 #endif
 }
 

@@ -40,6 +40,12 @@ int64_t hk_peak_memory_bytes(void) {
     return (int64_t)counters.PeakWorkingSetSize;
 }
 
+/* Windows gives them only to a privileged process, and only as it allocates. */
+void hk_prefer_large_pages(void *memory, size_t bytes) {
+    (void)memory;
+    (void)bytes;
+}
+
 uint64_t hk_largest_file_bytes(void) {
     return INT64_MAX;
 }

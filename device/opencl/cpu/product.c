@@ -9,6 +9,7 @@
 /* The steps of a tile between two requests for memory, and the least work that repays them. */
 #define SECTION 32
 #define LEAST_REQUESTING_FLOPS 16e6
+#define LEAST_REQUESTING_DEPTH 96
 #define LINE_FLOATS 16
 
 static double flops_of(hk_cpu_product p) {
@@ -38,7 +39,7 @@ hk_cpu_blocking hk_cpu_blocking_for(const hk_cl_hardware *hardware, hk_cpu_produ
     if (!p.copies_rows && p.matrices == 1 && p.run_rows == 0 && p.depth <= LONGEST_KEPT_DEPTH &&
         p.rows >= (int64_t)hardware->compute_units * BLOCK_ROWS)
         return along_kept_panels(hardware, p, tile);
-    int64_t wanted = hk_cpu_tasks_wanted(hardware, flops_of(p), 2), panels = hk_cpu_panels(tile, p.columns);
+    int64_t wanted = hk_cpu_tasks_wanted(hardware, flops_of(p), 4), panels = hk_cpu_panels(tile, p.columns);
     int64_t panel_floats = hk_cpu_panel_floats(tile);
     /* Copied rows share the first-level cache with the panel. */
     int64_t depth = hk_cpu_block(p.depth, p.copies_rows ? DEPTH_BLOCK / 2 : DEPTH_BLOCK,
@@ -80,7 +81,7 @@ hk_cl_builder *hk_cpu_begin_product(const hk_cl_job *job, const char *source, hk
     int rank = job->node->shape.rank;
     hk_cl_coordinates coordinates = {3, {rank - 2, 1, 1}, {{0}, {rank - 2}, {rank - 1}}};
     for (int i = 0; i < rank - 2; i++) coordinates.axes[0][i] = i;
-    bool requests = flops_of(p) >= LEAST_REQUESTING_FLOPS;
+    bool requests = flops_of(p) >= LEAST_REQUESTING_FLOPS && b.depth >= LEAST_REQUESTING_DEPTH;
 
     hk_cl_builder *builder = hk_cpu_begin(job, job->kernel->name, source, b.tile);
     hk_cl_tracks_open_sizes(builder);

@@ -12,7 +12,8 @@
     X(clBuildProgram) X(clCreateBuffer) X(clCreateCommandQueue) X(clCreateContext) X(clCreateKernel) \
     X(clCreateProgramWithBinary) X(clCreateProgramWithSource) X(clEnqueueCopyBuffer) \
     X(clEnqueueBarrierWithWaitList) X(clEnqueueFillBuffer) \
-    X(clEnqueueMarkerWithWaitList) X(clEnqueueNDRangeKernel) \
+    X(clEnqueueMapBuffer) X(clEnqueueMarkerWithWaitList) X(clEnqueueNDRangeKernel) \
+    X(clEnqueueUnmapMemObject) \
     X(clEnqueueReadBuffer) X(clEnqueueWriteBuffer) X(clFinish) X(clFlush) X(clGetCommandQueueInfo) \
     X(clGetContextInfo) X(clGetDeviceIDs) X(clGetDeviceInfo) X(clGetEventInfo) \
     X(clGetEventProfilingInfo) X(clGetKernelInfo) X(clGetKernelWorkGroupInfo) X(clGetMemObjectInfo) \
@@ -42,9 +43,11 @@ bool hk_cl_has_loader(void);
 #define clEnqueueCopyBuffer(...) hk_cl_loaded()->clEnqueueCopyBuffer(__VA_ARGS__)
 #define clEnqueueBarrierWithWaitList(...) hk_cl_loaded()->clEnqueueBarrierWithWaitList(__VA_ARGS__)
 #define clEnqueueFillBuffer(...) hk_cl_loaded()->clEnqueueFillBuffer(__VA_ARGS__)
+#define clEnqueueMapBuffer(...) hk_cl_loaded()->clEnqueueMapBuffer(__VA_ARGS__)
 #define clEnqueueMarkerWithWaitList(...) hk_cl_loaded()->clEnqueueMarkerWithWaitList(__VA_ARGS__)
 #define clEnqueueNDRangeKernel(...) hk_cl_loaded()->clEnqueueNDRangeKernel(__VA_ARGS__)
 #define clEnqueueReadBuffer(...) hk_cl_loaded()->clEnqueueReadBuffer(__VA_ARGS__)
+#define clEnqueueUnmapMemObject(...) hk_cl_loaded()->clEnqueueUnmapMemObject(__VA_ARGS__)
 #define clEnqueueWriteBuffer(...) hk_cl_loaded()->clEnqueueWriteBuffer(__VA_ARGS__)
 #define clFinish(...) hk_cl_loaded()->clFinish(__VA_ARGS__)
 #define clFlush(...) hk_cl_loaded()->clFlush(__VA_ARGS__)
