@@ -23,7 +23,7 @@ typedef struct probe {
     hk_pool pool;
     hk_samples samples;
     husk_graph *graph;
-    husk_tensor *codings;  /* an input: a scale and a zero point for each activation */
+    husk_tensor *codings;  /* an input: the zero point and the scales of each activation */
     husk_tensor **weights; /* by layer */
     bool *is_rounded;      /* by layer */
     hk_output *results;    /* the activations, and then the model's outputs */
@@ -47,21 +47,33 @@ static husk_tensor *keep_weight(hk_rebuilder *rebuilder, const husk_tensor *leaf
     return twin;
 }
 
-static husk_tensor *coding_entry(const probe *self, int64_t index) {
-    return husk_reshape(husk_slice(self->codings, 0, index, index + 1, 1), HUSK_SCALAR);
+/* Where the numbers of an activation start among the codings. */
+static int64_t codings_before(const hk_int8_plan *plan, int64_t activation) {
+    int64_t count = 0;
+    for (int64_t i = 0; i < activation; i++) count += 1 + hk_max(plan->activations[i].channels, 1);
+    return count;
+}
+
+/* A count of 0 gives a scalar. */
+static husk_tensor *coding_entries(const probe *self, int64_t first, int64_t count) {
+    husk_tensor *entries = husk_slice(self->codings, 0, first, first + hk_max(count, 1), 1);
+    return count > 0 ? entries : husk_reshape(entries, HUSK_SCALAR);
 }
 
 static husk_tensor *round_on_request(hk_rebuilder *rebuilder, const husk_tensor *node, husk_tensor *twin) {
     probe *self = rebuilder->context;
-    const hk_int8_activation *activation = self->plan->activation_of[node->id];
+    const hk_int8_plan *plan = self->plan;
+    const hk_int8_activation *activation = plan->activation_of[node->id];
     if (!activation || activation->source != node) return twin;
     if (!self->codings)
         self->codings = husk_input(rebuilder->into, "int8 codings", HUSK_F32,
-                                   HUSK_SHAPE(2 * (int64_t)self->plan->activation_count));
-    int64_t index = activation - self->plan->activations;
-    husk_tensor *scale = coding_entry(self, 2 * index), *zero = coding_entry(self, 2 * index + 1);
-    husk_tensor *rounded = hk_node(&hk_op_simulate_int8, NULL, twin, scale, zero);
-    husk_tensor *passed = husk_where(husk_gt(scale, husk_scalar(scale, 0)), rounded, twin);
+                                   HUSK_SHAPE(codings_before(plan, plan->activation_count)));
+    int64_t index = activation - plan->activations, first = codings_before(plan, index);
+    husk_tensor *zero = coding_entries(self, first, 0),
+                *scale = coding_entries(self, first + 1, activation->channels);
+    husk_tensor *rounded = hk_node(&hk_op_simulate_int8, &(hk_code_attrs){1}, twin, scale, zero);
+    husk_tensor *first_scale = coding_entries(self, first + 1, 0);
+    husk_tensor *passed = husk_where(husk_gt(first_scale, husk_scalar(twin, 0)), rounded, twin);
     /* Images are read in the order in which they lie. */
     self->results[index].tensor =
         node->shape.rank == 4 ? husk_permute(passed, HUSK_AXES(0, 2, 3, 1)) : passed;
@@ -105,11 +117,13 @@ static husk_status write_weights(probe *self, int layer, hk_pool *pool) {
 
 static husk_status write_choices(probe *self, hk_pool *pool) {
     const hk_int8_plan *plan = self->plan;
-    float(*codings)[2] = hk_pool_alloc(pool, (size_t)plan->activation_count, sizeof *codings);
+    float *codings = hk_pool_alloc(pool, hk_tensor_bytes(self->codings), 1), *next = codings;
     if (!codings) return hk_failure();
-    for (int i = 0; i < plan->activation_count; i++) {
-        codings[i][0] = plan->activations[i].in_int8 ? plan->activations[i].coding.scale : 0;
-        codings[i][1] = (float)plan->activations[i].coding.zero;
+    for (const hk_int8_activation *own = plan->activations; own < plan->activations + plan->activation_count;
+         own++) {
+        const float *scales = own->channels > 0 ? own->channel_scales : &own->coding.scale;
+        *next++ = (float)own->coding.zero;
+        for (int64_t i = 0; i < hk_max(own->channels, 1); i++) *next++ = own->in_int8 ? scales[i] : 0;
     }
     for (int i = 0; i < plan->layer_count; i++) {
         if (self->is_rounded[i] != plan->layers[i].in_int8) HK_TRY(write_weights(self, i, pool));
@@ -151,14 +165,21 @@ static int64_t batches_for(const probe *self, int64_t samples) {
     return hk_min(hk_ceil_div(samples, self->samples.batch), self->samples.batches);
 }
 
-static husk_status observe_batch(probe *self, int64_t batch, hk_histogram *histograms) {
+/* What an activation has shown. */
+typedef struct observations {
+    hk_histogram histogram;
+    hk_channel_range *ranges;
+} observations;
+
+static husk_status observe_batch(probe *self, int64_t batch, observations *seen) {
     const hk_int8_plan *plan = self->plan;
     int64_t count;
     HK_TRY(run_batch(self, batch));
     for (int i = 0; i < plan->activation_count; i++) {
         const husk_tensor *source = plan->activations[i].source;
         HK_TRY(read_result(self, i, &count));
-        if (!hk_histogram_add(&histograms[i], self->values, count))
+        hk_channel_ranges_add(seen[i].ranges, plan->activations[i].channels, self->values, count);
+        if (!hk_histogram_add(&seen[i].histogram, self->values, count))
             return hk_fail(HUSK_ERR_FAULT, "'%s' has values that are not finite, so it has no range",
                            source->layer  ? source->layer
                            : source->name ? source->name
@@ -175,13 +196,20 @@ static husk_status observe_batch(probe *self, int64_t batch, hk_histogram *histo
 
 static husk_status choose_codings(probe *self) {
     hk_int8_plan *plan = self->plan;
-    hk_histogram *histograms = hk_pool_alloc(&self->pool, (size_t)plan->activation_count, sizeof *histograms);
-    if (!histograms) return hk_failure();
+    observations *seen = hk_pool_alloc(&self->pool, (size_t)plan->activation_count, sizeof *seen);
+    if (!seen) return hk_failure();
+    for (int i = 0; i < plan->activation_count; i++) {
+        seen[i].ranges =
+            hk_pool_alloc(&self->pool, (size_t)plan->activations[i].channels, sizeof *seen->ranges);
+        if (!seen[i].ranges) return hk_failure();
+    }
     HK_TRY(round_layers(self, 0, 0));
-    for (int64_t batch = 0; batch < self->samples.batches; batch++)
-        HK_TRY(observe_batch(self, batch, histograms));
-    for (int i = 0; i < plan->activation_count; i++)
-        plan->activations[i].coding = hk_histogram_coding(&histograms[i]);
+    for (int64_t batch = 0; batch < self->samples.batches; batch++) HK_TRY(observe_batch(self, batch, seen));
+    for (int i = 0; i < plan->activation_count; i++) {
+        hk_int8_activation *activation = &plan->activations[i];
+        activation->coding = hk_histogram_coding(&seen[i].histogram);
+        if (activation->channels > 0) hk_narrow_to_channels(activation, seen[i].ranges);
+    }
     return HUSK_OK;
 }
 

@@ -70,3 +70,45 @@ hk_int8_coding hk_histogram_coding(const hk_histogram *histogram) {
     }
     return best;
 }
+
+/* --- A scale for each channel ------------------------------------------------------------------------- */
+
+/* A channel shows far fewer values than the whole, so it gets room to spare, and more if it hardly showed
+ * any. */
+#define HEADROOM 1.5f
+#define LEAST_SHARE (1.0f / 64)
+
+void hk_channel_ranges_add(hk_channel_range *ranges, int64_t channels, const float *values, int64_t count) {
+    for (const float *pixel = values; channels > 0 && pixel < values + count; pixel += channels) {
+        for (int64_t c = 0; c < channels; c++) {
+            ranges[c].lowest = pixel[c] < ranges[c].lowest ? pixel[c] : ranges[c].lowest;
+            ranges[c].highest = pixel[c] > ranges[c].highest ? pixel[c] : ranges[c].highest;
+        }
+    }
+}
+
+/* Infinite if the zero point leaves no codes for one sign. */
+static float channel_scale(hk_int8_coding whole, hk_channel_range range, int zero) {
+    float below = fminf(-range.lowest * HEADROOM, whole.scale * (float)whole.zero);
+    float above = fminf(range.highest * HEADROOM, whole.scale * (float)(UINT8_MAX - whole.zero));
+    float scale = fmaxf(whole.scale * LEAST_SHARE, HK_INT8_LEAST_SCALE);
+    if (below > 0) scale = fmaxf(scale, zero > 0 ? below / (float)zero : INFINITY);
+    if (above > 0) scale = fmaxf(scale, zero < UINT8_MAX ? above / (float)(UINT8_MAX - zero) : INFINITY);
+    return scale;
+}
+
+/* The best zero point loses the fewest bits, summed over the channels. */
+void hk_narrow_to_channels(hk_int8_activation *activation, const hk_channel_range *ranges) {
+    const hk_int8_coding whole = activation->coding;
+    double least = INFINITY;
+    for (int zero = 0; zero <= UINT8_MAX; zero++) {
+        double bits = 0;
+        for (int64_t c = 0; c < activation->channels; c++)
+            bits += log2f(channel_scale(whole, ranges[c], zero));
+        if (bits >= least) continue;
+        least = bits;
+        activation->coding.zero = zero;
+    }
+    for (int64_t c = 0; c < activation->channels; c++)
+        activation->channel_scales[c] = channel_scale(whole, ranges[c], activation->coding.zero);
+}

@@ -20,4 +20,15 @@ bool hk_histogram_add(hk_histogram *histogram, const float *values, int64_t coun
 /* Zero always has a code of its own. */
 hk_int8_coding hk_histogram_coding(const hk_histogram *histogram);
 
+/* The lowest and the highest value of a channel, and 0. */
+typedef struct hk_channel_range {
+    float lowest, highest;
+} hk_channel_range;
+
+/* `values` are `count` floats, with the channels last. */
+void hk_channel_ranges_add(hk_channel_range *ranges, int64_t channels, const float *values, int64_t count);
+
+/* Narrows the coding of a whole activation to each of its channels, which share a new zero point. */
+void hk_narrow_to_channels(hk_int8_activation *activation, const hk_channel_range *ranges);
+
 #endif

@@ -68,11 +68,15 @@ static husk_tensor *pass_as_codes(hk_rebuilder *rebuilder, const husk_tensor *no
     const quantizer *q = rebuilder->context;
     const hk_int8_activation *activation = q->plan.activation_of[node->id];
     if (!activation || !activation->in_int8 || (q->opts.simulate && activation->source != node)) return twin;
-    husk_tensor *scale = husk_full(rebuilder->into, HUSK_F32, HUSK_SCALAR, activation->coding.scale);
+    husk_tensor *scale =
+        activation->channels > 0
+            ? husk_constant(rebuilder->into, HUSK_F32, HUSK_SHAPE(activation->channels),
+                            activation->channel_scales, (size_t)activation->channels * sizeof(float))
+            : husk_full(rebuilder->into, HUSK_F32, HUSK_SCALAR, activation->coding.scale);
     husk_tensor *zero = husk_full(rebuilder->into, q->opts.simulate ? HUSK_F32 : HUSK_U8, HUSK_SCALAR,
                                   activation->coding.zero);
-    if (q->opts.simulate) return hk_node(&hk_op_simulate_int8, NULL, twin, scale, zero);
-    return hk_dequantize_linear(hk_quantize_linear(twin, scale, zero, 0), scale, zero, 0);
+    if (q->opts.simulate) return hk_node(&hk_op_simulate_int8, &(hk_code_attrs){1}, twin, scale, zero);
+    return hk_dequantize_linear(hk_quantize_linear(twin, scale, zero, 1), scale, zero, 1);
 }
 
 static husk_status choose(quantizer *q, husk_dataset *data, double *error) {

@@ -98,6 +98,12 @@ static bool is_looked_up(const hk_int8_plan *plan, const husk_tensor *weight) {
     return false;
 }
 
+static bool is_depthwise(const husk_tensor *product) {
+    if (product->op != &hk_op_conv) return false;
+    int64_t groups = ((const hk_conv_attrs *)product->attrs)->groups;
+    return groups > 1 && groups == product->inputs[0]->shape.dims[1] && groups == product->shape.dims[1];
+}
+
 static void add_layer(hk_int8_plan *plan, const husk_tensor *product) {
     hk_weight_kind kind;
     const husk_tensor *weight = hk_weight_of(product, &kind);
@@ -109,7 +115,14 @@ static void add_layer(hk_int8_plan *plan, const husk_tensor *product) {
         *layer = &plan->layers[plan->layer_count++];
         **layer = (hk_int8_layer){.weight = weight, .in_int8 = true, .output_error = NAN};
     }
-    want(plan, *layer, product->inputs[0]);
+    const husk_tensor *x = product->inputs[0];
+    int known = plan->activation_count;
+    want(plan, *layer, x);
+    hk_int8_activation *input = plan->activation_of[x->id];
+    if (!is_depthwise(product) || input->source != x)
+        input->channels = 0;
+    else if (plan->activation_count > known)
+        input->channels = x->shape.dims[1];
 }
 
 /* --- Simulated models --------------------------------------------------------------------------------- */
@@ -118,7 +131,23 @@ static double value_of(const husk_tensor *fill) {
     return fill->op == &hk_op_fill ? ((const hk_fill_attrs *)fill->attrs)->value.f : NAN;
 }
 
-static husk_status adopt_simulation(hk_int8_plan *plan) {
+static husk_status adopt_coding(hk_int8_activation *activation, hk_pool *pool) {
+    const husk_tensor *node = activation->source, *scale = node->inputs[1];
+    bool by_channel = scale->op == &hk_op_constant && scale->shape.rank == 1 &&
+                      ((const hk_code_attrs *)node->attrs)->axis == 1;
+    double zero = value_of(node->inputs[2]);
+    if (!((by_channel || value_of(scale) > 0) && zero >= 0 && zero <= UINT8_MAX))
+        return hk_fail(HUSK_ERR_FORMAT, "the model simulates int8 with a scale that is not fixed");
+    *activation =
+        (hk_int8_activation){.source = node, .coding = {(float)value_of(scale), (int)zero}, .in_int8 = true};
+    if (!by_channel) return HUSK_OK;
+    activation->channels = hk_count(scale);
+    activation->channel_scales = hk_pool_alloc(pool, hk_tensor_bytes(scale), 1);
+    return activation->channel_scales ? hk_variable_read(scale->variable, activation->channel_scales)
+                                      : hk_failure();
+}
+
+static husk_status adopt_simulation(hk_int8_plan *plan, hk_pool *pool) {
     for (int i = 0; i < plan->layer_count; i++) plan->layers[i].in_int8 = false;
     for (int id = 0; id < plan->model->node_count; id++) {
         const husk_tensor *node = plan->model->nodes[id];
@@ -126,10 +155,7 @@ static husk_status adopt_simulation(hk_int8_plan *plan) {
         if (node->op == &hk_op_simulate_int8_weights && plan->layer_of[node->inputs[0]->id])
             plan->layer_of[node->inputs[0]->id]->in_int8 = true;
         if (node->op != &hk_op_simulate_int8) continue;
-        double scale = value_of(node->inputs[1]), zero = value_of(node->inputs[2]);
-        if (!(scale > 0 && zero >= 0 && zero <= UINT8_MAX))
-            return hk_fail(HUSK_ERR_FORMAT, "the model simulates int8 with a scale that is not fixed");
-        *activation_at(plan, node) = (hk_int8_activation){node, {(float)scale, (int)zero}, true};
+        HK_TRY(adopt_coding(activation_at(plan, node), pool));
     }
     return HUSK_OK;
 }
@@ -151,9 +177,14 @@ husk_status hk_int8_plan_for(const husk_graph *model, hk_pool *pool, hk_int8_pla
         if (plan->nodes[id].needed && is_product(node)) add_layer(plan, node);
         plan->is_simulated |= plan->nodes[id].needed && node->op == &hk_op_simulate_int8_weights;
     }
-    if (plan->is_simulated) return adopt_simulation(plan);
+    if (plan->is_simulated) return adopt_simulation(plan, pool);
     for (int id = 0; id < model->node_count; id++) {
         if (plan->nodes[id].needed) want_images(plan, model->nodes[id]);
+    }
+    for (hk_int8_activation *own = plan->activations; own < plan->activations + plan->activation_count;
+         own++) {
+        own->channel_scales = hk_pool_alloc(pool, (size_t)own->channels, sizeof *own->channel_scales);
+        if (!own->channel_scales) return hk_failure();
     }
     hk_int8_follow_layers(plan);
     return HUSK_OK;

@@ -22,6 +22,10 @@ typedef struct hk_int8_activation {
     const husk_tensor *source;
     hk_int8_coding coding;
     bool in_int8;
+    /* If only depthwise layers want it, each channel has a scale of its own in place of the coding's. Or 0.
+     */
+    int64_t channels;
+    float *channel_scales;
 } hk_int8_activation;
 
 typedef struct hk_int8_plan {

@@ -49,10 +49,9 @@ static husk_status infer_dequantize(husk_tensor *node) {
 
 static husk_status infer_simulated(husk_tensor *node) {
     for (int i = 0; i < node->input_count; i++) {
-        if (node->inputs[i]->dtype != HUSK_F32 || (i > 0 && node->inputs[i]->shape.rank > 0))
-            return hk_fail(HUSK_ERR_ARGUMENT, "it takes f32, with one scale and one zero point");
+        if (node->inputs[i]->dtype != HUSK_F32) return hk_fail(HUSK_ERR_ARGUMENT, "it takes f32");
     }
-    return node->op == &hk_op_simulate_int8_weights ? check_axis(node) : HUSK_OK;
+    return node->op == &hk_op_simulate_int8_weights ? check_axis(node) : check_scale_and_zero(node);
 }
 
 static husk_status infer_to_code(husk_tensor *node) {
@@ -62,8 +61,7 @@ static husk_status infer_to_code(husk_tensor *node) {
 
 /* --- Meanings ----------------------------------------------------------------------------------------- */
 
-/* A scale or a zero point of `node`, in a shape that broadcasts along the axis. */
-static husk_tensor *along_axis(const husk_tensor *node, husk_tensor *values) {
+husk_tensor *hk_along_code_axis(const husk_tensor *node, husk_tensor *values) {
     if (!values || values->shape.rank == 0) return values;
     husk_shape shape = {node->shape.rank - (int)axis_of(node), {hk_count(values)}};
     for (int axis = 1; axis < shape.rank; axis++) shape.dims[axis] = 1;
@@ -86,18 +84,18 @@ husk_tensor *hk_unsigned_codes(husk_tensor *codes) {
 }
 
 husk_tensor *hk_codes_from_steps(const husk_tensor *node, husk_tensor *steps) {
-    husk_tensor *zero = along_axis(node, husk_cast(hk_unsigned_codes(node->inputs[2]), HUSK_F32));
+    husk_tensor *zero = hk_along_code_axis(node, husk_cast(hk_unsigned_codes(node->inputs[2]), HUSK_F32));
     return hk_codes_as(hk_node(&hk_op_to_code, NULL, steps, zero), node->dtype);
 }
 
 static husk_tensor *decompose_quantize(husk_tensor *node) {
-    return hk_codes_from_steps(node, husk_div(node->inputs[0], along_axis(node, node->inputs[1])));
+    return hk_codes_from_steps(node, husk_div(node->inputs[0], hk_along_code_axis(node, node->inputs[1])));
 }
 
 static husk_tensor *decompose_dequantize(husk_tensor *node) {
     husk_tensor *codes = husk_cast(node->inputs[0], HUSK_F32);
-    husk_tensor *steps = husk_sub(codes, along_axis(node, husk_cast(node->inputs[2], HUSK_F32)));
-    return husk_mul(steps, along_axis(node, node->inputs[1]));
+    husk_tensor *steps = husk_sub(codes, hk_along_code_axis(node, husk_cast(node->inputs[2], HUSK_F32)));
+    return husk_mul(steps, hk_along_code_axis(node, node->inputs[1]));
 }
 
 static husk_tensor *rounded_to_codes(husk_tensor *x, husk_tensor *scale, husk_tensor *zero) {
@@ -106,7 +104,8 @@ static husk_tensor *rounded_to_codes(husk_tensor *x, husk_tensor *scale, husk_te
 }
 
 static husk_tensor *decompose_simulated(husk_tensor *node) {
-    return rounded_to_codes(node->inputs[0], node->inputs[1], node->inputs[2]);
+    return rounded_to_codes(node->inputs[0], hk_along_code_axis(node, node->inputs[1]),
+                            hk_along_code_axis(node, node->inputs[2]));
 }
 
 static husk_tensor *decompose_simulated_weights(husk_tensor *node) {
@@ -122,7 +121,8 @@ static husk_tensor *decompose_simulated_weights(husk_tensor *node) {
 static husk_tensor *straight_through(husk_tensor *node, husk_tensor *dy, int index) {
     if (index > 0) return hk_full_like(node->inputs[index], 0);
     if (node->op == &hk_op_simulate_int8_weights) return dy;
-    husk_tensor *clipped = husk_gt(husk_abs(husk_sub(node, node->inputs[0])), node->inputs[1]);
+    husk_tensor *clipped =
+        husk_gt(husk_abs(husk_sub(node, node->inputs[0])), hk_along_code_axis(node, node->inputs[1]));
     return husk_where(clipped, husk_scalar(dy, 0), dy);
 }
 

@@ -33,6 +33,9 @@ extern const hk_op hk_op_to_code;
 husk_tensor *hk_quantize_linear(husk_tensor *x, husk_tensor *scale, husk_tensor *zero, int axis);
 husk_tensor *hk_dequantize_linear(husk_tensor *codes, husk_tensor *scale, husk_tensor *zero, int axis);
 
+/* A scale or a zero point of a concrete node, in a shape that broadcasts against it. */
+husk_tensor *hk_along_code_axis(const husk_tensor *node, husk_tensor *values);
+
 /* The codes of a quantize_linear node, given its input in units of the scale. */
 husk_tensor *hk_codes_from_steps(const husk_tensor *node, husk_tensor *steps);
 

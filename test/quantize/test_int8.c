@@ -101,6 +101,26 @@ static void a_simulated_model_has_gradients_and_needs_no_data(void **state) {
     husk_dataset_free(data);
 }
 
+static void a_depthwise_layer_gets_a_scale_for_each_channel(void **state) {
+    husk_tensor *x = husk_input(*state, "x", HUSK_F32, HUSK_SHAPE(HUSK_ANY, 2, 4, 4));
+    x = husk_mul(x, husk_constant(*state, HUSK_F32, HUSK_SHAPE(2, 1, 1), (float[]){1, 50}, sizeof(float[2])));
+    x = husk_conv2d(x, &(husk_conv2d_opts){.name = "conv", .filters = 2, .kernel = {1, 1}, .groups = 2});
+    husk_output(x, "y");
+    assert_ok(husk_write(husk_find(*state, "conv.weight"), (float[]){1, 0.02f}, sizeof(float[2])));
+    husk_dataset *data = seeded_data();
+    husk_graph *direct = husk_quantize_int8(*state, data, &(husk_int8_opts){.tolerance = 1});
+    husk_graph *simulated =
+        husk_quantize_int8(*state, data, &(husk_int8_opts){.tolerance = 1, .simulate = true});
+    husk_graph *later = husk_quantize_int8(simulated, NULL, NULL);
+    /* With one scale, the first channel would be off by up to 0.3. */
+    assert_agree(outputs_of(direct), outputs_of(*state), 0.02);
+    assert_agree(outputs_of(later), outputs_of(direct), 0);
+    husk_graph_free(direct);
+    husk_graph_free(simulated);
+    husk_graph_free(later);
+    husk_dataset_free(data);
+}
+
 static void clipping_stops_the_gradient(void **state) {
     husk_tensor *x = input_of(*state, HUSK_F32, HUSK_SHAPE(4), -9, -0.3, 100.6, 200);
     husk_tensor *y = hk_node(&hk_op_simulate_int8, NULL, x, husk_scalar(x, 0.5), husk_scalar(x, 4));
@@ -163,6 +183,7 @@ int main(void) {
         reference_test(the_reported_error_is_the_models),
         reference_test(a_layer_that_loses_too_much_stays_in_floats),
         reference_test(a_simulated_model_has_gradients_and_needs_no_data),
+        reference_test(a_depthwise_layer_gets_a_scale_for_each_channel),
         reference_test(clipping_stops_the_gradient),
         cmocka_unit_test(ranges_hold_zero_and_drop_a_rare_outlier),
         reference_test(misuse_is_refused),

@@ -130,11 +130,14 @@ static husk_tensor *through_codes(husk_tensor *x, husk_dtype dtype, double scale
     return hk_dequantize_linear(hk_quantize_linear(x, step, origin, 0), step, origin, 0);
 }
 
-static husk_tensor *seeded_weights(husk_graph *graph, const char *name, husk_shape shape, int axis) {
+static husk_tensor *seeded_scales(husk_graph *graph, int64_t count, float least) {
     float scales[32];
-    for (int i = 0; i < HK_COUNT(scales); i++) scales[i] = 0x1p-10f * (float)(1 + i % 2);
-    husk_tensor *scale = husk_constant(graph, HUSK_F32, HUSK_SHAPE(shape.dims[axis]), scales,
-                                       (size_t)shape.dims[axis] * sizeof *scales);
+    for (int i = 0; i < HK_COUNT(scales); i++) scales[i] = least * (float)(1 + i % 2);
+    return husk_constant(graph, HUSK_F32, HUSK_SHAPE(count), scales, (size_t)count * sizeof *scales);
+}
+
+static husk_tensor *seeded_weights(husk_graph *graph, const char *name, husk_shape shape, int axis) {
+    husk_tensor *scale = seeded_scales(graph, shape.dims[axis], 0x1p-10f);
     return hk_dequantize_linear(seeded_codes(graph, name, HUSK_I8, shape, (uint64_t)name[0]), scale,
                                 scalar(graph, HUSK_I8, 0), axis);
 }
@@ -147,7 +150,9 @@ static husk_tensor *network(husk_graph *graph, problem p) {
     x = husk_relu(husk_conv(x, seeded_weights(graph, "a", HUSK_SHAPE(16, p.channels, 3, 3), 0), &same));
     x = husk_max_pool2d(through_codes(x, HUSK_U8, 0x1p-5, 0), &(husk_pool2d_opts){.kernel = {2, 2}});
     x = through_codes(x, HUSK_U8, 0x1p-5, 0);
-    husk_tensor *y = husk_conv(x, seeded_weights(graph, "b", HUSK_SHAPE(16, 1, 3, 3), 0), &depthwise);
+    husk_tensor *scales = seeded_scales(graph, 16, 0x1p-5f), *zero = scalar(graph, HUSK_U8, 3);
+    husk_tensor *y = hk_dequantize_linear(hk_quantize_linear(x, scales, zero, 1), scales, zero, 1);
+    y = husk_conv(y, seeded_weights(graph, "b", HUSK_SHAPE(16, 1, 3, 3), 0), &depthwise);
     y = husk_concat(2, (husk_tensor *[]){husk_add(x, y), x}, 1);
     y = husk_flatten(through_codes(y, HUSK_I8, 0x1p-4, -27));
     return husk_matmul(y, seeded_weights(graph, "c", HUSK_SHAPE(32 * p.height * p.width / 4, 5), 1));

@@ -76,15 +76,24 @@ static husk_tensor *for_each_output(husk_tensor *values, const husk_tensor *prod
     return husk_reshape(values, HUSK_SHAPE(hk_count(values), 1, 1));
 }
 
+/* A filter that reads one channel can take that channel's own scale out of its sum. */
+static bool has_scales_for_depthwise(const husk_tensor *x, const husk_tensor *conv) {
+    int64_t channels = x->shape.dims[1];
+    return has_scales_along(x, 1) && x->inputs[ZERO]->shape.rank == 0 && conv->shape.dims[1] == channels &&
+           ((const hk_conv_attrs *)conv->attrs)->groups == channels;
+}
+
 static husk_tensor *integer_product(husk_tensor *node) {
     const husk_tensor *x = node->inputs[0];
     bool convolves = node->op == &hk_op_conv;
-    if (!is_activation(x) || (!convolves && node->shape.rank != 2)) return node;
+    if (!convolves && node->shape.rank != 2) return node;
+    if (!is_activation(x) && !(convolves && has_scales_for_depthwise(x, node))) return node;
     weights w = convolves ? filters_of(node->inputs[1]) : columns_of(node->inputs[1]);
     if (!w.codes || hk_count(w.codes) / node->shape.dims[1] > HK_INT8_MAX_DEPTH) return node;
     husk_tensor *sums = hk_node(&hk_op_integer_conv, convolves ? node->attrs : NULL, x->inputs[CODES],
                                 w.codes, x->inputs[ZERO], for_each_output(w.dequantized->inputs[ZERO], node));
-    husk_tensor *scales = husk_mul(for_each_output(w.dequantized->inputs[SCALE], node), x->inputs[SCALE]);
+    husk_tensor *weight_scales = for_each_output(w.dequantized->inputs[SCALE], node);
+    husk_tensor *scales = husk_mul(weight_scales, for_each_output(x->inputs[SCALE], node));
     return husk_mul(husk_cast(sums, HUSK_F32), scales);
 }
 
@@ -127,11 +136,13 @@ static husk_tensor *dequantize(husk_tensor *node) {
 
 /* --- Quantizing --------------------------------------------------------------------------------------- */
 
-static bool follows_integer_sums(const husk_tensor *node) {
-    for (int id = node->id; id >= 0; id--) {
-        if (node->graph->nodes[id]->op == &hk_op_int8_conv) return true;
+/* Past an integer sum, the last bit differs from the float form's anyway, so no division is needed. */
+static husk_tensor *in_steps(husk_tensor *x, husk_tensor *scale) {
+    if (!scale) return NULL;
+    for (int id = x->id; id >= 0; id--) {
+        if (x->graph->nodes[id]->op == &hk_op_int8_conv) return husk_mul(x, husk_reciprocal(scale));
     }
-    return false;
+    return husk_div(x, scale);
 }
 
 /* The u8 codes that the quantizing `node` gives for `x`. */
@@ -141,10 +152,7 @@ static husk_tensor *quantize(const husk_tensor *node, husk_tensor *x) {
     if (is_dequantized(x) && x->inputs[SCALE] == scale && hk_unsigned_codes(x->inputs[ZERO]) == zero)
         return hk_unsigned_codes(x->inputs[CODES]);
     if (x->op == &hk_op_relu && hk_is_fill(zero, 0)) x = x->inputs[0];
-    /* Past an integer sum, the last bit differs from the float form's anyway. */
-    husk_tensor *steps =
-        follows_integer_sums(node) ? husk_mul(x, husk_reciprocal(scale)) : husk_div(x, scale);
-    return hk_node(&hk_op_to_code, NULL, steps, husk_cast(zero, HUSK_F32));
+    return hk_node(&hk_op_to_code, NULL, in_steps(x, scale), husk_cast(zero, HUSK_F32));
 }
 
 static husk_tensor *quantize_parts(const husk_tensor *node, const husk_tensor *joined) {
@@ -185,6 +193,8 @@ static husk_tensor *rewrite(hk_rewriter *rewriter, husk_tensor *node, const husk
     if (op != &hk_op_quantize_linear) return node;
     husk_tensor *x = node->inputs[0];
     if (is_weight(x) && x->shape.rank > 0) return quantize_weights(node);
+    if (!has_one_scale(node))
+        return hk_codes_from_steps(node, in_steps(x, hk_along_code_axis(node, node->inputs[SCALE])));
     if (!has_plain_scale(node)) return node;
     bool joins = x->op == &hk_op_concat && hk_rewriter_uses(rewriter, original->inputs[0]) == 1;
     return hk_codes_as(joins ? quantize_parts(node, x) : quantize(node, x), node->dtype);
