@@ -12,6 +12,7 @@
 #include "husk/math.h"
 #include "husk/shape.h"
 #include "quantize/histogram.h"
+#include "quantize/rounding.h"
 #include "quantize/samples.h"
 
 /* Errors are measured on the first batches, up to this many samples. A search tries fewer. */
@@ -107,11 +108,9 @@ static husk_status write_weights(probe *self, int layer, hk_pool *pool) {
     const husk_tensor *leaf = plan->layers[layer].weight;
     hk_weight_rows weight;
     HK_TRY(hk_read_weight_rows(plan->nodes, leaf, pool, &weight));
-    int8_t *codes = hk_pool_alloc(pool, (size_t)hk_count(leaf), sizeof *codes);
-    float *scales = hk_pool_alloc(pool, (size_t)weight.rows, sizeof *scales);
-    if (!codes || !scales) return hk_failure();
+    hk_rounded_weights rounded;
     self->is_rounded[layer] = plan->layers[layer].in_int8;
-    if (self->is_rounded[layer]) hk_int8_round_weights(&weight, codes, scales);
+    if (self->is_rounded[layer]) HK_TRY(hk_round_weights(leaf, &weight, true, pool, &rounded));
     return hk_variable_write(self->weights[layer]->variable, weight.values);
 }
 

@@ -6,6 +6,7 @@
 #include "core/ops/leaf.h"
 #include "husk/quantize.h"
 #include "quantize/calibrate.h"
+#include "quantize/rounding.h"
 
 #define DEFAULT_SAMPLES 256
 #define DEFAULT_TOLERANCE 0.05
@@ -17,47 +18,44 @@ typedef struct quantizer {
     hk_int8_plan plan;
 } quantizer;
 
-static husk_tensor *store_codes(husk_graph *into, const husk_tensor *leaf, const hk_weight_rows *weight,
-                                int axis, husk_quantized_weight *report, hk_pool *pool) {
-    int8_t *codes = hk_pool_alloc(pool, (size_t)hk_count(leaf), sizeof *codes);
-    float *scales = hk_pool_alloc(pool, (size_t)weight->rows, sizeof *scales);
-    if (!codes || !scales) return hk_graph_failed(into);
-    hk_rounding_errors errors = hk_int8_round_weights(weight, codes, scales);
-    if (isnan(errors.relative))
-        return hk_graph_fail(into, HUSK_ERR_ARGUMENT, "'%s' holds values that are not finite", leaf->name);
-    report->relative_error = errors.relative;
-    report->largest_error = errors.largest;
-    size_t scale_bytes = (size_t)weight->rows * sizeof *scales;
+/* A simulated model starts from the rounded weights. Training has then fitted them to the nearest codes. */
+static husk_tensor *round_weight(const hk_rebuilder *rebuilder, const husk_tensor *leaf,
+                                 const hk_weight_rows *weight, husk_quantized_weight *report, hk_pool *pool) {
+    const quantizer *q = rebuilder->context;
+    husk_graph *into = rebuilder->into;
+    int axis = rebuilder->nodes[leaf->id].kind == HK_OUTPUTS_LAST;
+    hk_rounded_weights rounded;
+    if (hk_round_weights(leaf, weight, !q->plan.is_simulated, pool, &rounded) != HUSK_OK)
+        return hk_graph_failed(into);
     report->dtype = HUSK_I8;
+    report->relative_error = rounded.relative_error;
+    report->largest_error = rounded.largest_error;
+    if (q->opts.simulate)
+        return hk_node(&hk_op_simulate_int8_weights, &(hk_code_attrs){axis},
+                       hk_leaf_with(into, leaf->op, leaf->name, HUSK_F32, leaf->shape, weight->values));
+    size_t scale_bytes = (size_t)weight->rows * sizeof *rounded.scales;
     report->bytes = (size_t)hk_count(leaf) + scale_bytes;
-    return hk_dequantize_linear(hk_leaf_with(into, &hk_op_variable, leaf->name, HUSK_I8, leaf->shape, codes),
-                                husk_constant(into, HUSK_F32, HUSK_SHAPE(weight->rows), scales, scale_bytes),
-                                husk_full(into, HUSK_I8, HUSK_SCALAR, 0), axis);
+    husk_tensor *codes = hk_leaf_with(into, &hk_op_variable, leaf->name, HUSK_I8, leaf->shape, rounded.codes);
+    husk_tensor *scales =
+        husk_constant(into, HUSK_F32, HUSK_SHAPE(weight->rows), rounded.scales, scale_bytes);
+    return hk_dequantize_linear(codes, scales, husk_full(into, HUSK_I8, HUSK_SCALAR, 0), axis);
 }
 
 static husk_tensor *convert_weight(hk_rebuilder *rebuilder, const husk_tensor *leaf,
                                    const hk_weight_rows *weight, hk_pool *pool) {
     const quantizer *q = rebuilder->context;
     const hk_int8_layer *layer = q->plan.layer_of[leaf->id];
-    const hk_weight_use *use = &rebuilder->nodes[leaf->id];
-    bool in_int8 = layer && layer->in_int8;
-    int axis = use->kind == HK_OUTPUTS_LAST;
     husk_quantized_weight report = {.name = leaf->name,
                                     .shape = leaf->shape,
                                     .dtype = HUSK_F32,
-                                    .folded = use->fold != NULL,
+                                    .folded = rebuilder->nodes[leaf->id].fold != NULL,
                                     .float_bytes = hk_tensor_bytes(leaf),
                                     .bytes = hk_tensor_bytes(leaf),
                                     .output_error =
                                         layer && !isnan(layer->output_error) ? layer->output_error : 0};
-    husk_tensor *twin;
-    if (in_int8 && !q->opts.simulate) {
-        twin = store_codes(rebuilder->into, leaf, weight, axis, &report, pool);
-    } else {
-        twin = hk_leaf_with(rebuilder->into, leaf->op, leaf->name, HUSK_F32, leaf->shape, weight->values);
-        if (in_int8) twin = hk_node(&hk_op_simulate_int8_weights, &(hk_code_attrs){axis}, twin);
-        if (in_int8) report.dtype = HUSK_I8;
-    }
+    husk_tensor *twin = layer && layer->in_int8 ? round_weight(rebuilder, leaf, weight, &report, pool)
+                                                : hk_leaf_with(rebuilder->into, leaf->op, leaf->name,
+                                                               HUSK_F32, leaf->shape, weight->values);
     if (twin && q->opts.on_weight) q->opts.on_weight(&report, q->opts.user);
     return twin;
 }

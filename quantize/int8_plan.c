@@ -189,28 +189,3 @@ husk_status hk_int8_plan_for(const husk_graph *model, hk_pool *pool, hk_int8_pla
     hk_int8_follow_layers(plan);
     return HUSK_OK;
 }
-
-/* --- Weights ------------------------------------------------------------------------------------------ */
-
-hk_rounding_errors hk_int8_round_weights(const hk_weight_rows *weight, int8_t *codes, float *scales) {
-    double errors = 0, squares = 0, largest_error = 0;
-    for (int64_t row = 0; row < weight->rows; row++) {
-        int64_t first = row * weight->row_stride, end = first + weight->length * weight->stride;
-        float largest = 0;
-        for (int64_t at = first; at < end; at += weight->stride) {
-            if (!isfinite(weight->values[at])) return (hk_rounding_errors){NAN, NAN};
-            largest = fmaxf(largest, fabsf(weight->values[at]));
-        }
-        float scale = scales[row] = hk_int8_weight_scale(largest);
-        for (int64_t at = first; at < end; at += weight->stride) {
-            double value = weight->values[at];
-            codes[at] = (int8_t)nearbyintf(weight->values[at] / scale);
-            weight->values[at] = (float)codes[at] * scale;
-            double error = fabs(weight->values[at] - value);
-            largest_error = error > largest_error ? error : largest_error;
-            errors += error * error;
-            squares += value * value;
-        }
-    }
-    return (hk_rounding_errors){squares == 0 ? 0 : sqrt(errors / squares), largest_error};
-}

@@ -48,13 +48,4 @@ husk_status hk_int8_plan_for(const husk_graph *model, hk_pool *pool, hk_int8_pla
 /* After a change of the layers' `in_int8`: makes the activations' follow. */
 void hk_int8_follow_layers(hk_int8_plan *plan);
 
-/* Both are NaN if a weight is not finite. */
-typedef struct hk_rounding_errors {
-    double relative, largest;
-} hk_rounding_errors;
-
-/* Gives each row a scale, and each value a code at its own place. The values become what the codes stand for.
- */
-hk_rounding_errors hk_int8_round_weights(const hk_weight_rows *weight, int8_t *codes, float *scales);
-
 #endif

@@ -92,7 +92,7 @@ static void a_simulated_model_has_gradients_and_needs_no_data(void **state) {
     husk_graph *simulated = husk_quantize_int8(*state, data, &(husk_int8_opts){.simulate = true});
     husk_graph *later = husk_quantize_int8(simulated, NULL, NULL);
     assert_agree(outputs_of(simulated), outputs_of(direct), 1e-5);
-    assert_agree(outputs_of(later), outputs_of(direct), 0);
+    assert_agree(outputs_of(later), outputs_of(direct), 1e-6);
     assert_agree(husk_grad(outputs_of(simulated), husk_find(simulated, "fc.weight"), HUSK_MODE_EVAL),
                  husk_grad(outputs_of(*state), husk_find(*state, "fc.weight"), HUSK_MODE_EVAL), 0.02);
     husk_graph_free(direct);
@@ -114,10 +114,32 @@ static void a_depthwise_layer_gets_a_scale_for_each_channel(void **state) {
     husk_graph *later = husk_quantize_int8(simulated, NULL, NULL);
     /* With one scale, the first channel would be off by up to 0.3. */
     assert_agree(outputs_of(direct), outputs_of(*state), 0.02);
-    assert_agree(outputs_of(later), outputs_of(direct), 0);
+    assert_agree(outputs_of(later), outputs_of(direct), 1e-6);
     husk_graph_free(direct);
     husk_graph_free(simulated);
     husk_graph_free(later);
+    husk_dataset_free(data);
+}
+
+/* Each weight's nearest code is 0.4 too low, which an even input would add up. */
+static void the_rounding_errors_of_a_filter_cancel(void **state) {
+    float weights[SAMPLE_VALUES] = {127};
+    for (int i = 1; i < SAMPLE_VALUES; i++) weights[i] = 10.4f;
+    husk_tensor *x = husk_input(*state, "x", HUSK_F32, HUSK_SHAPE(HUSK_ANY, 2, 4, 4));
+    husk_output(husk_conv2d(x, &(husk_conv2d_opts){.name = "conv", .filters = 1, .kernel = {4, 4}}), "y");
+    assert_ok(husk_write(husk_find(*state, "conv.weight"), weights, sizeof weights));
+    husk_dataset *data = seeded_data();
+    husk_graph *small = husk_quantize_int8(*state, data, &(husk_int8_opts){.tolerance = 1});
+    int8_t codes[SAMPLE_VALUES];
+    int sums[2] = {0};
+    assert_ok(husk_read(husk_find(small, "conv.weight"), codes, sizeof codes));
+    for (int i = 0; i < SAMPLE_VALUES; i++) {
+        assert_true(fabsf((float)codes[i] - weights[i]) < 1);
+        sums[i / 16] += codes[i];
+    }
+    assert_int_equal(sums[0], 127 + 156);
+    assert_int_equal(sums[1], 166);
+    husk_graph_free(small);
     husk_dataset_free(data);
 }
 
@@ -184,6 +206,7 @@ int main(void) {
         reference_test(a_layer_that_loses_too_much_stays_in_floats),
         reference_test(a_simulated_model_has_gradients_and_needs_no_data),
         reference_test(a_depthwise_layer_gets_a_scale_for_each_channel),
+        reference_test(the_rounding_errors_of_a_filter_cancel),
         reference_test(clipping_stops_the_gradient),
         cmocka_unit_test(ranges_hold_zero_and_drop_a_rare_outlier),
         reference_test(misuse_is_refused),
