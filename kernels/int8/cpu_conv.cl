@@ -3,13 +3,15 @@
  * copied, where its weights are zeros. A block is whole rows or a part of one, so its pixels follow each
  * other. A tile's rows are pixels, and its vectors are filters.
  *
- * While some weights are multiplied, the next ones are fetched. Nothing hides the wait for the first, so a
- * large panel is taken in passes of one run each, between which the sums lie in scratch memory.
+ * While some weights are multiplied, the next ones are fetched. A large panel is taken in passes, between
+ * which the sums lie in scratch memory. The wait for the first weights is then short, and a pass stays in the
+ * first-level cache, whose fill buffers the fetching needs.
  *
  * TILE_ROWS     the pixels of a tile
  * ONE_ROW       whether the image is a single row
  * PITCH         the codes from one copied row to the next, with room to spare
- * BY_RUNS       whether there is a pass for each run; the sums then lie SUMS_OFFSET bytes into the scratch
+ * RUN_PASSES    the passes that a run is cut into, or 0 if one pass takes all runs
+ * SUMS_OFFSET   the bytes of scratch memory before the sums
  * SHORT_RUNS    the steps of a run, if they are few enough to unroll; or 0
  * PLANES        whether x is three planes, as a picture is, and not channels-last
  * and all that int8/tasks.cl takes */
@@ -83,7 +85,15 @@ INLINE void copy_block(PARAMS, const task *t, __global CODE *to) {
 /* --- Multiplying -------------------------------------------------------------------------------------- */
 
 #define RUNS (KERNEL_H * ROW_RUNS)
-#define PASS_RUNS (BY_RUNS ? 1 : RUNS)
+#if RUN_PASSES
+#define PASSES (RUNS * RUN_PASSES)
+#define PASS_RUNS 1
+#define PASS_STEPS (RUN_STEPS / RUN_PASSES) /* of each run */
+#else
+#define PASSES 1
+#define PASS_RUNS RUNS
+#define PASS_STEPS RUN_STEPS
+#endif
 #define TILE_SUMS (TILE_ROWS * TILE_VECTORS)
 
 #if SHORT_RUNS
@@ -124,7 +134,8 @@ INLINE void locate_tile(PARAMS, const task *t, const __global CODE *block, idx *
     }
 }
 
-INLINE void multiply_tile(PARAMS, tile *own, idx first_run, const __global words *steps, lookahead *ahead) {
+INLINE void multiply_tile(PARAMS, tile *own, idx first_run, idx first_step, const __global words *steps,
+                          lookahead *ahead) {
     NO_UNROLL for (idx run = first_run; run < first_run + PASS_RUNS; run++) {
         /* Most activations follow a ReLU, so that a row of padding adds nothing. */
         const idx down = run / ROW_RUNS * DILATION_H;
@@ -133,8 +144,8 @@ INLINE void multiply_tile(PARAMS, tile *own, idx first_run, const __global words
             steps += RUN_STEPS * TILE_VECTORS;
             continue;
         }
-        size_t at = down * PITCH + run % ROW_RUNS * DILATION_W * CHANNELS;
-        OVER_STEPS for (idx step = 0; step < (SHORT_RUNS ? SHORT_RUNS : RUN_STEPS);
+        size_t at = down * PITCH + run % ROW_RUNS * DILATION_W * CHANNELS + 4 * first_step;
+        OVER_STEPS for (idx step = 0; step < (SHORT_RUNS ? SHORT_RUNS : PASS_STEPS);
                         step++, at += 4, steps += TILE_VECTORS) {
             if (!SHORT_RUNS || step == 0) PREFETCH(ahead->next);
             ahead->next += ahead->piece;
@@ -165,25 +176,26 @@ INLINE void multiply_panel(PARAMS, const task *t, idx panel, const __global CODE
     const idx pixels = t->height * t->width, first_pixel = (t->image * OUT_H + t->top) * OUT_W + t->left;
     /* Enough to be done after three quarters of the tiles, but no more than a cache line. */
     const idx piece = min(CEIL_DIV(4 * PANEL, CEIL_DIV(3 * pixels, 4 * TILE_ROWS)), (idx)64);
-    NO_UNROLL for (idx run = 0; run < RUNS; run += PASS_RUNS) {
-        const __global words *steps = start + (1 + run * RUN_STEPS) * TILE_VECTORS;
-        lookahead ahead = {(const __global uchar *)(steps + PASS_RUNS * RUN_STEPS * TILE_VECTORS), piece};
+    NO_UNROLL for (idx pass = 0; pass < PASSES; pass++) {
+        const idx run = pass * PASS_STEPS / RUN_STEPS, first_step = pass * PASS_STEPS % RUN_STEPS;
+        const __global words *steps = start + (1 + pass * PASS_STEPS) * TILE_VECTORS;
+        lookahead ahead = {(const __global uchar *)(steps + PASS_RUNS * PASS_STEPS * TILE_VECTORS), piece};
         __global words *sums = (__global words *)(OWN_BYTES + SUMS_OFFSET);
         NO_UNROLL for (idx pixel = 0, row = 0, column = 0; pixel < pixels; pixel += TILE_ROWS) {
             tile own;
             locate_tile(ARGS, t, block + group * INPUTS, &row, &column, &own);
             EACH_ROW(i) {
-                const __global words *so_far = run == 0 ? start : sums + i * TILE_VECTORS;
-                EACH_VECTOR(j) own.sums[i][j] = BY_RUNS ? so_far[j] : start[j];
+                const __global words *so_far = pass == 0 ? start : sums + i * TILE_VECTORS;
+                EACH_VECTOR(j) own.sums[i][j] = RUN_PASSES ? so_far[j] : start[j];
             }
-            multiply_tile(ARGS, &own, run, steps, &ahead);
+            multiply_tile(ARGS, &own, run, first_step, steps, &ahead);
             EACH_ROW(i) {
                 EACH_VECTOR(j) sums[i * TILE_VECTORS + j] = own.sums[i][j];
             }
-            if (run + PASS_RUNS == RUNS)
+            if (pass + 1 == PASSES)
                 finish_tile(ARGS, first_pixel + pixel, min(pixels - pixel, (idx)TILE_ROWS), group, first_slot,
                             sums);
-            if (BY_RUNS) sums += TILE_SUMS;
+            if (RUN_PASSES) sums += TILE_SUMS;
         }
     }
 }

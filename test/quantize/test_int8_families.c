@@ -73,8 +73,8 @@ static void sums_are_exact(void **state) {
         {2, 3, 21, 39, 20, 5, 2, 1, 2, 1, 7},   /* a picture's planes */
         {1, 24, 9, 9, 32, 1, 2, 1, 0, 1, 255},  /* a stride that steps over rows */
         {1, 10, 8, 7, 6, 3, 1, 2, 3, 2, 100},   /* groups, dilation, and windows of nothing but padding */
-        {1, 192, 7, 5, 64, 3, 1, 1, 1, 1, 0}, /* a pass for each run, and rows of padding that are skipped */
-        {1, 40, 2, 300, 8, 3, 1, 1, 1, 1, 0}, /* rows that are cut into blocks */
+        {1, 192, 7, 5, 64, 3, 1, 1, 1, 1, 0},   /* runs cut into passes, and skipped rows of padding */
+        {1, 40, 2, 300, 8, 3, 1, 1, 1, 1, 0},   /* rows that are cut into blocks */
         {2, 20, 11, 37, 20, 5, 2, 1, 2, 20, 9}, /* depthwise */
         {19, 70, 0, 0, 33, 1, 1, 1, 0, 1, 128}, /* a product */
     };

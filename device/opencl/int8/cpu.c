@@ -171,6 +171,14 @@ static int64_t least_blocks_of(const hk_cl_job *job, int64_t wanted) {
     return blocks;
 }
 
+/* The equal passes that each run of a large panel is cut into, or 0. */
+static int64_t run_passes(int64_t steps, int64_t run_steps, int64_t step_bytes) {
+    if (steps * step_bytes < LARGE_PANEL_BYTES || run_steps < LONG_RUN_STEPS) return 0;
+    int64_t passes = hk_ceil_div(run_steps * step_bytes, LEAST_BLOCK_BYTES);
+    while (run_steps % passes != 0) passes--;
+    return passes;
+}
+
 husk_status hk_int8_emit_cpu_conv(const hk_cl_job *job) {
     const hk_int8_problem *problem = job->node->attrs;
     const hk_cl_hardware *hardware = job->target->hardware;
@@ -191,13 +199,12 @@ husk_status hk_int8_emit_cpu_conv(const hk_cl_job *job) {
     int64_t codes_bytes = 2 * pitch * reach(problem, 0, size.height);
     int64_t step_bytes = problem->vectors * problem->width * (int64_t)sizeof(int32_t);
     int64_t steps = hk_int8_steps(problem), run_steps = hk_int8_run_steps(problem);
-    bool by_runs =
-        steps * step_bytes >= LARGE_PANEL_BYTES && run_steps >= LONG_RUN_STEPS && run_steps < steps;
-    hk_cl_define(builder, "BY_RUNS", by_runs);
+    int64_t passes = run_passes(steps, run_steps, step_bytes);
+    hk_cl_define(builder, "RUN_PASSES", passes);
     hk_cl_define(builder, "SHORT_RUNS", run_steps <= SHORT_RUN_STEPS ? run_steps : 0);
     hk_cl_define(builder, "ONE_ROW", hk_is_unit(problem->out[0]));
     hk_cl_index(builder, "SUMS_OFFSET", codes_bytes);
-    int64_t kept_rows = by_runs ? hk_round_up(size.height * size.width, problem->rows) : problem->rows;
+    int64_t kept_rows = passes > 0 ? hk_round_up(size.height * size.width, problem->rows) : problem->rows;
     return launch(job, builder, size, wanted, codes_bytes + kept_rows * step_bytes);
 }
 
