@@ -29,8 +29,9 @@ INLINE void decode(block_source codes, vec *low, vec *high) {
     *low = AS(float, WIDTH, both & 0x4b00000f) - (0x1p23f + 8);
     *high = AS(float, WIDTH, both & 0x490000f0) - (0x1p19f + 8);
 #else
-    *low = CONVERT(float, WIDTH, LOAD_GLOBAL(char, WIDTH, codes));
-    *high = CONVERT(float, WIDTH, LOAD_GLOBAL(char, WIDTH, codes + HALF_BLOCK));
+    const __global char *levels = (const __global char *)codes;
+    *low = CONVERT(float, WIDTH, LOAD_GLOBAL(char, WIDTH, levels));
+    *high = CONVERT(float, WIDTH, LOAD_GLOBAL(char, WIDTH, levels + HALF_BLOCK));
 #endif
 }
 

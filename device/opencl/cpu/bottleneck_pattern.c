@@ -10,6 +10,8 @@
 /* The kernel unrolls the taps of a row, and keeps whole windows of rows in the cache. */
 #define MOST_TAPS 9
 #define MOST_REACH 32
+/* The width of indices follows from the operands, which may be much smaller than the tensors inside. */
+#define MOST_ELEMENTS ((int64_t)1 << 28)
 
 typedef struct block {
     const hk_rewriter *rewriter;
@@ -28,7 +30,7 @@ static bool is_pointwise(const block *b, const husk_tensor *node) {
 }
 
 static bool is_depthwise(const husk_tensor *node) {
-    if (!node || node->op != &hk_op_conv) return false;
+    if (!node || node->op != &hk_op_conv || hk_nominal_count(node) > MOST_ELEMENTS) return false;
     hk_cpu_pass pass = hk_cpu_conv_of(node).pass;
     for (int i = 0; i < 2; i++) {
         if (hk_is_open(hk_dim(node->inputs[0], 2 + i)) || pass.kernel[i] > MOST_TAPS ||
