@@ -11,6 +11,9 @@
 #if defined(SUBGROUPS_INTEL) && defined(cl_intel_required_subgroup_size) && SUBGROUP_WIDTH <= 32
 #define WITH_FIXED_SUBGROUPS __attribute__((intel_reqd_sub_group_size(SUBGROUP_WIDTH)))
 #define IN_STEP 1
+#elif defined(SUBGROUPS_BUILT_IN) && defined(__AMDGCN_WAVEFRONT_SIZE) /* its library asks at run time */
+#define WITH_FIXED_SUBGROUPS
+#define IN_STEP (__AMDGCN_WAVEFRONT_SIZE == SUBGROUP_WIDTH)
 #elif defined(SUBGROUPS_BUILT_IN)
 #define WITH_FIXED_SUBGROUPS
 #define IN_STEP (get_max_sub_group_size() == SUBGROUP_WIDTH)

@@ -27,7 +27,8 @@ static share share_of(const hk_gpu_tiling *t) {
 /* A line of a fills the lanes, and a panel has no more lines than there are lanes. */
 bool hk_gpu_subgroups_divide(const hk_gemm_problem *problem, const hk_gpu_tiling *t) {
     int64_t width = t->subgroups;
-    if (width < 8 || width > 64 || hk_gpu_uses_tensor_cores(problem) || t->halo || t->wgmma || t->packed)
+    if (width < 8 || width > 64 || hk_gpu_uses_tensor_cores(problem) || t->halo || t->wgmma || t->packed ||
+        t->persistent)
         return false;
     const int64_t sizes[] = {width, t->m, t->n, t->k, t->warps_m, t->warps_n, t->warps_k};
     for (int i = 0; i < HK_COUNT(sizes); i++)

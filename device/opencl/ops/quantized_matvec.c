@@ -3,6 +3,7 @@
 #include "core/base/blocks.h"
 #include "core/ops/matmul.h"
 #include "core/ops/view.h"
+#include "device/opencl/codegen/builder.h"
 #include "device/opencl/codegen/workers.h"
 #include "device/opencl/ops/blocks.h"
 #include "husk/shape.h"
@@ -101,8 +102,11 @@ static husk_status emit_gpu(const hk_cl_job *job) {
     if (job->target->hardware->prefers_lanes) loads *= scheme_for(job->target).panel / 4;
     bool large = loads >= (int64_t)GPU_LARGE_GROUP * GPU_LOADS_IN_FLIGHT &&
                  job->target->hardware->max_group_size >= GPU_LARGE_GROUP;
+    const hk_cl_hardware *hardware = job->target->hardware;
+    int small_group = (int)hk_max(GPU_SMALL_GROUP,
+                                  hk_min(hk_cl_architecture_of(hardware)->wave, hk_cl_group_size(hardware)));
     hk_cl_grid grid = {.groups = {packed[0], hk_ceil_div(job->node->shape.dims[0], tile_rows_of(job))},
-                       .group_size = {large ? GPU_LARGE_GROUP : GPU_SMALL_GROUP}};
+                       .group_size = {large ? GPU_LARGE_GROUP : small_group}};
     hk_cl_builder *builder = begin_matvec(
         job, job->target->hardware->prefers_lanes ? kernel_gpu_quantized_lanes : kernel_gpu_quantized_matvec);
     hk_cl_size(builder, "PANELS", packed[0]);

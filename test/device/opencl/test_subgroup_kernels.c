@@ -21,6 +21,13 @@ static void convolutions_in_block_reads(void **state) {
     check_variant(&wide, HK_GEMM_WEIGHT_GRAD, (variant){FP32, 0, ON_LANES(64, 16, 8, 2, 1, 2, 3)});
 }
 
+static void operands_in_fp16(void **state) {
+    (void)state;
+    check_variant(&wide, HK_GEMM_CONV, (variant){FP32, 3, ON_LANES(16, 32, 16, 1, 2, 1, 1)});
+    check_variant(&wide, HK_GEMM_WEIGHT_GRAD, (variant){FP32, 3, ON_LANES(16, 16, 16, 1, 1, 2, 1)});
+    check_variant(&awkward, HK_GEMM_DATA_GRAD, (variant){FP32, 1, ON_LANES(16, 16, 16, 2, 1, 1, 1)});
+}
+
 /* A group of one sub-group is the width at which PoCL's own serve as Khronos's. */
 static void convolutions_element_by_element(void **state) {
     (void)state;
@@ -229,6 +236,7 @@ int main(int argc, char **argv) {
     usual_limits.subgroup_use = HK_GPU_SUBGROUPS_FIRST;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(convolutions_in_block_reads),
+        cmocka_unit_test(operands_in_fp16),
         cmocka_unit_test(convolutions_element_by_element),
         cmocka_unit_test(matmuls_in_every_order),
         cmocka_unit_test(a_nan_at_the_start_stays_in_its_windows),
