@@ -57,7 +57,7 @@ INLINE ushort2 to_f16_2(float2 a) {
 #if NVIDIA_SM >= 80
     __asm__("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(a.y), "f"(a.x));
 #else
-    vstore_half2_rte(a, 0, (half *)&pair);
+    vstore_half2_rte(a, 0, (__private half *)&pair);
 #endif
     return as_ushort2(pair);
 }
@@ -70,7 +70,7 @@ INLINE float2 from_f16_2(ushort2 raw) {
             : "r"(as_uint(raw)));
     return (float2)(x, y);
 #else
-    return vload_half2(0, (const half *)&raw);
+    return vload_half2(0, (const __private half *)&raw);
 #endif
 }
 

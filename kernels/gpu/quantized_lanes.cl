@@ -59,7 +59,7 @@ WITH_FIXED_SUBGROUPS KERNEL {
         ushort scale_bits[1];
         EACH(i, WORDS / 4) READ_LINES(uint, 4, codes + at * WORDS + i * 4 * PANEL, lane, words + 4 * i);
         READ_LINES(ushort, 1, scales + at, lane, scale_bits);
-        const float scale = vload_half(0, (const half *)scale_bits);
+        const float scale = vload_half(0, (const __private half *)scale_bits);
         EACH(i, TILE_ROWS) {
             const size_t row = min(first_row + i, (idx)ROWS - 1);
             float product = block_product(words, x + (row * BLOCKS + block) * BLOCK_ELEMENTS, lane);

@@ -29,7 +29,7 @@ INLINE float add_products(float4 a, float4 b, float sum) {
 /* `from` points at the floats for the first four codes; those for Q4_0's high nibbles lie half a block on. */
 INLINE void accumulate(uint4 codes, uint2 scale_bits, const __global float4 *from, float *sums) {
     uint words[PANEL] = {codes.x, codes.y, codes.z, codes.w};
-    float4 wide = vload_half4(0, (const half *)&scale_bits);
+    float4 wide = vload_half4(0, (const __private half *)&scale_bits);
     float scales[PANEL] = {wide.x, wide.y, wide.z, wide.w};
     EACH(j, PANEL) {
 #if Q4
