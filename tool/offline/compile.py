@@ -133,7 +133,7 @@ def main() -> None:
         try:
             passed = compile_all(Builder(folder, pool), args, options)
         except FileNotFoundError as error:
-            sys.exit(f"{error.filename} is missing; docs/devices.md says what this needs")
+            sys.exit(f"{error.filename} is missing; docs/gpu-vendors.md says what this needs")
         finally:
             pool.shutdown(cancel_futures=True)
     sys.exit(0 if passed else 1)
