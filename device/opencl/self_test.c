@@ -215,7 +215,7 @@ static husk_status heed(hk_cl_device *device, verdict found) {
     HK_TRY(hk_allow_fallback(&device->base));
     hk_notice("using local memory instead of sub-groups: %s", husk_last_error());
     hardware->subgroups = HK_CL_SUBGROUPS_LOCAL;
-    hardware->prefers_lanes = false;
+    hardware->offers_lanes = hardware->prefers_lanes = false;
     return HUSK_OK;
 }
 

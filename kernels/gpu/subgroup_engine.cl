@@ -4,7 +4,9 @@
  *
  * SUBGROUP_WIDTH               see lanes.cl
  * A_CONTIGUOUS, B_CONTIGUOUS   a line lies in one piece, and exists as a whole or not at all. It is then one
- *                              of Intel's block reads, and one lane finds its place for all. */
+ *                              of Intel's block reads, and one lane finds its place for all.
+ * A_MASKED, B_MASKED           a missing line may reach a result, and so must become zeros. One that only
+ *                              lies beyond the rows or the columns never does. */
 #ifndef GPU_SUBGROUP_ENGINE_CL
 #define GPU_SUBGROUP_ENGINE_CL
 #include "codegen/elementwise.cl"
@@ -82,7 +84,7 @@ INLINE float load_element(PARAMS, tile t, panel p, uint line, uint along) {
 INLINE float load_line(PARAMS, tile t, panel p, uint line, uint lane) {
     if (!OF(p.side, CONTIGUOUS)) return load_element(ARGS, t, p, line, lane);
     __global const void *from = address_of(ARGS, p.side, FROM_LANE(p.offset, line));
-    const uint mask = FROM_LANE(p.mask, line);
+    const uint mask = OF(p.side, MASKED) ? FROM_LANE(p.mask, line) : ~0u;
     if (!IN_STEP) return load_element(ARGS, t, p, line, lane);
 #define AS_BLOCK(type, n) BLOCK_READ(type, n, (__global const type *)from)
     float value = WIDENED(p.side, 1, AS_BLOCK);

@@ -25,6 +25,8 @@ from compilers import BuildError, Job, Usage
 
 ROOT = Path(__file__).resolve().parents[2]
 HEADING = f"{'':3} {'kernel':<26} {'layer':<18} {'groups':>12} regs spill  local wave waves"
+# device/opencl/gpu/footprint.c plans for up to 25 registers more than there are.
+NVIDIA_SPILLED_BYTES = 100
 
 Launch = dict[str, Any]
 
@@ -46,11 +48,19 @@ def tiling_of(source: str) -> str:
     return ", ".join([" by ".join(shapes), *counts, *(name for name in kinds if macros.get(name, "0") != "0")])
 
 
-def faults_of(launch: Launch, usage: Usage) -> list[str]:
-    """Nothing hides a convolution's latency if a SIMD unit holds a single wave."""
-    if not re.match("gpu_(conv|depthwise)", launch["kernel"]) or usage.wave == 0:
-        return []
-    return ["SPILLS"] * (usage.spilled > 0) + ["ONE WAVE"] * (usage.waves <= 1)
+def faults_of(target: str, launch: Launch, usage: Usage) -> dict[str, bool]:
+    """A convolution's spills and single wave, each with whether it fails the check.
+
+    NVIDIA's tilings come from timings, in which a few spills have cost less than a smaller tile. On sm_90,
+    where they were timed, asynchronous copies also hide the latency of a single wave.
+    """
+    faults = {}
+    if re.match("gpu_(conv|depthwise)", launch["kernel"]) and usage.wave > 0:
+        if usage.spilled > 0:
+            faults["SPILLS"] = usage.spilled > (NVIDIA_SPILLED_BYTES if target.startswith("sm_") else 0)
+        if usage.waves <= 1:
+            faults["ONE WAVE"] = target != "sm_90"
+    return faults
 
 
 class Builder:
@@ -79,7 +89,7 @@ class Builder:
         return Usage(**json.loads(result.read_text()))
 
 
-def report(index: int, launch: Launch, key: str, build: Future[Usage], quiet: bool) -> bool:
+def report(target: str, index: int, launch: Launch, key: str, build: Future[Usage], quiet: bool) -> bool:
     """Prints a kernel's line, and says whether it has passed."""
     grid = f"{launch['groups']} x {launch['group_size']}"
     line = f"{index:3} {launch['kernel']:<26} {(launch['layer'] or '')[-18:]:<18} {grid:>12}"
@@ -88,12 +98,13 @@ def report(index: int, launch: Launch, key: str, build: Future[Usage], quiet: bo
     except BuildError as error:
         print(f"{line} DOES NOT BUILD {key}\n{str(error)[:4000]}", flush=True)
         return False
-    faults = faults_of(launch, usage)
+    faults = faults_of(target, launch, usage)
     figures = f"{usage.registers:4} {usage.spilled:5} {usage.local:6} {usage.wave:4} {usage.waves:5.3g}"
-    remarks = filter(None, [key, tiling_of(launch["source"]), usage.remark, *faults])
+    verdicts = [fault if fails else f"{fault.lower()} (allowed)" for fault, fails in faults.items()]
+    remarks = filter(None, [key, tiling_of(launch["source"]), usage.remark, *verdicts])
     if faults or not quiet:
         print(line, figures, "", "; ".join(remarks), flush=True)
-    return not faults
+    return not any(faults.values())
 
 
 def compile_all(builder: Builder, args: argparse.Namespace, options: list[str]) -> bool:
@@ -105,7 +116,7 @@ def compile_all(builder: Builder, args: argparse.Namespace, options: list[str]) 
             for index, launch in enumerate(step["launches"]):
                 if launch["source"] and re.search(args.only, f"{launch['kernel']} {launch['layer']}"):
                     key, build = builder.start(target, launch)
-                    kernels.setdefault(key, (index, launch, key, build))
+                    kernels.setdefault(key, (target, index, launch, key, build))
             steps.append((f"{model} in {step['precision']} for {target}: {len(kernels)} programs", kernels))
     passed = True
     for title, kernels in steps:
@@ -123,7 +134,7 @@ def main() -> None:
     parser.add_argument("models", help="networks or files, with commas between them")
     parser.add_argument("--only", default="", metavar="REGEX", help="of 'KERNEL LAYER'")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="for the sources, assembly and results")
-    parser.add_argument("--quiet", action="store_true", help="list only the kernels that fail")
+    parser.add_argument("--quiet", action="store_true", help="list only the kernels with faults")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--build", type=Path, default=ROOT / "build", metavar="FOLDER")
     args, options = parser.parse_known_args()

@@ -37,14 +37,8 @@ static hk_gpu_limits limits_of(const hk_cl_kernel *kernel, const hk_cl_hardware 
     return limits;
 }
 
-/* NVIDIA's OpenCL has none. */
-static bool offers_subgroups(const hk_cl_hardware *hardware) {
-    return hardware->architecture != HK_CL_NVIDIA &&
-           (hardware->subgroups != HK_CL_SUBGROUPS_LOCAL || hardware->is_cpu);
-}
-
 bool hk_gpu_limits_for(const hk_cl_target *target, husk_precision precision, hk_gpu_limits *limits) {
-    int plain = offers_subgroups(target->hardware) ? SUBGROUPS : PLAIN;
+    int plain = target->hardware->offers_lanes ? SUBGROUPS : PLAIN;
     int first = precision == HUSK_PRECISION_FP32 ? plain : target->hardware->wgmma ? WGMMA : TENSOR_LARGE;
     int last = precision == HUSK_PRECISION_FP32 ? PLAIN_SMALL : TENSOR;
     for (const hk_cl_kernel *kernel = &hk_gpu_kernels[first]; kernel <= &hk_gpu_kernels[last]; kernel++) {
@@ -112,7 +106,7 @@ static bool accepts_plain(const hk_cl_target *target, const husk_tensor *node, h
 
 /* It also takes the plain engine's tilings, as the one for wgmma does. */
 static bool accepts_subgroups(const hk_cl_target *target, const husk_tensor *node, hk_traits *traits) {
-    return offers_subgroups(target->hardware) && accepts_plain(target, node, traits);
+    return target->hardware->offers_lanes && accepts_plain(target, node, traits);
 }
 
 static bool accepts_scaled_pool(const hk_cl_target *target, const husk_tensor *node, hk_traits *traits) {

@@ -223,7 +223,7 @@ static void declare_all(hk_cl_builder *builder, const hk_cl_job *job, const gemm
     declare_problem(builder, launch);
     declare_tiling(builder, launch);
     if (launch->tiling.subgroups)
-        hk_gpu_declare_subgroups(builder, &launch->problem, launch->sizes, launch->tiling.subgroups);
+        hk_gpu_declare_subgroups(builder, &launch->problem, launch->sizes, &launch->tiling);
     if (launch->problem.kind == HK_GEMM_MATMUL) declare_matmul_operands(builder, job);
     if (launch->tiling.packed) hk_cl_uses(builder, "packed", launch->packed);
 }

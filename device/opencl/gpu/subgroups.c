@@ -86,15 +86,32 @@ bool hk_gpu_takes_subgroups(const hk_gemm_problem *problem, const hk_gpu_limits 
            (b->along_k ? b->width >= 4 : has_runs(problem, 1, limits->subgroup_width));
 }
 
+/* Whether some window leaves its images, or some pixel of a data gradient lacks one of its taps. */
+static bool has_padding(const hk_gemm_problem *problem) {
+    const hk_window *w = &problem->conv.window;
+    bool found = false;
+    for (int axis = 0; axis < 2; axis++) {
+        found |= w->pad_before[axis] != 0 || w->pad_after[axis] != 0;
+        found |= problem->kind == HK_GEMM_DATA_GRAD && (w->kernel[axis] > 1 || w->stride[axis] > 1);
+    }
+    return found;
+}
+
 void hk_gpu_declare_subgroups(hk_cl_builder *builder, const hk_gemm_problem *problem,
-                              const hk_gemm_sizes *sizes, int64_t width) {
-    hk_cl_define(builder, "SUBGROUP_WIDTH", width);
+                              const hk_gemm_sizes *sizes, const hk_gpu_tiling *t) {
+    const hk_conv_geometry *g = &problem->conv;
+    /* The phases of a data gradient differ in their depth. */
+    bool has_phases = problem->kind == HK_GEMM_DATA_GRAD && problem->batches > g->groups;
+    bool overhangs = (has_phases ? g->k / g->groups : sizes->depth.grain) % t->k != 0;
+    hk_cl_define(builder, "SUBGROUP_WIDTH", t->subgroups);
     for (int side = 0; side < 2; side++) {
         hk_size run = problem->operands[side].along_k ? sizes->depth
                       : side == 0                     ? sizes->rows
                                                       : sizes->columns;
         hk_cl_define(builder, side == 0 ? "A_CONTIGUOUS" : "B_CONTIGUOUS",
-                     has_runs(problem, side, width) && run.grain % width == 0);
+                     has_runs(problem, side, t->subgroups) && run.grain % t->subgroups == 0);
+        hk_cl_define(builder, side == 0 ? "A_MASKED" : "B_MASKED",
+                     overhangs || (side == hk_gpu_halo_side(problem) && has_padding(problem)));
     }
 }
 

@@ -15,6 +15,6 @@ double hk_gpu_subgroup_time(const hk_gemm_problem *problem, const hk_gpu_tiling 
 bool hk_gpu_takes_subgroups(const hk_gemm_problem *problem, const hk_gpu_limits *limits);
 
 void hk_gpu_declare_subgroups(hk_cl_builder *builder, const hk_gemm_problem *problem,
-                              const hk_gemm_sizes *sizes, int64_t width);
+                              const hk_gemm_sizes *sizes, const hk_gpu_tiling *t);
 
 #endif

@@ -1,6 +1,6 @@
-/* Each row names the sources of its figures. Only NVIDIA's tiles have been timed. AMD's and Intel's are the
- * largest with which .ci/check_vendors finds no spill and no single wave. The others are assumptions, taken
- * from the row with the nearest budget of registers. */
+/* Each row names the sources of its figures. Only NVIDIA's tiles have been timed. With AMD's and Intel's,
+ * .ci/check_vendors finds no spill and no single wave. The others are assumptions, taken from the row with
+ * the nearest budget of registers. */
 #include "device/opencl/runtime/architectures.h"
 
 #include <string.h>

@@ -39,7 +39,8 @@ typedef struct hk_cl_hardware {
     int nvidia_sm; /* compute capability, such as 90; 0 for other vendors. Kernels see it as NVIDIA_SM. */
     bool wgmma;    /* it has that instruction, or tests run its twin */
     hk_cl_subgroups subgroups;
-    bool prefers_lanes;            /* planning takes the kernels on kernels/gpu/lanes.cl by itself */
+    bool offers_lanes;             /* the kernels on kernels/gpu/lanes.cl may run */
+    bool prefers_lanes;            /* and planning takes them by itself */
     hk_cl_integer_dot integer_dot; /* $HUSK_INT8_DOT overrides it */
     bool barriers_fail;            /* the self-test found so; only the cpu family may run then */
 } hk_cl_hardware;

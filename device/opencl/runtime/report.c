@@ -126,6 +126,22 @@ const char *hk_cl_language_for(const hk_cl_device *device, const char *source) {
     return device->language == 2 ? " -cl-std=CL2.0" UNIFORM_GROUPS : " -cl-std=CL3.0" UNIFORM_GROUPS;
 }
 
+static bool is_simulated(const husk_device_info *info) {
+    return strstr(info->platform, "Oclgrind") != NULL;
+}
+
+/* Without sub-groups those kernels are slow, which only a test does not mind. NVIDIA's OpenCL has none. */
+static void settle_lanes(hk_cl_device *device, const hk_cl_report *report) {
+    hk_cl_hardware *hardware = &device->hardware;
+    bool only_tests = hardware->is_cpu || is_simulated(&device->base.info);
+    bool fixes_width = hardware->subgroups == HK_CL_SUBGROUPS_INTEL &&
+                       hk_cl_has_extension(report->extensions, "cl_intel_required_subgroup_size");
+    hardware->offers_lanes = hardware->family == HK_CL_GPU && hardware->architecture != HK_CL_NVIDIA &&
+                             (hardware->subgroups != HK_CL_SUBGROUPS_LOCAL || only_tests);
+    hardware->prefers_lanes = hardware->offers_lanes && hk_cl_architecture_of(hardware)->tiles.on_lanes &&
+                              (fixes_width || only_tests);
+}
+
 husk_status hk_cl_heed_report(hk_cl_device *device, const hk_cl_report *report) {
     husk_device_info *info = &device->base.info;
     hk_cl_hardware *hardware = &device->hardware;
@@ -137,12 +153,7 @@ husk_status hk_cl_heed_report(hk_cl_device *device, const hk_cl_report *report) 
              : hardware->family == HK_CL_CPU ? "cpu"
                                              : "gpu");
 
-    /* Without sub-groups of a fixed width those kernels are slow, which only a test does not mind. */
-    bool fixes_width = hardware->subgroups == HK_CL_SUBGROUPS_INTEL &&
-                       hk_cl_has_extension(report->extensions, "cl_intel_required_subgroup_size");
-    hardware->prefers_lanes = hardware->family == HK_CL_GPU &&
-                              hk_cl_architecture_of(hardware)->tiles.on_lanes &&
-                              (fixes_width || hardware->is_cpu);
+    settle_lanes(device, report);
     hardware->unit_work = hardware->family == HK_CL_CPU ? INFINITY
                           : hardware->nvidia_sm > 0     ? NVIDIA_UNIT_WORK
                                                         : GPU_UNIT_WORK;
@@ -157,7 +168,7 @@ husk_status hk_cl_heed_report(hk_cl_device *device, const hk_cl_report *report) 
     device->max_argument_bytes = report->max_argument_bytes;
 
     /* Oclgrind cannot simulate the intrinsics that optimizing and inlining bring in. */
-    bool simulated = strstr(info->platform, "Oclgrind") != NULL;
+    bool simulated = is_simulated(info);
     /* Denormals, which dying gradients reach, slow a CPU down many times. */
     snprintf(device->build_options, sizeof device->build_options, "-w%s%s%s",
              hardware->is_cpu ? " -cl-denorms-are-zero" : "",

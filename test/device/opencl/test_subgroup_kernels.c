@@ -21,6 +21,27 @@ static void convolutions_in_block_reads(void **state) {
     check_variant(&wide, HK_GEMM_WEIGHT_GRAD, (variant){FP32, 0, ON_LANES(64, 16, 8, 2, 1, 2, 3)});
 }
 
+/* Lines are masked only for padding and for a depth that overhangs, which these have one at a time. */
+static void missing_lines_count_as_zeros(void **state) {
+    (void)state;
+    const layer unpadded = {1, 16, 5, 7, 48, 1, {2, 2}, {1, 1}, {1, 1}, {0, 0}, {0, 0}};
+    const layer pointwise = {1, 16, 3, 7, 48, 1, {1, 1}, {1, 1}, {1, 1}, {0, 0}, {0, 0}};
+    const layer strided = {1, 16, 4, 4, 16, 1, {3, 3}, {2, 2}, {1, 1}, {1, 1}, {1, 1}};
+    check_variant(&unpadded, HK_GEMM_CONV, (variant){FP32, 0, ON_LANES(16, 32, 16, 1, 2, 1, 1)});
+    check_variant(&unpadded, HK_GEMM_DATA_GRAD, (variant){FP32, 0, ON_LANES(16, 16, 16, 1, 1, 1, 1)});
+    check_variant(&pointwise, HK_GEMM_DATA_GRAD, (variant){FP32, 0, ON_LANES(16, 16, 32, 1, 1, 2, 1)});
+    check_variant(&strided, HK_GEMM_DATA_GRAD, (variant){FP32, 0, ON_LANES(4, 16, 32, 1, 1, 2, 1)});
+}
+
+/* The tests that are called small are those that Oclgrind has time for. */
+static void small_convolutions(void **state) {
+    (void)state;
+    const layer l = {1, 16, 1, 3, 16, 1, {1, 2}, {1, 1}, {1, 1}, {0, 1}, {0, 0}};
+    check_variant(&l, HK_GEMM_CONV, (variant){FP32, 0, ON_LANES(4, 16, 32, 1, 1, 2, 1)});
+    check_variant(&l, HK_GEMM_DATA_GRAD, (variant){FP32, 0, ON_LANES(8, 16, 16, 2, 1, 1, 1)});
+    check_variant(&l, HK_GEMM_WEIGHT_GRAD, (variant){FP32, 0, ON_LANES(16, 32, 4, 1, 2, 1, 1)});
+}
+
 static void operands_in_fp16(void **state) {
     (void)state;
     check_variant(&wide, HK_GEMM_CONV, (variant){FP32, 3, ON_LANES(16, 32, 16, 1, 2, 1, 1)});
@@ -133,7 +154,7 @@ static husk_tensor *quantized_product(husk_graph *graph, husk_dtype dtype, int64
     return husk_relu(husk_matmul(integers(graph, "x", HUSK_SHAPE(rows, length)), weight));
 }
 
-static void quantized_rows(void **state) {
+static void small_quantized_products(void **state) {
     (void)state;
     const struct {
         husk_dtype dtype;
@@ -236,13 +257,15 @@ int main(int argc, char **argv) {
     usual_limits.subgroup_use = HK_GPU_SUBGROUPS_FIRST;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(convolutions_in_block_reads),
+        cmocka_unit_test(missing_lines_count_as_zeros),
+        cmocka_unit_test(small_convolutions),
         cmocka_unit_test(operands_in_fp16),
         cmocka_unit_test(convolutions_element_by_element),
         cmocka_unit_test(matmuls_in_every_order),
         cmocka_unit_test(a_nan_at_the_start_stays_in_its_windows),
         cmocka_unit_test(planning_takes_them_where_lines_are_contiguous),
         cmocka_unit_test(epilogues_pool_and_reduce),
-        cmocka_unit_test(quantized_rows),
+        cmocka_unit_test(small_quantized_products),
         scratch_test(the_tuner_tries_both_engines),
         cmocka_unit_test(random_shapes_and_tilings),
     };
