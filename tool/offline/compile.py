@@ -32,7 +32,9 @@ Launch = dict[str, Any]
 
 
 def plan(build: Path, target: str, model: str, options: list[str]) -> dict[str, Any]:
-    done = subprocess.run([build / "offline_plan", target, model, *options], stdout=subprocess.PIPE, check=False)
+    done = subprocess.run(
+        [build / "offline_plan", target, model, *options], stdout=subprocess.PIPE, check=False
+    )
     if done.returncode != 0:
         sys.exit(done.returncode)
     return dict(json.loads(done.stdout))
@@ -45,7 +47,9 @@ def tiling_of(source: str) -> str:
     shapes = ["x".join(macros.get(f"{name}_{axis}", "1") for axis in "MNK") for name in ("TILE", "WARPS")]
     counts = [f"{name.lower()} {macros[name]}" for name in ("STAGES", "SPLITS") if name in macros]
     kinds = ("A_HALO", "B_HALO", "WGMMA_N", "PACKED", "SUBGROUP_WIDTH", "REDUCES")
-    return ", ".join([" by ".join(shapes), *counts, *(name for name in kinds if macros.get(name, "0") != "0")])
+    return ", ".join(
+        [" by ".join(shapes), *counts, *(name for name in kinds if macros.get(name, "0") != "0")]
+    )
 
 
 def faults_of(target: str, launch: Launch, usage: Usage) -> dict[str, bool]:
@@ -112,7 +116,7 @@ def compile_all(builder: Builder, args: argparse.Namespace, options: list[str]) 
     for target in args.gpus.split(","):
         for model in args.models.split(","):
             step = plan(args.build, target, model, options)
-            kernels = {}
+            kernels: dict[str, tuple[str, int, Launch, str, Future[Usage]]] = {}
             for index, launch in enumerate(step["launches"]):
                 if launch["source"] and re.search(args.only, f"{launch['kernel']} {launch['layer']}"):
                     key, build = builder.start(target, launch)

@@ -94,7 +94,16 @@ def clang(job: Job, *options: object) -> str:
 def nvidia_ptx(job: Job, sm: int) -> str:
     """Clang knows no recent target and leaves the group's size out, but passes inline PTX through."""
     machine = ["-target", "nvptx64-nvidia-nvcl", f"-march=sm_{min(sm, 80)}", "-Dasm=__asm__"]
-    ptx = clang(job, "-O3", *libclc("nvptx64--nvidiacl.bc"), *machine, "-Xclang", "-target-feature", "-Xclang", "+ptx70")
+    ptx = clang(
+        job,
+        "-O3",
+        *libclc("nvptx64--nvidiacl.bc"),
+        *machine,
+        "-Xclang",
+        "-target-feature",
+        "-Xclang",
+        "+ptx70",
+    )
     ptx = re.sub(r"\.version \S+", ".version 8.7", ptx, count=1)
     ptx = re.sub(r"\.target sm_\d+", f".target {nvidia_target(sm)}", ptx, count=1)
     # What device/opencl/runtime/nvidia_ptx.c does to the driver's PTX.
@@ -119,7 +128,9 @@ def nvidia(job: Job) -> Usage:
     by_memory = (unit_kib << 10) // max(local + (1024 if sm >= 80 else 0), 1)
     groups = min(by_registers, by_memory, most_warps // warps, 16)
     spilled, stack = number(r"(\d+) bytes spill stores", log), number(r"(\d+) bytes stack frame", log)
-    remarks = ["wgmma is serialized"] * ("serialized" in log) + [f"{stack} bytes of stack"] * (stack > spilled)
+    remarks = ["wgmma is serialized"] * ("serialized" in log) + [f"{stack} bytes of stack"] * (
+        stack > spilled
+    )
     return Usage(registers, spilled, local, 32, groups * warps / 4, ", ".join(remarks))
 
 
@@ -130,7 +141,10 @@ def amd(job: Job) -> Usage:
     for called in set(re.findall(r"(\w+)@(?:gotpc)?rel32@lo", text)):
         if f"\n{called}:" not in text:
             raise BuildError(f"the library of built-in functions lacks {called}")
-    registers, local = number(r"\.vgpr_count: +(\d+)", text), number(r"\.group_segment_fixed_size: (\d+)", text)
+    registers, local = (
+        number(r"\.vgpr_count: +(\d+)", text),
+        number(r"\.group_segment_fixed_size: (\d+)", text),
+    )
     wave = number(r"\.wavefront_size: (\d+)", text)
     # Four SIMD units share the local memory of a compute unit, or in RDNA of two.
     file, granule, most_waves, local_kib = (256, 4, 10, 64) if wave == 64 else (1024, 16, 16, 128)
@@ -164,7 +178,17 @@ def intel(job: Job) -> Usage:
 
 def front_end(job: Job) -> Usage:
     """For a GPU whose compiler is not public, only the language is checked."""
-    run(clang_name(), "-x", "cl", "-cl-std=CL1.2", "-target", "spir64", "-fsyntax-only", *job.options, job.source)
+    run(
+        clang_name(),
+        "-x",
+        "cl",
+        "-cl-std=CL1.2",
+        "-target",
+        "spir64",
+        "-fsyntax-only",
+        *job.options,
+        job.source,
+    )
     return Usage(0, 0, 0, 0, 0, "only parsed")
 
 
