@@ -7,6 +7,7 @@
  * COPIES_ROWS                whether a is read through a copy, since its rows do not lie in one piece
  * REQUESTS                   whether it asks for memory ahead: A_LINES and B_LINES in each SECTION of steps
  * A_ROW, A_STEP              the strides of a, along its rows and along the sum; B_COLUMN and B_STEP for b
+ * B_PIECES                   ROWS_IN_ONE_PIECE, COLUMNS_IN_ONE_PIECE, or 0 for any other strides of b
  * QUANTIZED                  whether each column of b is a row of blocks, B_COLUMN bytes long
  * and all that cpu/tile.cl takes */
 #ifndef CPU_PRODUCT_CL
@@ -27,6 +28,8 @@
 #define ROW_STEP (COPIES_ROWS ? ROW_GROUP : 1)
 #define ALL_PANELS CEIL_DIV(slot_count(COLUMNS), TILE_VECTORS)
 
+#define ROWS_IN_ONE_PIECE 1
+#define COLUMNS_IN_ONE_PIECE 2
 #define NO_STRIP (-1)
 
 typedef struct {
@@ -73,28 +76,32 @@ INLINE region columns_of(PARAMS, source from, idx steps, idx column, idx count) 
 }
 
 INLINE void pack_columns(PARAMS, source from, idx first_slot, idx count, idx steps, target panels) {
-    if (B_STEP == 1) {
-        ROLLED for (idx slot = 0; slot < count * TILE_VECTORS; slot++)
-            transpose_rows(from + slot_start(first_slot + slot, COLUMNS) * B_COLUMN, B_COLUMN, steps,
-                           SLOT_IN(panels, slot), PANEL);
-        return;
-    }
-    for (idx k = 0; k < steps; k++) {
-        for (idx panel = 0; panel < count; panel++) {
-            EACH_VECTOR(j) {
-                idx column = slot_start(first_slot + panel * TILE_VECTORS + j, COLUMNS);
-                store(gather(from + k * B_STEP + column * B_COLUMN, B_COLUMN),
-                      panels + panel * PANEL_FLOATS + k * PANEL + j * WIDTH);
-            }
+#if B_PIECES == ROWS_IN_ONE_PIECE
+    ROLLED for (idx k = 0; k < steps; k++) {
+        ROLLED for (idx panel = 0; panel < count; panel++) {
+            EACH_VECTOR(j)
+            store(load(from + k * B_STEP + slot_start(first_slot + panel * TILE_VECTORS + j, COLUMNS)),
+                  panels + panel * PANEL_FLOATS + k * PANEL + j * WIDTH);
         }
     }
+#else
+    ROLLED for (idx slot = 0; slot < count * TILE_VECTORS; slot++) {
+        source columns = from + slot_start(first_slot + slot, COLUMNS) * B_COLUMN;
+        if (B_PIECES == COLUMNS_IN_ONE_PIECE) {
+            transpose_rows(columns, B_COLUMN, steps, SLOT_IN(panels, slot), PANEL);
+        } else {
+            ROLLED for (idx k = 0; k < steps; k++)
+                store(gather(columns + k * B_STEP, B_COLUMN), SLOT_IN(panels, slot) + k * PANEL);
+        }
+    }
+#endif
 }
 
 #endif
 
 /* Copies up to ROW_GROUP rows of a, side by side. */
 INLINE void pack_rows(PARAMS, source from, idx rows, idx steps, target copy) {
-    for (idx k = 0; k < steps; k++) {
+    ROLLED for (idx k = 0; k < steps; k++) {
         source step = from + k * A_STEP;
         if (A_ROW == 1 && rows >= WIDTH) {
             EACH_ROW(i) store(load(step + slot_start(i, rows)), copy + k * ROW_GROUP + slot_start(i, rows));
@@ -116,18 +123,12 @@ INLINE void find_rows(PARAMS, source from, idx row, idx block_rows, idx steps, t
 #endif
 }
 
-/* Only the last panel has vectors that move back, or that lie past the end. */
+/* One copy of the epilogue is as fast as several, and quicker to build. */
 INLINE void finish_tile(PARAMS, idx matrix, idx row, idx rows, idx first_slot, source totals) {
-    if ((first_slot + TILE_VECTORS) * WIDTH <= COLUMNS) {
-        ROLLED for (idx i = 0; i < rows; i++) {
-            EACH_VECTOR(j)
-            epilogue(ARGS, matrix, row + i, (first_slot + j) * WIDTH, load(totals + i * PANEL + j * WIDTH));
-        }
-        return;
-    }
-    ROLLED for (idx slot = first_slot; slot < slot_count(COLUMNS); slot++, totals += WIDTH) {
-        ROLLED for (idx i = 0; i < rows; i++)
-            epilogue(ARGS, matrix, row + i, slot_start(slot, COLUMNS), load(totals + i * PANEL));
+    const idx end = min(first_slot + TILE_VECTORS, slot_count(COLUMNS));
+    ROLLED for (idx i = 0; i < rows; i++, totals += PANEL) {
+        ROLLED for (idx slot = first_slot; slot < end; slot++) epilogue(
+            ARGS, matrix, row + i, slot_start(slot, COLUMNS), load(totals + (slot - first_slot) * WIDTH));
     }
 }
 
@@ -184,7 +185,7 @@ INLINE void multiply_block(PARAMS, block own, block next, idx *held_strip) {
     target row_copy = panels + BLOCK_PANELS * PANEL_FLOATS;
     target block_totals = row_copy + ROW_GROUP * DEPTH_BLOCK;
 
-    for (idx k = 0; k < max(own.depth, (idx)1); k += DEPTH_BLOCK) {
+    ROLLED for (idx k = 0; k < max(own.depth, (idx)1); k += DEPTH_BLOCK) {
         const idx steps = min((idx)DEPTH_BLOCK, own.depth - k);
         const bool ends = k + steps == own.depth;
         if (own.strip == NO_STRIP || own.strip != *held_strip)
@@ -195,11 +196,11 @@ INLINE void multiply_block(PARAMS, block own, block next, idx *held_strip) {
         if (*held_strip != NO_STRIP && ahead.next.strip == *held_strip) ahead.of_b.runs = 0;
 
         target totals = block_totals;
-        for (idx row = 0; row < own.rows; row += TILE_ROWS) {
+        ROLLED for (idx row = 0; row < own.rows; row += TILE_ROWS) {
             source rows[TILE_ROWS];
             find_rows(ARGS, own.left + k * A_STEP, row, own.rows, steps, row_copy, rows);
-            look_past_row(ARGS, &ahead, &own, row, k, steps);
-            for (idx panel = 0; panel < own.panels; panel++) {
+            if (REQUESTS) look_past_row(ARGS, &ahead, &own, row, k, steps);
+            ROLLED for (idx panel = 0; panel < own.panels; panel++) {
                 const idx first_slot = (own.first_panel + panel) * TILE_VECTORS;
                 tile t;
                 tile_clear(&t);

@@ -9,7 +9,7 @@ INLINE void transpose_square(source from, idx from_stride, target to, idx to_str
     vec rows[WIDTH];
     UNROLL for (int i = 0; i < WIDTH; i++) rows[i] = load(from + i * from_stride);
 #if WIDTH > 1
-    UNROLL for (int round = 1; round < WIDTH; round *= 2) {
+    ROLLED for (int round = 1; round < WIDTH; round *= 2) {
         vec next[WIDTH];
         UNROLL for (int i = 0; i < WIDTH / 2; i++) {
             next[i] = (vec)(rows[2 * i].even, rows[2 * i + 1].even);

@@ -61,8 +61,7 @@ static husk_status emit_outer(const hk_cl_job *job) {
     hk_cl_index(builder, "ROWS", p.rows);
     hk_cl_define(builder, "A_ROW", 1);
     hk_cl_index(builder, "A_STEP", p.rows);
-    hk_cl_define(builder, "B_COLUMN", 1);
-    hk_cl_index(builder, "B_STEP", p.columns);
+    hk_cpu_declare_columns(builder, p.columns, 1);
     return hk_cpu_launch_product(job, builder, b, p.matrices * hk_ceil_div(p.rows, b.rows), slots.real);
 }
 

@@ -14,8 +14,8 @@ static bool accepts(const hk_cl_target *target, const husk_tensor *node, hk_trai
 }
 
 /* Matrix i of an operand starts at i / INNER_BATCH * outer + i % INNER_BATCH * inner. */
-static void declare_operand(const hk_cl_job *job, hk_cl_builder *builder, int index,
-                            const char *const names[4]) {
+static void declare_batch(const hk_cl_job *job, hk_cl_builder *builder, int index,
+                          const char *const names[2]) {
     const husk_tensor *operand = job->node->inputs[index];
     const int64_t *strides = hk_cl_layout(job, operand)->strides;
     int rank = operand->shape.rank;
@@ -24,17 +24,19 @@ static void declare_operand(const hk_cl_job *job, hk_cl_builder *builder, int in
         inner = hk_shape_product(operand->shape, rank - 2, rank);
         outer = hk_shape_product(operand->shape, rank - 3, rank);
     }
-    const int64_t values[] = {outer, inner, strides[rank - 2], strides[rank - 1]};
-    for (int i = 0; i < HK_COUNT(values); i++)
-        hk_cpu_declare_stride(job, builder, names[i], operand, values[i]);
+    hk_cpu_declare_stride(job, builder, names[0], operand, outer);
+    hk_cpu_declare_stride(job, builder, names[1], operand, inner);
 }
 
 static husk_status emit(const hk_cl_job *job) {
     const hk_cl_hardware *hardware = job->target->hardware;
     int rank = job->node->shape.rank;
+    const husk_tensor *a = job->node->inputs[0];
+    const int64_t *a_strides = hk_cl_layout(job, a)->strides,
+                  *b_strides = hk_cl_layout(job, job->node->inputs[1])->strides;
     hk_gemm_sizes sizes = hk_gemm_sizes_of(job->node, false);
     hk_cpu_product p = {sizes.batches.nominal, sizes.rows.nominal, sizes.columns.nominal, sizes.depth.nominal,
-                        .copies_rows = hk_cl_layout(job, job->node->inputs[0])->strides[rank - 1] != 1};
+                        .copies_rows = a_strides[rank - 1] != 1};
     /* A vector cannot be wider than the real row. */
     hk_cpu_extent extent = {p.rows, p.columns, hk_cpu_width(hardware, sizes.columns.real)};
     hk_cpu_blocking b = hk_cpu_blocking_for(
@@ -45,8 +47,11 @@ static husk_status emit(const hk_cl_job *job) {
     hk_cl_index(builder, "DEPTH", sizes.depth.real);
     hk_size inner = rank > 2 ? hk_dim(job->node, rank - 3) : hk_fixed_size(1);
     (hk_is_unit(inner) ? hk_cl_size : hk_cl_index)(builder, "INNER_BATCH", inner.real);
-    declare_operand(job, builder, 0, (const char *const[]){"A_OUTER", "A_INNER", "A_ROW", "A_STEP"});
-    declare_operand(job, builder, 1, (const char *const[]){"B_OUTER", "B_INNER", "B_STEP", "B_COLUMN"});
+    declare_batch(job, builder, 0, (const char *const[]){"A_OUTER", "A_INNER"});
+    declare_batch(job, builder, 1, (const char *const[]){"B_OUTER", "B_INNER"});
+    hk_cpu_declare_stride(job, builder, "A_ROW", a, a_strides[rank - 2]);
+    hk_cpu_declare_stride(job, builder, "A_STEP", a, a_strides[rank - 1]);
+    hk_cpu_declare_columns(builder, b_strides[rank - 2], b_strides[rank - 1]);
     return hk_cpu_launch_product(job, builder, b, sizes.batches.real * hk_ceil_div(sizes.rows.real, b.rows),
                                  sizes.depth.real);
 }

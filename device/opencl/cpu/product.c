@@ -39,7 +39,9 @@ hk_cpu_blocking hk_cpu_blocking_for(const hk_cl_hardware *hardware, hk_cpu_produ
     if (!p.copies_rows && p.matrices == 1 && p.run_rows == 0 && p.depth <= LONGEST_KEPT_DEPTH &&
         p.rows >= (int64_t)hardware->compute_units * BLOCK_ROWS)
         return along_kept_panels(hardware, p, tile);
-    int64_t wanted = hk_cpu_tasks_wanted(hardware, flops_of(p), 4), panels = hk_cpu_panels(tile, p.columns);
+    /* Where both operands are copied, smaller blocks cost more. */
+    int64_t wanted = hk_cpu_tasks_wanted(hardware, flops_of(p), p.copies_rows ? 2 : 4),
+            panels = hk_cpu_panels(tile, p.columns);
     int64_t panel_floats = hk_cpu_panel_floats(tile);
     /* Copied rows share the first-level cache with the panel. */
     int64_t depth = hk_cpu_block(p.depth, p.copies_rows ? DEPTH_BLOCK / 2 : DEPTH_BLOCK,
@@ -113,6 +115,12 @@ void hk_cpu_declare_stride(const hk_cl_job *job, hk_cl_builder *builder, const c
         hk_cl_index(builder, name, stride);
 }
 
+void hk_cpu_declare_columns(hk_cl_builder *builder, int64_t step, int64_t column) {
+    hk_cl_define(builder, "B_PIECES", column == 1 ? 1 : step == 1 ? 2 : 0);
+    hk_cl_index(builder, "B_STEP", step);
+    hk_cl_index(builder, "B_COLUMN", column);
+}
+
 void hk_cpu_declare_transposed_weights(const hk_cl_job *job, hk_cl_builder *builder) {
     const husk_tensor *weights = job->node->inputs[1];
     int last = weights->shape.rank - 1;
@@ -121,8 +129,8 @@ void hk_cpu_declare_transposed_weights(const hk_cl_job *job, hk_cl_builder *buil
                     (int64_t)husk_bytes_of(weights->dtype, HUSK_SHAPE(weights->shape.dims[last])));
         return;
     }
-    hk_cpu_declare_stride(job, builder, "B_STEP", weights, hk_cl_layout(job, weights)->strides[last]);
-    hk_cpu_declare_stride(job, builder, "B_COLUMN", weights, hk_cl_layout(job, weights)->strides[last - 1]);
+    const int64_t *strides = hk_cl_layout(job, weights)->strides;
+    hk_cpu_declare_columns(builder, strides[last], strides[last - 1]);
 }
 
 husk_status hk_cpu_launch_product(const hk_cl_job *job, hk_cl_builder *builder, hk_cpu_blocking b,

@@ -26,7 +26,9 @@ hk_cl_builder *hk_cpu_begin_product(const hk_cl_job *job, const char *source, hk
 /* Declares a stride of `operand`. */
 void hk_cpu_declare_stride(const hk_cl_job *job, hk_cl_builder *builder, const char *name,
                            const husk_tensor *operand, int64_t stride);
-/* B_STEP and B_COLUMN, for weights [..., columns, depth] that are floats or blocks. */
+/* B_STEP, B_COLUMN and B_PIECES. */
+void hk_cpu_declare_columns(hk_cl_builder *builder, int64_t step, int64_t column);
+/* The same for weights [..., columns, depth] that are floats or blocks. */
 void hk_cpu_declare_transposed_weights(const hk_cl_job *job, hk_cl_builder *builder);
 
 /* With a task for each of `row_blocks` in each block of panels. No sum is longer than `depth`. */
