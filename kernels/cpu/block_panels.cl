@@ -54,7 +54,7 @@ INLINE void load_block_column(block_column *column, block_source first, size_t r
     column->scales = DECODE_f16(WIDTH, scales.all) * (1.0f / (1u << (32 - LEVEL_BITS)));
     UNROLL for (int i = 0; i < CODE_WORDS; i++) column->codes[i] = codes.all[i] ^ (Q4 ? 0x88888888u : 0u);
 #if WIDTH > 1
-    UNROLL for (int round = 1; round < CODE_WORDS; round *= 2) {
+    ROLLED for (int round = 1; round < CODE_WORDS; round *= 2) {
         words *from = column->codes, next[CODE_WORDS];
         UNROLL for (int i = 0; i < CODE_WORDS / 2; i++) {
             next[i] = (words)(from[2 * i].even, from[2 * i + 1].even);
@@ -89,14 +89,13 @@ INLINE vec gather_blocks(block_source first, size_t row_bytes, idx at) {
  * channels. */
 ISOLATED void expand_blocks(block_source from, size_t row_bytes, idx channels, idx taps, target to,
                             idx tap_stride, idx channel_stride) {
-    idx tap = 0;
     ROLLED for (idx done = 0; done < channels * taps; done += BLOCK_ELEMENTS, from += BLOCK_BYTES) {
         block_column column;
         load_block_column(&column, from, row_bytes);
         UNROLL for (int i = 0; i < BLOCK_ELEMENTS; i++) {
-            store(levels_of(&column, i) * column.scales, to + tap * tap_stride);
-            tap = tap + 1 == taps ? 0 : tap + 1;
-            to += tap == 0 ? channel_stride : 0;
+            const uint at = (uint)done + i, channel = at / (uint)taps;
+            store(levels_of(&column, i) * column.scales,
+                  to + ((at - channel * (uint)taps) * (size_t)tap_stride + channel * (size_t)channel_stride));
         }
     }
 }
