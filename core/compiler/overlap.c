@@ -74,7 +74,8 @@ static void keep_memory(hk_schedule *schedule, const need *needs) {
     }
     for (int i = 0; i < schedule->storage_count; i++) {
         hk_block *block = &schedule->storages[i].block;
-        if (block->first < 0 || !schedule->fusions[block->first].aside) continue;
+        if (block->first < 0 || schedule->storages[i].kept || !schedule->fusions[block->first].aside)
+            continue;
         const hk_fusion_group *writer = &schedule->fusions[block->first];
         block->first = (int)hk_min(block->first, writer->starts_before);
         block->last = (int)hk_max(block->last, writer->ends_before - 1);

@@ -18,7 +18,7 @@ static int64_t leading_parts(const husk_tensor *sum, const hk_variable *target) 
 }
 
 /* A split gradient's last sum moves into the update's launch, where nothing else needs it. */
-static husk_status take_over_sums(hk_schedule *schedule, const hk_scheduler *scheduler) {
+static husk_status take_over_sums(hk_schedule *schedule, int64_t max_parts) {
     hk_program *program = schedule->program;
     schedule->update_parts = hk_pool_alloc(&schedule->pool, (size_t)program->update_count, sizeof(int64_t));
     int *uses = hk_pool_alloc(&schedule->pool, (size_t)program->graph->node_count, sizeof *uses);
@@ -29,8 +29,7 @@ static husk_status take_over_sums(hk_schedule *schedule, const hk_scheduler *sch
         const husk_tensor *sum = update->value;
         while (sum->op == &hk_op_reshape && uses[sum->id] == 1) sum = sum->inputs[0];
         int64_t parts = program->fuse && uses[sum->id] == 1 ? leading_parts(sum, update->target) : 0;
-        bool taken = parts > 0 && parts <= scheduler->max_update_parts &&
-                     parts * (int64_t)hk_variable_bytes(update->target) <= scheduler->max_update_bytes;
+        bool taken = parts > 0 && parts <= max_parts;
         schedule->update_parts[i] = taken ? parts : 1;
         if (taken) update->value = sum->inputs[0];
     }
@@ -81,7 +80,7 @@ static husk_status assign_storage(hk_schedule *schedule) {
 
 husk_status hk_schedule_build(hk_program *program, const hk_scheduler *scheduler, hk_schedule *schedule) {
     *schedule = (hk_schedule){.program = program};
-    HK_TRY(take_over_sums(schedule, scheduler));
+    HK_TRY(take_over_sums(schedule, scheduler->max_update_parts));
     HK_TRY(hk_choose_layouts(schedule, scheduler));
     HK_TRY(hk_choose_prologues(schedule));
     HK_TRY(hk_fuse(schedule, scheduler));
@@ -104,6 +103,13 @@ hk_size hk_stride_size(const hk_schedule *schedule, const husk_tensor *node, int
 
 int hk_schedule_scratch(hk_schedule *schedule, int fusion, size_t bytes) {
     return add_storage(schedule, (hk_storage){.block = {.bytes = bytes, .first = fusion, .last = fusion}});
+}
+
+void hk_schedule_keep(hk_schedule *schedule, int storage) {
+    hk_storage *memory = &schedule->storages[storage];
+    memory->kept = true;
+    memory->block.first = 0;
+    memory->block.last = schedule->fusion_count;
 }
 
 static husk_status place(hk_schedule *schedule, hk_block **blocks, bool kept, size_t max_buffer_bytes) {

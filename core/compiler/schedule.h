@@ -91,7 +91,6 @@ typedef struct hk_scheduler {
     int max_operands;         /* tensors and scalars that one fusion group may touch */
     bool repeats_activations; /* computing one twice costs less than storing it */
     int64_t max_update_parts; /* the longest sum over a leading axis that an update takes over */
-    int64_t max_update_bytes; /* and the most that its terms may take */
 } hk_scheduler;
 
 /* Chooses layouts, adding copies to the program where they differ, and fuses. */
@@ -103,6 +102,9 @@ hk_size hk_stride_size(const hk_schedule *schedule, const husk_tensor *node, int
 
 /* Memory that lives while one fusion group runs. Returns its storage, or -1. */
 int hk_schedule_scratch(hk_schedule *schedule, int fusion, size_t bytes);
+
+/* Makes such memory last from run to run. */
+void hk_schedule_keep(hk_schedule *schedule, int storage);
 
 /* Puts `aside` the groups whose results are not needed soon, such as the gradients of weights. They may run
  * beside the others, one after another, from when all groups before `starts_before` have ended until the

@@ -10,8 +10,6 @@
 
 /* The update's launch sums split gradients, and does so with few work-items. */
 #define MAX_UPDATE_PARTS 512
-/* Larger splits are better summed on the side queue, while they are still in the cache. */
-#define MAX_OVERLAPPED_UPDATE_BYTES (4 << 20)
 /* Of a kernel's arguments: what templates, sizes and the run may take, and what one tensor does. */
 #define RESERVED_ARGUMENT_BYTES 400
 #define TENSOR_ARGUMENT_BYTES 16
@@ -74,8 +72,6 @@ static husk_status emit_commands(hk_cl_executable *self, hk_program *program) {
             (int)hk_min((device->max_argument_bytes - RESERVED_ARGUMENT_BYTES) / TENSOR_ARGUMENT_BYTES, 64),
         .repeats_activations = hardware.family == HK_CL_GPU,
         .max_update_parts = MAX_UPDATE_PARTS,
-        .max_update_bytes =
-            hk_cl_can_overlap(&hardware) && !getenv("UPD") ? MAX_OVERLAPPED_UPDATE_BYTES : INT64_MAX,
     };
     HK_TRY(hk_cl_rewrite(&target, program));
     HK_TRY(hk_schedule_build(program, &scheduler, &self->schedule));

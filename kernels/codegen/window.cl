@@ -23,10 +23,12 @@
  */
 #define CLIPS(axis) (KERNEL_##axis > INPUT_##axis)
 #define FOR_EACH_TAP(axis, output, tap, position)                                                            \
+    FOR_TAPS(axis, output, tap, position) if (INSIDE(axis, position))
+/* The same, but it may also run for padding. */
+#define FOR_TAPS(axis, output, tap, position)                                                                \
     for (idx tap = CLIPS(axis) ? TAPS_BEFORE(axis, output, 0) : 0, position = POSITION(axis, output, tap);   \
          tap < (CLIPS(axis) ? TAPS_BEFORE(axis, output, INPUT_##axis) : KERNEL_##axis);                      \
-         tap++, position += DILATION_##axis)                                                                 \
-        if (INSIDE(axis, position))
+         tap++, position += DILATION_##axis)
 
 /* Runs its body for each window `output` that reads `position`; TAP_OF() says with which tap. At most
  * REACH windows lie over one position, so for the usual pooling this is no loop at all. */

@@ -27,6 +27,7 @@
  *   SUBGROUP_WIDTH                  defined for that of subgroup_engine.cl
  *   RESIDENT_GROUPS                 how many of its groups must fit a compute unit at once
  *   PERSISTENT_GROUPS               if not 0, so many groups take all tiles in turn
+ *   SUMMED                          see operand_sums.cl
  *   PACKED                          see pack.cl
  *   BYPASS_L1                       copies skip the L1 cache
  *   ON_CPU                          the device is a CPU, which runs this only for tests */
@@ -184,6 +185,9 @@ KERNEL {
 #else
     multiply_tile(ARGS, t, memory, &s);
     deliver_tile(ARGS, t, &s, memory, &state);
+#endif
+#ifdef SUMMED
+    store_operand_sums(ARGS, t, &s.of_operand, memory);
 #endif
 #if REDUCES
     /* The phases of a data gradient share their channels. */

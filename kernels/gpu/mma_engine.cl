@@ -6,6 +6,8 @@
 
 #define HELD SIDE_A
 #include "gpu/pieces.cl"
+/* It needs the pieces. */
+#include "gpu/operand_sums.cl"
 
 #define BLOCKS_M (TILE_M / BLOCK / WARPS_M)
 #define BLOCKS_N (TILE_N / BLOCK / WARPS_N)
@@ -15,6 +17,7 @@
 
 typedef struct {
     float8 blocks[BLOCKS_M][BLOCKS_N];
+    partial_sums of_operand;
 } sums;
 
 INLINE uint3 my_position(void) {
@@ -59,6 +62,7 @@ INLINE void multiply_tile(PARAMS, tile t, __local float *memory, sums *s) {
     }
     GPU_UNROLL for (int step = 0; step < MAX(STAGES - 1, 1); step++)
         fetch_step(ARGS, t, step, stages + step * STAGE_BYTES);
+    clear_partial_sums(&s->of_operand);
     uint current = 0, vacant = (STAGES - 1) * STAGE_BYTES;
     NO_UNROLL for (uint step = 0; step < t.steps; step++) {
         AWAIT_COPIES(MAX(STAGES - 2, 0));
@@ -71,6 +75,7 @@ INLINE void multiply_tile(PARAMS, tile t, __local float *memory, sums *s) {
             if (k + 1 < BLOCKS_K) load_operand_blocks(stages + current, first_window, k + 1, &f[(k + 1) % 2]);
             multiply_operand_blocks(&f[k % 2], s);
         }
+        add_operand(t, stages + current + SUMMED * PIECE(SIDE_A), &s->of_operand);
         vacant = current;
         current = current == (STAGES - 1) * STAGE_BYTES ? 0 : current + STAGE_BYTES;
     }

@@ -14,6 +14,10 @@
 #define READ_SOURCE(offset) READ(float, source + (offset))
 #endif
 
+/* A branch around each load would make them wait for each other. So a small window reads the nearest pixel in
+ * place of the padding, and ignores it. */
+#define NEAREST(axis, position) (OVERHANGS ? clamp(position, (idx)0, (idx)INPUT_##axis - 1) : position)
+
 INLINE void visit(PARAMS, place at) {
 #if SCALES
     floats direction = sign(READ(float, scale + at.channel));
@@ -22,10 +26,12 @@ INLINE void visit(PARAMS, place at) {
 #endif
     floats best = (floats)(0.0f), chosen = best;
     ints winner = (ints)(-1);
-    FOR_EACH_TAP(H, at.row, r, row) {
-        FOR_EACH_TAP(W, at.column, s, column) {
-            floats value = READ_SOURCE(OFFSET(at, INPUT_H, INPUT_W, row, column)), key = value * direction;
+    FOR_TAPS(H, at.row, r, row) {
+        FOR_TAPS(W, at.column, s, column) {
+            floats value = READ_SOURCE(OFFSET(at, INPUT_H, INPUT_W, NEAREST(H, row), NEAREST(W, column))),
+                   key = value * direction;
             ints wins = (winner < 0) | (!(key <= best) & (best == best));
+            wins = INSIDE(H, row) && INSIDE(W, column) ? wins : (ints)0;
             best = wins ? key : best;
             chosen = wins ? value : chosen;
             winner = wins ? (ints)((int)(r * KERNEL_W + s)) : winner;

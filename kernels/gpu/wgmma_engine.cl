@@ -26,11 +26,14 @@ INLINE void start_product(uint4 block, __local const uchar *cores, sum_type *sum
 #include "gpu/wgmma_twin.cl"
 #endif
 
+#include "gpu/operand_sums.cl"
+
 #define STAGE_BYTES (CORES_BYTES + PIECE(HELD))
 #define ENGINE_BYTES (STAGES * STAGE_BYTES)
 
 typedef struct {
     sum_type blocks[BLOCKS][WGMMA_N / 2];
+    partial_sums of_operand;
 } sums;
 
 /* The warp's first index on each side. */
@@ -108,6 +111,7 @@ INLINE void multiply_tile(PARAMS, tile t, __local float *memory, sums *s) {
     UNROLL for (int i = 0; i < BLOCKS * WGMMA_N / 2; i++) s->blocks[i / (WGMMA_N / 2)][i % (WGMMA_N / 2)] =
         0.0f;
     pin_sums(s);
+    clear_partial_sums(&s->of_operand);
     uint current = 0, vacant = (STAGES - 1) * STAGE_BYTES;
     NO_UNROLL for (uint step = 0; step < t.steps; step++) {
         AWAIT_COPIES(MAX(STAGES - 2, 0));
@@ -123,6 +127,7 @@ INLINE void multiply_tile(PARAMS, tile t, __local float *memory, sums *s) {
             if (STAGES > 1) fetch_share(ARGS, t, step + STAGES - 1, stages + vacant, k, &held);
         }
         END_BATCH_OF_COPIES();
+        add_operand(t, stages + current + (SUMMED == HELD) * CORES_BYTES, &s->of_operand);
         vacant = current;
         current = current == (STAGES - 1) * STAGE_BYTES ? 0 : current + STAGE_BYTES;
     }

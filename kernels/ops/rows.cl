@@ -10,6 +10,17 @@
 
 typedef VECTOR(float, WIDTH) floats;
 
+/* What a work-item adds up over its rows. If there is anything, the includer defines end_rows(). */
+#ifndef TOTAL_VECTORS
+#define TOTAL_VECTORS 0
+#endif
+typedef struct {
+    floats vectors[TOTAL_VECTORS + 1];
+} row_totals;
+#if TOTAL_VECTORS
+INLINE void end_rows(PARAMS, const row_totals *totals, __local floats *board);
+#endif
+
 #if ROW_PER_ITEM
 #define TEAM_PARAMS PARAMS
 #define TEAM_ARGS ARGS
@@ -18,8 +29,8 @@ typedef VECTOR(float, WIDTH) floats;
 #define TEAM_REDUCE(how, value) (value)
 #else
 #include "codegen/subgroup.cl"
-#define TEAM_PARAMS PARAMS, __local uint *scratch
-#define TEAM_ARGS ARGS, scratch
+#define TEAM_PARAMS PARAMS, __local uint *scratch, row_totals *totals
+#define TEAM_ARGS ARGS, scratch, &totals
 #if ROWS_PER_GROUP == 1
 #define MEMBER ((int)get_local_id(0))
 #define MEMBERS GROUP_SIZE
@@ -54,6 +65,7 @@ KERNEL {
     FOR_EACH_ITEM(row) visit_row(TEAM_ARGS, row, COLUMNS);
 #else
     __local uint scratch[GROUP_SIZE];
+    row_totals totals = {0};
     const idx first = (idx)GROUP_ID * ROWS_PER_GROUP;
 #if ROWS_PER_GROUP == 1
     visit_row(TEAM_ARGS, first, COLUMNS);
@@ -62,6 +74,10 @@ KERNEL {
         idx row = first + done + SUBGROUP_ID;
         visit_row(TEAM_ARGS, row, done + SUBGROUP_ID < ROWS_PER_GROUP && row < ROWS ? COLUMNS : 0);
     }
+#if TOTAL_VECTORS
+    __local floats board[GROUP_SIZE];
+    end_rows(ARGS, &totals, board);
+#endif
 #endif
 #endif
 }

@@ -296,9 +296,11 @@ void hk_cl_cost(hk_cl_builder *builder, double flops, double bytes) {
     builder->bytes = bytes;
 }
 
-void hk_cl_prepares(hk_cl_builder *builder, double bytes) {
+void hk_cl_packs(hk_cl_builder *builder, const husk_tensor *tensor, hk_cl_scratch scratch, double bytes) {
+    if (!builder) return;
     hk_cl_cost(builder, 0, bytes);
-    if (builder) builder->prepares = true;
+    builder->packs = tensor;
+    builder->packed_storage = scratch.storage;
 }
 
 husk_status hk_cl_launch_items(hk_cl_builder *builder, int64_t count, int64_t item_cost) {

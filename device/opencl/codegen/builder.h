@@ -13,7 +13,8 @@ struct hk_cl_builder {
     bool specialized;    /* fixed numbers in generated code are literals */
     bool constant_sizes; /* and so are those of hk_cl_size() */
     bool long_indices, aligned, streams;
-    bool prepares;
+    const husk_tensor *packs;
+    int packed_storage;
     bool unsliced;         /* the launch must reach the driver whole */
     const char *custom_op; /* the name of a program's own op whose code it holds, or NULL */
     double flops, bytes, item_work;

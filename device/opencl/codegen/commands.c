@@ -1,5 +1,7 @@
 #include "device/opencl/codegen/commands.h"
 
+#include <string.h>
+
 #include <math.h>
 
 hk_cl_replaceable hk_cl_replaceable_of(const hk_cl_job *job) {
@@ -44,7 +46,7 @@ static double fusion_bytes(const hk_schedule *schedule, const hk_fusion_group *f
 void hk_cl_default_costs(const hk_cl_job *job, hk_cl_command *command) {
     const hk_cl_executable *self = job->executable;
     const hk_cl_command *last = self->command_count > 0 ? &self->commands[self->command_count - 1] : NULL;
-    if (command->prepares || (last && last->fusion == fusion_index(job) && !last->prepares)) return;
+    if (command->packs || (last && last->fusion == fusion_index(job) && !last->packs)) return;
     const husk_tensor *node = hk_cl_main_node(job->fusion);
     if (command->flops == 0 && node->op->flops) command->flops = node->op->flops(node);
     if (command->bytes == 0) command->bytes = fusion_bytes(job->schedule, job->fusion);
@@ -63,11 +65,14 @@ husk_status hk_cl_append(const hk_cl_job *job, hk_cl_command command) {
     if (!command.name ||
         !hk_reserve(&self->commands, &self->command_capacity, self->command_count + 1, sizeof command))
         return HUSK_ERR_MEMORY;
-    if (job->fusion) {
-        command.layer = hk_cl_main_node(job->fusion)->layer;
-        self->cached_command_count += job->fusion->cached;
-    }
-    self->commands[self->command_count++] = command;
+    if (job->fusion) command.layer = hk_cl_main_node(job->fusion)->layer;
+    bool packs_once = command.packs && hk_value_of(job->schedule, command.packs)->invariant;
+    if (packs_once) hk_schedule_keep(job->schedule, command.packed_storage);
+    bool is_cached = packs_once || (job->fusion && job->fusion->cached);
+    int place = is_cached ? self->cached_command_count++ : self->command_count;
+    memmove(self->commands + place + 1, self->commands + place,
+            (size_t)(self->command_count++ - place) * sizeof command);
+    self->commands[place] = command;
     return HUSK_OK;
 }
 

@@ -57,7 +57,7 @@ typedef struct hk_cl_kernel_group {
     const hk_cl_kernel *kernels; /* ended by a NULL name; or NULL */
     hk_rewrite_rule rewrite;     /* one pass over the program; its context is the hk_cl_target. Or NULL. */
     const hk_op *rewrites_only_with; /* if set, the pass is left out for a program without this op */
-    /* A pass that has to see the whole program first. Or NULL. */
+    /* A pass after that, which has to see the whole program. Or NULL. */
     husk_status (*transform)(const hk_cl_target *target, hk_program *program);
     bool decomposes; /* marks the place among the groups where the remaining composites are decomposed */
 } hk_cl_kernel_group;
@@ -180,8 +180,9 @@ bool hk_cl_stream_results(hk_cl_builder *builder);
  * operands. */
 void hk_cl_cost(hk_cl_builder *builder, double flops, double bytes);
 
-/* Marks a launch that only moves `bytes` in preparation, so that the one after it counts as the first. */
-void hk_cl_prepares(hk_cl_builder *builder, double bytes);
+/* Marks a launch that only rearranges `tensor` into `scratch`, moving `bytes`. The launch after it counts as
+ * the first. It may run long before that one, or only when the tensor has changed. */
+void hk_cl_packs(hk_cl_builder *builder, const husk_tensor *tensor, hk_cl_scratch scratch, double bytes);
 
 /* Work-groups and their size, by dimension; 0 means 1. The template sees GROUP_SIZE, the product. A long
  * launch of the gpu family runs in slices along dimension 0, so there it must use GROUP_ID or

@@ -62,7 +62,8 @@ static husk_status write_source(const hk_cl_builder *builder, hk_cl_command *com
 static husk_status append_launch(const hk_cl_builder *builder, hk_cl_grid grid) {
     hk_cl_command command = {
         .name = builder->name,
-        .prepares = builder->prepares,
+        .packs = builder->packs,
+        .packed_storage = builder->packed_storage,
         .flops = builder->flops,
         .bytes = builder->bytes,
         .arguments = hk_pool_copy(&builder->job->schedule->pool, builder->arguments,

@@ -51,18 +51,19 @@ static bool is_dense_layer(const husk_tensor *node) {
 
 /* For a node that has several users, and so is likely to be stored. */
 static bool is_stored_narrow(const hk_rewriter *rewriter, const husk_tensor *original) {
+    const hk_cl_target *target = hk_rewriter_context(rewriter);
     bool is_map = original->op == &hk_op_standardize ||
                   (original->op->op_class == HK_MAP && original->op != &hk_op_cast);
     if (original->shape.rank == 4 && !hk_is_unit(hk_dims(original, 2, 4)))
         return is_gemm(original, HK_GEMM_DATA_GRAD) ||
                (is_map && (is_narrow_operand(rewriter, original) || is_centred(rewriter, original)));
-    if (hk_nominal_count(original) < HK_GPU_LARGE_MATRIX) return false;
+    if (!hk_gpu_is_large(target, (double)hk_nominal_count(original), HK_GPU_LARGE_MATRIX)) return false;
     if (is_map && is_narrow_operand(rewriter, original)) return true;
     /* A backward pass reads these much later. A weight's gradient, which has a transposed operand, is none.
      */
     bool is_activation =
         original->op == &hk_op_normalize || (original->shape.rank == 2 && is_dense_layer(original));
-    return is_activation && ((const hk_cl_target *)hk_rewriter_context(rewriter))->update_count > 0 &&
+    return is_activation && target->update_count > 0 &&
            !(original->gradient_of && original->inputs[0]->op == &hk_op_permute);
 }
 

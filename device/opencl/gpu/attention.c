@@ -138,7 +138,8 @@ static bool runs_narrow(const hk_cl_target *target, const husk_tensor *node) {
     }
     hk_size scores = hk_size_times(hk_dims(node->inputs[HK_ATTENTION_QUERY], 0, 3),
                                    hk_dim(node->inputs[HK_ATTENTION_KEY], 1));
-    return scores.nominal >= LEAST_NARROW_SCORES && can_run(target, node, NARROW_MMA);
+    return hk_gpu_is_large(target, (double)scores.nominal, LEAST_NARROW_SCORES) &&
+           can_run(target, node, NARROW_MMA);
 }
 
 static husk_tensor *in_16_bits(const hk_cl_target *target, const husk_tensor *node) {

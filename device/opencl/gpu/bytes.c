@@ -9,6 +9,8 @@
 
 /* So many products of bytes sum to less than 2^24, and so exactly in fp32. */
 #define EXACT_FLOAT_DEPTH 514
+/* From here on, a launch for a zero point pays for itself. */
+#define LEAST_PRODUCTS 2e8
 
 static husk_tensor *as_images(husk_tensor *x) {
     return x->shape.rank == 4 ? x : husk_unsqueeze(x, HUSK_AXES(2, 3));
@@ -51,7 +53,7 @@ static husk_tensor *multiply_bytes(const hk_cl_target *target, husk_tensor *node
 /* Without padding, the zero point takes the same amount off all sums of a filter. */
 static husk_tensor *less_zero_point(husk_tensor *sums, husk_tensor *weights, int64_t zero) {
     husk_tensor *totals = husk_sum(husk_cast(as_images(weights), HUSK_I32), HUSK_AXES(1, 2, 3));
-    totals = husk_mul(totals, husk_scalar(totals, (double)zero));
+    totals = husk_cast(husk_mul(totals, husk_scalar(totals, (double)zero)), HUSK_I32);
     return husk_sub(sums, weights->shape.rank == 4 ? husk_unsqueeze(totals, HUSK_AXES(1, 2)) : totals);
 }
 
@@ -78,6 +80,10 @@ static husk_tensor *rewrite(hk_rewriter *rewriter, husk_tensor *node, const husk
     const hk_window *w = &g.window;
     int64_t channels = g.c / g.groups, zero = ((const hk_int8_conv_attrs *)node->attrs)->zero;
     bool is_padded = w->pad_before[0] || w->pad_before[1] || w->pad_after[0] || w->pad_after[1];
+    bool is_large = hk_gpu_is_large(
+        target, (double)hk_nominal_count(node) * (double)(channels * w->kernel[0] * w->kernel[1]),
+        LEAST_PRODUCTS);
+    if (!is_large && (zero != 0 || channels % 8 != 0)) return node;
     if (channels % 8 == 0 && (zero == 0 || !is_padded)) {
         husk_tensor *sums = multiply_bytes(target, node);
         return sums == node || zero == 0 ? sums : less_zero_point(sums, node->inputs[1], zero);

@@ -123,13 +123,15 @@ static double packing_time(const hk_gemm_problem *p, const hk_gpu_tiling *tiling
     int side = hk_gpu_shared_side(p, tiling);
     double elements = (double)(p->batches * (side == 0 ? p->rows : p->columns)) * (double)p->depth;
     int64_t packed_bytes = hk_gpu_multiplies_narrow(p) ? 2 : 4;
-    return HK_GPU_LAUNCH_TIME + elements * (double)(p->operands[side].bytes + packed_bytes) / 2e6;
+    /* Weights are packed beside other launches, or once for all runs. */
+    return (side == 1 ? 0.5 : 1) * HK_GPU_LAUNCH_TIME +
+           elements * (double)(p->operands[side].bytes + packed_bytes) / 2e6;
 }
 
 double hk_gpu_extra_time(const hk_gemm_problem *problem, const hk_gpu_tiling *tiling) {
-    /* Unless they are packed, weights in 16 bits need a cast, which two GEMMs share. */
+    /* Unless they are packed, weights in 16 bits need a cast, which other GEMMs share. */
     bool casts = (problem->kind == HK_GEMM_CONV || problem->kind == HK_GEMM_DATA_GRAD) &&
                  problem->operands[1].bytes == 2;
-    double preparing = tiling->packed ? packing_time(problem, tiling) : casts ? HK_GPU_LAUNCH_TIME / 2 : 0;
+    double preparing = tiling->packed ? packing_time(problem, tiling) : casts ? HK_GPU_LAUNCH_TIME / 4 : 0;
     return summing_time(problem, tiling->splits) + preparing + (tiling->wgmma ? WGMMA_MARGIN : 0);
 }

@@ -20,6 +20,10 @@ extern const hk_op hk_gpu_op_depthwise;
 /* The extra output of a pooled GEMM or of a scaled pooling, with the meaning of hk_op_max_pool_tap. */
 extern const hk_op hk_gpu_op_pool_tap;
 
+/* An extra output of a GEMM on tensor cores: [splits, rows or columns], the sums over k of the operand whose
+ * side is its attribute, an int64_t. */
+extern const hk_op hk_gpu_op_operand_sums;
+
 /* --- halo.c ------------------------------------------------------------------------------------------- */
 
 /* The padded images that halo tiles are cut from. */

@@ -75,6 +75,7 @@ static husk_status settle_tiling(const hk_cl_job *job, const hk_gpu_limits *limi
     const hk_gpu_attrs *attrs = job->node->attrs;
     *launch = (gemm_launch){.problem = attrs->problem, .sizes = &attrs->sizes, .tiling = attrs->tiling};
     hk_gemm_problem *problem = &launch->problem;
+    if (limits->no_persistence) launch->tiling.persistent = false;
     bool is_matmul = problem->kind == HK_GEMM_MATMUL;
     for (int side = 0; side < 2 && is_matmul; side++)
         problem->operands[side] =
@@ -239,7 +240,7 @@ static husk_status pack_shared_operand(const hk_cl_job *job, gemm_launch *launch
     launch->packed = hk_cl_scratch_new(job, HUSK_U8, lines * 16);
     hk_cl_builder *builder = hk_gpu_begin_operands(job, "gpu_pack", source_of(&launch->problem));
     hk_cl_define(builder, "PACKS", 1);
-    hk_cl_prepares(builder, 32.0 * (double)lines);
+    hk_cl_packs(builder, job->node->inputs[!of_a], launch->packed, 32.0 * (double)lines);
     declare_all(builder, job, launch);
     return hk_cl_launch_items(builder, lines, 32);
 }
@@ -262,8 +263,9 @@ static hk_cl_tile_states tiles_of(const gemm_launch *launch) {
 
 husk_status hk_gpu_emit_gemm(const hk_cl_job *job, const hk_gpu_limits *limits) {
     gemm_launch launch;
+    const husk_tensor *sums = hk_cl_extra_output(job, &hk_gpu_op_operand_sums);
     hk_gpu_limits own_limits = *limits;
-    own_limits.no_persistence = hk_is_open(((const hk_gpu_attrs *)job->node->attrs)->sizes.columns);
+    own_limits.no_persistence = sums || hk_is_open(((const hk_gpu_attrs *)job->node->attrs)->sizes.columns);
     HK_TRY(settle_tiling(job, &own_limits, &launch));
     if (launch.tiling.packed) HK_TRY(pack_shared_operand(job, &launch));
     hk_cl_tile_states states = tiles_of(&launch);
@@ -272,6 +274,8 @@ husk_status hk_gpu_emit_gemm(const hk_cl_job *job, const hk_gpu_limits *limits) 
     const husk_tensor *taps = hk_cl_extra_output(job, &hk_gpu_op_pool_tap);
     hk_cl_define(builder, "KEEPS_TAPS", taps != NULL);
     if (taps) hk_cl_writes(builder, "winning_taps", taps);
+    if (sums) hk_cl_define(builder, "SUMMED", *(const int64_t *)sums->attrs);
+    if (sums) hk_cl_writes(builder, "operand_sums", sums);
     declare_all(builder, job, &launch);
     if (launch.tiling.wgmma) hk_cl_define(builder, "WGMMA_N", launch.footprint.wgmma_columns);
     if (builder && launch.tiling.wgmma)

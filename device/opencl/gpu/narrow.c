@@ -12,6 +12,10 @@ husk_dtype hk_gpu_narrow_type(const hk_cl_target *target) {
     return target->precision == HUSK_PRECISION_FP16 ? HUSK_F16 : HUSK_F32;
 }
 
+bool hk_gpu_is_large(const hk_cl_target *target, double size, double least) {
+    return size >= least || target->device->all_are_large;
+}
+
 bool hk_gpu_has_tensor_cores(const hk_cl_target *target) {
     return target->device->base.info.tensor_cores;
 }

@@ -13,6 +13,9 @@
 /* The plan's 16-bit type, or HUSK_F32 if it has none. */
 husk_dtype hk_gpu_narrow_type(const hk_cl_target *target);
 
+/* Whether a size reaches the least for which some rewrite pays. */
+bool hk_gpu_is_large(const hk_cl_target *target, double size, double least);
+
 bool hk_gpu_has_tensor_cores(const hk_cl_target *target);
 
 /* The precision in which products multiply. */

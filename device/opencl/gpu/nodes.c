@@ -26,6 +26,13 @@ const hk_op hk_gpu_op_pool_tap = {.name = "gpu_pool_tap",
                                   .input_count = 3,
                                   .given_type = true};
 
+const hk_op hk_gpu_op_operand_sums = {.name = "gpu_operand_sums",
+                                      .op_class = HK_EXTRA_OUTPUT,
+                                      .output_index = 2,
+                                      .input_count = 3,
+                                      .attr_bytes = sizeof(int64_t),
+                                      .given_type = true};
+
 husk_tensor *hk_gpu_multiply(const hk_op *op, const hk_gpu_attrs *attrs, husk_tensor *a, husk_tensor *b,
                              const husk_tensor *result) {
     hk_node_spec spec = {.op = op,

@@ -59,7 +59,8 @@ static husk_tensor *pool_first(const hk_cl_target *target, husk_tensor *pool) {
         return hk_standardize_values(x,
                                      scaled_pool(pool, hk_as_stored(x->inputs[0]), hk_standardize_scale(x)));
     if (hk_gpu_narrow_type(target) == HUSK_F32 || x->dtype != HUSK_F32 ||
-        hk_nominal_count(x) < LARGE_IMAGES || !(x->op->op_class == HK_MAP || x->op == &hk_gpu_op_gemm))
+        !hk_gpu_is_large(target, (double)hk_nominal_count(x), LARGE_IMAGES) ||
+        !(x->op->op_class == HK_MAP || x->op == &hk_gpu_op_gemm))
         return pool;
     return scaled_pool(pool, hk_gpu_narrowed(target, x), husk_scalar(x, 1));
 }

@@ -1,4 +1,6 @@
 /* Turns convolutions and matmuls into tiled GEMMs, choosing their precision, operand types and tiling. */
+#include <math.h>
+
 #include "core/ops/elementwise.h"
 #include "core/ops/leaf.h"
 #include "core/ops/norm.h"
@@ -30,13 +32,15 @@ static bool worth_narrowing(const hk_cl_target *target, const husk_tensor *node,
     husk_tensor *operand = hk_gpu_beneath_views(hk_gemm_operand_of(node, side));
     if (hk_as_stored(operand)->dtype == hk_gpu_narrow_type(target)) return true;
     if (target->fuse && casts_for_free(operand) &&
-        (problem->kind != HK_GEMM_MATMUL || hk_nominal_count(operand) >= HK_GPU_LARGE_MATRIX))
+        (problem->kind != HK_GEMM_MATMUL ||
+         hk_gpu_is_large(target, (double)hk_nominal_count(operand), HK_GPU_LARGE_MATRIX)))
         return true;
     bool is_weight = operand->variable && operand->op != &hk_op_input;
     if (is_weight && target->update_count == 0) return true;
     double flops = hk_gemm_flops(problem);
     bool shares_launch = is_weight && target->fuse && target->update_count >= MANY_UPDATES;
-    return (shares_launch || flops > CAST_LAUNCH_FLOPS) && flops > 1000 * (double)hk_nominal_count(operand);
+    return hk_gpu_is_large(
+        target, flops, fmax(shares_launch ? 0 : CAST_LAUNCH_FLOPS, 1000 * (double)hk_nominal_count(operand)));
 }
 
 /* Plans `node` in one precision, and gives the modelled time, which tunings leave alone. */
@@ -92,10 +96,10 @@ static husk_tensor *gemm_for(const hk_cl_target *target, const husk_tensor *node
     husk_tensor *operands[2];
     for (int side = 0; side < 2; side++) {
         operands[side] = hk_gemm_operand_of(node, side);
-        /* Packing rounds a convolution's weights anyway. */
+        /* Packing rounds weights anyway. */
         bool is_packed_weight =
-            attrs->tiling.packed && side == 1 &&
-            (attrs->problem.kind == HK_GEMM_CONV || attrs->problem.kind == HK_GEMM_DATA_GRAD);
+            attrs->tiling.packed && side == 1 && attrs->problem.kind != HK_GEMM_WEIGHT_GRAD &&
+            (attrs->problem.kind != HK_GEMM_MATMUL || hk_gpu_beneath_views(operands[side])->variable);
         if (attrs->problem.operands[side].bytes == 2 && !is_packed_weight)
             operands[side] = hk_gpu_narrowed(target, operands[side]);
     }

@@ -164,19 +164,17 @@ husk_tensor *hk_gpu_rearrange_stem(const hk_cl_target *target, husk_tensor *node
         !hk_gemm_has_few_channels(&p))
         return node;
     const hk_conv_geometry *g = &p.conv;
-    /* A CPU has tensor cores only in tests, whose layers are small. */
-    bool is_tested = target->hardware->is_cpu;
-    double flops = is_tested ? LEAST_FLOPS_FOR_CHANNEL : hk_gemm_flops(&p);
-    if (flops < LEAST_FLOPS) return node;
+    double flops = hk_gemm_flops(&p);
+    if (!hk_gpu_is_large(target, flops, LEAST_FLOPS)) return node;
     if (takes_patches(node, g)) return product_of_patches(node, &p);
     if (g->c != 3 || g->groups != 1) return node;
     hk_window squares;
     int64_t shift[2];
-    if ((is_tested || (double)(g->n * g->h * g->w) >= LEAST_PIXELS) &&
+    if (hk_gpu_is_large(target, (double)(g->n * g->h * g->w), LEAST_PIXELS) &&
         window_over_squares(node, g, &squares, shift))
         return on_squares(node, g, squares, shift);
-    bool is_large =
-        g->window.kernel[0] * g->window.kernel[1] >= LEAST_TAPS && flops >= LEAST_FLOPS_FOR_CHANNEL;
+    bool is_large = g->window.kernel[0] * g->window.kernel[1] >= LEAST_TAPS &&
+                    hk_gpu_is_large(target, flops, LEAST_FLOPS_FOR_CHANNEL);
     return is_large ? on_four_channels(node) : node;
 }
 

@@ -55,11 +55,10 @@ husk_status hk_cl_launch_spans(const hk_cl_job *job, hk_cl_builder *builder, hk_
 /* Shorter ones would leave most of a sub-group idle. */
 #define WORK_ITEM_COLUMNS 16
 
-husk_status hk_cl_launch_rows(const hk_cl_job *job, hk_cl_builder *builder, int axis) {
+static void declare_rows(const hk_cl_job *job, hk_cl_builder *builder, int axis) {
     const husk_tensor *node = job->node;
     hk_cl_coordinates rows = hk_cl_rows_and_columns(hk_order_row_major(), node->shape.rank, axis);
     hk_size columns = hk_dim(node, axis);
-    int64_t count = hk_count(node) / columns.real;
     int width = hk_cl_row_width(job, columns.nominal);
     hk_cl_tracks_open_sizes(builder);
     hk_cl_define(builder, "WIDTH", width);
@@ -71,16 +70,29 @@ husk_status hk_cl_launch_rows(const hk_cl_job *job, hk_cl_builder *builder, int 
         hk_cl_loader(builder, "second", node->inputs[1], &rows, 1);
         hk_cl_loader(builder, "second_vector", node->inputs[1], &rows, width);
     }
-    bool row_per_item = job->target->hardware->family == HK_CL_CPU || columns.nominal <= WORK_ITEM_COLUMNS;
-    hk_cl_define(builder, "ROW_PER_ITEM", row_per_item);
-    if (row_per_item) return hk_cl_launch_items(builder, count, 32 + 16 * columns.real);
+}
 
-    int group_size =
-        (int)hk_min(columns.nominal > SUBGROUP_COLUMNS ? 256 : 128, hk_cl_group_size(job->target->hardware));
-    int rows_per_group = columns.nominal > SUBGROUP_COLUMNS ? 1 : 4;
+husk_status hk_cl_launch_row_groups(const hk_cl_job *job, hk_cl_builder *builder, int axis,
+                                    int64_t rows_per_group, int group_size) {
+    int64_t count = hk_count(job->node) / job->node->shape.dims[axis];
+    declare_rows(job, builder, axis);
+    hk_cl_define(builder, "ROW_PER_ITEM", false);
     hk_cl_define(builder, "ROWS_PER_GROUP", rows_per_group);
     hk_cl_index(builder, "ROWS", count);
     return hk_cl_launch(builder, (hk_cl_grid){{hk_ceil_div(count, rows_per_group)}, {group_size}});
+}
+
+husk_status hk_cl_launch_rows(const hk_cl_job *job, hk_cl_builder *builder, int axis) {
+    const hk_cl_hardware *hardware = job->target->hardware;
+    hk_size columns = hk_dim(job->node, axis);
+    if (hardware->family == HK_CL_GPU && columns.nominal > WORK_ITEM_COLUMNS) {
+        bool is_long = columns.nominal > SUBGROUP_COLUMNS;
+        return hk_cl_launch_row_groups(job, builder, axis, is_long ? 1 : 4,
+                                       (int)hk_min(is_long ? 256 : 128, hk_cl_group_size(hardware)));
+    }
+    declare_rows(job, builder, axis);
+    hk_cl_define(builder, "ROW_PER_ITEM", true);
+    return hk_cl_launch_items(builder, hk_count(job->node) / columns.real, 32 + 16 * columns.real);
 }
 
 void hk_cl_writes_if_used(const hk_cl_job *job, hk_cl_builder *builder, const char *flag, const char *name,

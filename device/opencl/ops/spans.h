@@ -33,6 +33,10 @@ husk_status hk_cl_launch_spans(const hk_cl_job *job, hk_cl_builder *builder, hk_
  * launches. */
 husk_status hk_cl_launch_rows(const hk_cl_job *job, hk_cl_builder *builder, int axis);
 
+/* The same in the gpu family, with so many rows for each work-group. */
+husk_status hk_cl_launch_row_groups(const hk_cl_job *job, hk_cl_builder *builder, int axis,
+                                    int64_t rows_per_group, int group_size);
+
 /* Defines `flag` as whether the program uses that extra output, and if so declares `name` for it. */
 void hk_cl_writes_if_used(const hk_cl_job *job, hk_cl_builder *builder, const char *flag, const char *name,
                           const hk_op *op);

@@ -38,6 +38,7 @@ typedef struct hk_cl_device {
     int max_argument_bytes;
     atomic_int group_limit; /* the least that a kernel of ours has turned out to allow; 0 for none */
     bool long_indices;      /* for tests: small tensors get them too */
+    bool all_are_large;     /* for tests: small tensors get the rewrites that pay only for large ones */
     bool baseline_only;     /* HUSK_KERNELS=clblast or plain */
     bool avoids_clblast;    /* HUSK_KERNELS=plain */
     bool caches_on_disk;

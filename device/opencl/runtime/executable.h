@@ -40,7 +40,10 @@ struct hk_cl_command {
     const char *custom_op; /* the name of a program's own op whose code it holds, or NULL */
     hk_cl_replaceable replaceable;
     int fusion;
-    bool prepares; /* see hk_cl_prepares() */
+    /* See hk_cl_packs(). */
+    const husk_tensor *packs;
+    int packed_storage;
+    bool aside; /* it runs on the side queue */
     double flops, bytes;
 
     hk_cl_source source; /* empty for a library's routine */
@@ -63,7 +66,7 @@ struct hk_cl_executable {
     hk_schedule schedule; /* its pool also holds the commands' data */
     hk_bindings bindings;
 
-    hk_cl_command *commands; /* those of cached fusion groups first */
+    hk_cl_command *commands; /* those that run only after a variable has changed come first */
     int command_count, command_capacity, cached_command_count;
     hk_buffer **buffers;
     int buffer_count, buffer_capacity;
@@ -72,11 +75,6 @@ struct hk_cl_executable {
     struct hk_cl_side_queue *side; /* or NULL */
     uint64_t cached_version;       /* of the variables when the cached fusion groups last ran; 0 before */
 };
-
-static inline bool hk_cl_is_aside(const hk_cl_executable *executable, const hk_cl_command *command) {
-    return command->fusion < executable->schedule.fusion_count &&
-           executable->schedule.fusions[command->fusion].aside;
-}
 
 /* The executor's functions of the same names. */
 husk_status hk_cl_bind(hk_executable *executable, const hk_bindings *bindings);

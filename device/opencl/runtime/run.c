@@ -103,11 +103,11 @@ static husk_status refresh_cached_values(hk_cl_call call) {
     const hk_schedule *schedule = &self->schedule;
     if (self->cached_command_count == 0) return HUSK_OK;
     uint64_t version = 1;
-    for (int fusion = 0; fusion < schedule->fusion_count && schedule->fusions[fusion].cached; fusion++) {
-        const hk_node_list *operands = &schedule->fusions[fusion].operands;
+    for (int index = 0; index < self->cached_command_count; index++) {
+        const hk_node_list *operands = &schedule->fusions[self->commands[index].fusion].operands;
         for (int i = 0; i < operands->count; i++) {
-            const hk_variable *variable = hk_value_of(schedule, operands->nodes[i])->base->variable;
-            version += variable ? variable->version : 0;
+            const hk_value *value = hk_value_of(schedule, operands->nodes[i]);
+            version += value->invariant && value->base->variable ? value->base->variable->version : 0;
         }
     }
     if (version == self->cached_version) return HUSK_OK;
@@ -141,7 +141,7 @@ static husk_status launch_all(hk_cl_call call, timing *events) {
     for (int i = self->cached_command_count; i < self->command_count; i++) {
         HK_TRY(announce_outputs(&call, fusion, self->commands[i].fusion));
         fusion = self->commands[i].fusion;
-        if (overlaps && hk_cl_is_aside(self, &self->commands[i])) continue;
+        if (overlaps && self->commands[i].aside) continue;
         if (overlaps) HK_TRY(hk_cl_tend_side_queue(call, fusion, launch_untimed));
         HK_TRY(launch(call, &self->commands[i], events ? events++ : NULL));
     }

@@ -9,8 +9,13 @@
 #define FLOPS_A_UNIT 1.1e12
 #define BYTES_A_UNIT 2e10
 
+/* The fusion groups between bursts. */
+#define SHORTEST_PERIOD 5
+#define LONGEST_PERIOD 12
+
 typedef struct side_launch {
     int command, starts_before, ends_before;
+    int batch;     /* tells apart bursts that start together */
     cl_event done; /* for the last of a burst, until the main queue has been told to wait for it */
 } side_launch;
 
@@ -23,8 +28,8 @@ struct hk_cl_side_queue {
 
 static int compare_launches(const void *left, const void *right) {
     const side_launch *a = left, *b = right;
-    return a->starts_before != b->starts_before ? a->starts_before - b->starts_before
-                                                : a->command - b->command;
+    if (a->starts_before != b->starts_before) return a->starts_before - b->starts_before;
+    return a->batch != b->batch ? a->batch - b->batch : a->command - b->command;
 }
 
 /* Where the host sets the pace, the events between the queues would only slow it down. */
@@ -40,12 +45,34 @@ static bool overlap_pays(const hk_cl_executable *executable, int period) {
     return hardware->is_cpu || device > host;
 }
 
+/* Weights are packed as soon as they are there, in batches that double, so that the first is ready in time.
+ */
+static void pack_early(hk_cl_executable *executable, struct hk_cl_side_queue *side) {
+    hk_schedule *schedule = &executable->schedule;
+    side_launch launch = {0};
+    for (int i = executable->cached_command_count, room = 0; i < executable->command_count; i++) {
+        hk_cl_command *command = &executable->commands[i];
+        if (!command->packs || command->aside) continue;
+        int producer = hk_value_of(schedule, hk_value_of(schedule, command->packs)->base)->fusion;
+        if (command->fusion < producer + 3 || (producer >= 0 && schedule->fusions[producer].aside)) continue;
+        if (room == 0 || producer + 1 > launch.starts_before) {
+            launch = (side_launch){
+                .starts_before = producer + 1, .ends_before = command->fusion, .batch = launch.batch + 1};
+            room = 2 << hk_min(launch.batch, 8);
+        }
+        room--;
+        launch.command = i;
+        side->launches[side->count++] = launch;
+        command->aside = true;
+        schedule->storages[command->packed_storage].block.first = launch.starts_before;
+    }
+}
+
 husk_status hk_cl_open_side_queue(hk_cl_executable *executable) {
     hk_schedule *schedule = &executable->schedule;
-    int period = (int)hk_min(hk_max(schedule->fusion_count / 8, 3), 12);
-    if (getenv("PERIOD")) period = atoi(getenv("PERIOD"));
+    int period = (int)hk_min(hk_max(schedule->fusion_count / 8, SHORTEST_PERIOD), LONGEST_PERIOD);
     if (!hk_cl_can_overlap(&executable->device->hardware) || schedule->program->update_count == 0 ||
-        period == 0 || !(getenv("PERIOD") || overlap_pays(executable, period)))
+        !overlap_pays(executable, period))
         return HUSK_OK;
     HK_TRY(hk_schedule_overlap(schedule, period, 2 * period + 4));
     struct hk_cl_side_queue *side = hk_pool_alloc(&schedule->pool, 1, sizeof *side);
@@ -53,11 +80,15 @@ husk_status hk_cl_open_side_queue(hk_cl_executable *executable) {
         side->launches =
             hk_pool_alloc(&schedule->pool, (size_t)executable->command_count, sizeof(side_launch));
     if (!side || !side->launches) return HUSK_ERR_MEMORY;
-    for (int i = 0; i < executable->command_count; i++) {
-        if (!hk_cl_is_aside(executable, &executable->commands[i])) continue;
-        const hk_fusion_group *fusion = &schedule->fusions[executable->commands[i].fusion];
-        side->launches[side->count++] = (side_launch){i, fusion->starts_before, fusion->ends_before, NULL};
+    for (int i = executable->cached_command_count; i < executable->command_count; i++) {
+        hk_cl_command *command = &executable->commands[i];
+        const hk_fusion_group *fusion = &schedule->fusions[command->fusion];
+        command->aside = command->fusion < schedule->fusion_count && fusion->aside;
+        if (command->aside)
+            side->launches[side->count++] =
+                (side_launch){i, fusion->starts_before, .ends_before = fusion->ends_before};
     }
+    pack_early(executable, side);
     if (side->count == 0) return HUSK_OK;
     qsort(side->launches, (size_t)side->count, sizeof(side_launch), compare_launches);
     cl_int code;
@@ -86,9 +117,14 @@ static husk_status start_burst(hk_cl_call call, hk_cl_launcher launch) {
     HK_TRY(hk_cl_check(executable->device, code, "running"));
 
     call.queue = side->queue;
-    int position = side->launches[side->started].starts_before;
-    while (side->started < side->count && side->launches[side->started].starts_before == position)
-        HK_TRY(launch(call, &executable->commands[side->launches[side->started++].command]));
+    const side_launch *first = &side->launches[side->started];
+    for (const side_launch *next = first;
+         side->started < side->count && next->starts_before == first->starts_before &&
+         next->batch == first->batch;
+         next++) {
+        side->started++;
+        HK_TRY(launch(call, &executable->commands[next->command]));
+    }
     return hk_cl_check(executable->device, mark(side->queue, &side->launches[side->started - 1].done),
                        "running");
 }

@@ -28,6 +28,7 @@ static void first_layers_and_single_elements(void **state) {
 
 static void first_layers_are_rearranged(void **state) {
     (void)state;
+    hk_cl_device_of(devices[0])->all_are_large = true;
     const layer squares = {2, 3, 12, 10, 8, 1, {7, 4}, {2, 2}, {1, 1}, {3, 2}, {3, 0}};
     const layer patches = {2, 2, 9, 8, 8, 1, {3, 4}, {3, 4}, {1, 1}, {0, 0}, {0, 0}};
     for (int i = 0; i < 4; i++) {
@@ -37,6 +38,7 @@ static void first_layers_are_rearranged(void **state) {
         assert_agree(conv_node(p.graphs[0], l, kind), conv_node(p.graphs[1], l, kind), 0);
         free_pair(p);
     }
+    hk_cl_device_of(devices[0])->all_are_large = false;
 }
 
 static husk_tensor *conv_of_bytes(husk_graph *graph, const layer *l, int zero) {
@@ -53,6 +55,7 @@ static husk_tensor *conv_of_bytes(husk_graph *graph, const layer *l, int zero) {
 
 static void bytes_on_tensor_cores(void **state) {
     (void)state;
+    hk_cl_device_of(devices[0])->all_are_large = true;
     const layer pointwise = {9, 96, 9, 9, 36, 2, {1, 1}, {1, 1}, {1, 1}, {0, 0}, {0, 0}};
     const layer first = {2, 3, 12, 10, 8, 1, {3, 3}, {2, 2}, {1, 1}, {1, 1}, {1, 1}};
     const layer *layers[] = {&common, &pointwise, &first};
@@ -63,6 +66,7 @@ static void bytes_on_tensor_cores(void **state) {
         assert_int_equal(launches_named(got, i < 2 ? "gpu_int8_conv" : "gpu_conv"), 1);
         free_pair(p);
     }
+    hk_cl_device_of(devices[0])->all_are_large = false;
 }
 
 static void depthwise(void **state) {
