@@ -1,29 +1,31 @@
 /* Merging the states of reductions that other work-groups have left in global memory.
  *
- * MERGED(name)   `state` or `merge` of the right width */
+ * MERGED(name)     `state` or `merge` of the right width
+ * STATES_AT_ONCE   how many a work-item holds in registers */
 #ifndef MERGE_STATES_CL
 #define MERGE_STATES_CL
-
-#define STATES_AT_ONCE (NVIDIA_SM ? 4 : 1)
 
 /* Those numbered `first`, `first` + `step`, ... before `end`, which lie `stride` apart. */
 INLINE MERGED(state) merge_states(__global const MERGED(state) * states, const idx stride, idx first,
                                   const idx end, const idx step) {
-    MERGED(state) total = {0};
+    const MERGED(state) empty = {0};
+    MERGED(state) total = empty;
     /* All loads of a round start before the first is needed. */
     _Pragma("unroll 1") for (; first < end; first += STATES_AT_ONCE * step) {
         MERGED(state) some[STATES_AT_ONCE];
-        UNROLL for (int i = 0; i < STATES_AT_ONCE; i++) some[i] =
-            states[min(first + i * step, end - 1) * stride];
         UNROLL for (int i = 0; i < STATES_AT_ONCE; i++) {
-            if (first + i * step < end) MERGED(merge)(&total, some[i]);
+            some[i] = empty;
+            if (first + i * step < end) some[i] = states[(first + i * step) * stride];
         }
+        UNROLL for (int i = 0; i < STATES_AT_ONCE; i++) MERGED(merge)(&total, some[i]);
     }
     return total;
 }
 
 /* OpenCL 1.2 orders no memory between groups. PTX can, and on a CPU an atomic operation does. */
-#if NVIDIA_SM
+#if NVIDIA_SM >= 70
+#define FENCE_BETWEEN_GROUPS() __asm__ volatile("fence.acq_rel.gpu;" ::: "memory")
+#elif NVIDIA_SM
 #define FENCE_BETWEEN_GROUPS() __asm__ volatile("membar.gl;" ::: "memory")
 #else
 #define FENCE_BETWEEN_GROUPS() mem_fence(CLK_GLOBAL_MEM_FENCE)

@@ -9,6 +9,8 @@
 
 #define BLOCK 64
 
+/* A state of zeros is empty. A GPU's sums and variances merge with one unaided, since its compiler would move
+ * their loads behind these branches, and so wait for each in turn. */
 #define MERGE_EMPTY(s, t)                                                                                    \
     if (t.count == 0.0f) return;                                                                             \
     if (s->count == 0.0f) {                                                                                  \
@@ -85,9 +87,11 @@
     s->squares##K -= s->mean##K * average##K;                                                                \
     s->mean##K = average##K
 #define VARIANCE_MERGE(T, N, K)                                                                              \
-    const float share##K = SHARE(t.count, s->count + t.count);                                               \
-    const VECTOR(T, N) step##K = (t.origin##K - s->origin##K) + (t.mean##K - s->mean##K);                    \
-    s->squares##K += t.squares##K + step##K * step##K * (s->count * share##K);                               \
+    s->origin##K = s->count == 0.0f ? t.origin##K : s->origin##K;                                            \
+    const float share##K = SHARE(t.count, fmax(s->count + t.count, 1.0f));                                   \
+    const VECTOR(T, N) apart##K = (t.origin##K - s->origin##K) + (t.mean##K - s->mean##K);                   \
+    const VECTOR(T, N) step##K = t.count == 0.0f ? SPLAT(T, N, 0) : apart##K;                                \
+    s->squares##K += t.squares##K + step##K * (step##K * (s->count * share##K));                             \
     s->mean##K += step##K * share##K
 #define VARIANCE_LANE(T, N, K) TAKE_LANE(T, origin##K), TAKE_LANE(T, mean##K), TAKE_LANE(T, squares##K)
 #define VARIANCE_RESULT(N, K) (s.squares##K < 0.0f ? SPLAT(float, N, 0) : s.squares##K / s.count)

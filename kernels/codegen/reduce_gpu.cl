@@ -8,6 +8,7 @@
  * OF_STATES             the terms are the states in tile_memory; see tile_states.cl */
 
 #define MERGED(name) TOTAL(name)
+#define STATES_AT_ONCE (NVIDIA_SM ? 4 : 1)
 #include "codegen/merge_states.cl"
 #include "codegen/subgroup.cl"
 

@@ -15,6 +15,8 @@
 
 #if REDUCES
 #define MERGED(name) PASTE(name, STATE_WIDTH)
+/* More would cost the whole kernel registers, and so resident groups. */
+#define STATES_AT_ONCE (!NVIDIA_SM ? 1 : GROUP_SIZE * sizeof(tile_state) <= 12288 ? 4 : 2)
 #include "codegen/merge_states.cl"
 
 #define STATE_ROWS (GROUP_SIZE / STATE_LANES)

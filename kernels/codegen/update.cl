@@ -21,6 +21,7 @@
 #define ADAMW 4
 #define MUON 5
 #define NO_BUFFER 255
+#define PARTS_AT_ONCE 4
 
 typedef VECTOR(float, WIDTH) floats;
 typedef VECTOR(int, WIDTH) lanes_mask;
@@ -108,27 +109,39 @@ INLINE void move_average(const optimizer_numbers o, const operands at, const int
     store_some(at.average + i, stays ? old : old + o.share * (value - old), count, whole);
 }
 
+typedef struct {
+    floats target, first, second;
+} old_values;
+
+INLINE old_values load_old(const optimizer_numbers o, const update_row *row, const operands at, const int i,
+                           const bool whole) {
+    const int count = row->count - i;
+    old_values old = {0};
+    if (o.only_looks || row->rule == RULE_ASSIGN) return old;
+    old.target = load_some(at.target + i, count, whole);
+    if (at.first) old.first = load_some(at.first + i, count, whole);
+    if (at.second) old.second = load_some(at.second + i, count, whole);
+    return old;
+}
+
 /* Returns the lanes whose gradient, or new weight, is not finite. */
 INLINE lanes_mask apply(const optimizer_numbers o, const update_row *row, const operands at, const int i,
-                        const floats value, const bool whole) {
+                        const old_values old, const floats value, const bool whole) {
     const int count = row->count - i;
     if (o.only_looks) return not_finite(value);
     if (row->rule != RULE_OPTIMIZE) {
-        const floats sum = row->rule == RULE_ADD ? value + load_some(at.target + i, count, whole) : value;
+        const floats sum = row->rule == RULE_ADD ? value + old.target : value;
         store_some(at.target + i, sum, count, whole);
         move_average(o, at, i, count, sum, (lanes_mask)(0), whole);
         return (lanes_mask)(0);
     }
-    const floats old_weight = load_some(at.target + i, count, whole);
-    const floats old_first = at.first ? load_some(at.first + i, count, whole) : (floats)(0.0f);
-    const floats old_second = at.second ? load_some(at.second + i, count, whole) : (floats)(0.0f);
-    floats first = old_first, second = old_second;
+    floats first = old.first, second = old.second;
     const floats weight =
-        optimize(o, row, old_weight * (at.factor ? *at.factor : 1.0f), value, &first, &second);
+        optimize(o, row, old.target * (at.factor ? *at.factor : 1.0f), value, &first, &second);
     const lanes_mask bad = not_finite(weight);
-    if (at.first) store_some(at.first + i, bad ? old_first : first, count, whole);
-    if (at.second && o.kind != MUON) store_some(at.second + i, bad ? old_second : second, count, whole);
-    store_some(at.target + i, bad ? old_weight : weight, count, whole);
+    if (at.first) store_some(at.first + i, bad ? old.first : first, count, whole);
+    if (at.second && o.kind != MUON) store_some(at.second + i, bad ? old.second : second, count, whole);
+    store_some(at.target + i, bad ? old.target : weight, count, whole);
     move_average(o, at, i, count, weight, bad, whole);
     return bad;
 }
@@ -136,12 +149,22 @@ INLINE lanes_mask apply(const optimizer_numbers o, const update_row *row, const 
 /* The sum of parts `part`, `part` + spread, ... */
 INLINE floats sum_parts(const update_row *row, const operands at, const int i, int part, bool whole) {
     whole = whole && (FAMILY_CPU || row->parts == 1 || row->part_stride % WIDTH == 0);
-    floats sum = load_some(at.value + part * row->part_stride + i, row->count - i, whole);
+    __global const float *first = at.value + i;
+    floats sum = load_some(first + part * row->part_stride, row->count - i, whole);
+    part += row->spread;
 #if NVIDIA_SM
-#pragma unroll 4
+    /* All loads of a round start before the first is needed. */
+    _Pragma("unroll 1") for (; whole && part < row->parts; part += PARTS_AT_ONCE * row->spread) {
+        floats some[PARTS_AT_ONCE] = {0};
+        UNROLL for (int j = 0; j < PARTS_AT_ONCE; j++) {
+            const int own = part + j * row->spread;
+            if (own < row->parts) some[j] = load_some(first + own * row->part_stride, WIDTH, true);
+        }
+        UNROLL for (int j = 0; j < PARTS_AT_ONCE; j++) sum += some[j];
+    }
 #endif
-    for (part += row->spread; part < row->parts; part += row->spread)
-        sum += load_some(at.value + part * row->part_stride + i, row->count - i, whole);
+    for (; part < row->parts; part += row->spread)
+        sum += load_some(first + part * row->part_stride, row->count - i, whole);
     return sum;
 }
 
@@ -187,18 +210,22 @@ KERNEL {
     if (!has_work) return;
     int i = 0;
     for (; i + WIDTH <= row.count; i += WIDTH)
-        bad |= apply(o, &row, at, i, sum_parts(&row, at, i, 0, true), true);
-    if (i < row.count) bad |= apply(o, &row, at, i, sum_parts(&row, at, i, 0, false), false);
+        bad |= apply(o, &row, at, i, load_old(o, &row, at, i, true), sum_parts(&row, at, i, 0, true), true);
+    if (i < row.count)
+        bad |=
+            apply(o, &row, at, i, load_old(o, &row, at, i, false), sum_parts(&row, at, i, 0, false), false);
 #else
     __local floats sums[GROUP_SIZE];
     const int id = get_local_id(0), vectors = GROUP_SIZE / row.spread, i = id % vectors * WIDTH;
     const bool active = has_work && i < row.count, whole = i + WIDTH <= row.count;
+    old_values old = {0};
+    if (active && id < vectors) old = load_old(o, &row, at, i, whole);
     floats sum = active ? sum_parts(&row, at, i, id / vectors, whole) : (floats)(0.0f);
     sums[id] = sum;
     barrier(CLK_LOCAL_MEM_FENCE);
     if (active && id < vectors) {
         for (int other = id + vectors; other < GROUP_SIZE; other += vectors) sum += sums[other];
-        bad = apply(o, &row, at, i, sum, whole);
+        bad = apply(o, &row, at, i, old, sum, whole);
     }
 #endif
     if (!any(bad)) return;

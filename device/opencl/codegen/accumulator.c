@@ -28,6 +28,14 @@ static void for_each_reduction(hk_cl_builder *builder, const char *action, int w
     }
 }
 
+static bool merges_without_branches(const hk_cl_job *job) {
+    for (int i = 0; i < job->fusion->reductions.count; i++) {
+        int64_t kind = ((const hk_reduce_attrs *)job->fusion->reductions.nodes[i]->attrs)->kind;
+        if (kind != HK_REDUCE_SUM && kind != HK_REDUCE_VARIANCE) return false;
+    }
+    return job->target->hardware->family == HK_CL_GPU;
+}
+
 void hk_cl_emit_state(hk_cl_builder *builder, int width) {
     hk_text *out = &builder->functions;
     hk_text_printf(out, "typedef struct {\n");
@@ -41,8 +49,8 @@ void hk_cl_emit_state(hk_cl_builder *builder, int width) {
                    width);
     hk_text_printf(out, "    s->count = (float)count;\n");
     for_each_reduction(builder, "CLOSE", width, "");
-    hk_text_printf(out, "}\nINLINE void merge%d(state%d *s, const state%d t) {\n    MERGE_EMPTY(s, t);\n",
-                   width, width, width);
+    hk_text_printf(out, "}\nINLINE void merge%d(state%d *s, const state%d t) {\n", width, width, width);
+    if (!merges_without_branches(builder->job)) hk_text_printf(out, "    MERGE_EMPTY(s, t);\n");
     for_each_reduction(builder, "MERGE", width, "");
     for (int i = 0; i < padding; i++) hk_text_printf(out, "    s->padding%d = t.padding%d;\n", i, i);
     hk_text_printf(out, "    s->count += t.count;\n}\n");

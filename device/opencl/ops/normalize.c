@@ -28,7 +28,7 @@ static const hk_op weighted_grad = {.name = "weighted_normalize_grad",
 static const hk_op weight_sums = SUMS_OP("norm_weight_sums", 1), bias_sums = SUMS_OP("norm_bias_sums", 2);
 
 #define SUMMING_GROUP_SIZE 256
-#define SUMMING_GROUPS_A_UNIT 3
+#define SUMMING_GROUPS_A_UNIT 2 /* as many as the registers hold */
 
 static int64_t summed_rows(const hk_cl_hardware *hardware, const husk_tensor *node) {
     return hk_round_up(hk_ceil_div(hk_dim(node, 0).nominal, SUMMING_GROUPS_A_UNIT * hk_cl_cores(hardware)),

@@ -2,8 +2,6 @@
 
 #include "device/opencl/codegen/builder.h"
 
-#include "device/opencl/codegen/builder.h"
-
 /* Long enough to pay for finding its row, and short enough for one row to keep all cores busy. */
 #define CPU_SPAN 2048
 
@@ -41,7 +39,6 @@ void hk_cl_transfers(hk_cl_builder *builder, const husk_tensor *source, const hk
 }
 
 husk_status hk_cl_launch_spans(const hk_cl_job *job, hk_cl_builder *builder, hk_cl_spans spans) {
-
     int64_t span = spans.single ? 1 : job->target->hardware->family == HK_CL_CPU ? CPU_SPAN : spans.width;
     hk_cl_define_text(builder, "VALUE", hk_cl_register_type(job->node->dtype));
     hk_cl_define(builder, "WIDTH", spans.width);

@@ -28,13 +28,13 @@ static void add_gradient(step *s, husk_tensor *gradient) {
     s->count++;
 }
 
+static const hk_optimizer_step unit_step = {.kind = HK_SGD, .rate = 1, .t = 1};
+
 /* The second run would find what the first has left on the side queue. */
 static void run_twice(step *s) {
     hk_request request = {.mode = HUSK_MODE_TRAIN, .updates = s->updates, .update_count = s->count};
     assert_ok(hk_plan_get(s->targets[0]->graph, &request, &s->plan));
-    for (int i = 0; i < 2; i++)
-        assert_ok(hk_plan_run(
-            s->plan, &(hk_run_args){.optimizers = &(hk_optimizer_step){.kind = HK_SGD, .rate = 1, .t = 1}}));
+    for (int i = 0; i < 2; i++) assert_ok(hk_plan_run(s->plan, &(hk_run_args){.optimizers = &unit_step}));
 }
 
 /* Compares the first, on the device under test, with the second. Returns how many of its launches are
@@ -45,7 +45,7 @@ static int compare_steps(step steps[2], double tolerance) {
         assert_agree(steps[0].targets[i], steps[1].targets[i], tolerance);
     hk_launch_profile launches[MOST_LAUNCHES];
     assert_in_range(hk_plan_launch_count(steps[0].plan), 1, MOST_LAUNCHES);
-    assert_ok(hk_plan_profile(steps[0].plan, NULL, launches));
+    assert_ok(hk_plan_profile(steps[0].plan, &(hk_run_args){.optimizers = &unit_step}, launches));
     int reductions = 0;
     for (int i = 0; i < hk_plan_launch_count(steps[0].plan); i++)
         reductions += strcmp(launches[i].kernel, "reduce") == 0;
