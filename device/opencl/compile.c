@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "device/opencl/codegen/commands.h"
+#include "device/opencl/codegen/join.h"
 #include "device/opencl/cpu/search.h"
 #include "device/opencl/gpu/search.h"
 #include "device/opencl/kernel_groups.h"
@@ -80,7 +81,7 @@ static husk_status emit_commands(hk_cl_executable *self, hk_program *program) {
         HK_TRY(emit_fusion(job, &self->schedule.fusions[i]));
     if (program->update_count > 0) HK_TRY(hk_cl_emit_update(&job));
     self->base.launch_count = self->command_count - self->cached_command_count;
-    return HUSK_OK;
+    return hk_cl_join_launches(self);
 }
 
 static hk_cl_source *list_sources(const hk_cl_executable *self) {

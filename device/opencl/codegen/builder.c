@@ -303,6 +303,10 @@ void hk_cl_packs(hk_cl_builder *builder, const husk_tensor *tensor, hk_cl_scratc
     builder->packed_storage = scratch.storage;
 }
 
+void hk_cl_ask_to_join(hk_cl_builder *builder) {
+    if (builder) builder->joins = true;
+}
+
 husk_status hk_cl_launch_items(hk_cl_builder *builder, int64_t count, int64_t item_cost) {
     if (!builder) return HUSK_ERR_MEMORY;
     const hk_cl_hardware *hardware = builder->job->target->hardware;

@@ -15,6 +15,7 @@ struct hk_cl_builder {
     bool long_indices, aligned, streams;
     const husk_tensor *packs;
     int packed_storage;
+    bool joins;
     bool unsliced;         /* the launch must reach the driver whole */
     const char *custom_op; /* the name of a program's own op whose code it holds, or NULL */
     double flops, bytes, item_work;

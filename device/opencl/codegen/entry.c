@@ -36,15 +36,16 @@ static void define_out_of_line(const char *entry, hk_cl_signature signature, hk_
                    signature.parameters, signature.names);
 }
 
-void hk_cl_define_entry(const hk_cl_device *device, const hk_cl_command *command, hk_cl_signature signature,
+bool hk_cl_define_entry(const hk_cl_device *device, const hk_cl_command *command, hk_cl_signature signature,
                         hk_text *source) {
     const size_t *local = command->local;
     if (hk_pocl_is_known(&device->base.info) && device->hardware.family == HK_CL_CPU &&
         local[0] * local[1] * local[2] == 1 && command->slices <= 1 && !command->source.is_custom) {
         define_out_of_line(command->source.entry, signature, source);
-        return;
+        return true;
     }
     hk_text_printf(source, "#define KERNEL KERNEL_OF_SIZE(%zu, %zu, %zu) void %s(%s)\n", local[0], local[1],
                    local[2], command->source.entry, signature.kernel_parameters);
     hk_text_printf(source, "#define PARAMS %s\n#define ARGS %s\n", signature.parameters, signature.names);
+    return false;
 }

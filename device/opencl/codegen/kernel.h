@@ -184,6 +184,9 @@ void hk_cl_cost(hk_cl_builder *builder, double flops, double bytes);
  * the first. It may run long before that one, or only when the tensor has changed. */
 void hk_cl_packs(hk_cl_builder *builder, const husk_tensor *tensor, hk_cl_scratch scratch, double bytes);
 
+/* Lets the launch become a step of a joined one; see codegen/join.h. */
+void hk_cl_ask_to_join(hk_cl_builder *builder);
+
 /* Work-groups and their size, by dimension; 0 means 1. The template sees GROUP_SIZE, the product. A long
  * launch of the gpu family runs in slices along dimension 0, so there it must use GROUP_ID or
  * get_global_id(), never get_group_id() or the sizes of the grid. */

@@ -51,7 +51,10 @@ static husk_status write_source(const hk_cl_builder *builder, hk_cl_command *com
         hk_text_printf(&source, "#define GROUP_ID get_group_id(0)\n");
     hk_cl_signature signature = {hk_text_chars(&builder->kernel_parameters),
                                  hk_text_chars(&builder->parameters), hk_text_chars(&builder->names)};
-    hk_cl_define_entry(device, command, signature, &source);
+    if (hk_cl_define_entry(device, command, signature, &source)) {
+        command->parameters = hk_pool_strdup(pool, signature.kernel_parameters);
+        source.failed |= !command->parameters;
+    }
     hk_text_printf(&source, "#define BIND_ARGS%s\n%s%s", hk_text_chars(&builder->bindings),
                    hk_text_chars(&builder->functions), builder->source);
     command->source.text = source.failed ? NULL : hk_pool_strdup(pool, source.chars);
@@ -64,6 +67,7 @@ static husk_status append_launch(const hk_cl_builder *builder, hk_cl_grid grid) 
         .name = builder->name,
         .packs = builder->packs,
         .packed_storage = builder->packed_storage,
+        .joins = builder->joins,
         .flops = builder->flops,
         .bytes = builder->bytes,
         .arguments = hk_pool_copy(&builder->job->schedule->pool, builder->arguments,

@@ -30,6 +30,7 @@ static husk_status emit_max_pool(const hk_cl_job *job) {
     int64_t lanes = MOST_LANES, taps = hk_min(attrs->window.kernel[0] * attrs->window.kernel[1], 1024);
     while (cpu ? lanes > dims[1] : dims[1] % lanes != 0) lanes /= 2;
     hk_cl_builder *builder = hk_cl_begin(job, job->kernel->name, kernel_int8_max_pool);
+    hk_cl_ask_to_join(builder);
     hk_cl_define(builder, "LANES", lanes);
     hk_cl_define(builder, "VECTORS", cpu && dims[1] % LINE_CODES == 0 ? LINE_CODES / lanes : 1);
     hk_cl_size(builder, "CHANNELS", dims[1]);

@@ -148,6 +148,7 @@ static husk_status launch(const hk_cl_job *job, hk_cl_builder *builder, block si
     int64_t workers = hk_min(tasks, job->target->hardware->compute_units);
     /* A page apart, so that no core's prefetcher takes lines from another. */
     int64_t stride = hk_round_up(scratch_bytes + 4096, LINE_BYTES);
+    hk_cl_ask_to_join(builder);
     hk_cl_index(builder, "BLOCK_H", size.height);
     hk_cl_index(builder, "BLOCK_W", size.width);
     hk_cl_index(builder, "TASK_PANELS", task_panels);

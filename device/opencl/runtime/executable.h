@@ -44,10 +44,12 @@ struct hk_cl_command {
     const husk_tensor *packs;
     int packed_storage;
     bool aside; /* it runs on the side queue */
+    bool joins; /* see hk_cl_ask_to_join() */
     double flops, bytes;
 
-    hk_cl_source source; /* empty for a library's routine */
-    cl_kernel kernel;    /* NULL until all of the executable's programs are built */
+    hk_cl_source source;    /* empty for a library's routine */
+    const char *parameters; /* of the function `kernel_body`, if the source has its kernel out of line */
+    cl_kernel kernel;       /* NULL until all of the executable's programs are built */
     const hk_cl_argument *arguments;
     int argument_count;
     int run_argument; /* the index of `run`, or -1 */
