@@ -164,8 +164,9 @@ INLINE void multiply_tile(PARAMS, tile *own, idx first_run, idx first_step, cons
 INLINE void finish_tile(PARAMS, idx pixel, idx rows, idx group, idx first_slot, const __global words *sums) {
     NO_UNROLL for (idx i = 0; i < rows; i++, sums += TILE_VECTORS) {
         EACH_VECTOR(j) {
-            if (j == 0 || OUTPUTS % PANEL == 0 || (first_slot + j) * WIDTH < OUTPUTS)
-                epilogue(ARGS, pixel + i, group * OUTPUTS + FIRST_FILTER(first_slot + j), sums[j]);
+            if (j == 0 || OUTPUTS % (TILE_VECTORS * SLOT) == 0 || (first_slot + j) * SLOT < OUTPUTS)
+                epilogue(ARGS, pixel + i, group * OUTPUTS + FIRST_FILTER(first_slot + j),
+                         *(const __global VECTOR(int, SLOT) *)(sums + j));
         }
     }
 }

@@ -8,7 +8,7 @@ KERNEL {
     BIND_ARGS;
     FOR_EACH_ITEM(item) {
         const idx panel = item / PANEL, column = panel % PANELS * PANEL + item % PANEL;
-        const idx filter = panel / PANELS * OUTPUTS + FIRST_FILTER(column / WIDTH) + column % WIDTH;
+        const idx filter = panel / PANELS * OUTPUTS + FIRST_FILTER(column / WIDTH) + column % SLOT;
         __global int *first = packed + panel * (1 + STEPS) * PANEL + item % PANEL, *next = first;
         uint sum = 0;
         for (idx run = 0; run < KERNEL_H * ROW_RUNS; run++) {

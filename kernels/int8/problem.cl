@@ -9,6 +9,7 @@
  * KERNEL_H, KERNEL_W        the taps
  * JOINS_TAPS                whether a run is a row of taps
  * TILE_VECTORS              the vectors of a panel
+ * SLOT                      the filters of a vector: WIDTH, unless a group has fewer
  * ZERO                      the code that stands for 0, and that fills the padding
  * Convolutions also get IMAGES, CHANNELS, IN_H, OUT_H, STRIDE_H, DILATION_H and PAD_H; likewise _W. */
 #ifndef INT8_PROBLEM_CL
@@ -17,7 +18,7 @@
 #include "int8/dot.cl"
 
 #define PANEL (TILE_VECTORS * WIDTH)
-#define PANELS CEIL_DIV(OUTPUTS, PANEL)
+#define PANELS CEIL_DIV(OUTPUTS, TILE_VECTORS *SLOT)
 #define RUN_TAPS (JOINS_TAPS ? KERNEL_W : 1)
 #define RUN_STEPS CEIL_DIV(RUN_TAPS *INPUTS, 4)
 #define ROW_RUNS (JOINS_TAPS ? 1 : KERNEL_W)
@@ -25,7 +26,7 @@
 
 /* The first filter of a group's vector `slot`. The last vector moves back to end with the group, so that no
  * access needs a mask. */
-#define FIRST_FILTER(slot) min((idx)((slot)*WIDTH), (idx)(OUTPUTS - WIDTH))
+#define FIRST_FILTER(slot) min((idx)((slot)*SLOT), (idx)(OUTPUTS - SLOT))
 
 #define NO_UNROLL _Pragma("nounroll")
 

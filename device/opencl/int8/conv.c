@@ -20,6 +20,7 @@ int64_t hk_int8_steps(const hk_int8_problem *problem) {
 static void declare_filters(const hk_cl_job *job, hk_cl_builder *builder, const hk_int8_problem *problem) {
     hk_cl_define(builder, "DOT", job->target->hardware->integer_dot);
     hk_cl_define(builder, "WIDTH", problem->width);
+    hk_cl_define(builder, "SLOT", problem->slot);
     hk_cl_define(builder, "TILE_VECTORS", problem->vectors);
     hk_cl_define(builder, "DEPTHWISE", problem->is_depthwise);
     hk_cl_define(builder, "JOINS_TAPS", problem->joins_taps);

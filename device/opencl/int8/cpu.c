@@ -7,6 +7,8 @@
 /* Each row of a tile needs an address register. */
 #define MOST_ROWS 8
 #define MOST_VECTORS 8
+/* No dot product instruction has narrower vectors, and PoCL 7.1 gets wrong sums from the scalar form. */
+#define LEAST_WIDTH 4
 #define DEPTHWISE_ROWS 4
 #define SHORT_RUN_STEPS 6
 /* A panel of this size takes long to arrive, and a run of that many steps repays storing its sums. */
@@ -68,9 +70,10 @@ bool hk_int8_plan_cpu_conv(const hk_cl_hardware *hardware, hk_int8_problem *prob
     if (!has_small_windows(problem, problem->conv.c)) return false;
     join_rows(problem);
     problem->joins_taps = problem->groups == 1 && problem->conv.window.dilation[1] == 1;
-    problem->width = widest_vector(hardware, problem->outputs);
+    problem->slot = widest_vector(hardware, problem->outputs);
+    problem->width = hk_max(problem->slot, LEAST_WIDTH);
     int64_t pixels = problem->out[0].nominal * problem->out[1].nominal, best = INT64_MAX;
-    int64_t slots = hk_ceil_div(problem->outputs, problem->width);
+    int64_t slots = hk_ceil_div(problem->outputs, problem->slot);
     for (int64_t vectors = 1; vectors <= MOST_VECTORS; vectors++) {
         /* Beside the sums and the weights, one register holds four inputs and one a product. */
         int64_t most_rows = hk_min((hardware->vector_registers - 2 - vectors) / vectors, MOST_ROWS);
@@ -92,7 +95,7 @@ bool hk_int8_plan_cpu_depthwise(const hk_cl_hardware *hardware, hk_int8_problem 
         return false;
     problem->outputs = problem->groups;
     problem->groups = problem->is_depthwise = problem->joins_taps = problem->vectors = 1;
-    problem->width = widest_vector(hardware, problem->outputs);
+    problem->width = problem->slot = widest_vector(hardware, problem->outputs);
     problem->rows = DEPTHWISE_ROWS;
     return true;
 }
@@ -192,7 +195,7 @@ husk_status hk_int8_emit_cpu_conv(const hk_cl_job *job) {
                       hk_min(hk_max(2 * weight_bytes, LEAST_BLOCK_BYTES), MOST_BLOCK_BYTES)};
     block size = choose_block(problem, cost, least_blocks, 1);
 
-    hk_cl_builder *builder = hk_int8_begin_conv(job, problem, kernel_int8_cpu_conv, problem->width);
+    hk_cl_builder *builder = hk_int8_begin_conv(job, problem, kernel_int8_cpu_conv, problem->slot);
     int64_t pitch = hk_round_up(reach(problem, 1, size.width) * problem->conv.c, LINE_BYTES) + LINE_BYTES;
     hk_cl_define(builder, "PLANES", hk_int8_reads_planes(problem));
     hk_cl_index(builder, "PITCH", pitch);

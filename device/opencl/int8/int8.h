@@ -21,7 +21,7 @@ typedef struct hk_int8_problem {
     int64_t zero;
     int64_t groups, inputs, outputs; /* a depthwise convolution has one group, of filters with one input */
     int64_t is_depthwise, joins_taps;
-    int64_t width;         /* of a vector */
+    int64_t width, slot;   /* the lanes of a vector, and the filters in them */
     int64_t rows, vectors; /* of a tile, whose vectors make up a panel */
 } hk_int8_problem;
 
@@ -30,7 +30,7 @@ int64_t hk_int8_run_steps(const hk_int8_problem *problem);
 int64_t hk_int8_steps(const hk_int8_problem *problem);
 
 static inline int64_t hk_int8_panels(const hk_int8_problem *problem) {
-    return hk_ceil_div(problem->outputs, problem->vectors * problem->width);
+    return hk_ceil_div(problem->outputs, problem->vectors * problem->slot);
 }
 
 static inline hk_size hk_int8_pixels(const hk_int8_problem *problem) {

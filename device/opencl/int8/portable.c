@@ -12,7 +12,7 @@
 #define LEAST_GEMM_SIDE 16
 
 static bool lay_out(hk_int8_problem *problem, int64_t rows, int64_t panel) {
-    problem->width = 1;
+    problem->width = problem->slot = 1;
     problem->rows = rows;
     problem->vectors = panel;
     return true;
