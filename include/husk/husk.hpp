@@ -347,6 +347,7 @@ HUSK_WRAP(segmenter_load);
 HUSK_WRAP(segmenter_new);
 HUSK_WRAP(set_build_opts);
 HUSK_WRAP(set_preprocess);
+HUSK_WRAP(speedrun_recipe);
 HUSK_WRAP(stochastic_pool2d);
 HUSK_WRAP(trainer_new);
 HUSK_WRAP(volume_conv);
