@@ -11,6 +11,7 @@ enum { MOST_PARAMETERS = 32, MOST_LAUNCHES = 96 };
 
 /* A step of SGD at a rate of 1 on parameters that start as zeros, which then hold the negated gradients. */
 typedef struct step {
+    husk_graph *graph;
     husk_tensor *targets[MOST_PARAMETERS];
     hk_update updates[MOST_PARAMETERS];
     int count;
@@ -20,7 +21,8 @@ typedef struct step {
 static void add_gradient(step *s, husk_tensor *gradient) {
     assert_non_null(gradient);
     const char name[] = {'g', (char)('A' + s->count), 0};
-    s->targets[s->count] = husk_parameter(gradient->graph, name, gradient->shape, HUSK_ZEROS);
+    s->graph = gradient->graph;
+    s->targets[s->count] = husk_parameter(s->graph, name, gradient->shape, HUSK_ZEROS);
     s->updates[s->count] = (hk_update){.rule = HK_UPDATE_OPTIMIZE,
                                        .target = s->targets[s->count]->variable,
                                        .value = gradient,
@@ -33,7 +35,7 @@ static const hk_optimizer_step unit_step = {.kind = HK_SGD, .rate = 1, .t = 1};
 /* The second run would find what the first has left on the side queue. */
 static void run_twice(step *s) {
     hk_request request = {.mode = HUSK_MODE_TRAIN, .updates = s->updates, .update_count = s->count};
-    assert_ok(hk_plan_get(s->targets[0]->graph, &request, &s->plan));
+    assert_ok(hk_plan_get(s->graph, &request, &s->plan));
     for (int i = 0; i < 2; i++) assert_ok(hk_plan_run(s->plan, &(hk_run_args){.optimizers = &unit_step}));
 }
 
