@@ -1,8 +1,12 @@
 /* The search among the tilings of a GEMM. */
 #include "device/opencl/gpu/tiling.h"
 
-#include "device/opencl/gpu/subgroups.h"
 #include <math.h>
+#include <stdlib.h>
+
+#include "device/opencl/gpu/subgroups.h"
+
+#define TALLEST_TILE 256
 
 /* Which tilings count: those that the architecture prefers, those whose sums fit its registers, or all. */
 typedef enum demand { PREFERRED, FEW_SUMS, ANY } demand;
@@ -89,6 +93,7 @@ static void try_warpgroup_layouts(search *s, hk_gpu_tiling tiling) {
 
 static void try_warp_layouts(search *s, hk_gpu_tiling tiling) {
     if (s->limits->wgmma) try_warpgroup_layouts(s, tiling);
+    if (tiling.m & (tiling.m - 1)) return;
     static const int64_t warps_across[] = {1, 2, 3, 4, 5, 9}, sums_across[] = {4, 8};
     bool tensor = hk_gpu_uses_tensor_cores(s->problem);
     int64_t largest_group = tensor ? 12 * HK_GPU_WARP : s->gpu->tiles.largest_group;
@@ -111,13 +116,21 @@ static bool suits(int64_t tile, int64_t size, int64_t smallest) {
     return tile < 2 * size || tile == smallest;
 }
 
+/* Three warpgroups often fill the last wave, where a power of two leaves a quarter of the GPU idle. */
+static int64_t next_height(const search *s, int64_t m) {
+    if (!s->limits->wgmma || m < 128 || getenv("POW2")) return 2 * m;
+    return m % 3 == 0 ? m / 3 * 4 : m / 2 * 3;
+}
+
 static void try_plain_tiles(search *s) {
-    static const int64_t widths[] = {16, 32, 48, 64, 96, 128, 144, 192, 256};
+    static const int64_t widths[] = {16, 32, 48, 64, 80, 96, 112, 128, 144, 160, 192, 256};
     const hk_gemm_problem *p = s->problem;
     int64_t shortest = hk_gpu_uses_tensor_cores(p) ? 2 * hk_gpu_block_k(p) : 8;
-    for (int64_t m = 16; m <= 256 && suits(m, p->rows, 16); m *= 2) {
+    for (int64_t m = 16; m <= TALLEST_TILE; m = next_height(s, m)) {
         for (int i = 0; i < HK_COUNT(widths); i++) {
-            if (!suits(widths[i], p->columns, 16)) continue;
+            if (!suits(m, p->rows, 16) || !suits(widths[i], p->columns, 16)) continue;
+            if (widths[i] % 3 != 0 && (widths[i] & (widths[i] - 1)) && (!s->limits->wgmma || getenv("POW2")))
+                continue;
             for (int64_t k = shortest; k <= 8 * shortest && suits(k, p->depth, shortest); k *= 2)
                 try_warp_layouts(s,
                                  (hk_gpu_tiling){.m = m, .n = widths[i], .k = k, .stages = 2, .splits = 1});
@@ -156,8 +169,8 @@ static void try_halo_tiles(search *s, const hk_gpu_canvas *canvas) {
     bool of_columns = hk_gpu_halo_side(p) == 1;
     int64_t fewest_channels = of_columns ? 16 : hk_gpu_block_k(p),
             shortest_run = of_columns ? 2 * hk_gpu_block_k(p) : 16;
-    for (int64_t run = shortest_run; run <= 256 && suits(run, of_columns ? p->depth : p->rows, shortest_run);
-         run *= 2) {
+    for (int64_t run = shortest_run; run <= TALLEST_TILE; run = of_columns ? 2 * run : next_height(s, run)) {
+        if (!suits(run, of_columns ? p->depth : p->rows, shortest_run)) continue;
         s->halo_pixels = hk_gpu_halo_pixels(p, canvas, run);
         for (int64_t other = 16; other <= 256 && suits(other, of_columns ? p->rows : p->columns, 16);
              other *= 2) {

@@ -147,6 +147,21 @@ static void wgmma_engine_with_a_packed_operand(void **state) {
 }
 
 /* More tiles than the device has room for, of which the last is partly empty. */
+static void tiles_of_uneven_sizes(void **state) {
+    (void)state;
+    if (!usual_limits.wgmma) skip();
+    const layer tall = {2, 16, 10, 12, 120, 1, {2, 2}, {1, 1}, {1, 1}, {1, 1}, {0, 0}};
+    check_variant(&tall, HK_GEMM_CONV,
+                  (variant){BF16, 3, {192, 48, 32, 12, 1, 1, 2, .splits = 1, .wgmma = 1}});
+    check_variant(
+        &tall, HK_GEMM_DATA_GRAD,
+        (variant){TF32, 0, {192, 16, 32, 12, 1, 1, 2, .splits = 1, .halo = 1, .wgmma = 1, .packed = 1}});
+    check_variant(&tall, HK_GEMM_WEIGHT_GRAD,
+                  (variant){BF16, 3, {192, 32, 32, 4, 1, 1, 2, .splits = 2, .wgmma = 1}});
+    check_variant(&tall, HK_GEMM_CONV,
+                  (variant){TF32, 0, {64, 112, 16, 4, 1, 1, 2, .splits = 1, .wgmma = 1}});
+}
+
 static void persistent_groups(void **state) {
     (void)state;
     if (!usual_limits.wgmma) skip();
@@ -433,6 +448,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(halo_tiles),
         cmocka_unit_test(first_layers_are_rearranged),
         cmocka_unit_test(bytes_on_tensor_cores),
+        cmocka_unit_test(tiles_of_uneven_sizes),
         cmocka_unit_test(persistent_groups),
         cmocka_unit_test(halves),
         cmocka_unit_test(wgmma_engine),
