@@ -98,8 +98,8 @@ static husk_status lay_out_kernel(chooser *pass, husk_tensor *node) {
         HK_TRY(conform_input(pass, node, i, traits.inputs[hk_min(i, HK_TRAIT_INPUTS - 1)]));
     hk_value *value = settle(pass, node, result_order(pass, node, traits.result));
     value->traits = traits;
-    bool worth_keeping =
-        node->op->packs || (node->op == &hk_op_pad && hk_nominal_count(node) <= LARGEST_KEPT_MAP);
+    bool worth_keeping = node->op->packs || traits.keeps_result ||
+                         (node->op == &hk_op_pad && hk_nominal_count(node) <= LARGEST_KEPT_MAP);
     value->invariant = worth_keeping && inputs_are_invariant(pass, node);
     return HUSK_OK;
 }

@@ -4,13 +4,16 @@
 
 #define TO_NEAREST_EVEN(bits, shift) ((bits + ((1u << (shift - 1)) - 1u) + (bits >> shift & 1u)) >> shift)
 
-/* Defines `name` with the suffixes of all widths, from the one for pairs. */
+/* Defines `name` for four elements, from the one for pairs. */
+#define FOR_FOUR(name, to, from)                                                                             \
+    INLINE to##4 name##4(from##4 a) {                                                                        \
+        return (to##4)(name##2(a.lo), name##2(a.hi));                                                        \
+    }
+
+/* Defines it for the other widths, from those two. */
 #define IN_EVERY_WIDTH(name, to, from)                                                                       \
     INLINE to name##1(from a) {                                                                              \
         return name##2((from##2)(a)).x;                                                                      \
-    }                                                                                                        \
-    INLINE to##4 name##4(from##4 a) {                                                                        \
-        return (to##4)(name##2(a.lo), name##2(a.hi));                                                        \
     }                                                                                                        \
     INLINE to##8 name##8(from##8 a) {                                                                        \
         return (to##8)(name##4(a.lo), name##4(a.hi));                                                        \
@@ -26,6 +29,7 @@ INLINE ushort2 to_bf16_2(float2 a) {
     __asm__("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(a.y), "f"(a.x));
     return as_ushort2(pair);
 }
+FOR_FOUR(to_bf16_, ushort, float)
 IN_EVERY_WIDTH(to_bf16_, ushort, float)
 #define ENCODE_bf16(N, a) PASTE(to_bf16_, N)(a)
 #else
@@ -74,6 +78,20 @@ INLINE float2 from_f16_2(ushort2 raw) {
 #endif
 }
 
+#if NVIDIA_SM
+/* Given two pairs, the compiler would also load them apart. */
+INLINE float4 from_f16_4(ushort4 raw) {
+    float x, y, z, w;
+    __asm__("{ .reg .f16 x, y, z, w; mov.b64 {x, y, z, w}, %4; cvt.f32.f16 %0, x; cvt.f32.f16 %1, y; "
+            "cvt.f32.f16 %2, z; cvt.f32.f16 %3, w; }"
+            : "=f"(x), "=f"(y), "=f"(z), "=f"(w)
+            : "l"(as_ulong(raw)));
+    return (float4)(x, y, z, w);
+}
+#else
+FOR_FOUR(from_f16_, float, ushort)
+#endif
+FOR_FOUR(to_f16_, ushort, float)
 IN_EVERY_WIDTH(to_f16_, ushort, float)
 IN_EVERY_WIDTH(from_f16_, float, ushort)
 #define ENCODE_f16(N, a) PASTE(to_f16_, N)(a)

@@ -12,6 +12,7 @@
         __asm__(instruction ".approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(a.y));                                 \
         return (float2)(x, y);                                                                               \
     }                                                                                                        \
+    FOR_FOUR(name, float, float)                                                                             \
     IN_EVERY_WIDTH(name, float, float)
 APPROXIMATION(quick_exp2_, "ex2")
 APPROXIMATION(quick_reciprocal_, "rcp")

@@ -14,28 +14,35 @@
 #define READ_SOURCE(offset) READ(float, source + (offset))
 #endif
 
-/* A branch around each load would make them wait for each other. So a small window reads the nearest pixel in
- * place of the padding, and ignores it. */
-#define NEAREST(axis, position) (OVERHANGS ? clamp(position, (idx)0, (idx)INPUT_##axis - 1) : position)
+/* A branch around each load would make them wait for each other. So a tap in the padding repeats the nearest
+ * real one, which cannot win a second time. */
+#define REAL_TAP(axis, output, tap)                                                                          \
+    (OVERHANGS                                                                                               \
+         ? clamp((idx)(tap), TAPS_BEFORE(axis, output, 0), TAPS_BEFORE(axis, output, INPUT_##axis) - 1)      \
+         : (idx)(tap))
 
 INLINE void visit(PARAMS, place at) {
 #if SCALES
-    floats direction = sign(READ(float, scale + at.channel));
-#else
-    floats direction = 1.0f;
+    const floats direction = sign(READ(float, scale + at.channel));
 #endif
     floats best = (floats)(0.0f), chosen = best;
-    ints winner = (ints)(-1);
-    FOR_TAPS(H, at.row, r, row) {
-        FOR_TAPS(W, at.column, s, column) {
-            floats value = READ_SOURCE(OFFSET(at, INPUT_H, INPUT_W, NEAREST(H, row), NEAREST(W, column))),
-                   key = value * direction;
-            ints wins = (winner < 0) | (!(key <= best) & (best == best));
-            wins = INSIDE(H, row) && INSIDE(W, column) ? wins : (ints)0;
-            best = wins ? key : best;
-            chosen = wins ? value : chosen;
-            winner = wins ? (ints)((int)(r * KERNEL_W + s)) : winner;
-        }
+    ints winner = (ints)(0);
+#if NVIDIA_SM
+#pragma unroll 9
+#endif
+    for (int tap = 0; tap < KERNEL_H * KERNEL_W; tap++) {
+        const idx r = REAL_TAP(H, at.row, tap / KERNEL_W), s = REAL_TAP(W, at.column, tap % KERNEL_W);
+        const floats value =
+            READ_SOURCE(OFFSET(at, INPUT_H, INPUT_W, POSITION(H, at.row, r), POSITION(W, at.column, s)));
+#if SCALES
+        const floats key = value * direction;
+#else
+        const floats key = value;
+#endif
+        const ints wins = tap == 0 ? (ints)(-1) : !(key <= best) & (best == best);
+        best = wins ? key : best;
+        chosen = wins ? value : chosen;
+        winner = wins ? (ints)((int)(r * KERNEL_W + s)) : winner;
     }
 #if KEEPS_TAPS
     WRITE(uchar, taps + OFFSET(at, OUTPUT_H, OUTPUT_W, at.row, at.column), CONVERT(uchar, LANES, winner));

@@ -123,6 +123,19 @@ static void lookups_are_exact(void **state) {
                  "index 6 is out of range for a size of 6");
 }
 
+static void filters_are_not_expanded_on_each_run(void **state) {
+    husk_graph *graph = *state;
+    if (graph->device->info.kind == HUSK_DEVICE_REFERENCE) skip();
+    hk_output output = {.tensor = convolution(graph, (problem){HUSK_Q8_0, 3, 37, 192})};
+    hk_plan *plan;
+    hk_launch_profile launches[8];
+    assert_ok(hk_plan_get(graph, &(hk_request){.outputs = &output, .output_count = 1}, &plan));
+    assert_in_range(hk_plan_launch_count(plan), 1, HK_COUNT(launches));
+    assert_ok(hk_plan_profile(plan, NULL, launches));
+    for (int i = 0; i < hk_plan_launch_count(plan); i++)
+        assert_string_not_equal(launches[i].kernel, "dequantize");
+}
+
 static void one_row_is_one_launch(void **state) {
     husk_graph *graph = *state;
     if (graph->device->info.kind == HUSK_DEVICE_REFERENCE) skip();
@@ -139,6 +152,7 @@ int main(void) {
         device_test(convolutions_agree),
         device_test(lookups_are_exact),
         device_test(one_row_is_one_launch),
+        device_test(filters_are_not_expanded_on_each_run),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,10 +3,12 @@
 
 #include "core/ops/gather.h"
 #include "device/opencl/ops/blocks.h"
+#include "device/opencl/runtime/context.h"
 #include "kernels/ops/dequantize.cl.h"
 #include "kernels/ops/quantize.cl.h"
 
 #define CPU_PIECE 1024
+#define KEPT_SHARE_OF_MEMORY 16
 
 static husk_status infer_lookup(husk_tensor *node) {
     return hk_shape_check(node->shape);
@@ -90,9 +92,25 @@ static husk_status emit_dequantize(const hk_cl_job *job) {
                               hk_min(length, piece));
 }
 
+/* A GPU's GEMMs cannot read blocks, and a launch for each weight would cost a small model a third of its
+ * time. So the floats are kept, unless the model is large enough to have been quantized for its memory. */
+static bool accepts_dequantize(const hk_cl_target *target, const husk_tensor *node, hk_traits *traits) {
+    if (target->hardware->family != HK_CL_GPU) return true;
+    uint64_t bytes = 0;
+    for (int id = 0; id < node->graph->node_count; id++) {
+        if (node->graph->nodes[id]->op == &hk_op_dequantize) bytes += hk_tensor_bytes(node->graph->nodes[id]);
+    }
+    traits->keeps_result = bytes <= target->device->base.info.memory_bytes / KEPT_SHARE_OF_MEMORY;
+    return true;
+}
+
 static const hk_cl_kernel kernels[] = {
     {.name = "quantize", .op = &hk_op_quantize, .emit = emit_quantize},
-    {.name = "dequantize", .op = &hk_op_dequantize, .traits = {.epilogue = true}, .emit = emit_dequantize},
+    {.name = "dequantize",
+     .op = &hk_op_dequantize,
+     .traits = {.epilogue = true},
+     .accepts = accepts_dequantize,
+     .emit = emit_dequantize},
     {.name = "quantized_gather",
      .op = &lookup_op,
      .traits = {.inputs = {HK_ROW_MAJOR, HK_STRIDED}, .epilogue = true},

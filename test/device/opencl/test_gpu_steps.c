@@ -142,6 +142,19 @@ static void halves_without_tensor_cores(void **state) {
     devices[0]->info.tensor_cores = has_tensor_cores;
 }
 
+/* Taps in the padding on all four sides, a gap between taps, and many ties. */
+static husk_tensor *padded_pooling(husk_graph *graph) {
+    husk_tensor *x = integers(graph, "x", HUSK_SHAPE(2, 4, 7, 6));
+    x = husk_add(x, husk_parameter(graph, "shift", x->shape, HUSK_ZEROS));
+    return husk_max_pool2d(
+        x, &(husk_pool2d_opts){.kernel = {3, 3}, .stride = {2, 1}, .dilation = {1, 2}, .padding = {1, 2}});
+}
+
+static void pooling_in_16_bits_picks_the_first_real_tap(void **state) {
+    (void)state;
+    check_network(padded_pooling, FP16, 0);
+}
+
 static husk_tensor *activations(husk_graph *graph) {
     husk_tensor *x = husk_parameter(graph, "x", HUSK_SHAPE(4096), husk_init_of(HUSK_INIT_NORMAL, 0, 4));
     return husk_stack(2, (husk_tensor *[]){husk_gelu(x), husk_silu(x)}, 0);
@@ -183,6 +196,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_weight_gradient_sums_the_bias),
         cmocka_unit_test(tokens_in_16_bits),
         cmocka_unit_test(halves_without_tensor_cores),
+        cmocka_unit_test(pooling_in_16_bits_picks_the_first_real_tap),
         cmocka_unit_test(quick_activations_err_little),
         cmocka_unit_test(packed_weights_follow_their_variable),
     };
