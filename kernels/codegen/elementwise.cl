@@ -5,8 +5,6 @@
 #ifndef ELEMENTWISE_CL
 #define ELEMENTWISE_CL
 
-#define SPLAT(T, N, value) ((VECTOR(T, N))(value))
-#define BITS(N, a) AS(int, N, a)
 /* A comparison of longs as a bool, and a bool as the condition of a choice between values of type T. */
 #define TRUTH(N, comparison) CONVERT(int, N, comparison)
 #define CONDITION(T, N, truth) PASTE(CONDITION_, T)(N, truth)

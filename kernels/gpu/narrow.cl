@@ -1,7 +1,7 @@
 /* A plan's 16-bit type: fp16 if HALF, and otherwise bf16. */
 #ifndef GPU_NARROW_CL
 #define GPU_NARROW_CL
-#include "codegen/elementwise.cl"
+#include "codegen/halves.cl"
 
 #ifndef OF_BYTES
 #define OF_BYTES 0

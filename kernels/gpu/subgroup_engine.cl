@@ -9,7 +9,7 @@
  *                              lies beyond the rows or the columns never does. */
 #ifndef GPU_SUBGROUP_ENGINE_CL
 #define GPU_SUBGROUP_ENGINE_CL
-#include "codegen/elementwise.cl"
+#include "codegen/halves.cl"
 #include "gpu/lanes.cl"
 
 #define OWN_ROWS (TILE_M / WARPS_M)

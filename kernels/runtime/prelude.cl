@@ -70,6 +70,8 @@
 #define WITH_WIDTH(name, width) PASTE(name, PASTE(SUFFIX_, width))
 #define CONVERT(type, width, value) WITH_WIDTH(PASTE(convert_, type), width)(value)
 #define AS(type, width, value) WITH_WIDTH(PASTE(as_, type), width)(value)
+#define SPLAT(T, N, value) ((VECTOR(T, N))(value))
+#define BITS(N, a) AS(int, N, a)
 
 /* The cpu family does its own vectorizing. Unless told so, Intel's compiler spends seconds on another copy.
  */
