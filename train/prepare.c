@@ -206,11 +206,19 @@ static husk_status rehearse(rehearsal *r, const husk_fit_opts *fit) {
     return rehearse_pictures(r);
 }
 
+static husk_status rehearse_views(rehearsal r, const char *views) {
+    r.model = husk_average_views(r.model, views);
+    husk_status status = r.model ? rehearse_evaluating(&r, r.opts.data) : hk_failure();
+    husk_graph_free(r.model);
+    return status;
+}
+
 void hk_prepare_for_batch(husk_device *device, int batch) {
     device->prepared_batch = batch;
 }
 
-husk_status hk_prepare(husk_graph *model, const char *path, husk_prepare_opts opts, husk_fit_opts fit) {
+husk_status hk_prepare(husk_graph *model, const char *path, husk_prepare_opts opts, husk_fit_opts fit,
+                       const char *views) {
     if (!model) return hk_null_handle("model");
     if (opts.batch < 0) return hk_fail(HUSK_ERR_ARGUMENT, "a batch cannot have %d samples", opts.batch);
     if (!hk_task_output(model, NULL)) return hk_failure();
@@ -223,6 +231,7 @@ husk_status hk_prepare(husk_graph *model, const char *path, husk_prepare_opts op
     hk_prepare_for_batch(device, opts.batch);
     rehearsal r = {.original = model, .model = copy_of(model), .opts = opts};
     husk_status status = r.model ? rehearse(&r, opts.train ? &fit : NULL) : hk_failure();
+    if (status == HUSK_OK && views && opts.data) status = rehearse_views(r, views);
     if (status == HUSK_OK) status = husk_save_kernels(device, path);
     husk_graph_free(r.model);
     device->prepared_batch = batch_before;
@@ -233,5 +242,5 @@ husk_status husk_prepare_sized(husk_graph *model, const char *path, const husk_p
                                size_t size) {
     husk_prepare_opts opts;
     HK_TRY(hk_read_opts(&opts, sizeof opts, given, size));
-    return hk_prepare(model, path, opts, (husk_fit_opts){0});
+    return hk_prepare(model, path, opts, (husk_fit_opts){0}, NULL);
 }

@@ -63,7 +63,8 @@ bool run_prepare(session *s) {
     bool ok = can_write(args->out) && open_device(s) && open_job(s, &pool, &opts, &fit) &&
               rehearse_commands(s, opts.batch) &&
               (!args->train || args->data || rehearse_training_bench(s)) &&
-              is_ok(hk_prepare(s->model, args->out, opts, fit));
+              is_ok(hk_prepare(s->model, args->out, opts, fit,
+                               args->train && args->data ? views_of_recipe(s, &fit) : NULL));
     hk_pool_free(&pool);
     if (!ok) return false;
     show("wrote %s, for batches of up to %d on %s\n", args->out, opts.batch, husk_device_name(s->device));

@@ -213,3 +213,11 @@ bool make_recipe(const session *s, hk_pool *pool, husk_fit_opts *opts) {
     return (args->group_rates.count == 0 || make_groups(&args->group_rates, pool, opts)) &&
            (!args->class_weights || make_class_weights(s, pool, opts));
 }
+
+const char *views_of_recipe(const session *s, const husk_fit_opts *opts) {
+    hk_augment_list list;
+    if (!follows_speedrun(s) || hk_augment_parse(opts->augment, &list) != HUSK_OK) return NULL;
+    bool flips = opts->flip || list.alternating_flip > 0 || list.ops.flip > 0;
+    bool shifts = opts->crop_padding || list.reflect > 0 || list.ops.shift > 0;
+    return flips && shifts ? "flip,shift" : flips ? "flip" : shifts ? "shift" : NULL;
+}

@@ -11,4 +11,7 @@ bool make_recipe(const session *s, hk_pool *pool, husk_fit_opts *opts);
 /* Whether that is the recipe of the network speedrun, and not the usual one. */
 bool follows_speedrun(const session *s);
 
+/* What --tta is by default, or NULL: speedrun is tested on the kinds of view that it was trained on. */
+const char *views_of_recipe(const session *s, const husk_fit_opts *opts);
+
 #endif

@@ -85,16 +85,6 @@ static bool fail_as_interrupted(const char *out, hk_pool *pool) {
 
 /* --- Test-time augmentation ------------------------------------------------------------------------- */
 
-/* speedrun is tested on the kinds of view that it was trained on, in batches whose kernels it has. */
-static void follow_speedrun_in_tests(arguments *args, const husk_fit_opts *opts) {
-    hk_augment_list list;
-    args->batch = opts->batch;
-    if (args->tta || hk_augment_parse(opts->augment, &list) != HUSK_OK) return;
-    bool flips = opts->flip || list.alternating_flip > 0 || list.ops.flip > 0;
-    bool shifts = opts->crop_padding || list.reflect > 0 || list.ops.shift > 0;
-    args->tta = flips && shifts ? "flip,shift" : flips ? "flip" : shifts ? "shift" : NULL;
-}
-
 /* Found out now, not after the work. */
 static bool check_views(const session *s) {
     if (!has_views(&s->args)) return true;
@@ -126,7 +116,9 @@ static bool fit(session *s, training *t, hk_pool *pool) {
     t->display.unit = s->data[HUSK_TRAIN]->info.shape.rank == 3 ? "images" : "samples";
     husk_fit_opts opts;
     if (!make_recipe(s, pool, &opts)) return false;
-    if (follows_speedrun(s)) follow_speedrun_in_tests(&s->args, &opts);
+    /* speedrun is tested in batches whose kernels it has. */
+    if (follows_speedrun(s)) s->args.batch = opts.batch;
+    if (!args->tta) s->args.tta = views_of_recipe(s, &opts);
     if (!check_views(s)) return false;
     opts.validation = s->data[HUSK_VALIDATION];
     opts.resume = args->resume;

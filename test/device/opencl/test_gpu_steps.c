@@ -100,7 +100,7 @@ static int check_network(husk_tensor *(*network)(husk_graph *), int precision, d
     for (int i = 0; i < 2; i++) {
         husk_tensor *y = network(p.graphs[i]);
         assert_non_null(y);
-        husk_tensor *loss = husk_sum(husk_mul(y, integers(p.graphs[i], "dy", y->shape)), (husk_axes){0});
+        husk_tensor *loss = husk_sum(husk_mul(y, integers(p.graphs[i], "dy", y->shape)), HUSK_ALL_AXES);
         for (int j = 0, count = husk_graph_count(p.graphs[i], HUSK_PARAMETERS); j < count; j++)
             add_gradient(&steps[i], husk_grad(loss, husk_graph_tensor(p.graphs[i], HUSK_PARAMETERS, j),
                                               HUSK_MODE_TRAIN));
