@@ -9,8 +9,9 @@
 #include "device/opencl/ops/matrix_rows.h"
 
 /* These must see a GEMM before a family rewrites it. */
-static const hk_cl_kernel_group *const first[] = {&hk_cl_int8_codes_group, &hk_cl_attention_join_group, &hk_cl_matrix_rows_group,
-                                                  &hk_cl_quantized_matvec_group, &hk_cl_blocks_group, NULL};
+static const hk_cl_kernel_group *const first[] = {&hk_cl_int8_codes_group,  &hk_cl_attention_join_group,
+                                                  &hk_cl_matrix_rows_group, &hk_cl_quantized_matvec_group,
+                                                  &hk_cl_blocks_group,      NULL};
 
 /* Groups before this one see composites such as hk_op_standardize whole. */
 static const hk_cl_kernel_group decomposition = {.decomposes = true};

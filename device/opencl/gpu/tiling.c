@@ -2,7 +2,6 @@
 #include "device/opencl/gpu/tiling.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "device/opencl/gpu/subgroups.h"
 
@@ -118,7 +117,7 @@ static bool suits(int64_t tile, int64_t size, int64_t smallest) {
 
 /* Three warpgroups often fill the last wave, where a power of two leaves a quarter of the GPU idle. */
 static int64_t next_height(const search *s, int64_t m) {
-    if (!s->limits->wgmma || m < 128 || getenv("POW2")) return 2 * m;
+    if (!s->limits->wgmma || m < 128) return 2 * m;
     return m % 3 == 0 ? m / 3 * 4 : m / 2 * 3;
 }
 
@@ -129,8 +128,7 @@ static void try_plain_tiles(search *s) {
     for (int64_t m = 16; m <= TALLEST_TILE; m = next_height(s, m)) {
         for (int i = 0; i < HK_COUNT(widths); i++) {
             if (!suits(m, p->rows, 16) || !suits(widths[i], p->columns, 16)) continue;
-            if (widths[i] % 3 != 0 && (widths[i] & (widths[i] - 1)) && (!s->limits->wgmma || getenv("POW2")))
-                continue;
+            if ((widths[i] % 5 == 0 || widths[i] % 7 == 0) && !s->limits->wgmma) continue;
             for (int64_t k = shortest; k <= 8 * shortest && suits(k, p->depth, shortest); k *= 2)
                 try_warp_layouts(s,
                                  (hk_gpu_tiling){.m = m, .n = widths[i], .k = k, .stages = 2, .splits = 1});
