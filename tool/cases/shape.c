@@ -88,6 +88,15 @@ static void concat_mixed(case_graph *c) {
     case_output(c, husk_relu(husk_add(joined, values(c, HUSK_SHAPE(shape.dims[1] + 5, 1)))));
 }
 
+/* More parts than one launch takes, of widths below, at and between those of vectors. */
+static void concat_many(case_graph *c) {
+    static const int64_t widths[] = {16, 20, 3, 32, 1, 17, 4, 8, 36, 5};
+    husk_tensor *parts[HK_COUNT(widths)];
+    int64_t rows = case_size(c, 1, 3, 64);
+    for (int i = 0; i < HK_COUNT(widths); i++) parts[i] = values(c, HUSK_SHAPE(rows, widths[i]));
+    case_output(c, husk_neg(husk_concat(HK_COUNT(parts), parts, 1)));
+}
+
 static void stack(case_graph *c) {
     husk_shape shape = block_shape(c);
     husk_tensor *first = values(c, shape);
@@ -184,6 +193,7 @@ const op_case shape_cases[] = {
     TYPED("concat_first_i64", concat, HUSK_I64, 0, 0),
     TYPED("concat_last_bf16", concat, HUSK_BF16, 2, 0),
     FLOATS("concat_mixed", concat_mixed, 0, 0),
+    FLOATS("concat_many", concat_many, 0, 0),
     FLOATS("stack", stack, 0, CASE_WIDE_ONLY),
     FLOATS("repeat", repeat, 0, 0),
     FLOATS("pad_constant", pad, HUSK_BORDER_CONSTANT, CASE_TIMED),

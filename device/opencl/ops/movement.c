@@ -6,6 +6,7 @@
 #include "core/ops/pad.h"
 #include "device/opencl/codegen/kernel.h"
 #include "device/opencl/ops/spans.h"
+#include "device/opencl/runtime/context.h"
 #include "kernels/ops/concat.cl.h"
 #include "kernels/ops/kron.cl.h"
 #include "kernels/ops/pad.cl.h"
@@ -63,29 +64,69 @@ static husk_status emit_pad(const hk_cl_job *job) {
 }
 
 /* A row holds the joined axis and those inside it in memory, so each part is a range of columns. */
+#define PARTS_AT_ONCE 8
+/* OpenCL promises that many bytes for a kernel's arguments, except in its embedded profile. */
+#define USUAL_ARGUMENT_BYTES 1024
+
+typedef struct concatenation {
+    const hk_cl_job *job;
+    hk_cl_coordinates coordinates;
+    int64_t rows;
+    hk_size start; /* the column at which the next part goes */
+} concatenation;
+
+static hk_size sum_of_sizes(hk_size a, hk_size b) {
+    if (!hk_is_open(a) && !hk_is_open(b)) return hk_fixed_size(a.real + b.real);
+    return (hk_size){a.real + b.real, a.nominal + b.nominal, hk_gcd(a.grain, b.grain), HK_IRREGULAR};
+}
+
+static void declare_part(hk_cl_builder *builder, const concatenation *c, const husk_tensor *part, int number,
+                         int width, int64_t end) {
+    char name[32];
+    snprintf(name, sizeof name, "END_%d", number);
+    hk_cl_index(builder, name, end);
+    snprintf(name, sizeof name, "get_%d", number);
+    hk_cl_loader(builder, name, part, &c->coordinates, 1);
+    snprintf(name, sizeof name, "get_vector_%d", number);
+    hk_cl_loader(builder, name, part, &c->coordinates, width);
+}
+
+static husk_status launch_parts(concatenation *c, husk_tensor *const *parts, int count) {
+    hk_size ends[PARTS_AT_ONCE], columns = hk_fixed_size(0);
+    int64_t widest = 0, grain = c->start.grain;
+    hk_text numbers = {0};
+    for (int i = 0; i < count; i++) {
+        hk_size own = hk_cl_extent(parts[i], &c->coordinates, 1);
+        ends[i] = columns = sum_of_sizes(columns, own);
+        widest = hk_max(widest, own.nominal);
+        grain = hk_gcd(grain, own.grain);
+        hk_text_printf(&numbers, " macro(%d)", i);
+    }
+    hk_cl_spans spans = {.rows = c->rows, .columns = columns, .width = hk_cl_row_width(c->job, widest)};
+    hk_cl_builder *builder = hk_cl_begin(c->job, "concat", kernel_ops_concat);
+    hk_cl_define(builder, "PARTS", count);
+    hk_cl_define_text(builder, "EACH_PART(macro)", hk_text_chars(&numbers));
+    hk_text_free(&numbers);
+    hk_cl_index(builder, "START", c->start.real);
+    if (grain % spans.width == 0) hk_cl_promise_aligned(builder);
+    for (int i = 0; i < count; i++) declare_part(builder, c, parts[i], i, spans.width, ends[i].real);
+    hk_cl_transfers(builder, NULL, NULL, &c->coordinates, spans.width);
+    hk_cl_cost(builder, 0, 2.0 * (double)(c->rows * columns.real) * (double)husk_dtype_size(parts[0]->dtype));
+    c->start = sum_of_sizes(c->start, columns);
+    return hk_cl_launch_spans(c->job, builder, spans);
+}
+
 static husk_status emit_concat(const hk_cl_job *job) {
     const husk_tensor *node = job->node;
-    int64_t axis = ((const hk_concat_attrs *)node->attrs)->axis, rows = 1, start = 0, start_grain = 0;
+    int64_t axis = ((const hk_concat_attrs *)node->attrs)->axis;
+    concatenation c = {.job = job, .rows = 1, .start = hk_fixed_size(0)};
     int split = 0;
     for (; job->fusion->order.axes[split] != axis; split++)
-        rows *= node->shape.dims[job->fusion->order.axes[split]];
-    hk_cl_coordinates coordinates = hk_cl_rows_and_columns(job->fusion->order, node->shape.rank, split);
-
-    for (int i = 0; i < node->input_count; i++) {
-        const husk_tensor *part = node->inputs[i];
-        hk_size columns = hk_cl_extent(part, &coordinates, 1);
-        hk_cl_spans spans = {
-            .rows = rows, .columns = columns, .width = hk_cl_row_width(job, columns.nominal)};
-
-        hk_cl_builder *builder = hk_cl_begin(job, "concat", kernel_ops_concat);
-        hk_cl_index(builder, "START", start);
-        if (start_grain % spans.width == 0) hk_cl_promise_aligned(builder);
-        hk_cl_transfers(builder, part, &coordinates, &coordinates, spans.width);
-        hk_cl_cost(builder, 0, 2.0 * (double)hk_count(part) * (double)husk_dtype_size(part->dtype));
-        HK_TRY(hk_cl_launch_spans(job, builder, spans));
-        start += columns.real;
-        start_grain = hk_gcd(start_grain, columns.grain);
-    }
+        c.rows *= node->shape.dims[job->fusion->order.axes[split]];
+    c.coordinates = hk_cl_rows_and_columns(job->fusion->order, node->shape.rank, split);
+    int at_once = job->target->device->max_argument_bytes >= USUAL_ARGUMENT_BYTES ? PARTS_AT_ONCE : 1;
+    for (int first = 0; first < node->input_count; first += at_once)
+        HK_TRY(launch_parts(&c, node->inputs + first, (int)hk_min(at_once, node->input_count - first)));
     return HUSK_OK;
 }
 

@@ -25,6 +25,7 @@ hk_cl_coordinates hk_cl_rows_and_columns(hk_order order, int rank, int split) {
 int hk_cl_row_width(const hk_cl_job *job, int64_t columns) {
     const hk_cl_hardware *hardware = job->target->hardware;
     if (hardware->family == HK_CL_CPU && columns >= hardware->vector_width) return hardware->vector_width;
+    if (hardware->family == HK_CL_CPU && columns >= 8) return 8;
     return columns >= 4 ? 4 : 1;
 }
 
