@@ -5,10 +5,11 @@
  * EXPANDS, INPUTS, CHANNELS      whether there is an expansion, and the channels before and after it
  * EXPAND_ROWS, EXPAND_VECTORS    its tile; the weights come as [panel][input channel][EXPAND_PANEL]
  * IN_H, OUT_H, KERNEL_H          the depthwise sizes, with STEP_H, DILATION_H and ORIGIN_H; likewise _W
+ * MEMBERS                        the channels of a group: 1, or a power of two up to WIDTH
  * RUN                            the output pixels that are summed at once
  * RING_PIXELS                    the columns of the ring
- * EARLY_STEP                     the floats of the excitation's weights that each step of a tile asks for, or
- * 0 after_expand, after_depthwise  the maps that follow each, of a channel and a vector */
+ * EARLY_STEP                     the floats of the excitation's weights that a step of a tile asks for, or 0
+ * after_expand, after_depthwise  the maps that follow each, of a channel and a vector */
 #define EXPAND_PANEL (EXPAND_VECTORS * WIDTH)
 #define EXPAND_PANELS CEIL_DIV(SLOTS, EXPAND_VECTORS)
 #define RING_ROWS ((KERNEL_H - 1) * DILATION_H + 1)
@@ -83,6 +84,16 @@ INLINE void stage_row(PARAMS, source pixels, idx panel, idx vectors, source *ahe
     }
 }
 
+/* Each lane gets that member of its own group. */
+INLINE vec load_member(source from, int member) {
+    union {
+        vec whole;
+        float lanes[WIDTH];
+    } all = {load(from)}, chosen;
+    EACH(i, WIDTH) chosen.lanes[i] = all.lanes[i / MEMBERS * MEMBERS + member];
+    return MEMBERS == 1 ? all.whole : chosen.whole;
+}
+
 /* The compiler loads each input once, for all the taps of its row. */
 ISOLATED void convolve_run(target ring, idx top, idx vector, idx column, source taps, target to) {
     vec sums[RUN];
@@ -90,11 +101,16 @@ ISOLATED void convolve_run(target ring, idx top, idx vector, idx column, source 
     ROLLED for (idx r = 0; r < KERNEL_H; r++) {
         if (!within(top + r * DILATION_H, IN_H)) continue;
         source line = ring_line(ring, top + r * DILATION_H, vector) + column * STEP_W * WIDTH;
-        vec weights[KERNEL_W];
-        EACH(s, KERNEL_W) weights[s] = load(taps + (r * KERNEL_W + s) * EXPAND_PANEL);
-        EACH(i, RUN) {
+        EACH(member, MEMBERS) {
+            vec weights[KERNEL_W];
             EACH(s, KERNEL_W)
-            sums[i] = madd(load(line + (i * STEP_W + s * DILATION_W) * WIDTH), weights[s], sums[i]);
+            weights[s] = load(taps + ((r * KERNEL_W + s) * MEMBERS + member) * EXPAND_PANEL);
+            EACH(i, RUN) {
+                EACH(s, KERNEL_W) {
+                    const vec input = load_member(line + (i * STEP_W + s * DILATION_W) * WIDTH, member);
+                    sums[i] = madd(input, weights[s], sums[i]);
+                }
+            }
         }
     }
     EACH(i, RUN) store(sums[i], to + i * WIDTH);
@@ -105,7 +121,7 @@ ISOLATED void convolve_run(target ring, idx top, idx vector, idx column, source 
 INLINE void convolve_band(PARAMS, idx image, idx first_row, idx end_row, idx panel, idx next_panel,
                           early_weights *early, target ring, target middle, target sums) {
     const idx first_slot = panel * EXPAND_VECTORS, vectors = min((idx)EXPAND_VECTORS, SLOTS - first_slot);
-    source taps = depthwise_weights + panel * TAPS * EXPAND_PANEL;
+    source taps = depthwise_weights + panel * TAPS * MEMBERS * EXPAND_PANEL;
 #if EXPANDS
     source ahead = expand_weights + next_panel * INPUTS * EXPAND_PANEL;
 #else

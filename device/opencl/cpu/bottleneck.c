@@ -119,6 +119,7 @@ static int64_t declare_depthwise(const hk_cl_job *job, hk_cl_builder *builder) {
     hk_cl_define(builder, "EXPANDS", block->weights[HK_CPU_EXPAND] != 0);
     hk_cl_define(builder, "INPUTS", job->node->inputs[0]->shape.dims[1]);
     hk_cl_define(builder, "CHANNELS", pass->groups);
+    hk_cl_define(builder, "MEMBERS", pass->inputs);
     hk_cl_define(builder, "EXPAND_ROWS", block->expand.rows);
     hk_cl_define(builder, "EXPAND_VECTORS", block->expand.vectors);
     hk_cl_define(builder, "RUN",

@@ -18,8 +18,8 @@ typedef enum hk_cpu_stage {
 
 /* The node's first input is x. */
 typedef struct hk_cpu_bottleneck {
-    hk_cpu_pass depthwise;
-    int64_t hidden; /* the units of the squeeze-and-excite, or 0 */
+    hk_cpu_pass depthwise; /* its `groups` are all channels, and its `inputs` those of one group */
+    int64_t hidden;        /* the units of the squeeze-and-excite, or 0 */
     int64_t
         weights[HK_CPU_STAGES]; /* the input that holds them, or 0 for a stage that is absent or has none */
     hk_cpu_tile expand, project;

@@ -29,7 +29,9 @@ static bool is_pointwise(const block *b, const husk_tensor *node) {
     return hk_cpu_is_pointwise(&conv);
 }
 
-static bool is_depthwise(const husk_tensor *node) {
+/* Groups of a few channels count too, if a vector holds whole ones. */
+static bool is_depthwise(const block *b, const husk_tensor *node) {
+    const hk_cl_target *target = hk_rewriter_context(b->rewriter);
     if (!node || node->op != &hk_op_conv || hk_nominal_count(node) > MOST_ELEMENTS) return false;
     hk_cpu_pass pass = hk_cpu_conv_of(node).pass;
     for (int i = 0; i < 2; i++) {
@@ -39,7 +41,9 @@ static bool is_depthwise(const husk_tensor *node) {
             pass.out[i] * pass.step[i] > pass.in[i] + MOST_REACH)
             return false;
     }
-    return pass.inputs == 1 && pass.outputs == 1 && hk_min(pass.in[1], pass.out[1]) >= LEAST_WIDTH;
+    return pass.groups > 1 && pass.inputs == pass.outputs &&
+           target->hardware->vector_width % pass.inputs == 0 &&
+           hk_min(pass.in[1], pass.out[1]) >= LEAST_WIDTH;
 }
 
 /* Finds a stage behind the maps that lead to `end`. */
@@ -69,10 +73,10 @@ static bool find_depthwise(block *b, const husk_tensor *end) {
     for (int i = 0; i < 2 && end->op == &hk_op_mul && hk_rewriter_uses(b->rewriter, end) == 1; i++) {
         const husk_tensor *x = end->inputs[i];
         if (hk_shapes_always_equal(x, end) && find_excitation(b, end->inputs[1 - i], x))
-            return is_depthwise(find_stage(b, HK_CPU_DEPTHWISE, x, 2));
+            return is_depthwise(b, find_stage(b, HK_CPU_DEPTHWISE, x, 2));
         *b = before;
     }
-    return is_depthwise(find_stage(b, HK_CPU_DEPTHWISE, end, 1));
+    return is_depthwise(b, find_stage(b, HK_CPU_DEPTHWISE, end, 1));
 }
 
 static void find_expansion(block *b) {
@@ -99,6 +103,7 @@ static husk_tensor *make_node(block *b, const hk_cl_hardware *hardware, const hu
     hk_cpu_bottleneck *attrs = &b->attrs;
     const hk_cpu_pass *pass = &attrs->depthwise;
     attrs->depthwise = hk_cpu_conv_of(b->stages[HK_CPU_DEPTHWISE]).pass;
+    attrs->depthwise.groups *= pass->outputs;
     attrs->hidden = b->stages[HK_CPU_SQUEEZE] ? b->stages[HK_CPU_SQUEEZE]->shape.dims[1] : 0;
     attrs->expand = hk_cpu_fitted_tile(hardware, hk_cpu_extent_of(hardware, pass->in[1], pass->groups));
     attrs->project = hk_cpu_fitted_tile(

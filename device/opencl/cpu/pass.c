@@ -80,7 +80,7 @@ bool hk_cpu_is_pointwise(const hk_cpu_conv *conv) {
 }
 
 void hk_cpu_join_groups(hk_cpu_pass *pass) {
-    pass->outputs = pass->groups;
+    pass->outputs *= pass->groups;
     pass->groups = 1;
     pass->transposed = false;
 }

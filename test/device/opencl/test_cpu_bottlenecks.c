@@ -48,8 +48,9 @@ static husk_tensor *build(husk_graph *graph, const block_case *c) {
         seeded(graph, HUSK_SHAPE(c->batch, c->inputs ? c->inputs : c->channels, c->height, c->width));
     if (c->inputs) x = c->activation(layer(x, HUSK_SHAPE(c->channels, c->inputs, 1, 1), NULL));
     husk_conv_opts opts = c->opts;
-    opts.groups = c->channels;
-    husk_tensor *y = c->activation(layer(x, HUSK_SHAPE(c->channels, 1, c->kernel[0], c->kernel[1]), &opts));
+    if (opts.groups == 0) opts.groups = c->channels;
+    husk_shape filters = HUSK_SHAPE(c->channels, c->channels / opts.groups, c->kernel[0], c->kernel[1]);
+    husk_tensor *y = c->activation(layer(x, filters, &opts));
     y = layer(c->hidden ? excited(y, c) : y, HUSK_SHAPE(c->outputs, c->channels, 1, 1), NULL);
     assert_ok(husk_graph_status(graph));
     y = husk_add(y, seeded(graph, y->shape));
@@ -106,6 +107,15 @@ static void excitation_joins_the_launch(void **state) {
     check(&(block_case){2, 31, 33, 0, 21, 3, 16, {2, 3}, uneven, husk_relu, false}, 1);
 }
 
+static void narrow_groups_run_like_depthwise_layers(void **state) {
+    (void)state;
+    check(&(block_case){2, 9, 11, 17, 44, 5, 19, {3, 3}, {.padding = {1, 1}, .groups = 11}, husk_relu, false},
+          1);
+    check(&(block_case){1, 12, 9, 0, 18, 0, 16, {3, 2}, {.stride = {2, 2}, .groups = 9}, husk_relu, false},
+          1);
+    check(&(block_case){1, 6, 6, 16, 18, 0, 16, {3, 3}, {.groups = 6}, husk_relu, false}, 3);
+}
+
 static void a_tensor_that_others_read_is_stored(void **state) {
     (void)state;
     check(&(block_case){2, 5, 6, 7, 16, 0, 16, {3, 3}, {.padding = {1, 1}}, husk_relu, true}, 2);
@@ -148,6 +158,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(bands_are_projected_in_one_pass),
         cmocka_unit_test(small_images_run_in_phases),
         cmocka_unit_test(excitation_joins_the_launch),
+        cmocka_unit_test(narrow_groups_run_like_depthwise_layers),
         cmocka_unit_test(a_tensor_that_others_read_is_stored),
         cmocka_unit_test(seeded_shapes_agree),
     };
