@@ -12,17 +12,17 @@ INLINE float block_scale(const __global uchar *block) {
     return vload_half(0, (const __global half *)block);
 }
 
-/* block_valuesN(block, first) gives N values from a multiple of N on. */
-#define DEFINE_BLOCK_VALUES(width)                                                                           \
-    INLINE float##width block_values##width(const __global uchar *block, int first) {                        \
+/* name(block, first) gives `width` values from a multiple of that on. */
+#define DEFINE_BLOCK_VALUES(name, width)                                                                     \
+    INLINE float##width name(const __global uchar *block, int first) {                                       \
         const __global uchar *from = block + SCALE_BYTES + first % CODE_BYTES;                               \
         int##width codes = CONVERT(int, width, LOAD_GLOBAL(uchar, width, from));                             \
         int##width levels = Q4 ? (codes >> first / HALF_BLOCK * 4 & 15) - 8 : (codes ^ 128) - 128;           \
         return CONVERT(float, width, levels) * block_scale(block);                                           \
     }
 
-DEFINE_BLOCK_VALUES(1)
-DEFINE_BLOCK_VALUES(4)
-DEFINE_BLOCK_VALUES(16)
+DEFINE_BLOCK_VALUES(block_values1, 1)
+DEFINE_BLOCK_VALUES(block_values4, 4)
+DEFINE_BLOCK_VALUES(block_values16, 16)
 
 #endif

@@ -11,7 +11,7 @@ typedef VECTOR(float, WIDTH) lanes;
 #if QUANTIZED
 #include "ops/blocks.cl"
 #if WIDTH == 8
-DEFINE_BLOCK_VALUES(8)
+DEFINE_BLOCK_VALUES(block_values8, 8)
 #endif
 #define STEP BLOCK_ELEMENTS
 #define ROW_UNITS (CEIL_DIV(LENGTH, STEP) * BLOCK_BYTES)

@@ -12,6 +12,9 @@
  */
 #define MOST_FLOPS 5e8
 #define MOST_ELEMENTS 4e6
+/* A plan with so many launches, each of about a quarter of a millisecond or less, joins all that it can. */
+#define LEAST_LAUNCHES 16
+#define MOST_MEAN_FLOPS 2.5e7
 #define LINE_BYTES 64
 /* The counters, and the first and the end step. */
 #define OWN_ARGUMENTS 3
@@ -152,11 +155,15 @@ static husk_status join(hk_cl_executable *self, hk_cl_command *commands, int cou
 /* --- Finding runs ------------------------------------------------------------------------------------- */
 
 /* By the nominal sizes, so that every smaller batch has the same programs. */
+static double nominal_flops(const hk_cl_executable *self, const hk_cl_command *command) {
+    const husk_tensor *guide = self->schedule.fusions[command->fusion].guide;
+    return command->flops * (double)hk_nominal_count(guide) / (double)hk_max(hk_count(guide), 1);
+}
+
 static bool is_short(const hk_cl_executable *self, const hk_cl_command *command) {
     const husk_tensor *guide = self->schedule.fusions[command->fusion].guide;
-    double growth = (double)hk_nominal_count(guide) / (double)hk_count(guide);
     double cores = self->device->hardware.compute_units;
-    return command->flops * growth <= MOST_FLOPS * cores &&
+    return nominal_flops(self, command) <= MOST_FLOPS * cores &&
            (double)hk_nominal_count(guide) <= MOST_ELEMENTS * cores;
 }
 
@@ -173,19 +180,30 @@ static int argument_bytes(const hk_cl_executable *self, const hk_cl_command *com
     return bytes;
 }
 
-static bool can_be_step(const hk_cl_executable *self, const hk_cl_command *command) {
+/* A network that is run on a sample or two. Training shares its programs with evaluation, and would lose
+ * more by building joined ones than it gained. */
+static bool is_bound_by_launches(const hk_cl_executable *self) {
+    int count = self->command_count - self->cached_command_count;
+    if (self->schedule.program->update_count > 0 || count < LEAST_LAUNCHES) return false;
+    double flops = 0;
+    for (int i = self->cached_command_count; i < self->command_count; i++)
+        flops += nominal_flops(self, &self->commands[i]);
+    return flops <= MOST_MEAN_FLOPS * count * self->device->hardware.compute_units;
+}
+
+static bool can_be_step(const hk_cl_executable *self, const hk_cl_command *command, bool all_join) {
     if (!command->parameters || command->fusion == self->schedule.fusion_count) return false;
     bool is_generated = !self->schedule.fusions[command->fusion].kernel;
-    return (is_generated || command->joins) && is_short(self, command) && !command->aside &&
+    return (all_join || is_generated || command->joins) && is_short(self, command) && !command->aside &&
            command->global[1] * command->global[2] == 1;
 }
 
 /* The commands from `first` on that can be joined, if one of them asks for it; or 0. */
-static int run_length(const hk_cl_executable *self, const hk_cl_command *first) {
+static int run_length(const hk_cl_executable *self, const hk_cl_command *first, bool all_join) {
     int count = 0, bytes = OWN_ARGUMENT_BYTES;
-    bool is_wanted = false;
+    bool is_wanted = all_join;
     for (const hk_cl_command *next = first; next < self->commands + self->command_count; next++, count++) {
-        if (count == MOST_STEPS || !can_be_step(self, next)) break;
+        if (count == MOST_STEPS || !can_be_step(self, next, all_join)) break;
         bytes += argument_bytes(self, next);
         if (bytes > self->device->max_argument_bytes || head_length(next) != head_length(first) ||
             memcmp(next->source.text, first->source.text, head_length(first)) != 0)
@@ -197,8 +215,9 @@ static int run_length(const hk_cl_executable *self, const hk_cl_command *first) 
 
 husk_status hk_cl_join_launches(hk_cl_executable *self) {
     if (!self->schedule.program->fuse || hk_cl_is_disabled(self->device, &joining)) return HUSK_OK;
+    bool all_join = is_bound_by_launches(self);
     for (int i = self->cached_command_count; i < self->command_count;) {
-        int count = run_length(self, &self->commands[i]);
+        int count = run_length(self, &self->commands[i], all_join);
         if (count > 1) HK_TRY(join(self, &self->commands[i], count));
         i += (int)hk_max(count, 1);
     }

@@ -6,7 +6,8 @@
 #include "device/opencl/runtime/executable.h"
 
 /* Gives each run of launches that ask for it, and of the maps and reductions among them, one program and
- * one launch. Each keeps its command, so that a profile can still run it alone. */
+ * one launch. Inference that is bound by its launches joins all kinds. Each keeps its command, so that a
+ * profile can still run it alone. */
 husk_status hk_cl_join_launches(hk_cl_executable *self);
 
 #endif

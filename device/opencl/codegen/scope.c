@@ -47,6 +47,10 @@ static bool is(token t, const char *word) {
     return are_equal(t, (token){word, strlen(word)});
 }
 
+static bool is_keyword(token t) {
+    return is(t, "struct") || is(t, "union") || is(t, "enum") || is(t, "KERNEL");
+}
+
 static bool has(const names *list, token name) {
     for (int i = 0; i < list->count; i++) {
         if (are_equal(list->items[i], name)) return true;
@@ -63,7 +67,7 @@ static bool add(names *list, token name) {
 /* A declaration's name is its last word outside all brackets, before its body, its value or its end. */
 static bool find_definitions(const char *text, definitions *found) {
     token last = {0}, directive = {0};
-    bool in_directive = false, ok = true;
+    bool in_directive = false, in_enum = false, is_name_next = false, ok = true;
     int depth = 0;
     for (token t; *text; text += t.length) {
         t = token_at(text);
@@ -75,10 +79,18 @@ static bool find_definitions(const char *text, definitions *found) {
             in_directive = first != '\n';
             continue;
         }
-        if (depth == 0 && is_word_character(first) && !is(t, "__attribute__")) last = t;
+        if (is_name_next && is_word_character(first)) {
+            ok &= add(&found->declared, t);
+            is_name_next = false;
+        }
+        if (depth == 0 && is_word_character(first) && !is(t, "__attribute__")) {
+            last = t;
+            is_name_next = strncmp(t.start, "DEFINE_", strlen("DEFINE_")) == 0;
+            in_enum |= is(t, "enum");
+        }
+        if (in_enum && depth <= 1 && strchr("{,}", first)) in_enum = is_name_next = first != '}';
         if (depth == 0 && strchr("{=;", first)) {
-            if (last.length > 0 && !is(last, "struct") && !is(last, "union") && !is(last, "KERNEL"))
-                ok &= add(&found->declared, last);
+            if (last.length > 0 && !is_keyword(last)) ok &= add(&found->declared, last);
             last.length = 0;
         }
         depth += (strchr("([{", first) != NULL) - (strchr(")]}", first) != NULL);

@@ -5,8 +5,8 @@
 #include "core/base/text.h"
 
 /* Appends `source` with `number` after each function, type and variable that it declares at file scope and
- * after the name `also`, and then undefines its macros. What `head` defines too stays as it is. Names that a
- * macro declares are not found, nor are the constants of an enum. */
+ * after the name `also`, and then undefines its macros. What `head` defines too stays as it is. A macro that
+ * declares something must be called DEFINE_..., and take that name first. */
 husk_status hk_cl_append_in_scope(hk_text *program, const char *head, const char *source, const char *also,
                                   int number);
 

@@ -27,6 +27,18 @@ static void names_get_a_number_and_macros_end(void **state) {
     hk_text_free(&program);
 }
 
+static void enums_and_macros_declare_names_too(void **state) {
+    (void)state;
+    hk_text program = {0};
+    const char *source =
+        "enum { FIRST = SHIFT, SECOND, };\nDEFINE_LOADER(load_x, WIDTH)\nint f(int a, int b) {}";
+    assert_ok(hk_cl_append_in_scope(&program, "", source, "body", 2));
+    const char *text = hk_text_chars(&program);
+    assert_string_equal(strstr(text, source) + strlen(source),
+                        "\n#undef FIRST\n#undef SECOND\n#undef load_x\n#undef f\n#undef body\n");
+    hk_text_free(&program);
+}
+
 static husk_tensor *dequantized(husk_tensor *codes, double scale) {
     return hk_dequantize_linear(codes, husk_full(codes->graph, HUSK_F32, HUSK_SCALAR, scale),
                                 husk_full(codes->graph, codes->dtype, HUSK_SCALAR, 50), 0);
@@ -93,6 +105,39 @@ static void joined_steps_wait_for_each_other(void **state) {
     husk_graph_free(oracle);
 }
 
+static husk_tensor *convolved(husk_tensor *x, int64_t filters, int64_t side, int64_t groups) {
+    husk_conv2d_opts opts = {
+        .filters = filters, .kernel = {side, side}, .pad = HUSK_PAD_SAME, .groups = groups};
+    return husk_relu(husk_conv2d(x, &opts));
+}
+
+/* Each kind of kernel comes in two forms, whose names must not clash. */
+static husk_tensor *float_layers(husk_graph *graph) {
+    husk_tensor *x = seeded_input(graph, "x", HUSK_F32, HUSK_SHAPE(1, 16, 6, 6), 1);
+    for (int64_t filters = 16; filters <= 32; filters += 16) {
+        husk_tensor *y =
+            convolved(convolved(convolved(x, filters, 1, 1), filters, 3, filters), filters, 1, 1);
+        husk_tensor *z = convolved(convolved(y, 4, 1, 1), 4, 3, 4);
+        z = husk_avg_pool2d(z, &(husk_pool2d_opts){.kernel = {3, 3}, .stride = {1, 1}, .padding = {1, 1}});
+        x = husk_concat(2, (husk_tensor *[]){y, z}, 1);
+        for (int i = 0; i < 3; i++) x = convolved(x, 4, 1, 1);
+    }
+    return x;
+}
+
+static void short_launches_of_inference_are_joined(void **state) {
+    (void)state;
+    if (!hk_pocl_is_known(&tested_device->info)) skip();
+    husk_graph *tested = husk_graph_new(tested_device, NULL),
+               *oracle = husk_graph_new(reference_device, NULL);
+    husk_tensor *got = float_layers(tested);
+    int launches = 0, programs = count_programs(got, &launches);
+    assert_true(programs + 12 <= launches);
+    assert_agree(got, float_layers(oracle), 1e-5);
+    husk_graph_free(tested);
+    husk_graph_free(oracle);
+}
+
 static int open_devices(void **state) {
     setenv("HUSK_KERNELS", "cpu", 1);
     return open_both_devices(state);
@@ -101,7 +146,9 @@ static int open_devices(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names_get_a_number_and_macros_end),
+        cmocka_unit_test(enums_and_macros_declare_names_too),
         cmocka_unit_test(joined_steps_wait_for_each_other),
+        cmocka_unit_test(short_launches_of_inference_are_joined),
     };
     return cmocka_run_group_tests(tests, open_devices, free_both_devices);
 }
