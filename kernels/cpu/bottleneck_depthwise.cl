@@ -5,11 +5,13 @@
  * EXPANDS, INPUTS, CHANNELS      whether there is an expansion, and the channels before and after it
  * EXPAND_ROWS, EXPAND_VECTORS    its tile; the weights come as [panel][input channel][EXPAND_PANEL]
  * IN_H, OUT_H, KERNEL_H          the depthwise sizes, with STEP_H, DILATION_H and ORIGIN_H; likewise _W
- * MEMBERS                        the channels of a group: 1, or a power of two up to WIDTH
+ * MEMBERS                        see cpu/members.cl
  * RUN                            the output pixels that are summed at once
  * RING_PIXELS                    the columns of the ring
  * EARLY_STEP                     the floats of the excitation's weights that a step of a tile asks for, or 0
  * after_expand, after_depthwise  the maps that follow each, of a channel and a vector */
+#include "cpu/members.cl"
+
 #define EXPAND_PANEL (EXPAND_VECTORS * WIDTH)
 #define EXPAND_PANELS CEIL_DIV(SLOTS, EXPAND_VECTORS)
 #define RING_ROWS ((KERNEL_H - 1) * DILATION_H + 1)
@@ -84,16 +86,6 @@ INLINE void stage_row(PARAMS, source pixels, idx panel, idx vectors, source *ahe
     }
 }
 
-/* Each lane gets that member of its own group. */
-INLINE vec load_member(source from, int member) {
-    union {
-        vec whole;
-        float lanes[WIDTH];
-    } all = {load(from)}, chosen;
-    EACH(i, WIDTH) chosen.lanes[i] = all.lanes[i / MEMBERS * MEMBERS + member];
-    return MEMBERS == 1 ? all.whole : chosen.whole;
-}
-
 /* The compiler loads each input once, for all the taps of its row. */
 ISOLATED void convolve_run(target ring, idx top, idx vector, idx column, source taps, target to) {
     vec sums[RUN];
@@ -101,7 +93,7 @@ ISOLATED void convolve_run(target ring, idx top, idx vector, idx column, source 
     ROLLED for (idx r = 0; r < KERNEL_H; r++) {
         if (!within(top + r * DILATION_H, IN_H)) continue;
         source line = ring_line(ring, top + r * DILATION_H, vector) + column * STEP_W * WIDTH;
-        EACH(member, MEMBERS) {
+        EACH_MEMBER(member) {
             vec weights[KERNEL_W];
             EACH(s, KERNEL_W)
             weights[s] = load(taps + ((r * KERNEL_W + s) * MEMBERS + member) * EXPAND_PANEL);

@@ -1,12 +1,14 @@
 /* Depthwise convolution, and its data gradient. A task is a run of output rows. A tile's rows are
- * neighbouring pixels of one phase, and its vectors are channels. The weights come as [panel][tap][PANEL].
+ * neighbouring pixels of one phase, and its vectors are channels. The weights come as
+ * [panel][tap][member][PANEL].
  *
  * BLOCK_ROWS                the output rows of a task
  * LEAST_SHIFT, MOST_SHIFT   how far the first and the last input row of a window lie from its start
  * REQUESTS                  whether to prefetch the next rows
- * and all that cpu/line_ring.cl, cpu/pass.cl and cpu/tile.cl take */
+ * and all that cpu/line_ring.cl, cpu/members.cl, cpu/pass.cl and cpu/tile.cl take */
 #include "codegen/worker.cl"
 #include "cpu/line_ring.cl"
+#include "cpu/members.cl"
 #include "cpu/pass.cl"
 #include "cpu/tile.cl"
 
@@ -31,13 +33,17 @@ INLINE void convolve(PARAMS, const line_ring *ring, line at, idx column, idx pha
         idx dy, dx;
         if (!TAP_SHIFT_Y(at.phase_y, r, &dy) || !within(at.y + dy, IN_H)) continue;
         source row = ring_row(ARGS, ring, at.image * IN_H + at.y + dy) + column * STEP_W * OUTPUTS;
-        OVER_TAPS for (idx s = 0; s < KERNEL_W; s++) {
-            if (!TAP_SHIFT_X(phase_x, s, &dx)) continue;
-            source tap = weights + ((panel * KERNEL_H + r) * KERNEL_W + s) * PANEL;
-            EACH_VECTOR(j) {
-                vec weight = load(tap + j * WIDTH);
-                source input = row + dx * OUTPUTS + slot_start(panel * TILE_VECTORS + j, OUTPUTS);
-                EACH_ROW(i) t->sums[i][j] = madd(load(input + i * STEP_W * OUTPUTS), weight, t->sums[i][j]);
+        EACH_MEMBER(member) {
+            OVER_TAPS for (idx s = 0; s < KERNEL_W; s++) {
+                if (!TAP_SHIFT_X(phase_x, s, &dx)) continue;
+                source tap = weights + (((panel * KERNEL_H + r) * KERNEL_W + s) * MEMBERS + member) * PANEL;
+                EACH_VECTOR(j) {
+                    vec weight = load(tap + j * WIDTH);
+                    source input = row + dx * OUTPUTS + slot_start(panel * TILE_VECTORS + j, OUTPUTS);
+                    EACH_ROW(i)
+                    t->sums[i][j] =
+                        madd(load_member(input + i * STEP_W * OUTPUTS, member), weight, t->sums[i][j]);
+                }
             }
         }
     }

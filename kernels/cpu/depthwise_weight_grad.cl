@@ -1,21 +1,25 @@
 /* The weight gradient of a depthwise convolution. A task sums one split of the output rows; the result is
- * [split][channel][tap]. A tile's rows are neighbouring taps of one filter row, and its vectors are channels.
+ * [split][channel][tap][member]. A tile's rows are neighbouring taps of one filter row, and its vectors are
+ * channels.
  *
  * SPLIT_SIZE                the output rows of a split
  * LEAST_SHIFT, MOST_SHIFT   how far the first and the last input row of a window lie from its start
  * REQUESTS                  whether to prefetch the next rows
- * and all that cpu/line_ring.cl, cpu/pass.cl and cpu/tile.cl take */
+ * and all that cpu/line_ring.cl, cpu/members.cl, cpu/pass.cl and cpu/tile.cl take */
 #include "codegen/worker.cl"
 #include "cpu/line_ring.cl"
+#include "cpu/members.cl"
 #include "cpu/tile.cl"
 
-/* The totals are [panel][filter row][TAPS_W][PANEL]; the spare taps of a row's last tile repeat its last. */
+/* The totals are [panel][filter row][TAPS_W][member][PANEL]; the spare taps of a row's last tile repeat its
+ * last. */
 #define TAPS_W (CEIL_DIV(KERNEL_W, TILE_ROWS) * TILE_ROWS)
-#define PANEL_TOTALS (KERNEL_H * TAPS_W * PANEL)
+#define PANEL_TOTALS (KERNEL_H * TAPS_W * MEMBERS * PANEL)
 
 DEFINE_STAGE(stage_dy, load_dy, WIDTH)
 
-INLINE void add_taps(PARAMS, source inputs, source gradients, idx first_tap, idx panel, target totals) {
+INLINE void add_taps(PARAMS, source inputs, source gradients, idx first_tap, int member, idx panel,
+                     target totals) {
     source rows[TILE_ROWS];
     EACH_ROW(i) rows[i] = inputs + (ORIGIN_W + min(first_tap + i, KERNEL_W - 1) * DILATION_W) * OUTPUTS;
     tile t;
@@ -25,10 +29,11 @@ INLINE void add_taps(PARAMS, source inputs, source gradients, idx first_tap, idx
             idx channel = slot_start(panel * TILE_VECTORS + j, OUTPUTS);
             vec gradient = load(gradients + q * OUTPUTS + channel);
             EACH_ROW(i)
-            t.sums[i][j] = madd(load(rows[i] + q * STEP_W * OUTPUTS + channel), gradient, t.sums[i][j]);
+            t.sums[i][j] =
+                madd(load_member(rows[i] + q * STEP_W * OUTPUTS + channel, member), gradient, t.sums[i][j]);
         }
     }
-    tile_merge(&t, totals, PANEL, false);
+    tile_merge(&t, totals + member * PANEL, MEMBERS * PANEL, false);
 }
 
 /* Asks for one of `shares` shares of what the next output row stages. */
@@ -51,9 +56,11 @@ INLINE void add_line(PARAMS, line_ring *ring, idx line, target gradients, target
             if (REQUESTS) request_next(ARGS, ring, line, panel * KERNEL_H + r, panels * KERNEL_H);
             idx in_y = top + ORIGIN_H + r * DILATION_H;
             if (!within(in_y, IN_H)) continue;
-            ROLLED for (idx s = 0; s < KERNEL_W; s += TILE_ROWS)
-                add_taps(ARGS, ring_row(ARGS, ring, image * IN_H + in_y), gradients, s, panel,
-                         totals + panel * PANEL_TOTALS + (r * TAPS_W + s) * PANEL);
+            ROLLED for (idx s = 0; s < KERNEL_W; s += TILE_ROWS) {
+                EACH_MEMBER(member)
+                add_taps(ARGS, ring_row(ARGS, ring, image * IN_H + in_y), gradients, s, member, panel,
+                         totals + panel * PANEL_TOTALS + (r * TAPS_W + s) * MEMBERS * PANEL);
+            }
         }
     }
 }
@@ -61,9 +68,10 @@ INLINE void add_line(PARAMS, line_ring *ring, idx line, target gradients, target
 INLINE void finish_split(PARAMS, idx split, source totals) {
     ROLLED for (idx i = 0; i < slot_count(OUTPUTS) * WIDTH; i++) {
         idx channel = slot_start(i / WIDTH, OUTPUTS) + i % WIDTH;
-        ROLLED for (idx tap = 0; tap < KERNEL_H * KERNEL_W; tap++) {
-            idx place = tap / KERNEL_W * TAPS_W + tap % KERNEL_W;
-            epilogue(ARGS, split, channel, tap, totals[i / PANEL * PANEL_TOTALS + place * PANEL + i % PANEL]);
+        ROLLED for (idx term = 0; term < KERNEL_H * KERNEL_W * MEMBERS; term++) {
+            idx place = term / (KERNEL_W * MEMBERS) * TAPS_W * MEMBERS + term % (KERNEL_W * MEMBERS);
+            epilogue(ARGS, split, channel, term,
+                     totals[i / PANEL * PANEL_TOTALS + place * PANEL + i % PANEL]);
         }
     }
 }

@@ -1,5 +1,5 @@
-/* Times tilings of many layers on an H100, as data for fit_rates.c. Each result is first compared with that
- * of the default tiling for mma.sync or fp32.
+/* Times tilings of many layers on a Hopper GPU, as data for fit_rates.c. Each result is first compared with
+ * that of the default tiling for mma.sync or fp32.
  *
  *     time_tilings FMA MMA WGMMA <TABLE >NEW_ROWS
  *

@@ -1,7 +1,8 @@
-/* Convolutions with one channel in each group. Their passes are rewritten as one group with one input, so
- * that vectors run along the groups. */
+/* Convolutions with one channel in each group, or with fewer than a vector holds. Their passes are rewritten
+ * as one group whose inputs are a group's members, so that vectors run along all channels. */
 #include "device/opencl/cpu/groups.h"
 #include "device/opencl/cpu/pack.h"
+#include "husk/shape.h"
 #include "kernels/cpu/depthwise.cl.h"
 #include "kernels/cpu/depthwise_weight_grad.cl.h"
 
@@ -48,6 +49,7 @@ static int64_t declare_ring(const hk_cl_job *job, hk_cl_builder *builder) {
     range shifts = shifts_of(pass, 0), columns = staged_columns(pass);
     int64_t rows = hk_min(shifts.most - shifts.least + 1, pass->in[0]),
             pixels = columns.most - columns.least + 1;
+    hk_cl_define(builder, "MEMBERS", pass->inputs);
     hk_cl_size(builder, "LEAST_SHIFT", shifts.least);
     hk_cl_size(builder, "MOST_SHIFT", shifts.most);
     hk_cl_size(builder, "RING_ROWS", rows);
@@ -72,7 +74,7 @@ static husk_status emit_weight_grad(const hk_cl_job *job) {
     const hk_cpu_conv *conv = job->node->attrs;
     const hk_cpu_pass *pass = &conv->pass;
     int64_t totals = hk_round_up(pass->outputs, hk_cpu_panel_floats(conv->tile)) * pass->kernel[0] *
-                     hk_round_up(pass->kernel[1], conv->tile.rows);
+                     hk_round_up(pass->kernel[1], conv->tile.rows) * pass->inputs;
     hk_cl_builder *builder = hk_cpu_begin_weight_grad(job, kernel_cpu_depthwise_weight_grad, 1);
     hk_cpu_load_pixels(job, builder, 1, conv->tile.width);
     return hk_cpu_launch(job, builder, job->node->shape.dims[0],
@@ -93,16 +95,28 @@ static const hk_cl_kernel kernels[] = {
     {0},
 };
 
+static husk_tensor *transposed_within_groups(husk_tensor *weights, int64_t groups) {
+    const int64_t *dims = weights->shape.dims;
+    husk_tensor *apart = husk_reshape(weights, HUSK_SHAPE(groups, dims[1], dims[1], dims[2], dims[3]));
+    return husk_reshape(husk_transpose(apart, 1, 2), weights->shape);
+}
+
 static husk_tensor *rewrite(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original) {
     (void)original;
     const hk_cl_target *target = hk_rewriter_context(rewriter);
     if (!hk_cpu_is_conv(node) || !hk_cpu_may_rewrite(target, node, kernels)) return node;
     hk_cpu_conv conv = hk_cpu_conv_of(node);
     hk_cpu_pass *pass = &conv.pass;
-    if (pass->inputs != 1 || pass->outputs != 1 || pass->groups == 1) return node;
+    if (pass->inputs != pass->outputs || pass->groups == 1 ||
+        (pass->inputs > 1 && target->hardware->vector_width % (2 * pass->inputs) != 0))
+        return node;
     range columns = staged_columns(pass);
     if (columns.most - columns.least >= pass->in[1] + MOST_SPARE_PIXELS) return node;
 
+    husk_tensor *weights = pass->transposed && pass->inputs > 1
+                               ? transposed_within_groups(node->inputs[1], pass->groups)
+                               : node->inputs[1];
+    if (!weights) return NULL;
     hk_cpu_join_groups(pass);
     int64_t width = hk_cpu_width(target->hardware, pass->outputs);
     int64_t slots = hk_ceil_div(pass->outputs, width);
@@ -112,7 +126,7 @@ static husk_tensor *rewrite(hk_rewriter *rewriter, husk_tensor *node, const husk
     }
     conv.tile = (hk_cpu_tile){PIXEL_TILE_ROWS, hk_min(slots, PIXEL_TILE_VECTORS), width};
     return hk_cpu_node(&conv_op, &conv, node->shape, node->open_dims,
-                       HK_CPU_INPUTS(node->inputs[0], hk_cpu_pack_weights(&conv, node->inputs[1])));
+                       HK_CPU_INPUTS(node->inputs[0], hk_cpu_pack_weights(&conv, weights)));
 }
 
 const hk_cl_kernel_group hk_cpu_depthwise_group = {.kernels = kernels, .rewrite = rewrite};

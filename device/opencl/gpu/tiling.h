@@ -74,7 +74,8 @@ bool hk_gpu_divides(const hk_gemm_problem *problem, const hk_gpu_tiling *t);
 bool hk_gpu_footprint_with(const hk_gemm_problem *problem, const hk_gpu_tiling *t,
                            const hk_gpu_limits *limits, int64_t halo_pixels, hk_gpu_footprint *f);
 
-/* Microseconds on an H100 with the limits' number of compute units. Elsewhere only their order counts. */
+/* Microseconds on a Hopper GPU with the limits' number of compute units. Elsewhere only their order counts.
+ */
 double hk_gpu_kernel_time(const hk_gpu_rates *r, const hk_gemm_problem *problem, const hk_gpu_tiling *tiling,
                           const hk_gpu_limits *limits, const hk_gpu_footprint *footprint);
 /* The same for the launches around it, which pack an operand or add the splits up, and a margin for wgmma. */

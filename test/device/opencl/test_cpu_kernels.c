@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "core/runtime/plan.h"
+#include "device/opencl/runtime/context.h"
 #include "husk/husk.h"
 
 /* Winograd's transforms cost about one digit on six points, and two on eight. */
@@ -163,6 +164,16 @@ static void depthwise_convolution_agrees(void **state) {
     check_convs(
         &(conv_case){1, 3, 2, 5, 3, {1, 2}, {.stride = {1, 2000}, .padding = {0, 2000}, .groups = 3}, false},
         1, NULL);
+}
+
+static void narrow_groups_agree(void **state) {
+    (void)state;
+    const int64_t members = hk_cl_device_of(tested_device)->hardware.vector_width / 2, channels = 5 * members;
+    const conv_case cases[] = {
+        {2, channels, 9, 11, channels, {3, 3}, {.stride = {2, 2}, .padding = {1, 1}, .groups = 5}, false},
+        {1, 6, 5, 7, 6, {2, 4}, {.dilation = {2, 1}, .pad_before = {1, 2}, .groups = 3}, true},
+    };
+    check_convs(cases, HK_COUNT(cases), depthwise_kernels);
 }
 
 static void winograd_convolution_agrees(void **state) {
@@ -485,6 +496,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(direct_convolution_agrees),
         cmocka_unit_test(pointwise_convolution_agrees),
         cmocka_unit_test(depthwise_convolution_agrees),
+        cmocka_unit_test(narrow_groups_agree),
         cmocka_unit_test(winograd_convolution_agrees),
         cmocka_unit_test(winograd_keeps_nan_and_infinity_in_their_windows),
         cmocka_unit_test(large_weights_are_streamed),
