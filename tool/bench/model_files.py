@@ -5,6 +5,8 @@ The packages that make them are slow to load, so they are imported only then.
 
 import functools
 import json
+import multiprocessing
+import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -20,7 +22,12 @@ def kept(path: Path, write: Callable[[Path], object]) -> Path:
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
             draft = Path(folder, path.name)
-            write(draft)
+            # Every process that starts later would inherit this one's peak of memory.
+            writer = multiprocessing.get_context("fork").Process(target=write, args=(draft,))
+            writer.start()
+            writer.join()
+            if writer.exitcode != 0:
+                sys.exit(f"{path.name} could not be made")
             draft.rename(path)
     return path
 
