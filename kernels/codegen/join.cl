@@ -6,11 +6,10 @@
  *
  * progress                for each step a cache line with its two counters, and then one for the workers that
  *                         have left; all zero between launches
- * first_step, end_step    the steps to run */
+ * first_step, end_step    the steps to run
+ * patience                the pauses after which a worker leaves. It is then probably taking the core of the
+ * one that it waits for. */
 
-/* A worker that has waited for some milliseconds is taking time from the one that it waits for, and leaves.
- */
-#define PATIENCE 100000
 #define DRAWN(step) (progress + (step)*LINE_FLOATS)
 #define FINISHED(step) (DRAWN(step) + 1)
 
@@ -18,8 +17,8 @@ INLINE int count_up(__global int *counter) {
     return __atomic_fetch_add(counter, 1, __ATOMIC_ACQ_REL);
 }
 
-INLINE bool await_count(__global int *counter, int count) {
-    for (int tries = 0; tries < PATIENCE; tries++) {
+INLINE bool await_count(__global int *counter, int count, int patience) {
+    for (int tries = 0; tries < patience; tries++) {
         if (__atomic_load_n(counter, __ATOMIC_ACQUIRE) == count) return true;
 #if defined(__x86_64__)
         __builtin_ia32_pause();
@@ -34,7 +33,7 @@ INLINE bool await_count(__global int *counter, int count) {
 #define STEP(step, groups, call)                                                                             \
     if (stays && step >= first_step && step < end_step) {                                                    \
         for (int group; (group = count_up(DRAWN(step))) < groups; count_up(FINISHED(step))) call;            \
-        stays = step + 1 < end_step && await_count(FINISHED(step), groups);                                  \
+        stays = step + 1 < end_step && await_count(FINISHED(step), groups, patience);                        \
     }
 
 INLINE void leave(__global int *progress, int steps, int workers) {

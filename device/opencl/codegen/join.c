@@ -1,5 +1,6 @@
 #include "device/opencl/codegen/join.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "device/opencl/codegen/commands.h"
@@ -8,7 +9,7 @@
 
 /* One program's build cannot be shared among helpers. */
 #define MOST_STEPS 12
-/* For each core, some milliseconds. A longer launch gains nothing, and would outlast the workers' patience.
+/* For each core, some milliseconds. A longer launch gains nothing.
  */
 #define MOST_FLOPS 5e8
 #define MOST_ELEMENTS 4e6
@@ -16,9 +17,12 @@
 #define LEAST_LAUNCHES 16
 #define MOST_MEAN_FLOPS 2.5e7
 #define LINE_BYTES 64
-/* The counters, and the first and the end step. */
-#define OWN_ARGUMENTS 3
-#define OWN_ARGUMENT_BYTES 16
+/* A worker waits about as long as the longest step takes, and at least a tenth of a millisecond. */
+#define LEAST_PAUSES 3000
+#define FLOPS_A_PAUSE 4096
+/* The first and the end step, the patience, and the counters. */
+#define OWN_ARGUMENTS 4
+#define OWN_ARGUMENT_BYTES 24
 
 /* Where a source's own part starts, after what all programs have. */
 static const char own_part[] = "#line 1 \"generated\"";
@@ -77,7 +81,7 @@ static void append_parameters(hk_text *source, const char *parameters, int index
 static void append_entry(hk_text *source, const hk_cl_command *commands, int count) {
     hk_text_printf(source,
                    "%s#define restrict\n__kernel __attribute__((reqd_work_group_size(1, 1, 1))) void "
-                   "husk_joined(int first_step, int end_step, ",
+                   "husk_joined(int first_step, int end_step, int patience, ",
                    kernel_codegen_join);
     for (int i = 0; i < count; i++) {
         append_parameters(source, commands[i].parameters, i, false);
@@ -113,6 +117,12 @@ static hk_cl_argument int_argument(size_t value) {
     return argument;
 }
 
+static size_t patience_for(const hk_cl_executable *self, const hk_cl_command *commands, int count) {
+    double longest = 0;
+    for (int i = 0; i < count; i++) longest = fmax(longest, commands[i].flops);
+    return LEAST_PAUSES + (size_t)(longest / self->device->hardware.compute_units / FLOPS_A_PAUSE);
+}
+
 static husk_status join_arguments(hk_cl_executable *self, hk_cl_command *commands, int count) {
     int total = OWN_ARGUMENTS + count;
     for (int i = 0; i < count; i++) total += commands[i].argument_count;
@@ -121,6 +131,7 @@ static husk_status join_arguments(hk_cl_executable *self, hk_cl_command *command
     if (!all || !progress) return hk_failure();
     *next++ = int_argument(0);
     *next++ = int_argument(0);
+    *next++ = int_argument(patience_for(self, commands, count));
     for (int i = 0; i < count; i++) {
         for (int j = 0; j < commands[i].argument_count; j++) *next++ = commands[i].arguments[j];
         *next++ = int_argument(commands[i].global[0]);
