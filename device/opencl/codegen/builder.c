@@ -15,6 +15,8 @@
 #define MAX_NUMBER_ARGUMENTS 24
 /* Leaves room for a tile's overhang in 32-bit index arithmetic. */
 #define LARGEST_INT_INDEX ((int64_t)1 << 30)
+/* A launch over more takes the GPU longer than the host. */
+#define SHORT_LAUNCH_ELEMENTS (1 << 22)
 /* The operations in one work-item's run of items on a CPU: far more than it costs to start one. */
 #define CPU_RUN_COST 32768
 const char *hk_cl_storage_type(husk_dtype dtype) {
@@ -76,6 +78,8 @@ hk_cl_builder *hk_cl_begin(const hk_cl_job *job, const char *name, const char *s
     builder->name = name;
     builder->source = source;
     builder->long_indices = job->target->device->long_indices || largest_extent(job) > LARGEST_INT_INDEX;
+    builder->passes_buffers_once =
+        hk_cl_pays_for_buffers(job->target->hardware) && largest_extent(job) <= SHORT_LAUNCH_ELEMENTS;
     builder->specialized = is_large(job);
     builder->constant_sizes = builder->specialized && !has_open_inner_dims(job->fusion);
     return builder;
@@ -142,13 +146,11 @@ static void add_argument(hk_cl_builder *builder, const char *type, const char *n
     builder->arguments[builder->argument_count++] = argument;
     hk_text_printf(&builder->parameters, "%s%s %s", comma, type, name);
     hk_text_printf(&builder->names, "%s%s", comma, name);
-    if (argument.kind == HK_CL_STORAGE) {
+    if (argument.kind == HK_CL_STORAGE)
         hk_text_printf(&builder->kernel_parameters, "%s%srestrict %s_base, long %s_offset", comma, type, name,
                        name);
-        hk_text_printf(&builder->bindings, " %s %s = %s_base + %s_offset;", type, name, name, name);
-    } else {
+    else
         hk_text_printf(&builder->kernel_parameters, "%s%s %s", comma, type, name);
-    }
 }
 
 static void add_value(hk_cl_builder *builder, const char *type, const char *name, const void *value,
@@ -217,15 +219,34 @@ void hk_cl_float(hk_cl_builder *builder, const char *name, float value) {
     if (builder) add_value(builder, "const float", name, &value, sizeof value);
 }
 
+/* Adds a storage to BIND_ARGS, and returns its argument's `leader`. Reads and writes have a leader each, so
+ * that the compiler still knows that no store changes what is read. */
+static int bind_storage(hk_cl_builder *builder, const char *type, const char *name, bool writes) {
+    hk_cl_leader *leader = &builder->leaders[writes];
+    if (builder->passes_buffers_once && leader->name.chars[0]) {
+        hk_text_printf(&builder->bindings, " %s %s = (%s_base ? %s_base : (%s)%s_base) + %s_offset;", type,
+                       name, name, name, type, leader->name.chars, name);
+        return builder->argument_count - leader->argument;
+    }
+    hk_text_printf(&builder->bindings, " %s %s = %s_base + %s_offset;", type, name, name, name);
+    if (strlen(name) < sizeof leader->name.chars) {
+        snprintf(leader->name.chars, sizeof leader->name.chars, "%s", name);
+        leader->argument = builder->argument_count;
+    }
+    return 0;
+}
+
 static void add_storage(hk_cl_builder *builder, const char *name, husk_dtype dtype, bool writes, int storage,
                         int64_t offset) {
     char type[48];
     snprintf(type, sizeof type, "__global %s%s *", writes ? "" : "const ", hk_cl_storage_type(dtype));
     hk_text_printf(&builder->macros, "typedef %s %s_type;\n", hk_cl_storage_type(dtype), name);
-    add_argument(
-        builder, type, name,
-        (hk_cl_argument){
-            .kind = HK_CL_STORAGE, .storage = storage, .offset = offset, .bytes = hk_unit_size(dtype)});
+    add_argument(builder, type, name,
+                 (hk_cl_argument){.kind = HK_CL_STORAGE,
+                                  .storage = storage,
+                                  .leader = bind_storage(builder, type, name, writes),
+                                  .offset = offset,
+                                  .bytes = hk_unit_size(dtype)});
 }
 
 static void add_tensor(hk_cl_builder *builder, const char *name, const husk_tensor *tensor, bool writes) {

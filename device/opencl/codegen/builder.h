@@ -6,6 +6,17 @@
 
 #define HK_CL_MAX_ARGUMENTS 256
 
+/* A short piece of source, such as a name or a number. */
+typedef struct hk_cl_word {
+    char chars[32];
+} hk_cl_word;
+
+/* A launch's first storage. Later ones in the same buffer are passed as NULL and an offset. */
+typedef struct hk_cl_leader {
+    hk_cl_word name; /* empty before there is one */
+    int argument;
+} hk_cl_leader;
+
 struct hk_cl_builder {
     const hk_cl_job *job;
     const char *name, *source;
@@ -15,7 +26,7 @@ struct hk_cl_builder {
     bool long_indices, aligned, streams;
     const husk_tensor *packs;
     int packed_storage;
-    bool joins;
+    bool joins, passes_buffers_once;
     bool unsliced;         /* the launch must reach the driver whole */
     const char *custom_op; /* the name of a program's own op whose code it holds, or NULL */
     double flops, bytes, item_work;
@@ -26,16 +37,12 @@ struct hk_cl_builder {
     hk_cl_argument arguments[HK_CL_MAX_ARGUMENTS];
     const husk_tensor *pointers[HK_CL_MAX_ARGUMENTS]; /* the tensors of generated code, by argument */
     int argument_count, number_count;
+    hk_cl_leader leaders[2]; /* of what is read, and of what is written */
     bool has_fault, has_run, has_counters;
     const char *included[16];
     int included_count;
     int random_widths; /* a bit for each width at which the generator has been included */
 };
-
-/* A short piece of source, such as a name or a number. */
-typedef struct hk_cl_word {
-    char chars[32];
-} hk_cl_word;
 
 /* Notes the first failure. */
 void hk_cl_builder_fail(hk_cl_builder *builder, husk_status status);

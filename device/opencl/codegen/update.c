@@ -126,14 +126,14 @@ static void add_rows(const hk_cl_executable *executable, update_launch *launch, 
 static cl_int set_pass(cl_kernel kernel, const update_pass *pass) {
     cl_int code = CL_SUCCESS;
     for (cl_uint slot = 0; slot < BUFFER_SLOTS && code == CL_SUCCESS; slot++)
-        code = hk_cl_set_buffer(kernel, slot, pass->buffers[pass->buffers[slot] ? slot : 0]);
+        code = hk_cl_set_buffer(kernel, slot, pass->buffers[slot]);
     return code;
 }
 
 static husk_status set_fixed_arguments(const hk_cl_executable *executable, const hk_cl_command *command) {
     const update_launch *launch = command->context;
     const husk_tensor *scale = executable->schedule.program->gradient_scale;
-    hk_cl_memory memory = scale ? hk_cl_tensor_memory(executable, scale) : (hk_cl_memory){launch->table, 0};
+    hk_cl_memory memory = scale ? hk_cl_tensor_memory(executable, scale) : memory_of(NULL);
     cl_long offset = scale ? (cl_long)(memory.offset / sizeof(float)) : -1;
     cl_int code = set_pass(command->kernel, &launch->passes[0]);
     if (code == CL_SUCCESS) code = hk_cl_set_buffer(command->kernel, TABLE, launch->table);

@@ -17,6 +17,7 @@ typedef enum hk_cl_argument_kind {
 typedef struct hk_cl_argument {
     hk_cl_argument_kind kind;
     int storage;
+    int leader; /* if not 0, the storage so many arguments earlier, whose buffer NULL stands for */
     int64_t offset;
     size_t bytes; /* of an element, or of the value */
     hk_buffer *buffer;
@@ -89,8 +90,9 @@ static inline int64_t hk_cl_slice_start(const hk_cl_command *command, int64_t co
     return count / slices * index + hk_min(count % slices, index);
 }
 
+/* Without a buffer, the kernel gets a null pointer. */
 static inline cl_int hk_cl_set_buffer(cl_kernel kernel, cl_uint index, const hk_buffer *buffer) {
-    return clSetKernelArg(kernel, index, sizeof(cl_mem), &buffer->handle);
+    return clSetKernelArg(kernel, index, sizeof(cl_mem), buffer ? &buffer->handle : NULL);
 }
 
 /* Where a storage lies under the current bindings. */

@@ -49,6 +49,12 @@ static inline const hk_cl_architecture *hk_cl_architecture_of(const hk_cl_hardwa
     return &hk_cl_architectures[hardware->architecture];
 }
 
+/* On NVIDIA's driver each buffer among the arguments adds up to a fifth to the host's time for a launch, even
+ * the same buffer again. A CPU runs the gpu family only to test it. */
+static inline bool hk_cl_pays_for_buffers(const hk_cl_hardware *hardware) {
+    return hardware->family == HK_CL_GPU && (hardware->nvidia_sm > 0 || hardware->is_cpu);
+}
+
 /* The places where work-groups run. Intel's compute units are only parts of those. */
 static inline int64_t hk_cl_cores(const hk_cl_hardware *hardware) {
     int each = hk_cl_architecture_of(hardware)->core.compute_units;

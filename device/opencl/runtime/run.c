@@ -1,4 +1,4 @@
-/* Binding a compiled program to memory, and replaying it. */
+/* Replaying a compiled program. */
 #include <stdlib.h>
 
 #include "device/opencl/runtime/side_queue.h"
@@ -6,54 +6,6 @@
 /* The host may be this far ahead of the device, and up to twice as far. Drivers hold memory for each launch.
  */
 #define THROTTLE_LAUNCHES 1024
-
-hk_cl_memory hk_cl_memory_of(const hk_cl_executable *executable, int storage) {
-    const hk_storage *memory = &executable->schedule.storages[storage];
-    if (memory->variable) return (hk_cl_memory){memory->variable->buffer, memory->variable->offset};
-    hk_location at = memory->block.location;
-    hk_buffer *arena =
-        memory->kept ? executable->kept_arenas[at.arena] : executable->bindings.arenas[at.arena];
-    return (hk_cl_memory){arena ? arena : executable->bindings.arenas[0],
-                          at.offset}; /* none for empty values */
-}
-
-hk_cl_memory hk_cl_tensor_memory(const hk_cl_executable *executable, const husk_tensor *tensor) {
-    const hk_value *value = hk_value_of(&executable->schedule, tensor);
-    hk_cl_memory memory = hk_cl_memory_of(executable, value->storage);
-    memory.offset += (size_t)value->layout.offset * husk_dtype_size(tensor->dtype);
-    return memory;
-}
-
-static cl_int set_argument(hk_cl_executable *self, hk_cl_command *command, const hk_cl_argument *argument,
-                           cl_uint *next) {
-    cl_uint index = (*next)++;
-    switch (argument->kind) {
-    case HK_CL_STORAGE: {
-        hk_cl_memory memory = hk_cl_memory_of(self, argument->storage);
-        cl_long offset = (cl_long)(memory.offset / argument->bytes) + argument->offset;
-        cl_int code = hk_cl_set_buffer(command->kernel, index, memory.buffer);
-        return code != CL_SUCCESS ? code : clSetKernelArg(command->kernel, (*next)++, sizeof offset, &offset);
-    }
-    case HK_CL_BUFFER: return hk_cl_set_buffer(command->kernel, index, argument->buffer);
-    case HK_CL_FAULT: return hk_cl_set_buffer(command->kernel, index, self->bindings.fault);
-    case HK_CL_VALUE: return clSetKernelArg(command->kernel, index, argument->bytes, argument->value);
-    default: command->run_argument = (int)index; return CL_SUCCESS;
-    }
-}
-
-husk_status hk_cl_bind(hk_executable *executable, const hk_bindings *bindings) {
-    hk_cl_executable *self = (hk_cl_executable *)executable;
-    self->bindings = *bindings;
-    for (hk_cl_command *command = self->commands; command < self->commands + self->command_count; command++) {
-        cl_uint next = 0;
-        command->run_argument = -1;
-        for (int i = 0; i < command->argument_count; i++)
-            HK_TRY(hk_cl_check(self->device, set_argument(self, command, &command->arguments[i], &next),
-                               command->name));
-        if (command->bind) HK_TRY(command->bind(self, command));
-    }
-    return HUSK_OK;
-}
 
 static husk_status launch_slice(const hk_cl_call *call, const hk_cl_command *command) {
     if (command->enqueue) return command->enqueue(call, command);
@@ -136,11 +88,13 @@ static husk_status launch_untimed(hk_cl_call call, const hk_cl_command *command)
 /* With `events`, one for each launch, all run one after another on the call's queue. */
 static husk_status launch_all(hk_cl_call call, timing *events) {
     const hk_cl_executable *self = call.executable;
-    bool overlaps = self->side && !events;
+    bool overlaps = !events && hk_cl_uses_side_queue(self);
     int fusion = 0;
     for (int i = self->cached_command_count; i < self->command_count; i++) {
         HK_TRY(announce_outputs(&call, fusion, self->commands[i].fusion));
         fusion = self->commands[i].fusion;
+        if (!events && i == (self->cached_command_count + self->command_count) / 2)
+            HK_TRY(hk_cl_pass_halfway(call));
         if (overlaps && self->commands[i].aside) continue;
         if (overlaps) HK_TRY(hk_cl_tend_side_queue(call, fusion, launch_untimed));
         HK_TRY(launch(call, &self->commands[i], events ? events++ : NULL));

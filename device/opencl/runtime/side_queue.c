@@ -13,6 +13,9 @@
 #define SHORTEST_PERIOD 5
 #define LONGEST_PERIOD 12
 
+/* Of so many runs, one looks at how far the host is ahead. */
+#define RUNS_A_LOOK 8
+
 typedef struct side_launch {
     int command, starts_before, ends_before;
     int batch;     /* tells apart bursts that start together */
@@ -24,6 +27,9 @@ struct hk_cl_side_queue {
     side_launch *launches; /* in the order of running */
     int count;
     int started, awaited; /* so many of them, in this run */
+    bool rests;           /* the host was not far enough ahead of the device to afford the events */
+    int runs_since_look;
+    cl_event halfway; /* of a run that looks */
 };
 
 static int compare_launches(const void *left, const void *right) {
@@ -32,7 +38,7 @@ static int compare_launches(const void *left, const void *right) {
     return a->batch != b->batch ? a->batch - b->batch : a->command - b->command;
 }
 
-/* Where the host sets the pace, the events between the queues would only slow it down. */
+/* Where even a fast host sets the pace, the events between the queues would only slow it down. */
 static bool overlap_pays(const hk_cl_executable *executable, int period) {
     const hk_cl_hardware *hardware = &executable->device->hardware;
     double host = 0, device = 0;
@@ -150,8 +156,29 @@ husk_status hk_cl_tend_side_queue(hk_cl_call call, int position, hk_cl_launcher 
     return hk_cl_check(call.executable->device, code, "running");
 }
 
+bool hk_cl_uses_side_queue(const hk_cl_executable *executable) {
+    return executable->side && !executable->side->rests;
+}
+
+husk_status hk_cl_pass_halfway(hk_cl_call call) {
+    struct hk_cl_side_queue *side = call.executable->side;
+    if (!side || ++side->runs_since_look < RUNS_A_LOOK) return HUSK_OK;
+    side->runs_since_look = 0;
+    return hk_cl_check(call.executable->device, mark(call.queue, &side->halfway), "running");
+}
+
+/* Hosts differ twofold in their time for a launch, and so does one host under load. */
+static void look_at_lead(struct hk_cl_side_queue *side) {
+    cl_int progress = CL_COMPLETE;
+    (void)clGetEventInfo(side->halfway, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof progress, &progress, NULL);
+    side->rests = progress <= CL_COMPLETE;
+    clReleaseEvent(side->halfway);
+    side->halfway = NULL;
+}
+
 void hk_cl_rewind_side_queue(hk_cl_executable *executable) {
     struct hk_cl_side_queue *side = executable->side;
+    if (side->halfway) look_at_lead(side);
     if (side->awaited < side->started) clFinish(side->queue);
     release_events(side, side->started);
     side->started = side->awaited = 0;

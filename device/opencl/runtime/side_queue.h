@@ -21,6 +21,11 @@ typedef husk_status (*hk_cl_launcher)(hk_cl_call call, const hk_cl_command *comm
  * that queue wait for those that must have ended. */
 husk_status hk_cl_tend_side_queue(hk_cl_call call, int position, hk_cl_launcher launch);
 
+/* Whether this run is to use the side queue. It does unless the device was past the middle of a recent run
+ * when the host had queued all of it. Every run calls hk_cl_pass_halfway() in its middle. */
+bool hk_cl_uses_side_queue(const hk_cl_executable *executable);
+husk_status hk_cl_pass_halfway(hk_cl_call call);
+
 /* After a run. If it has failed, this waits for what it has left on the side queue. */
 void hk_cl_rewind_side_queue(hk_cl_executable *executable);
 

@@ -43,11 +43,13 @@ static void run_twice(step *s) {
  * reductions. */
 static int compare_steps(step steps[2], double tolerance) {
     for (int i = 0; i < 2; i++) run_twice(&steps[i]);
-    for (int i = 0; i < steps[0].count; i++)
-        assert_agree(steps[0].targets[i], steps[1].targets[i], tolerance);
+    /* A profiled run keeps to one queue, as any run does while the host falls behind. */
     hk_launch_profile launches[MOST_LAUNCHES];
     assert_in_range(hk_plan_launch_count(steps[0].plan), 1, MOST_LAUNCHES);
     assert_ok(hk_plan_profile(steps[0].plan, &(hk_run_args){.optimizers = &unit_step}, launches));
+    assert_ok(hk_plan_run(steps[1].plan, &(hk_run_args){.optimizers = &unit_step}));
+    for (int i = 0; i < steps[0].count; i++)
+        assert_agree(steps[0].targets[i], steps[1].targets[i], tolerance);
     int reductions = 0;
     for (int i = 0; i < hk_plan_launch_count(steps[0].plan); i++)
         reductions += strcmp(launches[i].kernel, "reduce") == 0;
