@@ -4,7 +4,7 @@
  * A worker that runs out of tasks waits for the others, and leaves if that takes long. The one that finishes
  * a phase's last task never waits, so nothing depends on workers running at the same time.
  *
- * PHASES, counters   how many phases there are, and 2 * PHASES + 1 cache lines of zeros
+ * PHASES, counters   how many phases there are, and PHASES * (WORKERS + 1) + 1 cache lines of zeros
  * PATIENCE           about how many cycles a worker waits */
 #ifndef CODEGEN_PHASES_CL
 #define CODEGEN_PHASES_CL
@@ -24,33 +24,23 @@
 #define PAUSE_CYCLES 2
 #endif
 
-#define COUNTER(number) ((volatile __global int *)counters + (number)*LINE_FLOATS)
-#define DRAWN(phase) COUNTER(2 * (phase))
-#define FINISHED(phase) COUNTER(2 * (phase) + 1)
-#define DEPARTED COUNTER(2 * PHASES)
+#define DRAWN(phase) ((volatile __global int *)counters + (phase) * (WORKERS + 1) * LINE_FLOATS)
+#define FINISHED(phase) (DRAWN(phase) + WORKERS * LINE_FLOATS)
 
-INLINE idx finish_task(PARAMS, int phase) {
+/* A worker reports its tasks only when it finds no more, since the counter has to come from another core. */
+INLINE idx next_task_of(PARAMS, int phase, idx count, range_walk *walk, int *done) {
+    const idx task = draw_task(DRAWN(phase), count, WORKERS, walk);
+    if (task >= 0) ++*done;
+    if (task >= 0 || *done == 0) return task;
     PUBLISH;
-    atomic_inc(FINISHED(phase));
-    return atomic_inc(DRAWN(phase));
+    atomic_add(FINISHED(phase), *done);
+    return task;
 }
 
 #define FOR_EACH_TASK_OF(phase, count, task)                                                                 \
-    for (idx task = atomic_inc(DRAWN(phase)); task < (count); task = finish_task(ARGS, phase))
-
-/* For a phase of at most 31 tasks, where a worker is best at the one of its own number. It takes that first,
- * and then any that nobody has. */
-#define FOR_EACH_CLAIMED_TASK(phase, count, task)                                                            \
-    for (idx turn = 0, task; (task = claim_task(ARGS, phase, count, &turn)) >= 0;                            \
-         PUBLISH, atomic_inc(FINISHED(phase)))
-
-INLINE idx claim_task(PARAMS, int phase, idx count, idx *turn) {
-    while (*turn < count) {
-        const int task = (int)(get_group_id(0) + (*turn)++) % count, bit = 1 << task;
-        if (!(*DRAWN(phase) & bit) && !(atomic_or(DRAWN(phase), bit) & bit)) return task;
-    }
-    return -1;
-}
+    range_walk walk_##phase = OWN_WALK;                                                                      \
+    int done_##phase = 0;                                                                                    \
+    for (idx task; (task = next_task_of(ARGS, phase, count, &walk_##phase, &done_##phase)) >= 0;)
 
 /* False if the worker is to leave. */
 INLINE bool await_phase(PARAMS, int phase, idx count) {
@@ -64,8 +54,7 @@ INLINE bool await_phase(PARAMS, int phase, idx count) {
 
 /* Every worker ends with this. The last one makes the counters ready for the next run. */
 INLINE void leave_phases(PARAMS) {
-    if (atomic_inc(DEPARTED) != (int)get_num_groups(0) - 1) return;
-    for (int i = 0; i <= 2 * PHASES; i++) *COUNTER(i) = 0;
+    leave_ranges(counters, PHASES * (WORKERS + 1), WORKERS);
 }
 
 #endif

@@ -28,12 +28,6 @@
 
 enum { DEPTHWISE, SQUEEZE, EXCITE, PROJECT };
 
-#if EARLY_STEP
-#define FOR_EACH_PART(phase, task) FOR_EACH_CLAIMED_TASK(phase, PARTS, task)
-#else
-#define FOR_EACH_PART(phase, task) FOR_EACH_TASK_OF(phase, BATCH *PARTS, task)
-#endif
-
 #if ONE_PASS
 
 INLINE void run_tasks(PARAMS, target ring, target own) {
@@ -60,7 +54,7 @@ INLINE void run_tasks(PARAMS, target ring, target own) {
     target gates = sums + BATCH * BANDS * SLOTS * WIDTH;
 
 #if EARLY_STEP
-    early_weights early = weights_of_part(ARGS, (idx)get_group_id(0) % PARTS);
+    early_weights early = weights_of_part(ARGS, OWN_WALK.owner % PARTS);
 #else
     early_weights early = {0};
 #endif
@@ -78,12 +72,12 @@ INLINE void run_tasks(PARAMS, target ring, target own) {
 
 #if EXCITES
     target hidden = gates + BATCH * SLOTS * WIDTH;
-    FOR_EACH_PART(SQUEEZE, task) {
+    FOR_EACH_TASK_OF(SQUEEZE, BATCH * PARTS, task) {
         const idx image = task / PARTS;
         squeeze(ARGS, sums + image * BANDS * SLOTS * WIDTH, task % PARTS, own, hidden + image * HIDDEN);
     }
     if (!await_phase(ARGS, SQUEEZE, BATCH * PARTS)) return;
-    FOR_EACH_PART(EXCITE, task) {
+    FOR_EACH_TASK_OF(EXCITE, BATCH * PARTS, task) {
         const idx image = task / PARTS;
         excite(ARGS, hidden + image * HIDDEN, task % PARTS, gates + image * SLOTS * WIDTH);
     }

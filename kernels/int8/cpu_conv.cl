@@ -205,7 +205,8 @@ KERNEL {
     BIND_ARGS;
     __global CODE *block = (__global CODE *)OWN_BYTES;
     task t;
-    for (idx turn = 0, copied = -1; next_task(ARGS, &turn, &t); copied = t.block) {
+    range_walk walk = OWN_WALK;
+    for (idx copied = -1; take_task(ARGS, &walk, &t); copied = t.block) {
         if (t.block != copied) copy_block(ARGS, &t, block);
         NO_UNROLL for (idx panel = t.first_panel; panel < t.end_panel; panel++)
             multiply_panel(ARGS, &t, panel, block);

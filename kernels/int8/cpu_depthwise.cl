@@ -88,7 +88,7 @@ KERNEL {
     BIND_ARGS;
     __global lanes *block = (__global lanes *)OWN_BYTES;
     task t;
-    for (idx turn = 0; next_task(ARGS, &turn, &t);) {
+    for (range_walk walk = OWN_WALK; take_task(ARGS, &walk, &t);) {
         NO_UNROLL for (idx panel = t.first_panel; panel < t.end_panel; panel++) {
             widen_block(ARGS, &t, FIRST_FILTER(panel), block);
             convolve_block(ARGS, &t, panel, block);

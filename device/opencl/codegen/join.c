@@ -93,7 +93,7 @@ static void append_entry(hk_text *source, const hk_cl_command *commands, int cou
         append_parameters(source, commands[i].parameters, i, true);
         hk_text_printf(source, "group, 0, 0, groups_%d))\n", i);
     }
-    hk_text_printf(source, "    leave(progress, %d, get_num_groups(0));\n}\n", count);
+    hk_text_printf(source, "    LEAVE(%d);\n}\n", count);
 }
 
 /* Each step's own entry becomes a function that nothing calls. */
@@ -127,7 +127,8 @@ static husk_status join_arguments(hk_cl_executable *self, hk_cl_command *command
     int total = OWN_ARGUMENTS + count;
     for (int i = 0; i < count; i++) total += commands[i].argument_count;
     hk_cl_argument *all = hk_pool_alloc(&self->schedule.pool, (size_t)total, sizeof *all), *next = all;
-    hk_buffer *progress = hk_cl_own_buffer(self, (size_t)(count + 1) * LINE_BYTES);
+    size_t lines = (size_t)count * ((size_t)self->device->hardware.compute_units + 1) + 1;
+    hk_buffer *progress = hk_cl_own_buffer(self, lines * LINE_BYTES);
     if (!all || !progress) return hk_failure();
     *next++ = int_argument(0);
     *next++ = int_argument(0);

@@ -45,7 +45,7 @@ static husk_status launch_workers(const hk_cl_job *job, hk_cl_builder *builder, 
 
 husk_status hk_cpu_launch(const hk_cl_job *job, hk_cl_builder *builder, int64_t tasks,
                           int64_t scratch_floats) {
-    hk_cl_counters(builder, "queue", 1);
+    hk_cl_counters(builder, "queue", (job->target->hardware->compute_units + 1) * LINE_FLOATS);
     hk_cl_index(builder, "TASKS", tasks);
     return launch_workers(job, builder, tasks, scratch_floats);
 }
@@ -57,6 +57,7 @@ husk_status hk_cpu_launch_phases(const hk_cl_job *job, hk_cl_builder *builder, i
         job->node->op->flops(job->node) / (double)hk_min(tasks, job->target->hardware->compute_units);
     hk_cl_long(builder, "PATIENCE", LEAST_PATIENCE + (int64_t)(flops_for_core / 16));
     hk_cl_define(builder, "PHASES", phases);
-    hk_cl_counters(builder, "counters", (2 * phases + 1) * LINE_FLOATS);
+    hk_cl_counters(builder, "counters",
+                   (phases * (job->target->hardware->compute_units + 1) + 1) * LINE_FLOATS);
     return launch_workers(job, builder, tasks, scratch_floats);
 }

@@ -14,8 +14,6 @@
 #define MOST_PROJECTED_PIXELS 256
 /* A dense layer with fewer weights for each part is not worth sharing. */
 #define LEAST_PART_WEIGHTS 2048
-/* Claimed tasks are bits of an int. */
-#define MOST_PARTS 31
 /* More floats in a step of the expansion would make that wait for memory. */
 #define MOST_EARLY_STEP 8
 
@@ -71,9 +69,9 @@ static void cut_projection(const hk_cl_hardware *hardware, const hk_cpu_bottlene
         hk_cpu_balanced_parts(hardware, s.images * panels, wanted, hk_ceil_div(s.pixels, tile.rows));
     c->projected_pixels = hk_round_up(hk_ceil_div(s.pixels, blocks), tile.rows);
     c->chunk_slots = hk_cpu_block(s.slots, CHUNK_FLOATS / (tile.width * hk_cpu_panel_floats(tile)), 1);
-    c->parts = hk_max(hk_min(hk_min(hk_ceil_div(cores, s.images), MOST_PARTS),
-                             block->hidden * block->depthwise.groups / LEAST_PART_WEIGHTS),
-                      1);
+    c->parts = hk_max(
+        hk_min(hk_ceil_div(cores, s.images), block->hidden * block->depthwise.groups / LEAST_PART_WEIGHTS),
+        1);
 }
 
 /* The pace at which a worker asks for both layers' weights of its part, while it expands one image. */

@@ -157,7 +157,7 @@ static husk_status launch(const hk_cl_job *job, hk_cl_builder *builder, block si
     hk_cl_index(builder, "TASK_PANELS", task_panels);
     hk_cl_index(builder, "TASKS", tasks);
     hk_cl_index(builder, "SCRATCH_BYTES", stride);
-    hk_cl_counters(builder, "queues", (int)workers * LINE_INTS);
+    hk_cl_counters(builder, "queue", (int)(workers + 1) * LINE_INTS);
     hk_cl_uses(builder, "scratch", hk_cl_scratch_new(job, HUSK_U8, workers * stride));
     return hk_cl_launch(builder, (hk_cl_grid){.groups = {workers}});
 }
