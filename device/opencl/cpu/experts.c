@@ -8,6 +8,8 @@
 #include "kernels/cpu/grouped_linear.cl.h"
 #include "kernels/cpu/grouped_outer.cl.h"
 
+#define MOST_VECTOR_CHOICES 2 /* for each expert */
+
 /* hk_op_grouped_linear on the blocks themselves. */
 static const hk_op quantized_op = HK_CPU_OP("cpu_quantized_grouped_linear", .input_count = 3, .blocks = true,
                                             .flops = hk_grouped_linear_flops);
@@ -71,6 +73,14 @@ static bool has_terms(const hk_cl_target *target, const husk_tensor *node, hk_tr
     return hk_count(node->inputs[0]) > 0;
 }
 
+/* Then no expert is likely to have more than a few rows. */
+static bool has_few_tiles(const hk_cl_target *target, const husk_tensor *node, hk_traits *traits) {
+    (void)target;
+    (void)traits;
+    int64_t experts = node->inputs[1]->shape.dims[0];
+    return hk_nominal_count(node->inputs[2]) <= hk_expert_tiles(MOST_VECTOR_CHOICES * experts, experts);
+}
+
 static const hk_cl_kernel kernels[] = {
     {"cpu_grouped_linear",
      &hk_op_grouped_linear,
@@ -79,6 +89,7 @@ static const hk_cl_kernel kernels[] = {
      {.inputs = {[1] = HK_STRIDED}, .epilogue = true},
      has_terms,
      emit_linear},
+    {"cpu_quantized_grouped_matvec", &quantized_op, HK_CL_CPU, true, {.epilogue = true}, has_few_tiles, hk_cpu_emit_quantized_matvec},
     {"cpu_quantized_grouped_linear", &quantized_op, HK_CL_CPU, true, {.epilogue = true}, NULL, emit_linear},
     {"cpu_grouped_outer", &hk_op_grouped_outer, HK_CL_CPU, true, {.epilogue = true}, has_terms, emit_outer},
     {0},

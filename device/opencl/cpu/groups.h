@@ -12,4 +12,7 @@ extern const hk_cl_kernel_group hk_cpu_bottleneck_group, hk_cpu_pack_group, hk_c
 /* All of them in that order, and then NULL. */
 extern const hk_cl_kernel_group *const hk_cpu_groups[];
 
+/* (x, blocks) for few rows; with tiles as a third input, for experts. */
+husk_status hk_cpu_emit_quantized_matvec(const hk_cl_job *job);
+
 #endif

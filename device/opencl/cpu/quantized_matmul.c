@@ -1,4 +1,6 @@
 /* Products with quantized weights, which are read as they are stored. */
+#include "core/base/blocks.h"
+#include "core/ops/experts.h"
 #include "core/ops/matmul.h"
 #include "core/ops/quantize.h"
 #include "core/ops/view.h"
@@ -26,29 +28,37 @@ static bool has_few_rows(const hk_cl_target *target, const husk_tensor *node, hk
     return hk_dim(node, 0).nominal <= MOST_VECTOR_ROWS;
 }
 
-static husk_status emit_matvec(const hk_cl_job *job) {
+husk_status hk_cpu_emit_quantized_matvec(const hk_cl_job *job) {
     static const hk_cl_coordinates row_and_output = {2, {1, 1}, {{0}, {1}}};
     const hk_cl_hardware *hardware = job->target->hardware;
     const husk_tensor *x = job->node->inputs[0], *blocks = job->node->inputs[1];
-    int64_t rows = hk_dim(x, 0).nominal, outputs = blocks->shape.dims[0], per_row = hk_blocks_per_row(blocks);
-    int64_t columns = hk_min(hardware->vector_registers / (2 * rows), MOST_STREAMS);
-    int64_t tasks = hk_cpu_tasks_wanted(hardware, flops_of(job->node), 8);
-    int64_t task_outputs = hk_round_up(hk_ceil_div(outputs, tasks), columns);
+    const husk_tensor *tiles = job->node->input_count > 2 ? job->node->inputs[2] : NULL;
+    int64_t rows = tiles ? 1 : hk_dim(x, 0).nominal, outputs = job->node->shape.dims[1], per_row = hk_blocks_per_row(blocks);
+    int64_t columns = hk_min(hardware->vector_registers / (2 * rows), MOST_STREAMS), parts = tiles ? hk_count(tiles) : 1;
+    int64_t tasks = hk_ceil_div(hk_cpu_tasks_wanted(hardware, flops_of(job->node), 8), parts);
+    int64_t task_outputs = hk_round_up(hk_ceil_div(outputs, tasks), tiles ? hardware->vector_width : columns);
 
     hk_cl_builder *builder = hk_cpu_begin(job, job->kernel->name, kernel_cpu_quantized_matvec,
                                           (hk_cpu_tile){rows, 1, hardware->vector_width});
     hk_cpu_declare_blocks(builder, blocks);
     hk_cl_define(builder, "COLUMNS", columns);
-    hk_cl_index(builder, "ROWS", x->shape.dims[0]);
+    hk_cl_index(builder, "ROWS", tiles ? 1 : x->shape.dims[0]);
     hk_cl_index(builder, "DEPTH", x->shape.dims[1]);
     hk_cl_index(builder, "OUTPUTS", outputs);
     hk_cl_index(builder, "TASK_OUTPUTS", task_outputs);
     hk_cl_reads(builder, "x", x);
     hk_cl_reads(builder, "weights", blocks);
     hk_cl_epilogue(builder, "put", &row_and_output, 1);
+    if (tiles) {
+        hk_cl_faults(builder);
+        hk_cl_define(builder, "SLOTS", HUSK_EXPERT_TILE);
+        hk_cl_index(builder, "EXPERTS", blocks->shape.dims[0]);
+        hk_cl_reads(builder, "tiles", tiles);
+        hk_cl_epilogue(builder, "put_vector", &row_and_output, hardware->vector_width);
+    }
     int64_t scales = hk_round_up(per_row * columns, hardware->vector_width);
-    return hk_cpu_launch(job, builder, hk_ceil_div(outputs, task_outputs),
-                         rows * blocks->shape.dims[1] + 2 * scales);
+    return hk_cpu_launch(job, builder, parts * hk_ceil_div(outputs, task_outputs),
+                         rows * per_row * HK_BLOCK_ELEMENTS + 2 * scales);
 }
 
 static husk_status emit_matmul(const hk_cl_job *job) {
@@ -72,7 +82,7 @@ static husk_status emit_matmul(const hk_cl_job *job) {
 }
 
 static const hk_cl_kernel kernels[] = {
-    {"cpu_quantized_matvec", &product_op, HK_CL_CPU, true, {.epilogue = true}, has_few_rows, emit_matvec},
+    {"cpu_quantized_matvec", &product_op, HK_CL_CPU, true, {.epilogue = true}, has_few_rows, hk_cpu_emit_quantized_matvec},
     {"cpu_quantized_matmul", &product_op, HK_CL_CPU, true, {.epilogue = true}, NULL, emit_matmul},
     {0},
 };
