@@ -59,7 +59,8 @@ static husk_status allocate(husk_device *device, size_t bytes, void **handle) {
 hk_buffer *hk_buffer_new(husk_device *device, size_t bytes) {
     hk_buffer *buffer = hk_alloc(1, sizeof *buffer);
     if (!buffer) return NULL;
-    buffer->bytes = bytes > HK_ALIGNMENT ? bytes : HK_ALIGNMENT;
+    /* A kernel may load the whole aligned word in which a tensor ends. */
+    buffer->bytes = bytes > HK_ALIGNMENT ? bytes + (0 - bytes) % sizeof(uint64_t) : HK_ALIGNMENT;
     if (allocate(device, buffer->bytes, &buffer->handle) != HUSK_OK) {
         free(buffer);
         return NULL;

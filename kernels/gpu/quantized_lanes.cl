@@ -1,4 +1,4 @@
-/* quantized_matvec.cl on sub-groups of 16 lanes, for a PANEL of 16 and a RUN of 4. A lane computes one
+/* quantized_matvec.cl on sub-groups of 16 lanes, for blocks that ops/repack_blocks.cl has put in a PANEL of 16 and a RUN of 4. A lane computes one
  * output. One block read gives each lane the codes of a block, and another spreads the block's floats over
  * the lanes. The sub-groups of a work-group take turns at the blocks of its panel.
  *
@@ -46,7 +46,7 @@ WITH_FIXED_SUBGROUPS KERNEL {
     __local float *parts = (__local float *)memory;
     const idx panel = GROUP_ID, first_row = get_group_id(1) * TILE_ROWS;
     const uint lane = OWN_LANE, slice = OWN_SUBGROUP;
-    const __global uint *codes = (const __global uint *)packed;
+    const __global uint *codes = (const __global uint *)weights;
     const __global ushort *scales =
         (const __global ushort *)(codes + (size_t)PANELS * BLOCKS * WORDS * PANEL);
 

@@ -1,44 +1,93 @@
-/* A few rows of floats times repacked blocks (ops/repack_blocks.cl, with a PANEL of 4 and a RUN of 4).
- * A work-group computes a panel for TILE_ROWS rows. Each 16-byte load holds four codes of each of the panel's
- * outputs, so that one float4 of a row serves all of it, and both loads are coalesced.
+/* A few rows of floats times quantized weights, which are read as they are stored. A work-group computes a
+ * PANEL of outputs for TILE_ROWS rows. In a turn, a work-item takes the same eight bytes of each output, so
+ * that the floats that it loads serve all of them.
  *
  * ROWS, OUTPUTS, BLOCKS   the sizes: BLOCKS make up an output's weights
- * PANELS                  the panels of all outputs
- * IN_FLIGHT               the loads that a work-item starts at once */
+ * IN_FLIGHT               the turns whose loads a work-item starts at once
+ * EXPERTS                 if defined, `tiles` says whose weights the rows of a work-group take */
 #include "codegen/subgroup.cl"
 #include "ops/blocks.cl"
 
-#define LOADS_PER_BLOCK (CODE_BYTES / 4)
+#define TURNS_PER_BLOCK (CODE_BYTES / 8)
 #define RESULTS (TILE_ROWS * PANEL)
 #define EACH(i, count) UNROLL for (int i = 0; i < (count); i++)
 
-/* Four bytes, less `zero`. Each goes into the fraction of a float whose lowest used bit is worth 1, since a
- * GPU converts integers too slowly to keep up with its memory. */
-INLINE float4 levels_of(uint bytes, uint mask, float zero) {
-    uint upper = bytes >> 16;
-    return (float4)(as_float((bytes & mask) | 0x4b000000) - (0x1p23f + zero),
-                    as_float((bytes & mask << 8) | 0x47000000) - (0x1p15f + zero),
-                    as_float((upper & mask) | 0x4b000000) - (0x1p23f + zero),
-                    as_float((upper & mask << 8) | 0x47000000) - (0x1p15f + zero));
+typedef struct {
+    uint2 codes;
+    float scale;
+} piece;
+
+/* Blocks are aligned only to two bytes, and narrow loads cost as much as wide ones. So this cuts the codes
+ * out of the aligned words around them. `block` counts bytes from `words`. */
+INLINE piece load_piece(const __global ulong *words, uidx block, uidx turn) {
+    const uidx start = block + SCALE_BYTES + 8 * turn;
+    const uint shift = start % 8 * 8;
+    return (piece){as_uint2(words[start / 8] >> shift | words[(start + 7) / 8] << (64 - shift) % 64),
+                   block_scale((const __global uchar *)words + block)};
+}
+
+/* A GPU converts integers too slowly to keep up with its memory. So a byte becomes the lowest of a power of
+ * two. */
+INLINE float with_lowest_byte(float power, uint bytes, uint which) {
+#if NVIDIA_SM
+    uint bits;
+    __asm__("prmt.b32 %0, %1, %2, %3;" : "=r"(bits) : "r"(bytes), "r"(as_uint(power)), "r"(0x7650 + which));
+    return as_float(bits);
+#else
+    return as_float(as_uint(power) | (bytes >> 8 * which & 255));
+#endif
+}
+
+/* Four bytes divided by `unit`, less `zero`. */
+INLINE float4 levels_of(uint bytes, float unit, float zero) {
+    const float power = 0x1p23f / unit;
+    float levels[4];
+    EACH(i, 4) levels[i] = with_lowest_byte(power, bytes, i) - (power + zero);
+    return vload4(0, levels);
 }
 
 INLINE float add_products(float4 a, float4 b, float sum) {
     return fma(a.w, b.w, fma(a.z, b.z, fma(a.y, b.y, fma(a.x, b.x, sum))));
 }
 
-/* `from` points at the floats for the first four codes; those for Q4_0's high nibbles lie half a block on. */
-INLINE void accumulate(uint4 codes, uint2 scale_bits, const __global float4 *from, float *sums) {
-    uint words[PANEL] = {codes.x, codes.y, codes.z, codes.w};
-    float4 wide = vload_half4(0, (const __private half *)&scale_bits);
-    float scales[PANEL] = {wide.x, wide.y, wide.z, wide.w};
+/* `from` points at the floats for these four bytes; those for Q4_0's high nibbles lie half a block on. */
+INLINE float add_word(uint bytes, const __global float4 *from, float sum) {
+    if (!Q4) return add_products(levels_of(bytes ^ 0x80808080, 1, 128), from[0], sum);
+    sum = add_products(levels_of(bytes & 0x0f0f0f0f, 1, 8), from[0], sum);
+    return add_products(levels_of(bytes & 0xf0f0f0f0, 16, 8), from[HALF_BLOCK / 4], sum);
+}
+
+/* `matrix` counts the outputs of the experts before. */
+INLINE void multiply(PARAMS, size_t matrix, idx panel, idx first_row, uidx turns, float *sums) {
+    const __global ulong *rows[PANEL];
+    uidx starts[PANEL];
     EACH(j, PANEL) {
-#if Q4
-        float part = add_products(levels_of(words[j], 15, 8), from[0], 0);
-        part = add_products(levels_of(words[j] >> 4, 15, 8), from[HALF_BLOCK / 4], part);
-#else
-        float part = add_products(levels_of(words[j] ^ 0x80808080, 255, 128), from[0], 0);
-#endif
-        sums[j] = fma(part, scales[j], sums[j]);
+        const idx output =
+            OUTPUTS % PANEL == 0 ? panel * PANEL + j : min(panel * PANEL + j, (idx)OUTPUTS - 1);
+        const size_t bytes = (size_t)BLOCKS * BLOCK_BYTES;
+        rows[j] = (const __global ulong *)weights +
+                  (bytes % 8 == 0 ? (matrix + output) * (bytes / 8) : (matrix + output) * bytes / 8);
+        starts[j] = bytes % 8 == 0 ? 0 : (matrix + output) * bytes % 8;
+    }
+    for (uidx first = 0; first < turns; first += IN_FLIGHT * GROUP_SIZE) {
+        piece loaded[IN_FLIGHT][PANEL];
+        EACH(step, IN_FLIGHT) EACH(j, PANEL) {
+            const uidx at = min(first + step * GROUP_SIZE + (uidx)get_local_id(0), turns - 1);
+            loaded[step][j] =
+                load_piece(rows[j], starts[j] + at / TURNS_PER_BLOCK * BLOCK_BYTES, at % TURNS_PER_BLOCK);
+        }
+        /* No branch, which a compiler could sink the loads into: what lies past the end is selected away. */
+        EACH(step, IN_FLIGHT) EACH(i, TILE_ROWS) EACH(j, PANEL) {
+            const uidx wanted = first + step * GROUP_SIZE + (uidx)get_local_id(0),
+                       at = min(wanted, turns - 1);
+            const idx block = min(first_row + i, (idx)ROWS - 1) * BLOCKS + at / TURNS_PER_BLOCK;
+            const __global float4 *from =
+                (const __global float4 *)x + block * (BLOCK_ELEMENTS / 4) + at % TURNS_PER_BLOCK * 2;
+            const piece own = loaded[step][j];
+            const float product = add_word(own.codes.y, from + 1, add_word(own.codes.x, from, 0));
+            float *sum = &sums[i * PANEL + j];
+            *sum = select(*sum, fma(product, own.scale, *sum), (int)(wanted < turns));
+        }
     }
 }
 
@@ -47,34 +96,19 @@ KERNEL {
     __local uint scratch[GROUP_SIZE];
     __local float parts[GROUP_SIZE][RESULTS];
     const idx panel = GROUP_ID, first_row = get_group_id(1) * TILE_ROWS;
-    const uidx id = get_local_id(0), loads = BLOCKS * LOADS_PER_BLOCK;
-    const __global uint4 *all = (const __global uint4 *)packed, *codes = all + (size_t)panel * loads;
-    const __global uint2 *scales =
-        (const __global uint2 *)(all + (size_t)PANELS * loads) + (size_t)panel * BLOCKS;
+    const uidx id = get_local_id(0);
+    size_t matrix = 0;
+    uidx turns = BLOCKS * TURNS_PER_BLOCK;
+#ifdef EXPERTS
+    const int expert = tiles[get_group_id(1)];
+    if (expert >= EXPERTS && id == 0) RAISE_FAULT(FAULT_INDEX, expert, EXPERTS);
+    if (expert < 0 || expert >= EXPERTS) turns = 0;
+    matrix = (size_t)clamp(expert, 0, EXPERTS - 1) * OUTPUTS;
+#endif
 
     float sums[RESULTS];
     EACH(i, RESULTS) sums[i] = 0;
-    for (uidx first = 0; first < loads; first += IN_FLIGHT * GROUP_SIZE) {
-        uint4 loaded[IN_FLIGHT];
-        uint2 scale_bits[IN_FLIGHT];
-        EACH(step, IN_FLIGHT) {
-            uidx at = min(first + step * GROUP_SIZE + id, loads - 1);
-            loaded[step] = codes[at];
-            scale_bits[step] = scales[at / LOADS_PER_BLOCK];
-        }
-        /* No branch, which a compiler could sink the loads into: what lies past the end is selected away. */
-        EACH(step, IN_FLIGHT) EACH(i, TILE_ROWS) {
-            uidx wanted = first + step * GROUP_SIZE + id, at = min(wanted, loads - 1);
-            idx block = min(first_row + i, (idx)ROWS - 1) * BLOCKS + at / LOADS_PER_BLOCK;
-            float next[PANEL];
-            EACH(j, PANEL) next[j] = sums[i * PANEL + j];
-            accumulate(loaded[step], scale_bits[step],
-                       (const __global float4 *)x + block * (BLOCK_ELEMENTS / 4) + at % LOADS_PER_BLOCK,
-                       next);
-            EACH(j, PANEL) sums[i * PANEL + j] = select(sums[i * PANEL + j], next[j], (int)(wanted < loads));
-        }
-    }
-
+    multiply(ARGS, matrix, panel, first_row, turns, sums);
     EACH(i, RESULTS) {
         float part = subgroup_reduce(scratch, SUBGROUP_SUM, sums[i]);
         if (SUBGROUP_LANE == 0) parts[SUBGROUP_ID][i] = part;
