@@ -109,7 +109,8 @@ static int find_neighbouring_maps(const grouper *work, const husk_tensor *map) {
     if (can_join(pass, map, work->last_scalar_group, OVER_DOMAIN)) return work->last_scalar_group;
     if (!can_join(pass, map, work->last_group, OVER_DOMAIN)) return HK_NONE;
     const hk_open_group *last = &pass->groups[work->last_group];
-    if (last->fusion.kernel || last->reduction) return HK_NONE;
+    /* A map of sources alone, such as dropout's mask, would else draw its users away from that kernel. */
+    if ((last->fusion.kernel && pass->operands.count > 0) || last->reduction) return HK_NONE;
     hk_order order = hk_layout_order(&pass->schedule->values[last->first_root].layout, map->shape);
     return hk_layout_is_dense(&hk_fused_value(pass, map)->layout, map->shape, order) ? work->last_group
                                                                                      : HK_NONE;

@@ -23,6 +23,7 @@ typedef struct hk_traits {
     bool epilogue;          /* hands each result to fused elementwise ops instead of storing it */
     int channel_reductions; /* the sums or variances over all but the channels that the epilogue can take */
     bool prologue[HK_TRAIT_INPUTS]; /* reads that input only through a loader, which can compute maps */
+    bool loads_once;                /* and asks it for each element only once */
     bool keeps_result;              /* for later runs, while its inputs do not change */
     const void *kernel;             /* the device's own note of its choice */
 } hk_traits;

@@ -194,7 +194,8 @@ bool hk_gpu_footprint_with(const hk_gemm_problem *problem, const hk_gpu_tiling *
         .halo_pixels = halo_pixels,
         .halo_channels = t->halo ? (hk_gpu_halo_side(problem) == 0 ? t->k : t->n) / hk_gpu_taps(problem) : 0,
     };
-    f->stages = f->steps == 1 ? 1 : hk_min(t->stages, f->steps + 1);
+    if (limits->uneven_batches && (t->packed || t->persistent)) return false;
+    f->stages = f->steps == 1 && !limits->uneven_batches ? 1 : hk_min(t->stages, f->steps + 1);
     f->sums = t->m * t->n * t->warps_k / f->group_size;
     if (f->group_size > limits->group_size || f->sums > most_sums(t, f->group_size)) return false;
     if (t->n / problem->result_width > f->group_size) return false;

@@ -5,15 +5,19 @@
 
 #include "device/opencl/gemm/choice.h"
 
+/* What the slots of experts are to a matmul; see kernels/gpu/grouped.cl. */
+typedef enum hk_gpu_grouping { HK_GPU_UNGROUPED, HK_GPU_GROUPED_ROWS, HK_GPU_GROUPED_DEPTH } hk_gpu_grouping;
+
 typedef struct hk_gpu_attrs {
     hk_gemm_problem problem;
     hk_gpu_tiling tiling;
     hk_gemm_sizes sizes;
     int64_t is_provisional; /* the tiling is the cost model's, which may choose again once it knows the
                                epilogue */
+    int64_t grouping, experts;
 } hk_gpu_attrs;
 
-/* (a, b) -> the original op's result. With several splits it is [splits, ...], with the channels last. */
+/* (a, b) -> the original op's result. With several splits it is [splits, ...], with the channels last. A grouped one also takes the starts of its runs. */
 extern const hk_op hk_gpu_op_gemm;
 /* The same for a depthwise convolution. Of its tiling, only the splits count. */
 extern const hk_op hk_gpu_op_depthwise;
@@ -42,8 +46,7 @@ int64_t hk_gpu_halo_pixels(const hk_gemm_problem *problem, const hk_gpu_canvas *
 /* --- nodes.c ------------------------------------------------------------------------------------------ */
 
 /* The nodes that compute `attrs` into a tensor like `result`, with the sum of the splits. */
-husk_tensor *hk_gpu_multiply(const hk_op *op, const hk_gpu_attrs *attrs, husk_tensor *a, husk_tensor *b,
-                             const husk_tensor *result);
+husk_tensor *hk_gpu_multiply(const hk_op *op, const hk_gpu_attrs *attrs, husk_tensor *const *inputs, const husk_tensor *result);
 
 /* --- wgmma.c ------------------------------------------------------------------------------------------ */
 
@@ -68,6 +71,7 @@ typedef struct hk_gpu_limits {
     double group_work;        /* the operations above which a group's sum is split; 0 for no limit */
     bool no_halo;             /* for images of open size, whose halo has no fixed size */
     bool no_persistence;      /* for an open number of columns */
+    bool uneven_batches;      /* their sizes are known only on the device */
     bool wgmma;               /* that engine may be used */
     int64_t subgroup_width;   /* at which the engine on sub-groups may be used, or 0 */
     hk_gpu_subgroup_use subgroup_use;
@@ -96,6 +100,11 @@ husk_status hk_gpu_emit_depthwise(const hk_cl_job *job);
 husk_tensor *hk_gpu_gemm_for(const hk_cl_target *target, husk_tensor *node);
 husk_tensor *hk_gpu_rewrite_pooling(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original);
 husk_tensor *hk_gpu_rewrite_gemms(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original);
+
+/* --- experts.c ---------------------------------------------------------------------------------------- */
+
+/* The GEMM for a grouped product or its gradient; or else `node`. */
+husk_tensor *hk_gpu_grouped_gemm_for(const hk_cl_target *target, husk_tensor *node);
 
 /* --- stems.c ------------------------------------------------------------------------------------------ */
 

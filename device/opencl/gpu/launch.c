@@ -10,6 +10,7 @@
 #include "kernels/gpu/conv.cl.h"
 #include "kernels/gpu/conv_data_grad.cl.h"
 #include "kernels/gpu/conv_weight_grad.cl.h"
+#include "kernels/gpu/grouped.cl.h"
 #include "kernels/gpu/matmul.cl.h"
 
 /* A launch that fetches more than this is long enough for the L1 cache to get in its way. */
@@ -204,11 +205,11 @@ static void declare_batch_offset(hk_cl_builder *builder, const hk_cl_job *job, i
 
 /* a is [..., row, k], and b is [..., k, column]. */
 static void declare_matmul_operands(hk_cl_builder *builder, const hk_cl_job *job) {
-    int last = job->node->inputs[0]->shape.rank - 1;
+    int last = job->node->inputs[0]->shape.rank - 1, last_of_b = job->node->inputs[1]->shape.rank - 1;
     declare_stride(builder, job, 0, last - 1, "A_INDEX_STRIDE");
     declare_stride(builder, job, 0, last, "A_K_STRIDE");
-    declare_stride(builder, job, 1, last - 1, "B_K_STRIDE");
-    declare_stride(builder, job, 1, last, "B_INDEX_STRIDE");
+    declare_stride(builder, job, 1, last_of_b - 1, "B_K_STRIDE");
+    declare_stride(builder, job, 1, last_of_b, "B_INDEX_STRIDE");
     for (int side = 0; side < 2; side++) declare_batch_offset(builder, job, side);
 }
 
@@ -218,6 +219,17 @@ static const char *source_of(const hk_gemm_problem *problem) {
     const char *sources[] = {kernel_gpu_matmul, kernel_gpu_conv, kernel_gpu_conv_data_grad,
                              kernel_gpu_conv_weight_grad};
     return sources[problem->kind];
+}
+
+static hk_cl_builder *begin_grouped(const hk_cl_job *job, hk_cl_tile_states *states) {
+    const hk_gpu_attrs *attrs = job->node->attrs;
+    bool is_outer = attrs->grouping == HK_GPU_GROUPED_DEPTH;
+    hk_cl_builder *builder =
+        hk_gpu_begin(job, is_outer ? "gpu_grouped_outer" : "gpu_grouped_linear", kernel_gpu_grouped, states);
+    hk_cl_define(builder, "OUTER", is_outer);
+    hk_cl_define(builder, "EXPERTS", attrs->experts);
+    hk_cl_reads(builder, "starts", job->node->inputs[2]);
+    return builder;
 }
 
 static void declare_all(hk_cl_builder *builder, const hk_cl_job *job, const gemm_launch *launch) {
@@ -264,12 +276,14 @@ static hk_cl_tile_states tiles_of(const gemm_launch *launch) {
 husk_status hk_gpu_emit_gemm(const hk_cl_job *job, const hk_gpu_limits *limits) {
     gemm_launch launch;
     const husk_tensor *sums = hk_cl_extra_output(job, &hk_gpu_op_operand_sums);
+    const hk_gpu_attrs *attrs = job->node->attrs;
     hk_gpu_limits own_limits = *limits;
-    own_limits.no_persistence = sums || hk_is_open(((const hk_gpu_attrs *)job->node->attrs)->sizes.columns);
+    own_limits.no_persistence = sums || hk_is_open(attrs->sizes.columns);
+    own_limits.uneven_batches = attrs->grouping != HK_GPU_UNGROUPED;
     HK_TRY(settle_tiling(job, &own_limits, &launch));
     if (launch.tiling.packed) HK_TRY(pack_shared_operand(job, &launch));
     hk_cl_tile_states states = tiles_of(&launch);
-    hk_cl_builder *builder =
+    hk_cl_builder *builder = attrs->grouping ? begin_grouped(job, &states) :
         hk_gpu_begin(job, hk_gpu_kernel_name(&launch.problem), source_of(&launch.problem), &states);
     const husk_tensor *taps = hk_cl_extra_output(job, &hk_gpu_op_pool_tap);
     hk_cl_define(builder, "KEEPS_TAPS", taps != NULL);

@@ -5,6 +5,7 @@
 
 static double real_flops(const husk_tensor *node) {
     const hk_gpu_attrs *attrs = node->attrs;
+    if (attrs->grouping == HK_GPU_GROUPED_ROWS) return 2.0 * (double)hk_count(node) * (double)attrs->problem.depth;
     const hk_size sizes[] = {attrs->sizes.batches, attrs->sizes.rows, attrs->sizes.columns,
                              attrs->sizes.depth};
     double flops = hk_gemm_flops(&attrs->problem);
@@ -14,7 +15,7 @@ static double real_flops(const husk_tensor *node) {
 
 #define GEMM_OP(name_)                                                                                       \
     {                                                                                                        \
-        .name = (name_), .op_class = HK_KERNEL, .input_count = 2, .attr_bytes = sizeof(hk_gpu_attrs),        \
+        .name = (name_), .op_class = HK_KERNEL, .input_count = HK_ANY_INPUTS, .attr_bytes = sizeof(hk_gpu_attrs),        \
         .given_type = true, .flops = real_flops                                                              \
     }
 
@@ -33,11 +34,10 @@ const hk_op hk_gpu_op_operand_sums = {.name = "gpu_operand_sums",
                                       .attr_bytes = sizeof(int64_t),
                                       .given_type = true};
 
-husk_tensor *hk_gpu_multiply(const hk_op *op, const hk_gpu_attrs *attrs, husk_tensor *a, husk_tensor *b,
-                             const husk_tensor *result) {
+husk_tensor *hk_gpu_multiply(const hk_op *op, const hk_gpu_attrs *attrs, husk_tensor *const *inputs, const husk_tensor *result) {
     hk_node_spec spec = {.op = op,
-                         .input_count = 2,
-                         .inputs = (husk_tensor *[]){a, b},
+                         .input_count = attrs->grouping ? 3 : 2,
+                         .inputs = inputs,
                          .attrs = attrs,
                          .dtype = HUSK_F32,
                          .shape = result->shape,

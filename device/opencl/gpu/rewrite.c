@@ -103,7 +103,7 @@ static husk_tensor *gemm_for(const hk_cl_target *target, const husk_tensor *node
         if (attrs->problem.operands[side].bytes == 2 && !is_packed_weight)
             operands[side] = hk_gpu_narrowed(target, operands[side]);
     }
-    return hk_gpu_multiply(op, attrs, operands[0], operands[1], result);
+    return hk_gpu_multiply(op, attrs, operands, result);
 }
 
 husk_tensor *hk_gpu_gemm_for(const hk_cl_target *target, husk_tensor *node) {
@@ -117,7 +117,7 @@ husk_tensor *hk_gpu_gemm_for(const hk_cl_target *target, husk_tensor *node) {
 husk_tensor *hk_gpu_rewrite_gemms(hk_rewriter *rewriter, husk_tensor *node, const husk_tensor *original) {
     const hk_cl_target *target = hk_rewriter_context(rewriter);
     husk_tensor *result = hk_gpu_gemm_for(target, node);
-    if (result == node) return node;
+    if (result == node) return hk_gpu_grouped_gemm_for(target, node);
     /* Batch norm reads its input three times and keeps it for the backward pass. */
     bool kept_narrow = hk_gpu_narrow_type(target) != HUSK_F32 && node->op == &hk_op_conv &&
                        hk_gpu_is_normalized(rewriter, original);

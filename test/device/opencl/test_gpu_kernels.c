@@ -321,6 +321,36 @@ static void pooling_comes_before_normalizing(void **state) {
     }
 }
 
+/* The gradient that reaches the pooling is masked, and lies in another order than the images. */
+static husk_tensor *pooling_gradient(husk_graph *graph, husk_shape shape, const husk_pool2d_opts *opts) {
+    husk_tensor *x = integers(graph, "x", shape);
+    husk_tensor *rows = husk_flatten(husk_relu(husk_max_pool2d(x, opts)));
+    husk_tensor *product = husk_matmul(rows, integers(graph, "w", HUSK_SHAPE(rows->shape.dims[1], 3)));
+    return husk_grad(husk_sum(husk_square(product), HUSK_ALL_AXES), x, HUSK_MODE_TRAIN);
+}
+
+static void unpooling_takes_blocks_of_pixels(void **state) {
+    (void)state;
+    const struct {
+        husk_shape shape;
+        husk_pool2d_opts opts;
+    } cases[] = {
+        {HUSK_SHAPE(3, 8, 6, 4), {.kernel = {2, 2}}},
+        {HUSK_SHAPE(2, 6, 7, 5), {.kernel = {2, 2}}},
+        {HUSK_SHAPE(2, 3, 8, 7), {.kernel = {3, 3}}},
+        {HUSK_SHAPE(2, 4, 7, 8), {.kernel = {3, 3}, .stride = {2, 2}, .padding = {1, 1}}},
+        {HUSK_SHAPE(2, 4, 9, 6), {.kernel = {2, 4}, .stride = {3, 2}, .padding = {0, 2}}},
+        {HUSK_SHAPE(1, 4, 5, 6), {.kernel = {2, 3}, .stride = {1, 2}, .ceil_mode = true}},
+    };
+    for (int i = 0; i < HK_COUNT(cases); i++) {
+        pair p = new_pair(FP32);
+        husk_tensor *got = pooling_gradient(p.graphs[0], cases[i].shape, &cases[i].opts);
+        assert_agree(got, pooling_gradient(p.graphs[1], cases[i].shape, &cases[i].opts), 0);
+        assert_int_equal(launches_named(got, "gpu_unpool"), 1);
+        free_pair(p);
+    }
+}
+
 static husk_tensor *normalized_conv(husk_tensor *x, const char *name, int filters, int stride, int groups) {
     return husk_batch_norm(husk_conv2d(x, &(husk_conv2d_opts){.name = name,
                                                               .filters = filters,
@@ -458,7 +488,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(views_and_epilogues_take_one_launch),
         cmocka_unit_test(operands_are_rounded_to_nearest),
         cmocka_unit_test(statistics_come_from_the_tiles),
-        cmocka_unit_test(pooling_comes_before_normalizing),
+        cmocka_unit_test(pooling_comes_before_normalizing), cmocka_unit_test(unpooling_takes_blocks_of_pixels),
         cmocka_unit_test(epilogues_reduce_to_channels),
         cmocka_unit_test(random_shapes_and_tilings),
     };

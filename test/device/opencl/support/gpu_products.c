@@ -116,14 +116,14 @@ hk_gemm_problem problem_of(const husk_tensor *node, const variant *v) {
 }
 
 husk_tensor *tiled(const husk_tensor *node, const variant *v, const hk_gpu_limits *limits) {
-    hk_gpu_attrs attrs = {problem_of(node, v), v->tiling, hk_gemm_sizes_of(node, false), false};
+    hk_gpu_attrs attrs = {.problem = problem_of(node, v), .tiling = v->tiling, .sizes = hk_gemm_sizes_of(node, false)};
     hk_gpu_footprint footprint;
     assert_true(hk_gpu_footprint_of(&attrs.problem, &attrs.tiling, limits, &footprint));
     husk_tensor *operands[2];
     for (int side = 0; side < 2; side++)
         operands[side] = husk_cast(hk_gemm_operand_of(node, side),
                                    v->narrow >> side & 1 ? hk_gemm_narrow_type(&attrs.problem) : HUSK_F32);
-    return hk_gpu_multiply(&hk_gpu_op_gemm, &attrs, operands[0], operands[1], node);
+    return hk_gpu_multiply(&hk_gpu_op_gemm, &attrs, operands, node);
 }
 
 void check_planned(const layer *l, int precision, const char *kernel) {
