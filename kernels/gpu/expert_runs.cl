@@ -1,6 +1,6 @@
-/* Cuts the sorted `tiles` into runs that each have one expert and lie within one block of BLOCK_TILES. The run of
- * block b and expert e has the number b + e, and `starts` gets its first slot. Many runs are empty. The unused
- * tiles count as those of one more expert.
+/* Cuts the sorted `tiles` into runs that each have one expert and lie within one block of BLOCK_TILES. The
+ * run of block b and expert e has the number b + e, and `starts` gets its first slot. Many runs are empty.
+ * The unused tiles count as those of one more expert.
  *
  * EXPERTS, TILES, TILE   the experts, the tiles, and the slots of each */
 #include "codegen/fault.cl"
@@ -13,7 +13,8 @@ INLINE idx expert_of(PARAMS, idx tile) {
 KERNEL {
     BIND_ARGS;
     FOR_EACH_ITEM(item) {
-        if (item < TILES && (tiles[item] >= EXPERTS || (item > 0 && expert_of(ARGS, item) < expert_of(ARGS, item - 1))))
+        if (item < TILES &&
+            (tiles[item] >= EXPERTS || (item > 0 && expert_of(ARGS, item) < expert_of(ARGS, item - 1))))
             RAISE_FAULT(FAULT_INDEX, tiles[item], EXPERTS);
         if (item >= STARTS) continue;
         idx low = 0, high = TILES;

@@ -1,6 +1,7 @@
-/* quantized_matvec.cl on sub-groups of 16 lanes, for blocks that ops/repack_blocks.cl has put in a PANEL of 16 and a RUN of 4. A lane computes one
- * output. One block read gives each lane the codes of a block, and another spreads the block's floats over
- * the lanes. The sub-groups of a work-group take turns at the blocks of its panel.
+/* quantized_matvec.cl on sub-groups of 16 lanes, for blocks that ops/repack_blocks.cl has put in a PANEL of
+ * 16 and a RUN of 4. A lane computes one output. One block read gives each lane the codes of a block, and
+ * another spreads the block's floats over the lanes. The sub-groups of a work-group take turns at the blocks
+ * of its panel.
  *
  * ROWS, OUTPUTS, BLOCKS   the sizes: BLOCKS make up an output's weights
  * PANELS                  the panels of all outputs */

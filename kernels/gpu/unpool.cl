@@ -1,6 +1,6 @@
-/* hk_op_unpool with a stride. A work-item takes LANES channels of a block of STRIDE_H x STRIDE_W pixels, so it
- * loads each window over them once. The blocks tile the padded input, and the window at a block's corner is
- * the last that reaches it.
+/* hk_op_unpool with a stride. A work-item takes LANES channels of a block of STRIDE_H x STRIDE_W pixels, so
+ * it loads each window over them once. The blocks tile the padded input, and the window at a block's corner
+ * is the last that reaches it.
  *
  * KERNEL_H, STRIDE_H, PAD_H   the window, which is not dilated; likewise _W
  * INPUT_H, OUTPUT_H           the pixels and the windows

@@ -105,7 +105,8 @@ static void q4_experts_match_a_loop(void **state) {
 
 /* Empty slots pass through the epilogue too. */
 static husk_tensor *rows_of_few_tokens(husk_graph *graph, husk_dtype dtype) {
-    husk_expert_order order = husk_sort_by_expert(input_of(graph, HUSK_I64, HUSK_SHAPE(3, K), 4, 1, 1, 3, 1, 4), EXPERTS);
+    husk_expert_order order =
+        husk_sort_by_expert(input_of(graph, HUSK_I64, HUSK_SHAPE(3, K), 4, 1, 1, 3, 1, 4), EXPERTS);
     husk_tensor *rows = husk_dispatch_tokens(seeded_input(graph, "x", HUSK_F32, HUSK_SHAPE(3, IN), 1), order);
     husk_tensor *weights = seeded_input(graph, "weights", HUSK_F32, HUSK_SHAPE(EXPERTS, 37, IN), 3);
     return husk_sigmoid(husk_grouped_linear(rows, husk_quantize(weights, dtype), order));
@@ -234,7 +235,9 @@ int main(void) {
         device_test(the_sort_is_stable_and_padded),
         device_test(float_experts_match_a_loop),
         device_test(q8_experts_match_a_loop),
-        device_test(q4_experts_match_a_loop), device_test(few_tokens_match_the_reference_in_q8), device_test(few_tokens_match_the_reference_in_q4),
+        device_test(q4_experts_match_a_loop),
+        device_test(few_tokens_match_the_reference_in_q8),
+        device_test(few_tokens_match_the_reference_in_q4),
         device_test(weight_gradients_match_the_reference),
         cmocka_unit_test(the_layer_matches_a_loop_and_its_gradients_check),
         scratch_test(a_quantized_layer_survives_a_file),

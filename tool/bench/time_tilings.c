@@ -125,7 +125,8 @@ static husk_tensor *multiply(const sweep *s, const gemm_case *gemm, hk_gpu_tilin
     attrs.problem.epilogue = (hk_gemm_epilogue){0};
     attrs.sizes = hk_gemm_fixed_sizes(&attrs.problem);
     hk_pool_attrs pool = {.window = {.kernel = {2, 2}, .stride = {2, 2}, .dilation = {1, 1}}};
-    husk_tensor *operands[] = {operand_from(s->values[gemm->narrow & 1], gemm, 0), operand_from(s->values[gemm->narrow >> 1], gemm, 1)};
+    husk_tensor *operands[] = {operand_from(s->values[gemm->narrow & 1], gemm, 0),
+                               operand_from(s->values[gemm->narrow >> 1], gemm, 1)};
     return hk_gpu_multiply(&hk_gpu_op_gemm, &attrs, operands,
                            gemm->pooled ? hk_node(&hk_op_max_pool, &pool, node) : node);
 }

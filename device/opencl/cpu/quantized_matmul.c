@@ -33,8 +33,10 @@ husk_status hk_cpu_emit_quantized_matvec(const hk_cl_job *job) {
     const hk_cl_hardware *hardware = job->target->hardware;
     const husk_tensor *x = job->node->inputs[0], *blocks = job->node->inputs[1];
     const husk_tensor *tiles = job->node->input_count > 2 ? job->node->inputs[2] : NULL;
-    int64_t rows = tiles ? 1 : hk_dim(x, 0).nominal, outputs = job->node->shape.dims[1], per_row = hk_blocks_per_row(blocks);
-    int64_t columns = hk_min(hardware->vector_registers / (2 * rows), MOST_STREAMS), parts = tiles ? hk_count(tiles) : 1;
+    int64_t rows = tiles ? 1 : hk_dim(x, 0).nominal, outputs = job->node->shape.dims[1],
+            per_row = hk_blocks_per_row(blocks);
+    int64_t columns = hk_min(hardware->vector_registers / (2 * rows), MOST_STREAMS),
+            parts = tiles ? hk_count(tiles) : 1;
     int64_t tasks = hk_ceil_div(hk_cpu_tasks_wanted(hardware, flops_of(job->node), 8), parts);
     int64_t task_outputs = hk_round_up(hk_ceil_div(outputs, tasks), tiles ? hardware->vector_width : columns);
 
@@ -82,7 +84,13 @@ static husk_status emit_matmul(const hk_cl_job *job) {
 }
 
 static const hk_cl_kernel kernels[] = {
-    {"cpu_quantized_matvec", &product_op, HK_CL_CPU, true, {.epilogue = true}, has_few_rows, hk_cpu_emit_quantized_matvec},
+    {"cpu_quantized_matvec",
+     &product_op,
+     HK_CL_CPU,
+     true,
+     {.epilogue = true},
+     has_few_rows,
+     hk_cpu_emit_quantized_matvec},
     {"cpu_quantized_matmul", &product_op, HK_CL_CPU, true, {.epilogue = true}, NULL, emit_matmul},
     {0},
 };

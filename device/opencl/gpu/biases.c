@@ -36,7 +36,8 @@ static void note_reader(const hk_cl_target *target, husk_tensor *node, husk_tens
     (void)target;
     const hk_gpu_attrs *attrs = node->attrs;
     if (node->op != &hk_gpu_op_gemm || !hk_gpu_uses_tensor_cores(&attrs->problem) ||
-        attrs->problem.batches != 1 || attrs->grouping || hk_is_open(attrs->sizes.rows) || hk_is_open(attrs->sizes.columns))
+        attrs->problem.batches != 1 || attrs->grouping || hk_is_open(attrs->sizes.rows) ||
+        hk_is_open(attrs->sizes.columns))
         return;
     for (int side = 0; side < 2; side++) {
         const husk_tensor *summed = summed_by(node, side);

@@ -85,7 +85,8 @@ static bool plan_in(const hk_cl_target *target, const husk_tensor *node, const h
     attrs->sizes = hk_gemm_sizes_of(plain, false);
     *runs = describe_runs(node, attrs);
     limits.uneven_batches = true;
-    if (!hk_gpu_best_tiling(&attrs->problem, &limits, attrs->grouping == HK_GPU_GROUPED_ROWS, &best)) return false;
+    if (!hk_gpu_best_tiling(&attrs->problem, &limits, attrs->grouping == HK_GPU_GROUPED_ROWS, &best))
+        return false;
     attrs->tiling = best.tiling;
     return true;
 }

@@ -17,7 +17,8 @@ typedef struct hk_gpu_attrs {
     int64_t grouping, experts;
 } hk_gpu_attrs;
 
-/* (a, b) -> the original op's result. With several splits it is [splits, ...], with the channels last. A grouped one also takes the starts of its runs. */
+/* (a, b) -> the original op's result. With several splits it is [splits, ...], with the channels last. A
+ * grouped one also takes the starts of its runs. */
 extern const hk_op hk_gpu_op_gemm;
 /* The same for a depthwise convolution. Of its tiling, only the splits count. */
 extern const hk_op hk_gpu_op_depthwise;
@@ -46,7 +47,8 @@ int64_t hk_gpu_halo_pixels(const hk_gemm_problem *problem, const hk_gpu_canvas *
 /* --- nodes.c ------------------------------------------------------------------------------------------ */
 
 /* The nodes that compute `attrs` into a tensor like `result`, with the sum of the splits. */
-husk_tensor *hk_gpu_multiply(const hk_op *op, const hk_gpu_attrs *attrs, husk_tensor *const *inputs, const husk_tensor *result);
+husk_tensor *hk_gpu_multiply(const hk_op *op, const hk_gpu_attrs *attrs, husk_tensor *const *inputs,
+                             const husk_tensor *result);
 
 /* --- wgmma.c ------------------------------------------------------------------------------------------ */
 

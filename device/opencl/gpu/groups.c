@@ -161,5 +161,7 @@ const hk_cl_kernel_group *const hk_gpu_groups[] = {&hk_gpu_attention_group,
                                                    &norms,
                                                    &activations,
                                                    &hk_gpu_weights_group,
-                                                   &hk_gpu_biases_group, &hk_gpu_experts_group, &hk_gpu_unpool_group,
+                                                   &hk_gpu_biases_group,
+                                                   &hk_gpu_experts_group,
+                                                   &hk_gpu_unpool_group,
                                                    NULL};

@@ -7,7 +7,7 @@
 /* In the order in which they apply, and then NULL. */
 extern const hk_cl_kernel_group *const hk_gpu_groups[];
 
-extern const hk_cl_kernel_group hk_gpu_attention_group, hk_gpu_biases_group, hk_gpu_bytes_group, hk_gpu_experts_group,
-    hk_gpu_quick_maps_group, hk_gpu_unpool_group;
+extern const hk_cl_kernel_group hk_gpu_attention_group, hk_gpu_biases_group, hk_gpu_bytes_group,
+    hk_gpu_experts_group, hk_gpu_quick_maps_group, hk_gpu_unpool_group;
 
 #endif

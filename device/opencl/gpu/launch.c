@@ -283,8 +283,9 @@ husk_status hk_gpu_emit_gemm(const hk_cl_job *job, const hk_gpu_limits *limits) 
     HK_TRY(settle_tiling(job, &own_limits, &launch));
     if (launch.tiling.packed) HK_TRY(pack_shared_operand(job, &launch));
     hk_cl_tile_states states = tiles_of(&launch);
-    hk_cl_builder *builder = attrs->grouping ? begin_grouped(job, &states) :
-        hk_gpu_begin(job, hk_gpu_kernel_name(&launch.problem), source_of(&launch.problem), &states);
+    hk_cl_builder *builder = attrs->grouping ? begin_grouped(job, &states)
+                                             : hk_gpu_begin(job, hk_gpu_kernel_name(&launch.problem),
+                                                            source_of(&launch.problem), &states);
     const husk_tensor *taps = hk_cl_extra_output(job, &hk_gpu_op_pool_tap);
     hk_cl_define(builder, "KEEPS_TAPS", taps != NULL);
     if (taps) hk_cl_writes(builder, "winning_taps", taps);

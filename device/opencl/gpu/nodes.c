@@ -5,7 +5,8 @@
 
 static double real_flops(const husk_tensor *node) {
     const hk_gpu_attrs *attrs = node->attrs;
-    if (attrs->grouping == HK_GPU_GROUPED_ROWS) return 2.0 * (double)hk_count(node) * (double)attrs->problem.depth;
+    if (attrs->grouping == HK_GPU_GROUPED_ROWS)
+        return 2.0 * (double)hk_count(node) * (double)attrs->problem.depth;
     const hk_size sizes[] = {attrs->sizes.batches, attrs->sizes.rows, attrs->sizes.columns,
                              attrs->sizes.depth};
     double flops = hk_gemm_flops(&attrs->problem);
@@ -15,8 +16,8 @@ static double real_flops(const husk_tensor *node) {
 
 #define GEMM_OP(name_)                                                                                       \
     {                                                                                                        \
-        .name = (name_), .op_class = HK_KERNEL, .input_count = HK_ANY_INPUTS, .attr_bytes = sizeof(hk_gpu_attrs),        \
-        .given_type = true, .flops = real_flops                                                              \
+        .name = (name_), .op_class = HK_KERNEL, .input_count = HK_ANY_INPUTS,                                \
+        .attr_bytes = sizeof(hk_gpu_attrs), .given_type = true, .flops = real_flops                          \
     }
 
 const hk_op hk_gpu_op_gemm = GEMM_OP("gpu_gemm");
@@ -34,7 +35,8 @@ const hk_op hk_gpu_op_operand_sums = {.name = "gpu_operand_sums",
                                       .attr_bytes = sizeof(int64_t),
                                       .given_type = true};
 
-husk_tensor *hk_gpu_multiply(const hk_op *op, const hk_gpu_attrs *attrs, husk_tensor *const *inputs, const husk_tensor *result) {
+husk_tensor *hk_gpu_multiply(const hk_op *op, const hk_gpu_attrs *attrs, husk_tensor *const *inputs,
+                             const husk_tensor *result) {
     hk_node_spec spec = {.op = op,
                          .input_count = attrs->grouping ? 3 : 2,
                          .inputs = inputs,

@@ -10,7 +10,9 @@
 
 static bool recognize(const hk_cl_target *target, const husk_tensor *node, hk_gemm_problem *problem,
                       const char **kernel) {
-    if (node->op != &hk_gpu_op_gemm || node->dtype != HUSK_F32 || ((const hk_gpu_attrs *)node->attrs)->grouping) return false;
+    if (node->op != &hk_gpu_op_gemm || node->dtype != HUSK_F32 ||
+        ((const hk_gpu_attrs *)node->attrs)->grouping)
+        return false;
     *problem = ((const hk_gpu_attrs *)node->attrs)->problem;
     *kernel = hk_gpu_kernel_name(problem);
     hk_gpu_limits limits;
@@ -59,7 +61,8 @@ static husk_status run(hk_cl_contest *c, const hk_cl_choice *choice, double *tim
     hk_cl_trial *trial = &c->trial;
     husk_tensor *result = trial->plain;
     if (choice) {
-        hk_gpu_attrs attrs = {.problem = trial->problem, .tiling = choice->gpu, .sizes = hk_gemm_fixed_sizes(&trial->problem)};
+        hk_gpu_attrs attrs = {
+            .problem = trial->problem, .tiling = choice->gpu, .sizes = hk_gemm_fixed_sizes(&trial->problem)};
         result = hk_gpu_multiply(&hk_gpu_op_gemm, &attrs, trial->operands, result);
     }
     c->target->device->baseline_only = !choice;

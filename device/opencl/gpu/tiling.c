@@ -207,7 +207,8 @@ int hk_gpu_rank_tilings(const hk_gemm_problem *problem, const hk_gpu_limits *lim
                 .gpu = hk_gpu_architecture(problem, limits),
                 .best = best,
                 .capacity = capacity};
-    if (!limits->uneven_batches && hk_gpu_takes_subgroups(problem, limits)) try_until_found(&s, try_subgroup_tiles);
+    if (!limits->uneven_batches && hk_gpu_takes_subgroups(problem, limits))
+        try_until_found(&s, try_subgroup_tiles);
     for (; s.demand <= ANY; s.demand++) try_until_found(&s, try_other_tiles);
     return s.count;
 }
@@ -219,11 +220,19 @@ bool hk_gpu_best_tiling(const hk_gemm_problem *problem, const hk_gpu_limits *lim
         uint64_t question;
         hk_gpu_candidate answer;
     } memory[64];
-    const int64_t bounds[] = {
-        limits->architecture,   limits->group_size,       limits->local_bytes,
-        limits->compute_units,  limits->unit_local_bytes, (int64_t)fmin(limits->group_work, 1e18),
-        limits->no_halo,        limits->no_persistence,   limits->wgmma,
-        limits->subgroup_width, limits->subgroup_use, limits->uneven_batches,    splits};
+    const int64_t bounds[] = {limits->architecture,
+                              limits->group_size,
+                              limits->local_bytes,
+                              limits->compute_units,
+                              limits->unit_local_bytes,
+                              (int64_t)fmin(limits->group_work, 1e18),
+                              limits->no_halo,
+                              limits->no_persistence,
+                              limits->wgmma,
+                              limits->subgroup_width,
+                              limits->subgroup_use,
+                              limits->uneven_batches,
+                              splits};
     uint64_t question = hk_hash(hk_hash(HK_HASH_START, problem, sizeof *problem), bounds, sizeof bounds);
     int place = (int)(question >> 32) & (HK_COUNT(memory) - 1);
     if (memory[place].question != question) {

@@ -28,7 +28,8 @@ static husk_tensor *products(husk_graph *graph, const mixture *m) {
     husk_tensor *rows = husk_dispatch_tokens(integers(graph, "x", HUSK_SHAPE(m->tokens, m->in)), order);
     husk_tensor *weights = integers(graph, "weights", HUSK_SHAPE(m->experts, m->out, m->in));
     husk_tensor *y = husk_grouped_linear(rows, weights, order);
-    husk_tensor *target = husk_dispatch_tokens(integers(graph, "target", HUSK_SHAPE(m->tokens, m->out)), order);
+    husk_tensor *target =
+        husk_dispatch_tokens(integers(graph, "target", HUSK_SHAPE(m->tokens, m->out)), order);
     husk_tensor *loss = husk_sum(husk_mul(y, target), HUSK_ALL_AXES);
     husk_tensor *all[] = {flat(husk_relu(y)), flat(husk_grad(loss, rows, HUSK_MODE_EVAL)),
                           flat(husk_grad(loss, weights, HUSK_MODE_EVAL))};
@@ -40,8 +41,11 @@ static void grouped_products_are_gemms(void **state) {
     const struct {
         mixture m;
         int precision;
-    } cases[] = {{{1, 5, 32, 16, 3}, FP32},    {{70, 6, 13, 21, 4}, FP32}, {{150, 2, 24, 40, 2}, TF32},
-                 {{300, 1, 16, 16, 1}, BF16}, {{45, 30, 40, 24, 9}, BF16}};
+    } cases[] = {{{1, 5, 32, 16, 3}, FP32},
+                 {{70, 6, 13, 21, 4}, FP32},
+                 {{150, 2, 24, 40, 2}, TF32},
+                 {{300, 1, 16, 16, 1}, BF16},
+                 {{45, 30, 40, 24, 9}, BF16}};
     for (int i = 0; i < HK_COUNT(cases); i++) {
         pair p = new_pair(cases[i].precision);
         husk_tensor *got = products(p.graphs[0], &cases[i].m);

@@ -488,7 +488,8 @@ int main(int argc, char **argv) {
         cmocka_unit_test(views_and_epilogues_take_one_launch),
         cmocka_unit_test(operands_are_rounded_to_nearest),
         cmocka_unit_test(statistics_come_from_the_tiles),
-        cmocka_unit_test(pooling_comes_before_normalizing), cmocka_unit_test(unpooling_takes_blocks_of_pixels),
+        cmocka_unit_test(pooling_comes_before_normalizing),
+        cmocka_unit_test(unpooling_takes_blocks_of_pixels),
         cmocka_unit_test(epilogues_reduce_to_channels),
         cmocka_unit_test(random_shapes_and_tilings),
     };

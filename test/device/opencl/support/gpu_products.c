@@ -116,7 +116,8 @@ hk_gemm_problem problem_of(const husk_tensor *node, const variant *v) {
 }
 
 husk_tensor *tiled(const husk_tensor *node, const variant *v, const hk_gpu_limits *limits) {
-    hk_gpu_attrs attrs = {.problem = problem_of(node, v), .tiling = v->tiling, .sizes = hk_gemm_sizes_of(node, false)};
+    hk_gpu_attrs attrs = {
+        .problem = problem_of(node, v), .tiling = v->tiling, .sizes = hk_gemm_sizes_of(node, false)};
     hk_gpu_footprint footprint;
     assert_true(hk_gpu_footprint_of(&attrs.problem, &attrs.tiling, limits, &footprint));
     husk_tensor *operands[2];
