@@ -14,14 +14,12 @@
 #define SINGLE_PART_LOGITS 16384
 #define PART_LOGITS 4096
 
-enum { LOSS_COLUMN, CORRECT_COLUMN };
-
-/* --- The kernel and its extra output
- * ------------------------------------------------------------------------ */
+/* --- The kernel and its extra outputs ------------------------------------------------------------------ */
 
 static husk_status infer_softmax_loss(husk_tensor *node) {
     const hk_softmax_loss_attrs *attrs = node->attrs;
-    node->shape = HUSK_SHAPE(hk_ceil_div(node->shape.dims[0], attrs->part_rows), 2);
+    node->shape =
+        attrs->is_total ? HUSK_SCALAR : HUSK_SHAPE(hk_ceil_div(node->shape.dims[0], attrs->part_rows));
     return HUSK_OK;
 }
 
@@ -43,6 +41,13 @@ const hk_op hk_op_softmax_loss_slope = {.name = "softmax_loss_slope",
                                         .attr_bytes = sizeof(hk_softmax_loss_attrs),
                                         .infer = infer_like_logits};
 
+const hk_op hk_op_softmax_loss_correct = {.name = "softmax_loss_correct",
+                                          .op_class = HK_EXTRA_OUTPUT,
+                                          .output_index = 2,
+                                          .input_count = 3,
+                                          .attr_bytes = sizeof(hk_softmax_loss_attrs),
+                                          .infer = infer_softmax_loss};
+
 /* --- Composites over (logits [rows, classes], labels [rows]), with hk_cross_entropy_attrs. They carry the
  * gradient rules, and become pieces of one kernel once differentiation is done. ------------------------- */
 
@@ -55,13 +60,14 @@ static hk_softmax_loss_attrs kernel_attrs(const hk_cross_entropy_attrs *attrs, c
     int64_t nominal_rows = hk_dim(logits, 0).nominal;
     int64_t part_rows =
         nominal_rows <= SINGLE_PART_LOGITS / classes ? nominal_rows : hk_max(PART_LOGITS / classes, 1);
+    bool per_row = attrs->reduction == HUSK_REDUCTION_NONE;
     return (hk_softmax_loss_attrs){attrs->reduction == HUSK_REDUCTION_MEAN ? 1 / (double)rows : 1,
-                                   attrs->smoothing, attrs->reduction == HUSK_REDUCTION_NONE ? 1 : part_rows};
+                                   attrs->smoothing, per_row ? 1 : part_rows,
+                                   !per_row && part_rows >= nominal_rows};
 }
 
-static husk_tensor *kernel_total(husk_tensor *parts, int column) {
-    if (parts && !hk_is_unit(hk_dim(parts, 0))) parts = hk_reduce(parts, HK_REDUCE_SUM, 1, true);
-    return husk_reshape(husk_slice(parts, 1, column, column + 1, 1), HUSK_SCALAR);
+static husk_tensor *total_of(husk_tensor *parts) {
+    return parts && parts->shape.rank > 0 ? hk_reduce(parts, HK_REDUCE_SUM, 1, false) : parts;
 }
 
 static husk_tensor *decompose_slope(husk_tensor *node) {
@@ -95,8 +101,7 @@ static husk_status infer_row_loss(husk_tensor *node) {
 static husk_tensor *decompose_row_loss(husk_tensor *node) {
     hk_softmax_loss_attrs attrs = kernel_attrs(node->attrs, node->inputs[0]);
     husk_tensor *parts = hk_node(&hk_op_softmax_loss, &attrs, node->inputs[0], node->inputs[1]);
-    if (!is_per_row(node)) return kernel_total(parts, LOSS_COLUMN);
-    return husk_reshape(husk_slice(parts, 1, LOSS_COLUMN, LOSS_COLUMN + 1, 1), node->shape);
+    return is_per_row(node) ? parts : total_of(parts);
 }
 
 static husk_tensor *row_loss_gradient(husk_tensor *node, husk_tensor *dy, int index) {
@@ -174,8 +179,9 @@ static husk_tensor *lower_count_correct(husk_tensor *node) {
     husk_tensor *logits = as_rows(node->inputs[0]);
     if (!logits) return NULL;
     hk_softmax_loss_attrs attrs = kernel_attrs(node->attrs, logits);
-    husk_tensor *parts = hk_node(&hk_op_softmax_loss, &attrs, logits, as_vector(node->inputs[1]));
-    return kernel_total(parts, CORRECT_COLUMN);
+    husk_tensor *labels = as_vector(node->inputs[1]),
+                *parts = hk_node(&hk_op_softmax_loss, &attrs, logits, labels);
+    return total_of(hk_node(&hk_op_softmax_loss_correct, &attrs, logits, labels, parts));
 }
 
 static const hk_op count_correct_op = {.name = "count_correct",

@@ -15,12 +15,14 @@ extern const hk_op hk_op_cross_entropy;
 typedef struct hk_softmax_loss_attrs {
     double scale, smoothing;
     int64_t part_rows; /* neighbouring rows that are summed into one part */
+    int64_t is_total;  /* there is one part, as a scalar. The maps of a loss can then be its epilogue. */
 } hk_softmax_loss_attrs;
-/* (logits [rows, classes], labels [rows]) -> [parts, 2]: scale times the losses, and the number of rows whose
- * first largest logit is at the label. A bad label raises HK_FAULT_LABEL and counts for nothing. */
+/* (logits [rows, classes], labels [rows]) -> [parts]: scale times the losses. A bad label raises
+ * HK_FAULT_LABEL and counts for nothing. */
 extern const hk_op hk_op_softmax_loss;
-/* Its extra output: scale times the gradient of each row's loss, [rows, classes]. */
-extern const hk_op hk_op_softmax_loss_slope;
+/* Its extra outputs: scale times the gradient of each row's loss, [rows, classes]; and for each part the
+ * number of rows whose first largest logit is at the label. */
+extern const hk_op hk_op_softmax_loss_slope, hk_op_softmax_loss_correct;
 
 /* An f32 scalar: how many labels the logits get right. It costs no launch beside a cross-entropy of the same
  * operands with these attributes (NULL for the defaults). */

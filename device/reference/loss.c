@@ -41,12 +41,21 @@ static husk_status softmax_loss(const hk_evaluation *evaluation) {
     for (int64_t index = 0; index < evaluation->node->inputs[0]->shape.dims[0]; index++) {
         row at;
         if (!read_row(evaluation, index, &at)) continue;
-        hk_scalar *part = evaluation->result + index / attrs->part_rows * 2;
+        hk_scalar *part = evaluation->result + index / attrs->part_rows;
         for (int64_t i = 0; i < at.classes; i++) {
             double share = target(&at, i, attrs->smoothing);
-            if (share > 0) part[0].f -= attrs->scale * share * log_softmax(&at, i); /* -inf masks a class */
+            if (share > 0) part->f -= attrs->scale * share * log_softmax(&at, i); /* -inf masks a class */
         }
-        part[1].f += at.winner == at.label && !isnan(at.log_sum);
+    }
+    return HUSK_OK;
+}
+
+static husk_status softmax_loss_correct(const hk_evaluation *evaluation) {
+    const hk_softmax_loss_attrs *attrs = evaluation->node->attrs;
+    for (int64_t index = 0; index < evaluation->node->inputs[0]->shape.dims[0]; index++) {
+        row at;
+        if (read_row(evaluation, index, &at))
+            evaluation->result[index / attrs->part_rows].f += at.winner == at.label && !isnan(at.log_sum);
     }
     return HUSK_OK;
 }
@@ -63,5 +72,7 @@ static husk_status softmax_loss_slope(const hk_evaluation *evaluation) {
     return HUSK_OK;
 }
 
-const hk_reference_kernel hk_reference_loss[] = {
-    {&hk_op_softmax_loss, softmax_loss}, {&hk_op_softmax_loss_slope, softmax_loss_slope}, {0}};
+const hk_reference_kernel hk_reference_loss[] = {{&hk_op_softmax_loss, softmax_loss},
+                                                 {&hk_op_softmax_loss_slope, softmax_loss_slope},
+                                                 {&hk_op_softmax_loss_correct, softmax_loss_correct},
+                                                 {0}};

@@ -1,6 +1,6 @@
-/* hk_op_softmax_loss and, with SLOPE, its extra output. LANES neighbouring work-items share a row, and a
- * work-group takes GROUP_ROWS rows: one part, or with PER_ROW that many. In the cpu family it is one
- * work-item.
+/* hk_op_softmax_loss and, with SLOPE and CORRECT, its extra outputs. LANES neighbouring work-items share a
+ * row, and a work-group takes GROUP_ROWS rows: one part, or with PER_ROW that many. In the cpu family it is
+ * one work-item.
  *
  * ROWS, CLASSES   the shape of the logits */
 #ifndef SOFTMAX_LOSS_CL
@@ -59,13 +59,13 @@ INLINE float2 score(PARAMS, BOARD, idx row, bool present) {
         exponentials += exponential;
         below_top -= shifted;
         earlier_tops += i < label && shifted == 0.0f ? 1.0f : 0.0f;
-#ifdef SLOPE
+#if SLOPE
         slope[start + i] = exponential;
 #endif
     }
     float4 sums = OVER_LANES((float4)(exponentials, below_top, earlier_tops, 0.0f), false);
     float even = smoothing / (float)CLASSES;
-#ifdef SLOPE
+#if SLOPE
     float inverse = 1.0f / sums.x;
     for (idx i = lane; i < classes; i += LANES) {
         float target = i == label ? 1.0f - smoothing + even : even;
@@ -81,6 +81,13 @@ INLINE float2 score(PARAMS, BOARD, idx row, bool present) {
     return (float2)(loss, gap == 0.0f && sums.z == 0.0f && sums.x == sums.x ? 1.0f : 0.0f);
 }
 
+INLINE void deliver(PARAMS, idx part, float2 total) {
+    put(ARGS, part, total.x * scale);
+#if CORRECT
+    correct[part] = total.y;
+#endif
+}
+
 KERNEL {
     BIND_ARGS;
 #if GROUP_SIZE > 1
@@ -93,13 +100,12 @@ KERNEL {
     for (idx done = 0; done < GROUP_ROWS; done += SLOTS) {
         idx row = first + done + (idx)get_local_id(0) / LANES;
         float2 result = score(ARGS, board, row, row < end);
-        if (PER_ROW && row < end && get_local_id(0) % LANES == 0)
-            vstore2((float2)(result.x * scale, result.y), row, parts);
+        if (PER_ROW && row < end && get_local_id(0) % LANES == 0) deliver(ARGS, row, result);
         total += result;
     }
 #if !PER_ROW
     total = combine(board, (float4)(total, 0.0f, 0.0f), GROUP_SIZE, false).xy;
-    if (get_local_id(0) == 0) vstore2((float2)(total.x * scale, total.y), GROUP_ID, parts);
+    if (get_local_id(0) == 0) deliver(ARGS, (idx)GROUP_ID, total);
 #endif
 }
 

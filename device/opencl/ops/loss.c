@@ -1,6 +1,6 @@
 #include "core/ops/loss.h"
 
-#include "device/opencl/codegen/kernel.h"
+#include "device/opencl/ops/spans.h"
 #include "kernels/ops/softmax_loss.cl.h"
 
 #define MAX_GROUP_SIZE 256
@@ -29,16 +29,14 @@ static husk_status emit(const hk_cl_job *job) {
     hk_cl_float(builder, "smoothing", (float)attrs->smoothing);
     hk_cl_reads(builder, "logits", logits);
     hk_cl_reads(builder, "labels", job->node->inputs[1]);
-    hk_cl_writes(builder, "parts", job->node);
-    if (hk_cl_extra_output(job, &hk_op_softmax_loss_slope)) {
-        hk_cl_define(builder, "SLOPE", 1);
-        hk_cl_writes(builder, "slope", hk_cl_extra_output(job, &hk_op_softmax_loss_slope));
-    }
+    hk_cl_writes_if_used(job, builder, "SLOPE", "slope", &hk_op_softmax_loss_slope);
+    hk_cl_writes_if_used(job, builder, "CORRECT", "correct", &hk_op_softmax_loss_correct);
     hk_cl_faults(builder);
+    hk_cl_epilogue(builder, "put", &(hk_cl_coordinates){1, {job->node->shape.rank}, {{0}}}, 1);
     return hk_cl_launch(builder, (hk_cl_grid){{hk_ceil_div(rows, group_rows)}, {group_size}});
 }
 
-static const hk_cl_kernel kernels[] = {{.name = "softmax_loss", .op = &hk_op_softmax_loss, .emit = emit},
-                                       {0}};
+static const hk_cl_kernel kernels[] = {
+    {.name = "softmax_loss", .op = &hk_op_softmax_loss, .traits = {.epilogue = true}, .emit = emit}, {0}};
 
 const hk_cl_kernel_group hk_cl_loss_group = {.kernels = kernels};
