@@ -21,3 +21,22 @@ exits 0 husk convert a.husk a.onnx
 exits 0 husk train a.onnx --data pictures --epochs 10 --out b.husk
 exits 0 husk run b.husk $red --json
 json '.pictures[0].classes[0].name == "red"'
+
+# A published classifier of other classes gets a new head, with more outputs than it had or with fewer.
+for classes in 1 7; do
+    exits 0 husk convert mlp published.onnx --size 2x2 --channels 3 --classes $classes
+    tune=(husk train published.onnx --data pictures --epochs 10 --out "tuned$classes.husk" --json)
+    exits 0 "${tune[@]}"
+    contains err "has $classes outputs, and the data has 2 classes"
+    contains err "group-lr new_head=0.003"
+    json '.accuracy == 1'
+    exits 0 husk inspect "tuned$classes.husk"
+    contains out new_head.weight
+    if grep -q ' fc.weight' out; then fail "the old head is still there"; fi
+done
+exits 0 "${tune[@]}" --resume
+json '.accuracy == 1'
+exits 0 husk run published.onnx --weights tuned7.husk $red --json
+json '.pictures[0].classes | length == 2 and .[0].name == "red"'
+exits 0 "${tune[@]}" --freeze '!new_head'
+exits 0 "${tune[@]}" --freeze new_head

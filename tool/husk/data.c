@@ -1,6 +1,7 @@
 /* Opening --data, and the model that goes with it. */
 #include <string.h>
 
+#include "tool/husk/head.h"
 #include "tool/husk/internals.h"
 #include "tool/husk/session.h"
 
@@ -181,8 +182,9 @@ static bool open_network_and_data(session *s, husk_data_split split) {
 bool open_model_and_data(session *s, husk_data_split split) {
     if (is_network(s->args.model)) return open_network_and_data(s, split);
     if (!open_model(s) || !model_output(s)) return false;
-    if (split == HUSK_TRAIN) blend_alpha(s, s->model);
-    return (split == HUSK_TRAIN || mark_as_trained(s->model)) && open_split(s, split, s->model);
+    if (split != HUSK_TRAIN) return mark_as_trained(s->model) && open_split(s, split, s->model);
+    blend_alpha(s, s->model);
+    return open_split(s, split, s->model) && fit_head_to_data(s);
 }
 
 /* --- The splits beside the training data ------------------------------------------------------------- */

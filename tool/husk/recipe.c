@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tool/husk/head.h"
+
 enum {
     USUAL_EPOCHS = 3,
     SMALL_BATCH = 32,
@@ -18,6 +20,7 @@ enum {
 /* A few hundred rows are soon learned by heart. What holds that off is the decay summed over all updates. */
 #define ROW_DECAY_SUM 600.0
 #define MOST_ROW_DECAY 1.5
+#define BACKBONE_RATE 1e-5
 
 static husk_optimizer with_options(husk_optimizer optimizer, const arguments *args) {
     optimizer.rate = given_or(args->rate, optimizer.rate);
@@ -94,6 +97,19 @@ static bool make_groups(const text_list *rates, hk_pool *pool, husk_fit_opts *op
     opts->groups = groups;
     opts->group_count = rates->count;
     return is_made(groups);
+}
+
+/* The usual rate suits a new head, and would wipe out what the layers before it know. */
+static bool spare_backbone(const session *s, hk_pool *pool, husk_fit_opts *opts) {
+    if (!s->has_new_head || s->args.optimizer || !isnan(s->args.rate)) return true;
+    husk_group *groups = hk_pool_alloc(pool, (size_t)opts->group_count + 1, sizeof *groups);
+    if (!is_made(groups)) return false;
+    for (int i = 0; i < opts->group_count; i++) groups[i] = opts->groups[i];
+    groups[opts->group_count++] = (husk_group){.pattern = NEW_HEAD, .rate = opts->optimizer.rate};
+    opts->groups = groups;
+    say("fine-tuning with --lr %g --group-lr %s=%g", BACKBONE_RATE, NEW_HEAD, opts->optimizer.rate);
+    opts->optimizer.rate = BACKBONE_RATE;
+    return true;
 }
 
 /* --- speedrun ---------------------------------------------------------------------------------------- */
@@ -211,7 +227,7 @@ bool make_recipe(const session *s, hk_pool *pool, husk_fit_opts *opts) {
     if (opts->augment && !args->augment) say("augmenting with --augment %s", opts->augment);
     put("augment", text_json(opts->augment));
     return (args->group_rates.count == 0 || make_groups(&args->group_rates, pool, opts)) &&
-           (!args->class_weights || make_class_weights(s, pool, opts));
+           spare_backbone(s, pool, opts) && (!args->class_weights || make_class_weights(s, pool, opts));
 }
 
 const char *views_of_recipe(const session *s, const husk_fit_opts *opts) {

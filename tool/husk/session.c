@@ -8,6 +8,7 @@
 #include "io/data/csv/text.h"
 #include "io/table/cell.h"
 #include "layers/detection.h"
+#include "tool/husk/head.h"
 #include "tool/husk/internals.h"
 
 bool has_extension(const char *path, const char *extension) {
@@ -135,6 +136,16 @@ static bool check_hidden(const arguments *args) {
     return true;
 }
 
+void add_scores(const session *s, husk_tensor *logits) {
+    const arguments *args = &s->args;
+    const husk_tensor *stored =
+        s->weights && !s->data[HUSK_TRAIN] ? husk_graph_tensor(s->weights, HUSK_OUTPUTS, 0) : NULL;
+    if ((args->loss && hk_equal_ignoring_case(args->loss, "bce")) || (stored && stored->op == &hk_op_sigmoid))
+        husk_output(husk_sigmoid(logits), "probabilities");
+    else
+        husk_output(logits, is_detector(args) ? "boxes" : "logits");
+}
+
 bool build_network(session *s, husk_shape input, int64_t classes) {
     const arguments *args = &s->args;
     if (!check_hidden(args)) return false;
@@ -151,12 +162,7 @@ bool build_network(session *s, husk_shape input, int64_t classes) {
     bool is_sized = args->hidden.count || (strcmp(args->model, "mlp") == 0 &&
                                            stored_units(s->resumed ? s->resumed : s->weights, "fc1"));
     husk_tensor *y = is_sized ? sized_mlp(s, x, classes) : husk_network(x, network, classes);
-    const husk_tensor *stored =
-        s->weights && !s->data[HUSK_TRAIN] ? husk_graph_tensor(s->weights, HUSK_OUTPUTS, 0) : NULL;
-    if ((args->loss && hk_equal_ignoring_case(args->loss, "bce")) || (stored && stored->op == &hk_op_sigmoid))
-        husk_output(husk_sigmoid(y), "probabilities");
-    else
-        husk_output(y, is_detector(args) ? "boxes" : "logits");
+    add_scores(s, y);
     return is_ok(husk_graph_status(s->model));
 }
 
@@ -298,7 +304,8 @@ bool apply_model_options(session *s, bool replace_head) {
 
 bool open_model(session *s) {
     const arguments *args = &s->args;
-    if (!is_network(args->model)) return load_file(s) && load_companions(s) && apply_model_options(s, false);
+    if (!is_network(args->model))
+        return load_file(s) && load_companions(s) && restore_head(s) && apply_model_options(s, false);
     husk_network_info info;
     if (!is_ok(husk_network_describe(args->model, &info)) || !load_companions(s)) return false;
     if (hk_info_of(s->weights)->is_learned && husk_graph_count(s->weights, HUSK_INPUTS) == 1) {

@@ -19,6 +19,7 @@ typedef struct session {
     husk_graph *weights, *resumed; /* the files of --weights and --resume, for their schemas; may be NULL */
     husk_dataset *data[3];         /* by husk_data_split */
     husk_evaluation *evaluation;
+    bool has_new_head; /* see head.h */
 } session;
 
 bool run_devices(session *s);
@@ -48,6 +49,8 @@ bool open_model(session *s);
 bool load_companions(session *s);
 bool build_network(session *s, husk_shape input, int64_t classes);
 bool apply_model_options(session *s, bool replace_head);
+/* Makes the logits the model's output, or their sigmoids if --loss asks for those. */
+void add_scores(const session *s, husk_tensor *logits);
 /* Gives a graph the names of --class-names. */
 bool apply_class_names(const session *s, husk_graph *graph);
 /* The outputs of the network whose weights --weights holds; 0 if that does not show. */
