@@ -7,6 +7,7 @@
  * TASK_OUTPUTS           one task's share, a multiple of COLUMNS
  * SLOTS, EXPERTS         if defined, x has tiles of SLOTS rows, and `tiles` says whose weights each takes.
  *                        ROWS is then 1. */
+#include "codegen/sum_of_lanes.cl"
 #include "codegen/worker.cl"
 #include "cpu/vector.cl"
 #include "ops/blocks.cl"
@@ -63,18 +64,6 @@ INLINE void add_block(block_source codes, vec scale, source values, idx row_stri
     EACH(i, TILE_ROWS) sums[i] = madd(parts[i], scale, sums[i]);
 }
 
-INLINE float total_of(vec sums) {
-#if WIDTH == 16
-    const float8 eight = sums.lo + sums.hi;
-    const float4 four = eight.lo + eight.hi;
-#elif WIDTH == 8
-    const float4 four = sums.lo + sums.hi;
-#else
-    const float4 four = sums;
-#endif
-    return (four.x + four.z) + (four.y + four.w);
-}
-
 /* It finds its own scales in `halves`, and leaves those of the next outputs there. */
 INLINE void multiply(PARAMS, block_source matrix, source values, idx row, idx first, target scales,
                      __global ushort *halves) {
@@ -98,7 +87,7 @@ INLINE void multiply(PARAMS, block_source matrix, source values, idx row, idx fi
     }
     float results[COLUMNS][TILE_ROWS];
     EACH(c, COLUMNS) {
-        EACH(i, TILE_ROWS) results[c][i] = total_of(sums[c][i]);
+        EACH(i, TILE_ROWS) results[c][i] = sum_of_lanes(sums[c][i]);
     }
     ROLLED for (int c = 0; c < COLUMNS && first + c * STREAM_OUTPUTS < OUTPUTS; c++) {
         ROLLED for (int i = 0; i < ROWS; i++) put(ARGS, row + i, first + c * STREAM_OUTPUTS, results[c][i]);

@@ -5,6 +5,7 @@
  * QUANTIZED, Q4      whether they are blocks, as in ops/blocks.cl
  * TILE               the slots of a tile */
 #include "codegen/fault.cl"
+#include "codegen/sum_of_lanes.cl"
 
 typedef VECTOR(float, WIDTH) lanes;
 
@@ -23,15 +24,6 @@ DEFINE_BLOCK_VALUES(block_values8, 8)
 #endif
 
 #define EACH(i, count) UNROLL for (int i = 0; i < (count); i++)
-
-INLINE float total(lanes value) {
-#if WIDTH == 8
-    float4 four = value.lo + value.hi;
-#else
-    float4 four = value;
-#endif
-    return (four.x + four.z) + (four.y + four.w);
-}
 
 INLINE void multiply(PARAMS, idx expert, idx first_row, idx first_output, float *results) {
     const __global float *from = x + first_row * LENGTH;
@@ -52,7 +44,7 @@ INLINE void multiply(PARAMS, idx expert, idx first_row, idx first_output, float 
             }
         }
     }
-    EACH(i, ROWS * COLUMNS) results[i] = total(sums[i]);
+    EACH(i, ROWS * COLUMNS) results[i] = sum_of_lanes(sums[i]);
     for (int i = 0; i < LENGTH % STEP; i++) {
         EACH(c, COLUMNS) {
             float w = WEIGHTS(1, rows[c], steps, i);

@@ -8,6 +8,8 @@
 #ifndef ROWS_CL
 #define ROWS_CL
 
+#include "codegen/sum_of_lanes.cl"
+
 typedef VECTOR(float, WIDTH) floats;
 
 /* What a work-item adds up over its rows. If there is anything, the includer defines end_rows(). */
@@ -45,16 +47,6 @@ INLINE void end_rows(PARAMS, const row_totals *totals, __local floats *board);
 #define FOR_OWN_VECTORS(column) for (idx column = MEMBER * WIDTH; column < whole; column += MEMBERS * WIDTH)
 #define FOR_OWN_REST(column)                                                                                 \
     for (idx column = whole + MEMBER; COLUMNS % WIDTH != 0 && column < columns; column += MEMBERS)
-
-INLINE float sum_of_lanes(floats values) {
-    union {
-        floats all;
-        float each[WIDTH];
-    } lanes = {values};
-    float sum = 0;
-    UNROLL for (int i = 0; i < WIDTH; i++) sum += lanes.each[i];
-    return sum;
-}
 
 /* A team without a row passes 0 columns: it still has to reach the barriers. */
 INLINE void visit_row(TEAM_PARAMS, idx row, idx columns);

@@ -17,10 +17,11 @@
 /* Many small tasks let a core that falls behind take fewer of them. */
 #define TASKS_PER_CORE 16
 /* Weights are streamed if they are at least so many, and have at most so many pixels. */
-#define LEAST_STREAMED_WEIGHTS 65536
+#define LEAST_STREAMED_WEIGHTS 32768
 #define MOST_STREAMED_PIXELS 256
 /* With fewer rows a matrix product waits for memory, packed or not. */
 #define LEAST_KEEPING_ROWS 16
+#define LEAST_KEPT_WEIGHTS 131072
 /* About the steps of a chunk, over all taps, and the least channels that repay finding a tap. */
 #define CHUNK_STEPS 256
 #define LEAST_CHUNK 64
@@ -181,7 +182,7 @@ static husk_tensor *product_with_kept_weights(const hk_cl_target *target, husk_t
     hk_size rows = hk_dim(node, 0);
     int64_t inputs = node->inputs[0]->shape.dims[1], outputs = node->shape.dims[1];
     if (rows.nominal < LEAST_KEEPING_ROWS || rows.nominal > MOST_STREAMED_PIXELS ||
-        inputs * outputs < 2 * LEAST_STREAMED_WEIGHTS || inputs * outputs > HK_GEMM_LARGEST / 2 ||
+        inputs * outputs < LEAST_KEPT_WEIGHTS || inputs * outputs > HK_GEMM_LARGEST / 2 ||
         hk_cpu_tuned(target, node) || !hk_cpu_may_rewrite(target, node, kernels))
         return node;
     hk_cpu_conv conv = {

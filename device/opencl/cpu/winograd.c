@@ -63,9 +63,11 @@ hk_cpu_extent hk_cpu_winograd_extent(const hk_cl_hardware *hardware, const husk_
 int64_t hk_cpu_winograd_side(const hk_cl_hardware *hardware, const husk_tensor *node) {
     hk_cpu_conv conv = hk_cpu_at_nominal_size(hk_cpu_conv_of(node));
     int64_t width = width_of(hardware, &conv.pass);
-    const double transform_cost = 10,
-                 weight_cost = 2; /* for one point of one vector, and to fetch one weight */
     const hk_cpu_pass *pass = &conv.pass;
+    /* For one point of one vector, and to fetch one weight. Cores cannot share out a single panel of those.
+     */
+    bool is_one_panel = pass->outputs <= width * hardware->vector_registers / 8;
+    const double transform_cost = 10, weight_cost = is_one_panel && hardware->compute_units > 1 ? 4 : 2;
     double weights = (double)(pass->inputs * pass->outputs);
     int64_t direct_slots = hk_ceil_div(pass->outputs, hk_cpu_width(hardware, pass->outputs));
     double per_tap = (double)hk_cpu_out_pixels(pass) * (double)(pass->inputs * direct_slots);

@@ -49,6 +49,8 @@ husk_status hk_cl_launch_spans(const hk_cl_job *job, hk_cl_builder *builder, hk_
                               8 + hk_min(span, spans.columns.real));
 }
 
+/* Below this, narrower vectors cost less than a tail of scalars. */
+#define SHORT_ROW 128
 #define SUBGROUP_COLUMNS 1024
 /* Shorter ones would leave most of a sub-group idle. */
 #define WORK_ITEM_COLUMNS 16
@@ -58,6 +60,7 @@ static void declare_rows(const hk_cl_job *job, hk_cl_builder *builder, int axis)
     hk_cl_coordinates rows = hk_cl_rows_and_columns(hk_order_row_major(), node->shape.rank, axis);
     hk_size columns = hk_dim(node, axis);
     int width = hk_cl_row_width(job, columns.nominal);
+    if (width == 16 && columns.nominal < SHORT_ROW && columns.grain % 16 == 8) width = 8;
     hk_cl_tracks_open_sizes(builder);
     hk_cl_define(builder, "WIDTH", width);
     hk_cl_open_size(builder, "COLUMNS", columns);
