@@ -28,7 +28,7 @@ for classes in 1 7; do
     tune=(husk train published.onnx --data pictures --epochs 10 --out "tuned$classes.husk" --json)
     exits 0 "${tune[@]}"
     contains err "has $classes outputs, and the data has 2 classes"
-    contains err "group-lr new_head=0.003"
+    if grep -q fine-tuning err; then fail "random weights were taken for trained ones"; fi
     json '.accuracy == 1'
     exits 0 husk inspect "tuned$classes.husk"
     contains out new_head.weight
@@ -40,3 +40,11 @@ exits 0 husk run published.onnx --weights tuned7.husk $red --json
 json '.pictures[0].classes | length == 2 and .[0].name == "red"'
 exits 0 "${tune[@]}" --freeze '!new_head'
 exits 0 "${tune[@]}" --freeze new_head
+
+# Trained weights are spared.
+exits 0 husk train mlp --data pictures --size 2x2 --epochs 2 --optimizer sgd --schedule constant --lr 30 --out trained.husk
+exits 0 husk convert trained.husk trained.safetensors
+exits 0 husk convert mlp trained.onnx --weights trained.safetensors --size 2x2 --channels 3 --classes 2
+cp -r pictures/train/red pictures/train/pink
+exits 0 husk train trained.onnx --data pictures --epochs 1
+contains err "fine-tuning with --lr 1e-05 --group-lr new_head=0.003"

@@ -101,7 +101,7 @@ static bool make_groups(const text_list *rates, hk_pool *pool, husk_fit_opts *op
 
 /* The usual rate suits a new head, and would wipe out what the layers before it know. */
 static bool spare_backbone(const session *s, hk_pool *pool, husk_fit_opts *opts) {
-    if (!s->has_new_head || s->args.optimizer || !isnan(s->args.rate)) return true;
+    if (!s->has_trained_backbone || s->args.optimizer || !isnan(s->args.rate)) return true;
     husk_group *groups = hk_pool_alloc(pool, (size_t)opts->group_count + 1, sizeof *groups);
     if (!is_made(groups)) return false;
     for (int i = 0; i < opts->group_count; i++) groups[i] = opts->groups[i];

@@ -19,7 +19,7 @@ typedef struct session {
     husk_graph *weights, *resumed; /* the files of --weights and --resume, for their schemas; may be NULL */
     husk_dataset *data[3];         /* by husk_data_split */
     husk_evaluation *evaluation;
-    bool has_new_head; /* see head.h */
+    bool has_trained_backbone; /* under a new head; see head.h */
 } session;
 
 bool run_devices(session *s);
