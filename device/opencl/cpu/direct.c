@@ -101,10 +101,12 @@ static bool accepts_streaming(const hk_cl_target *target, const husk_tensor *nod
     hk_cpu_conv conv = hk_cpu_at_nominal_size(*(const hk_cpu_conv *)node->attrs);
     const hk_cpu_pass *pass = &conv.pass;
     int64_t pixels = hk_cpu_out_pixels(pass);
+    /* The pointwise kernel's prologue is worth some waiting. */
+    int64_t least_weights = hk_cpu_is_pointwise(&conv) ? 2 * LEAST_STREAMED_WEIGHTS : LEAST_STREAMED_WEIGHTS;
     /* A single tile reads each weight once in any order. */
     return node->inputs[1]->dtype != HUSK_F32 ||
            (pass->groups == 1 && !pass->transposed && conv.pool == 1 && pixels > conv.tile.rows &&
-            pixels <= MOST_STREAMED_PIXELS && hk_count(node->inputs[1]) >= LEAST_STREAMED_WEIGHTS);
+            pixels <= MOST_STREAMED_PIXELS && hk_count(node->inputs[1]) >= least_weights);
 }
 
 static husk_status emit_streaming(const hk_cl_job *job) {
