@@ -77,9 +77,10 @@ hk_cl_builder *hk_cl_begin(const hk_cl_job *job, const char *name, const char *s
     builder->job = job;
     builder->name = name;
     builder->source = source;
-    builder->long_indices = job->target->device->long_indices || largest_extent(job) > LARGEST_INT_INDEX;
+    int64_t extent = largest_extent(job);
+    builder->long_indices = job->target->device->long_indices || extent > LARGEST_INT_INDEX;
     builder->passes_buffers_once =
-        hk_cl_pays_for_buffers(job->target->hardware) && largest_extent(job) <= SHORT_LAUNCH_ELEMENTS;
+        hk_cl_pays_for_buffers(job->target->hardware) && extent <= SHORT_LAUNCH_ELEMENTS;
     builder->specialized = is_large(job);
     builder->constant_sizes = builder->specialized && !has_open_inner_dims(job->fusion);
     return builder;

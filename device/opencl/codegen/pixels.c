@@ -5,7 +5,9 @@
 
 #define GPU_LANES 4
 
-static int lanes_of(const hk_cl_job *job) {
+const hk_cl_coordinates hk_cl_image_pixel_channel = {3, {1, 2, 1}, {{0}, {2, 3}, {1}}};
+
+int hk_cl_pixel_lanes(const hk_cl_job *job) {
     const hk_cl_hardware *hardware = job->target->hardware;
     int64_t channels = job->node->shape.dims[1];
     bool cpu = hardware->family == HK_CL_CPU;
@@ -15,9 +17,8 @@ static int lanes_of(const hk_cl_job *job) {
 }
 
 hk_cl_builder *hk_cl_begin_pixels(const hk_cl_job *job, const char *source) {
-    static const hk_cl_coordinates image_pixel_channel = {3, {1, 2, 1}, {{0}, {2, 3}, {1}}};
     const int64_t *dims = job->node->shape.dims;
-    int lanes = lanes_of(job);
+    int lanes = hk_cl_pixel_lanes(job);
     hk_cl_builder *builder = hk_cl_begin(job, job->node->op->name, source);
     hk_cl_define(builder, "LANES", lanes);
     /* A CPU loops over the channels, and a GPU divides by them. */
@@ -32,13 +33,13 @@ hk_cl_builder *hk_cl_begin_pixels(const hk_cl_job *job, const char *source) {
     hk_cl_size(builder, "COLUMNS", dims[3]);
     hk_cl_reads(builder, "source", job->node->inputs[0]);
     hk_cl_promise_aligned(builder);
-    hk_cl_epilogue(builder, "finish", &image_pixel_channel, lanes);
+    hk_cl_epilogue(builder, "finish", &hk_cl_image_pixel_channel, lanes);
     return builder;
 }
 
 husk_status hk_cl_launch_pixels(const hk_cl_job *job, hk_cl_builder *builder, int64_t taps) {
     const int64_t *dims = job->node->shape.dims;
-    int lanes = lanes_of(job);
+    int lanes = hk_cl_pixel_lanes(job);
     int64_t lines = dims[0] * dims[2], line_vectors = dims[3] * hk_ceil_div(dims[1], lanes);
     int64_t vector_cost = lanes * hk_min(taps, 1024);
     if (job->target->hardware->family == HK_CL_CPU)

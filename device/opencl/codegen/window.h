@@ -17,4 +17,8 @@ void hk_cl_window(hk_cl_builder *builder, const hk_window *window, const int64_t
 hk_cl_builder *hk_cl_begin_pixels(const hk_cl_job *job, const char *source);
 husk_status hk_cl_launch_pixels(const hk_cl_job *job, hk_cl_builder *builder, int64_t taps);
 
+/* The channels that such a kernel takes at once, and the coordinates of its epilogue. */
+int hk_cl_pixel_lanes(const hk_cl_job *job);
+extern const hk_cl_coordinates hk_cl_image_pixel_channel;
+
 #endif

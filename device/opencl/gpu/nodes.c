@@ -1,12 +1,12 @@
 /* The gpu family's ops for GEMMs, and the nodes that add up a split-K one. */
+#include "core/ops/experts.h"
 #include "core/ops/reduce.h"
 #include "device/opencl/gpu/gemm.h"
 #include "husk/shape.h"
 
 static double real_flops(const husk_tensor *node) {
     const hk_gpu_attrs *attrs = node->attrs;
-    if (attrs->grouping == HK_GPU_GROUPED_ROWS)
-        return 2.0 * (double)hk_count(node) * (double)attrs->problem.depth;
+    if (attrs->grouping == HK_GPU_GROUPED_ROWS) return hk_grouped_linear_flops(node);
     const hk_size sizes[] = {attrs->sizes.batches, attrs->sizes.rows, attrs->sizes.columns,
                              attrs->sizes.depth};
     double flops = hk_gemm_flops(&attrs->problem);

@@ -7,7 +7,6 @@
 /* The kernel holds a block in registers, and unrolls its loops over the windows. */
 #define LARGEST_STRIDE 3
 #define LONGEST_REACH 2
-#define MOST_LANES 4
 
 static bool accepts(const hk_cl_target *target, const husk_tensor *node, hk_traits *traits) {
     (void)target;
@@ -24,12 +23,10 @@ static bool accepts(const hk_cl_target *target, const husk_tensor *node, hk_trai
 }
 
 static husk_status emit(const hk_cl_job *job) {
-    static const hk_cl_coordinates image_pixel_channel = {3, {1, 2, 1}, {{0}, {2, 3}, {1}}};
     const hk_window *window = &((const hk_pool_attrs *)job->node->attrs)->window;
     const husk_tensor *pooled = job->node->inputs[0], *taps = job->node->inputs[1];
     const int64_t *dims = job->node->shape.dims;
-    int lanes = MOST_LANES;
-    while (dims[1] % lanes != 0) lanes /= 2;
+    int lanes = hk_cl_pixel_lanes(job);
     int64_t blocks[2];
     for (int axis = 0; axis < 2; axis++)
         blocks[axis] = hk_ceil_div(window->pad_before[axis] + dims[2 + axis], window->stride[axis]);
@@ -48,8 +45,8 @@ static husk_status emit(const hk_cl_job *job) {
     hk_cl_size(builder, "VECTORS", dims[1] / lanes);
     hk_cl_reads(builder, "taps", taps);
     hk_cl_promise_aligned(builder);
-    hk_cl_loader(builder, "load", pooled, &image_pixel_channel, lanes);
-    hk_cl_epilogue(builder, "finish", &image_pixel_channel, lanes);
+    hk_cl_loader(builder, "load", pooled, &hk_cl_image_pixel_channel, lanes);
+    hk_cl_epilogue(builder, "finish", &hk_cl_image_pixel_channel, lanes);
     return hk_cl_launch_items(builder, dims[0] * blocks[0] * blocks[1] * (dims[1] / lanes),
                               lanes * window->stride[0] * window->stride[1]);
 }
