@@ -1,13 +1,13 @@
 /* Several launches of the cpu family as the steps of one. The host's side is device/opencl/codegen/join.c.
  *
- * A work-item is a worker. It draws a step's work-groups and runs them, and then waits for
- * those that others have drawn. So it only ever waits for a worker that is running, and one alone would do
- * all.
+ * A work-item is a worker. It draws a step's work-groups and runs them, and then waits for those that others
+ * have drawn. So it only ever waits for a worker that is running, and one alone would do all.
  *
- * progress                for each step a cache line for each worker and one for those finished, and then one
- * for the workers that have left; all zero between launches first_step, end_step    the steps to run patience
- * the pauses after which a worker leaves. It is then probably taking the core of the one that it waits for.
- */
+ * progress               for each step a cache line for each worker and one for the finished groups, and
+ *                        then one for the workers that have left; all zero between launches
+ * first_step, end_step   the steps to run
+ * patience               the pauses after which a worker leaves. It is then probably taking the core of the
+ *                        one that it waits for. */
 #include "codegen/ranges.cl"
 
 #define WORKERS ((idx)get_num_groups(0))

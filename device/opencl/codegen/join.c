@@ -9,8 +9,7 @@
 
 /* One program's build cannot be shared among helpers. */
 #define MOST_STEPS 12
-/* For each core, some milliseconds. A longer launch gains nothing.
- */
+/* For each core, some milliseconds. A longer launch gains nothing. */
 #define MOST_FLOPS 5e8
 #define MOST_ELEMENTS 4e6
 /* A plan with so many launches, each of about a quarter of a millisecond or less, joins all that it can. */

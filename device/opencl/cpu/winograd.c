@@ -64,9 +64,9 @@ int64_t hk_cpu_winograd_side(const hk_cl_hardware *hardware, const husk_tensor *
     hk_cpu_conv conv = hk_cpu_at_nominal_size(hk_cpu_conv_of(node));
     int64_t width = width_of(hardware, &conv.pass);
     const hk_cpu_pass *pass = &conv.pass;
-    /* For one point of one vector, and to fetch one weight. Cores cannot share out a single panel of those.
-     */
+    /* Cores cannot share out a single panel of weights, so each fetches all of it. */
     bool is_one_panel = pass->outputs <= width * hardware->vector_registers / 8;
+    /* For one point of one vector, and to fetch one weight. */
     const double transform_cost = 10, weight_cost = is_one_panel && hardware->compute_units > 1 ? 4 : 2;
     double weights = (double)(pass->inputs * pass->outputs);
     int64_t direct_slots = hk_ceil_div(pass->outputs, hk_cpu_width(hardware, pass->outputs));
